@@ -1,0 +1,1 @@
+"""Where work runs, and the little that the Array API lacks."""

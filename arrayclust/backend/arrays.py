@@ -1,0 +1,127 @@
+"""Operations that the Array API lacks, written once for every backend."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_cupy_array
+
+Array: TypeAlias = Any
+
+
+def to_host(x: Array) -> np.ndarray:
+    """The values of `x` as a NumPy array; a transfer when `x` is on a GPU."""
+    if isinstance(x, np.ndarray):
+        return x
+    return x.get() if is_cupy_array(x) else np.from_dlpack(x)
+
+
+def indices(n: int, like: Array) -> Array:
+    """0 to n - 1, on the device of `like`."""
+    xp = array_namespace(like)
+    return xp.arange(n, dtype=xp.int64, device=device(like))
+
+
+def filled(shape: int | tuple[int, ...], value: float, like: Array) -> Array:
+    """A constant array on the device of `like`: bool, int64 or float64, as `value` is."""
+    xp = array_namespace(like)
+    dtype = {bool: xp.bool, int: xp.int64, float: xp.float64}[type(value)]
+    return xp.full(shape, value, dtype=dtype, device=device(like))
+
+
+def first_true(mask: Array) -> tuple[int, ...] | None:
+    """The position of the first true cell, in row order."""
+    xp = array_namespace(mask)
+    if not xp.any(mask):
+        return None
+    flat = int(xp.argmax(xp.astype(xp.reshape(mask, (-1,)), xp.int8)))
+    return tuple(int(i) for i in np.unravel_index(flat, mask.shape))
+
+
+def put(target: Array, where: Array, values: Array, axis: int = 0) -> None:
+    """`target[where] = values` along one axis, in place. `where` must not repeat."""
+    if isinstance(target, np.ndarray) or is_cupy_array(target):
+        target[(slice(None),) * axis + (where,)] = values
+    elif where.shape[0]:
+        # The standard cannot assign through an index array, so gather instead.
+        xp = array_namespace(target)
+        order = xp.argsort(where)
+        slots = indices(target.shape[axis], target)
+        source = order[xp.minimum(xp.searchsorted(where[order], slots), where.shape[0] - 1)]
+        hit = xp.reshape(where[source] == slots, (-1,) + (1,) * (target.ndim - axis - 1))
+        if not isinstance(values, int | float):
+            values = xp.take(values, source, axis=axis)
+        target[...] = xp.where(hit, values, target)
+
+
+def spans(total: int, step: int, start: int = 0) -> Iterator[slice]:
+    """Consecutive slices of at most `step` (and at least one) that cover start to total."""
+    step = max(step, 1)
+    return (slice(at, min(at + step, total)) for at in range(start, total, step))
+
+
+def run_starts(keys: Array) -> Array:
+    """True wherever a run of equal keys begins."""
+    xp = array_namespace(keys)
+    if keys.shape[0] < 2:
+        return xp.ones_like(keys, dtype=xp.bool)
+    return xp.concat([filled(1, True, keys), keys[1:] != keys[:-1]])
+
+
+def counting(mask: Array) -> Array:
+    """For each true cell, how many true cells precede it."""
+    xp = array_namespace(mask)
+    return xp.cumulative_sum(xp.astype(mask, xp.int64)) - 1
+
+
+def lexical_order(*keys: Array) -> Array:
+    """The stable order by the first key, then the second, and so on."""
+    xp = array_namespace(*keys)
+    order = xp.argsort(keys[-1], stable=True)
+    for key in keys[-2::-1]:
+        order = order[xp.argsort(key[order], stable=True)]
+    return order
+
+
+def roots(parent: Array) -> Array:
+    """Follow `parent` until each entry points at itself, in logarithmically many steps."""
+    xp = array_namespace(parent)
+    while xp.any((grandparent := parent[parent]) != parent):
+        parent = grandparent
+    return parent
+
+
+def times_power_of_two(x: Array, exponent: int) -> Array:
+    """x * 2**exponent, exactly, even where 2**exponent itself is not a float."""
+    while abs(exponent) > 1000:
+        step = 1000 if exponent > 0 else -1000
+        x, exponent = x * 2.0**step, exponent - step
+    return x * 2.0**exponent
+
+
+class Segments:
+    """Reductions over the runs of equal keys, pairwise and in a fixed order.
+
+    CuPy's own scatter-add is atomic, so its sums change from run to run.
+    """
+
+    def __init__(self, keys: Array) -> None:
+        xp = self._xp = array_namespace(keys)
+        self._levels: list[tuple[Array, Array, Array]] = []
+        while not xp.all(starts := run_starts(keys)):
+            position = indices(keys.shape[0], keys)
+            rank = position - xp.nonzero(starts)[0][counting(starts)]
+            left = xp.nonzero(rank % 2 == 0)[0]
+            right = xp.minimum(left + 1, keys.shape[0] - 1)
+            self._levels.append((left, right, (right != left) & ~starts[right]))
+            keys = keys[left]
+        self.keys = keys
+
+    def reduce(self, values: Array, combine: Callable[..., Array], axis: int = 0) -> Array:
+        """One entry along `axis` for each of `self.keys`."""
+        xp = self._xp
+        for left, right, paired in self._levels:
+            paired = xp.reshape(paired, (-1,) + (1,) * (values.ndim - axis - 1))
+            first = xp.take(values, left, axis=axis)
+            values = xp.where(paired, combine(first, xp.take(values, right, axis=axis)), first)
+        return values

@@ -1,0 +1,136 @@
+"""Choosing the array library that does the work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_cupy_array
+
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.errors import choose
+
+_NAMES = ("numpy", "cupy", "auto")
+
+
+@dataclass(frozen=True)
+class Backend:
+    """An array library, one of its devices, and whether fused kernels may run (None: by size)."""
+
+    name: str
+    xp: Any
+    device: Any
+    kernels: bool | None = None
+
+    def asarray(self, x: Array) -> Array:
+        """`x` on this backend; not a copy if it is there already."""
+        if home(x).name != self.name:
+            x = to_host(x)
+        return self.xp.asarray(x, device=self.device)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle must open on a machine without the device.
+        return host, ()
+
+
+class _Choice(NamedTuple):
+    name: str | None = None
+    kernels: bool | None = None
+
+
+_lasting = _Choice()
+_scoped: ContextVar[_Choice | None] = ContextVar("arrayclust_backend", default=None)
+
+
+def is_backend_array(x: object) -> bool:
+    """Whether `x` belongs to a library that we compute in, rather than convert from."""
+    strict = type(x).__module__.startswith("array_api_strict")
+    return isinstance(x, np.ndarray) or is_cupy_array(x) or strict
+
+
+def home(x: Array) -> Backend:
+    """The backend on which an array lives."""
+    name = "numpy" if isinstance(x, np.ndarray) else type(x).__module__.partition(".")[0]
+    return Backend(name, array_namespace(x), device(x))
+
+
+def host() -> Backend:
+    return home(np.empty(0))
+
+
+def _gpu() -> Backend:
+    try:
+        import cupy
+    except ImportError as error:
+        raise RuntimeError(
+            f"backend 'cupy' needs CuPy, which could not be imported ({error}). Install "
+            "arrayclust with its cuda12 or cuda13 extra, or use backend 'numpy' or 'auto'."
+        ) from error
+    try:
+        # Counting devices is not enough: only a launch shows that the CUDA libraries load.
+        return home(cupy.zeros(1) + 1)
+    except (RuntimeError, ImportError, OSError) as error:
+        raise RuntimeError(
+            f"backend 'cupy' found CuPy but no working GPU ({error}). Check the NVIDIA driver "
+            "and the CUDA libraries, or use backend 'numpy' or 'auto'."
+        ) from error
+
+
+def available_backends() -> list[str]:
+    """The backends that work here: "numpy", and "cupy" if a GPU answers."""
+    try:
+        _gpu()
+    except RuntimeError:
+        return ["numpy"]
+    return ["numpy", "cupy"]
+
+
+def _named(name: str) -> Backend:
+    name = choose("backend", name, _NAMES)
+    if name == "auto":
+        name = available_backends()[-1]
+    return host() if name == "numpy" else _gpu()
+
+
+def _checked(name: str | None, kernels: bool | None) -> _Choice:
+    if not (kernels is None or isinstance(kernels, bool)):
+        raise TypeError(f"kernels must be True, False or None, not {kernels!r}.")
+    return _Choice(None if name is None else _named(name).name, kernels)
+
+
+def set_backend(name: str | None, *, kernels: bool | None = None) -> None:
+    """Run all later work on "numpy", "cupy" or "auto". None goes back to following the input.
+
+    `kernels=False` forces the portable code, True the compiled kernels; None chooses by size.
+    """
+    global _lasting
+    _lasting = _checked(name, kernels)
+
+
+@contextmanager
+def use_backend(name: str | None = None, *, kernels: bool | None = None) -> Iterator[None]:
+    """Like `set_backend`, inside a `with` block and for this thread only.
+
+    What is left as None keeps the setting from outside the block.
+    """
+    token = _scoped.set(_over(_checked(name, kernels), _scoped.get() or _Choice()))
+    try:
+        yield
+    finally:
+        _scoped.reset(token)
+
+
+def _over(inner: _Choice, outer: _Choice) -> _Choice:
+    return _Choice(
+        outer.name if inner.name is None else inner.name,
+        outer.kernels if inner.kernels is None else inner.kernels,
+    )
+
+
+def select(name: str | None, data: Array) -> Backend:
+    """`name`, else `use_backend`, else `set_backend`, else where `data` lives."""
+    choice = _over(_Choice(name), _over(_scoped.get() or _Choice(), _lasting))
+    backend = home(data) if choice.name is None else _named(choice.name)
+    return replace(backend, kernels=choice.kernels)

@@ -1,0 +1,1 @@
+"""Lazy dissimilarities: metrics, Gower's coefficient and given distances."""

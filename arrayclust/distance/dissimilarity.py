@@ -1,0 +1,149 @@
+"""The lazy table of distances that `dist`, `gower` and `precomputed` return."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, indices, spans
+from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.progress import progress_bar
+from arrayclust.backend.selection import Backend, home, select
+from arrayclust.distance.space import Coder, Space
+from arrayclust.kernels import pair_work, primitives
+from arrayclust.table.table import row_label
+
+# A band is a few cache-sized tiles, so that threads have something to share.
+BAND_TILES = 8
+_NO_MATRIX = "hclust takes the Dissimilarity itself, and needs no matrix."
+
+
+class Dissimilarity:
+    """The distances between the rows of a table, computed when asked for.
+
+    It holds the n rows and never the pairs. Attributes: `metric`, `n`, `names` (the row names,
+    or None), `backend`, and for Gower's distance `types`, the type used for each column.
+    Arrays come back as float64 in the input's array library (NumPy for a frame).
+    """
+
+    def __init__(
+        self,
+        metric: str,
+        space: Space,
+        coder: Coder,
+        names: np.ndarray | None,
+        backend: str | None,
+        types: dict[Any, str] | None = None,
+    ) -> None:
+        self.metric, self.names, self.types = metric, names, types
+        self.n: int = space.points.shape[0]
+        self._origin = home(space.points)
+        self._space, self._coder = space.on(select(backend, space.points)), coder
+
+    @property
+    def backend(self) -> str:
+        return home(self._space.points).name
+
+    def __len__(self) -> int:
+        return self.n
+
+    def __repr__(self) -> str:
+        return f"<Dissimilarity: {self.metric}, {self.n:,} rows, on {self.backend}>"
+
+    def __array__(self, *args: Any, **keywords: Any) -> np.ndarray:
+        raise TypeError("A Dissimilarity is lazy. Call .condensed() or .square() for an array.")
+
+    def condensed(self, *, backend: str | None = None, progress: bool | None = None) -> Array:
+        """The n (n - 1) / 2 distances in the order (0, 1), (0, 2), ..., as in R and SciPy.
+
+        A pair that has no Gower distance is NaN.
+        """
+        n, (chosen, space) = self.n, self._placed(backend)
+        out = _allocate((n * (n - 1) // 2,), self._origin, f"The distances among {n:,} rows")
+        with progress_bar("distances", out.shape[0], progress) as advance:
+            for rows, band in upper_bands(space, chosen):
+                later = indices(band.shape[1], band) > indices(band.shape[0], band)[:, None]
+                first, last = (condensed_start(n, i) + i + 1 for i in (rows.start, rows.stop))
+                out[first:last] = self._origin.asarray(space.to_distances(band[later]))
+                advance(last - first)
+        return out
+
+    def square(self, *, backend: str | None = None, progress: bool | None = None) -> Array:
+        """The symmetric (n, n) matrix, with a zero diagonal."""
+        n, (chosen, space) = self.n, self._placed(backend)
+        out = _allocate((n, n), self._origin, f"The {n:,} x {n:,} matrix")
+
+        def zero_diagonal(rows: slice, band: Array) -> None:
+            block = band[:, rows]
+            own = indices(block.shape[0], band)
+            band[:, rows] = chosen.xp.where(own[:, None] == own, 0.0, block)
+
+        return _fill(out, space, space, chosen, progress, zero_diagonal)
+
+    def against(
+        self, new_rows: Any, *, backend: str | None = None, progress: bool | None = None
+    ) -> Array:
+        """The (m, n) distances from m new rows to this table's, by its ranges and levels."""
+        chosen, space = self._placed(backend)
+        new, origin = self._coder.new_rows(new_rows, space, chosen)
+        m = new.points.shape[0]
+        out = _allocate((m, self.n), origin, f"The {m:,} x {self.n:,} distances")
+        return _fill(out, new, space, chosen, progress, lambda rows, band: None)
+
+    def _placed(self, backend: str | None) -> tuple[Backend, Space]:
+        chosen = select(backend, self._space.points)
+        return chosen, self._space.on(chosen)
+
+    def _defined(self, backend: str | None) -> tuple[Backend, Space]:
+        """Like `_placed`, for algorithms that need every pair to have a distance."""
+        chosen, space = self._placed(backend)
+        if pair := self._coder.undefined_pair(space):
+            first, second = (row_label(row, self.names) for row in pair)
+            raise ValueError(
+                f"{first} and {second} have no column in common: in each, one of them is missing "
+                "or both lack an asymmetric trait, so their distance is undefined. Fill the gaps, "
+                "add a column, or drop one of the rows."
+            )
+        return chosen, space
+
+
+def condensed_start(n: int, i: Any) -> Any:
+    """Pair (i, j) with i < j stands at this plus j in the condensed order."""
+    return i * (2 * n - i - 3) // 2 - 1
+
+
+def upper_bands(space: Space, backend: Backend) -> Iterator[tuple[slice, Array]]:
+    """Bands of rows, with the measure from each to the band's first row and all later ones."""
+    points, n = space.points, space.points.shape[0]
+    run = primitives(backend, pair_work(n * n // 8, space.measure.width))
+    for rows in spans(n, _band_height(points)):
+        yield rows, run.distances(space.measure, points[rows, :], points[rows.start :, :])
+
+
+def _band_height(points: Array) -> int:
+    return max(BAND_TILES * tile_cells(points) // points.shape[0] // 64, 1) * 64
+
+
+def _allocate(shape: tuple[int, ...], origin: Backend, what: str) -> Array:
+    require_room(int(np.prod(shape, dtype=object)), origin, what, _NO_MATRIX)
+    return origin.xp.empty(shape, dtype=origin.xp.float64, device=origin.device)
+
+
+def _fill(
+    out: Array,
+    rows_of: Space,
+    columns_of: Space,
+    backend: Backend,
+    progress: bool | None,
+    adjust: Callable[[slice, Array], None],
+) -> Array:
+    (m, n), measure = out.shape, rows_of.measure
+    run = primitives(backend, pair_work(m * n // 4, measure.width))
+    with progress_bar("distances", m, progress) as advance:
+        for rows in spans(m, _band_height(columns_of.points)):
+            with np.errstate(over="ignore"):
+                band = run.distances(measure, rows_of.points[rows, :], columns_of.points)
+            adjust(rows, band)
+            out[rows, :] = home(out).asarray(rows_of.to_distances(band))
+            advance(rows.stop - rows.start)
+    return out

@@ -1,0 +1,158 @@
+"""Gower's seven column types: inferring one, and bringing a column to a range of 1."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.errors import choose
+from arrayclust.backend.selection import home
+from arrayclust.table.columns import Column
+from arrayclust.table.new_rows import UNSEEN
+from arrayclust.table.table import Table, decode, infinite_cell, odd_cell
+
+TYPES = ("numeric", "nominal", "ordered", "symmetric", "asymmetric", "logratio", "ordratio")
+_SPELLINGS = {"symm": "symmetric", "asymm": "asymmetric", "factor": "nominal"}
+_INFERRED = {"boolean": "symmetric", "nominal": "nominal", "ordered": "ordered"}
+_MATCHED = ("nominal", "symmetric")
+
+
+@dataclass(frozen=True)
+class Term:
+    """How one column enters the distance.
+
+    `grid` holds the distinct values of a column that is matched or ranked by value.
+    A `span` of 0 means that values are only compared for equality.
+    """
+
+    type: str
+    grid: np.ndarray | None = None
+    low: float = 0.0
+    span: float = 0.0
+
+    def encode(self, table: Table, j: int) -> Array:
+        values = self._measured(table, j)
+        if self.type in (*_MATCHED, "asymmetric"):
+            return values
+        xp = array_namespace(values)
+        if self.span:
+            return (values / 2 - self.low / 2) / self.span
+        return xp.where(xp.isnan(values), values, xp.astype(values != self.low, xp.float64))
+
+    def _measured(self, table: Table, j: int) -> Array:
+        column, values = table.columns[j], table.values[:, j]
+        if column.is_coded and (self.type in _MATCHED or _has_order(column, self.type)):
+            return values
+        if self.type == "asymmetric":
+            return _presence(table, j)
+        if not (column.kind == "ordered" and self.type == "ordratio"):
+            values = _numbers(table, j, self.type)
+        if self.type == "logratio":
+            return _logarithm(table, j, values)
+        if self.grid is None or not self.grid.size:
+            return values
+        return _position(values, home(values).asarray(self.grid), self.type in _MATCHED)
+
+
+def learn_term(table: Table, j: int, declared: Any) -> Term:
+    """The term of column j, of the declared type or else the one that its dtype implies."""
+    column = table.columns[j]
+    if declared is None and column.kind == "mixed":
+        raise TypeError(
+            f"{column} mixes kinds of value: {odd_cell(table, j)}. Turn the odd cells into gaps, "
+            f"or say types={{{column.name!r}: 'nominal'}}."
+        )
+    name = _INFERRED.get(column.kind, "numeric") if declared is None else declared
+    name = choose(f"type for {column}", name, (*TYPES, *_SPELLINGS))
+    term = Term(_SPELLINGS.get(name, name))
+    values = term._measured(table, j)
+    xp = array_namespace(values)
+    values = values[~xp.isnan(values)]
+    if term.type in ("numeric", "logratio", "asymmetric") or _has_order(column, term.type):
+        distinct = None
+    else:
+        distinct = np.sort(to_host(xp.unique_values(values)))
+        if term.type == "symmetric" and len(distinct) > 2:
+            raise ValueError(
+                f"{column} has {len(distinct)} different values, but a symmetric column has two. "
+                "Use the type 'nominal'."
+            )
+    if term.type in _MATCHED:
+        return term if column.is_coded else replace(term, grid=distinct)
+    if term.type == "asymmetric" or not values.shape[0]:
+        return term
+    low, high = (0, len(distinct) - 1) if distinct is not None else (xp.min(values), xp.max(values))
+    # Halves, because the range itself may overflow.
+    return Term(term.type, distinct, float(low), float(high) / 2 - float(low) / 2)
+
+
+def _has_order(column: Column, type_name: str) -> bool:
+    return column.kind == "ordered" and type_name == "ordered"
+
+
+def _numbers(table: Table, j: int, type_name: str) -> Array:
+    column, values = table.columns[j], table.values[:, j]
+    xp = array_namespace(values)
+    if column.is_coded:
+        if cause := odd_cell(table, j):
+            way_out = "Convert the column, or use the type 'nominal'."
+            if type_name == "ordered":
+                way_out = f"List the levels from low to high: types={{{column.name!r}: [...]}}."
+            raise TypeError(f"{cause}, but the type {type_name!r} needs numbers. {way_out}")
+        if at := first_true(values == UNSEEN):
+            raise ValueError(
+                f"In the new rows, {table.cell(at[0], j)} is not among the first table's "
+                "categories. Store the column as numbers in both tables."
+            )
+        values = decode(values, [x if _is_number(x) else math.nan for x in column.levels])
+    if type_name not in _MATCHED and (at := first_true(xp.isinf(values))):
+        raise infinite_cell(table, at[0], j)
+    return values
+
+
+def _is_number(level: Any) -> bool:
+    return hasattr(level, "__float__") and not isinstance(level, str)
+
+
+def _presence(table: Table, j: int) -> Array:
+    column, values = table.columns[j], table.values[:, j]
+    if column.kind == "ordered" and len(column.levels) == 2 and odd_cell(table, j):
+        return values
+    way_out = "Make it True or 1 where the trait is present, and False or 0 where it is absent."
+    if column.is_coded and (cause := odd_cell(table, j)):
+        raise TypeError(f"{cause}, but the column is asymmetric. {way_out}")
+    values = _numbers(table, j, "asymmetric")
+    if at := first_true((values != 0) & (values != 1) & (values == values)):
+        raise ValueError(
+            f"{table.cell(at[0], j)} holds {float(values[at]):g}, but the column is asymmetric. "
+            f"{way_out}"
+        )
+    return values
+
+
+def _logarithm(table: Table, j: int, values: Array) -> Array:
+    if table.columns[j].kind == "date":
+        raise TypeError(f"{table.columns[j]} holds dates, which have no logarithm.")
+    if at := first_true(values <= 0):
+        raise ValueError(
+            f"{table.cell(at[0], j)} holds {float(values[at]):g}, but the type 'logratio' needs "
+            "positive numbers. Use 'ordratio' or 'numeric'."
+        )
+    return array_namespace(values).log(values)
+
+
+def _position(values: Array, grid: Array, matched: bool) -> Array:
+    """Each value's place in `grid`. Others are `UNSEEN`, or ranked between their neighbours."""
+    xp = array_namespace(values)
+    above = xp.minimum(xp.searchsorted(grid, values), grid.shape[0] - 1)
+    place = xp.astype(above, xp.float64)
+    if matched:
+        place = xp.where(grid[above] == values, place, UNSEEN)
+    else:
+        step = grid[above] / 2 - grid[xp.maximum(above - 1, 0)] / 2
+        short = xp.maximum(grid[above] / 2 - values / 2, 0.0)
+        place = place - short / xp.where(step > 0, step, xp.inf)
+    return xp.where(xp.isnan(values), values, place)

@@ -1,0 +1,149 @@
+"""`dist`: the numeric metrics."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, first_true, times_power_of_two
+from arrayclust.backend.errors import choose
+from arrayclust.backend.selection import Backend, home
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.gower import gower_of
+from arrayclust.distance.space import Space, working_exponent
+from arrayclust.kernels import measures
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.table import Schema, Table, numbers, read_table, row_label
+
+_MEASURES: dict[str, Any] = {
+    "euclidean": measures.Squares,
+    "sqeuclidean": measures.Squares,
+    "manhattan": measures.Manhattan,
+    "chebyshev": measures.Chebyshev,
+    "minkowski": measures.Minkowski,
+    "cosine": measures.Squares,
+    "correlation": measures.Squares,
+    "canberra": measures.Canberra,
+    "hamming": measures.Hamming,
+    "jaccard": measures.Jaccard,
+}
+_SPELLINGS = {
+    "l2": "euclidean",
+    "cityblock": "manhattan",
+    "l1": "manhattan",
+    "maximum": "chebyshev",
+    "matching": "hamming",
+    "binary": "jaccard",
+}
+METRICS = (*_MEASURES, "gower", *_SPELLINGS)
+# Multiplying the table by s multiplies these distances by s to this power.
+_DEGREE = {"euclidean": 1, "sqeuclidean": 2, "manhattan": 1, "chebyshev": 1, "minkowski": 1}
+_MINKOWSKI_AS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+
+
+def dist(
+    table: Any, metric: str | None = None, *, p: float | None = None, backend: str | None = None
+) -> Dissimilarity:
+    """The lazy distances between the rows of `table`. A flat list is one column.
+
+    `metric` is "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski" (with `p`,
+    2 by default), "cosine", "correlation", "canberra", "hamming", "jaccard" or "gower", or R's or
+    SciPy's name for one. The default is Euclidean if every column holds numbers, else Gower.
+    Values are SciPy's; R's Canberra differs where both rows hold a zero.
+    """
+    return dist_of(read_table(table), metric, p, backend)
+
+
+def dist_of(
+    table: Table, metric: str | None, p: float | None, backend: str | None
+) -> Dissimilarity:
+    if metric is None:
+        metric = "euclidean" if all(c.kind == "number" for c in table.columns) else "gower"
+    metric = choose("metric", metric, METRICS)
+    metric = _SPELLINGS.get(metric, metric)
+    if p is not None and metric != "minkowski":
+        raise ValueError(f"p belongs to metric='minkowski', and means nothing for {metric!r}.")
+    if metric == "gower":
+        return gower_of(table, None, None, backend)
+    formula = metric
+    arguments: list[float] = []
+    if metric == "minkowski":
+        p = 2.0 if p is None else p
+        if not isinstance(p, Real) or not float(p) > 0:
+            raise ValueError(f"Minkowski's p must be a positive number, not {p!r}.")
+        formula = _MINKOWSKI_AS.get(p, metric)
+        arguments = [float(p)] if formula == metric else []
+    values = _values(table, formula)
+    xp, shift = array_namespace(values), 0
+    if formula in _DEGREE or formula == "canberra":
+        shift = working_exponent(max(float(xp.max(values)), -float(xp.min(values))))
+    coder = _NumericCoder(table.schema, formula, shift)
+    space = Space(
+        coder.points(table, values),
+        _MEASURES[formula](values.shape[1], *arguments),
+        power=0.5 if formula == "euclidean" else 1.0,
+        # For unit vectors, 1 - u.v is half the squared distance, which does not cancel.
+        exponent=-1 if formula in ("cosine", "correlation") else -shift * _DEGREE.get(formula, 0),
+    )
+    return Dissimilarity(metric, space, coder, table.row_names, backend)
+
+
+def _values(table: Table, metric: str) -> Array:
+    if metric == "hamming":
+        # Codes differ exactly where the categories do.
+        plain = tuple(replace(column, kind="number") for column in table.columns)
+        table = replace(table, schema=Schema(plain))
+    way_out = "Use metric='gower', which takes categories and gaps, or clean the column."
+    return numbers(table, f"metric {metric!r}", way_out)
+
+
+@dataclass(frozen=True)
+class _NumericCoder:
+    schema: Schema
+    metric: str
+    shift: int
+
+    def points(self, table: Table, values: Array) -> Array:
+        """A row-major copy of the values, ready for the measure."""
+        xp = array_namespace(values)
+        values = xp.reshape(xp.reshape(values, (-1,)), values.shape)
+        if self.metric == "jaccard":
+            return xp.astype(values != 0, xp.float64)
+        if self.metric in ("cosine", "correlation"):
+            return _unit_rows(table, values, self.metric)
+        with np.errstate(over="ignore"):
+            points = times_power_of_two(values, self.shift)
+        if self.shift and (at := first_true(xp.abs(points) > 2.0**500)):
+            raise ValueError(
+                f"In the new rows, {table.cell(*at)} is over 1e90 times the first table's "
+                "largest value. Check its units."
+            )
+        return points
+
+    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
+        table = read_like(data, self.schema)
+        points = self.points(table, _values(table, self.metric))
+        return replace(space, points=backend.asarray(points)), home(points)
+
+    def undefined_pair(self, space: Space) -> None:
+        return None
+
+
+def _unit_rows(table: Table, values: Array, metric: str) -> Array:
+    xp = array_namespace(values)
+    if metric == "correlation":
+        # Halved so as not to overflow. The first subtraction removes any offset exactly.
+        values = values / 2 - values[:, :1] / 2
+        values = values - xp.sum(values / float(values.shape[1]), axis=1, keepdims=True)
+    largest = xp.max(xp.abs(values), axis=1, keepdims=True)
+    if at := first_true(largest == 0):
+        raise ValueError(
+            f"{row_label(at[0], table.row_names)} is "
+            f"{'all zeros' if metric == 'cosine' else 'constant'}, so its {metric} distance is "
+            "undefined. Drop the row, or use another metric."
+        )
+    values = values / largest
+    return values / xp.sqrt(xp.sum(values * values, axis=1, keepdims=True))

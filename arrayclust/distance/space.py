@@ -1,0 +1,68 @@
+"""Rows prepared for a measure, and the interface of whatever prepares them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, times_power_of_two
+from arrayclust.backend.selection import Backend, host, is_backend_array
+from arrayclust.kernels.measures import Measure
+
+# Values are brought to about 2**200 by an exact power of two. Sums of their fourth powers, which
+# Ward's method can need, then cannot overflow, and squares of small gaps do not vanish.
+WORKING_EXPONENT = 200
+
+
+def working_exponent(largest: float) -> int:
+    """The power of two that brings `largest` to the working size."""
+    return WORKING_EXPONENT - math.frexp(largest)[1] if largest else 0
+
+
+@dataclass(frozen=True)
+class Space:
+    """The distance between two `points` is `measure ** power * 2 ** exponent`."""
+
+    points: Array
+    measure: Measure
+    power: float = 1.0
+    exponent: int = 0
+
+    def on(self, backend: Backend) -> "Space":
+        fields = [backend.asarray(x) if is_backend_array(x) else x for x in self.measure]
+        measure = type(self.measure)(*fields)  # type: ignore[arg-type]
+        return replace(self, points=backend.asarray(self.points), measure=measure)
+
+    def rows(self, which: Array) -> "Space":
+        return replace(self, points=array_namespace(which).take(self.points, which, axis=0))
+
+    def to_distances(self, values: Array, power: float | None = None) -> Array:
+        """Distances in the user's units, from values of the measure (or another power of it)."""
+        xp = array_namespace(values)
+        values = xp.sqrt(values) if (power or self.power) == 0.5 else values
+        with np.errstate(over="ignore"):
+            distances = times_power_of_two(values, self.exponent)
+        lost = self.exponent < -600 and xp.any((distances == 0) & (values > 0))
+        if lost or xp.any(xp.isinf(distances)):
+            raise ValueError(
+                f"Some distances are too {'small' if lost else 'large'} for float64. "
+                "Rescale the columns."
+            )
+        return distances
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle must open on a machine without the device.
+        space = self.on(host())
+        return Space, (space.points, space.measure, space.power, space.exponent)
+
+
+class Coder(Protocol):
+    """What a dissimilarity learnt from its table."""
+
+    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
+        """Further rows in the terms of `space`, on `backend`; and where `data` lives."""
+
+    def undefined_pair(self, space: Space) -> tuple[int, int] | None:
+        """Two rows with no distance between them, if there are any."""

@@ -1,0 +1,95 @@
+"""What the merge loop asks of a set of clusters, and the two sets that need no pairs stored."""
+
+from abc import ABC, abstractmethod
+from types import ModuleType
+
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, filled, indices, put, roots
+from arrayclust.distance.space import Space
+from arrayclust.hierarchy.linkages import Linkage, merged_spread
+from arrayclust.kernels import pair_work
+from arrayclust.kernels.measures import CentreSquares
+from arrayclust.kernels.operands import Gauge
+
+
+class Clusters(ABC):
+    """Clusters numbered in the order of their first rows. A merge keeps the lower number."""
+
+    path: str
+
+    def __init__(self, space: Space, linkage: Linkage, weight: Array, run: ModuleType) -> None:
+        self.xp = array_namespace(weight)
+        self.points, self.measure = space.points, space.measure
+        self.linkage, self.run = linkage, run
+        n = weight.shape[0]
+        self.gauge = Gauge(
+            label=indices(n, weight),
+            offset=filled(n, 0.0, weight),
+            mass=filled(n, 1.0, weight),
+            size=weight + 0.0,
+            ward=linkage.ward,
+        )
+
+    def search_work(self) -> int:
+        """About how much arithmetic one query takes."""
+        return pair_work(self.points.shape[0], self.measure.width)
+
+    def nearest(self, queries: Array) -> tuple[Array, Array]:
+        """The nearest other cluster to each of `queries` (ascending), and how far it is."""
+        return self.run.nearest(self.measure, self.points, self.gauge, queries)
+
+    @abstractmethod
+    def merge(self, a: Array, b: Array, gap: Array) -> None:
+        """Join each b into its a, `gap` apart."""
+
+    def compact(self, keep: Array) -> None:
+        """Forget all clusters but `keep`, and number those afresh."""
+        _, offset, mass, size, ward = self.gauge
+        self.gauge = Gauge(indices(keep.shape[0], keep), offset[keep], mass[keep], size[keep], ward)
+
+
+class Centres(Clusters):
+    """Clusters as means, for sum-based linkages of squared Euclidean distances."""
+
+    path = "centres"
+
+    def __init__(self, space: Space, linkage: Linkage, weight: Array, run: ModuleType) -> None:
+        super().__init__(space, linkage, weight, run)
+        self.points = self.xp.concat([space.points, self.xp.zeros_like(space.points)], axis=1)
+        self.measure = CentreSquares(space.measure.width)
+
+    def merge(self, a: Array, b: Array, gap: Array) -> None:
+        xp, d, (_, offset, _, size, _) = self.xp, self.measure.width, self.gauge
+        first = xp.take(self.points, a, axis=0)
+        between = xp.take(self.points, b, axis=0) - first
+        between = between[:, :d] + between[:, d:]
+        share = self.linkage.share(xp, size[a], size[b])
+        start, step = first[:, :d], first[:, d:] + share[:, None] * between
+        # Knuth's two-sum recovers exactly what rounding the mean loses.
+        mean = start + step
+        taken = mean - start
+        error = (start - (mean - taken)) + (step - taken)
+        put(self.points, a, xp.concat([mean, error], axis=1))
+        if not self.linkage.centred:
+            apart = xp.sum(between * between, axis=1)
+            put(offset, a, merged_spread(share, offset[a], offset[b], apart))
+        put(size, a, size[a] + size[b])
+        put(offset, b, xp.inf)
+
+    def compact(self, keep: Array) -> None:
+        super().compact(keep)
+        self.points = self.xp.take(self.points, keep, axis=0)
+
+
+class Forest(Clusters):
+    """For single linkage: every row stays a query of its own, labelled with its cluster."""
+
+    path = "spanning tree"
+
+    def merge(self, a: Array, b: Array, gap: Array) -> None:
+        """Join the cluster labelled b to that labelled a, which may itself be joined on."""
+        label = self.gauge.label
+        parent = indices(label.shape[0], label)
+        put(parent, b, a)
+        label[...] = roots(parent)[label]

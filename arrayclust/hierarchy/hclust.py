@@ -1,0 +1,115 @@
+"""`hclust`: checks the arguments, picks the path and runs the merge loop."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import to_host
+from arrayclust.backend.memory import free_and_total
+from arrayclust.backend.progress import progress_bar
+from arrayclust.backend.selection import Backend
+from arrayclust.distance.intent import as_dissimilarity
+from arrayclust.distance.space import Space
+from arrayclust.hierarchy.assembly import in_merge_order, linkage_matrix
+from arrayclust.hierarchy.clusters import Centres, Clusters, Forest
+from arrayclust.hierarchy.linkages import Linkage, linkage_named
+from arrayclust.hierarchy.members import MemberClusters
+from arrayclust.hierarchy.rounds import STEPS_PER_ROW, merge_all
+from arrayclust.hierarchy.schedules import ClosestFirst, Reciprocal, Schedule, Spanning
+from arrayclust.hierarchy.tree import Run, Tree
+from arrayclust.kernels import pair_work, primitives
+from arrayclust.kernels.measures import Squares
+from arrayclust.table.duplicates import first_copies
+from arrayclust.table.weights import read_weights
+
+DEFAULT_MEMORY_LIMIT = 2**30
+
+
+def hclust(
+    table: Any,
+    method: str = "complete",
+    *,
+    metric: str | None = None,
+    sample_weight: Any = None,
+    memory_limit: float | None = None,
+    backend: str | None = None,
+    progress: bool | None = None,
+) -> Tree:
+    """The exact agglomerative tree of a table, or of `dist`, `gower` or `precomputed` distances.
+
+    `method` is "single", "complete", "average", "weighted" (R's "mcquitty"), "ward" (R's
+    "ward.D2"), "ward.D", "centroid" or "median". Heights are SciPy's. `metric` is as in `dist`, or
+    "precomputed". A whole-number `sample_weight` acts as that many copies of the row.
+
+    `memory_limit` caps the bytes of stored distances (1 GiB by default); whatever does not fit is
+    recomputed. All other memory is linear in the size of the table.
+
+    Identical rows merge first. Among equally close pairs, the one whose clusters begin earliest in
+    the table goes first; in single linkage, the one whose two closest rows come earliest.
+    """
+    linkage = linkage_named(method)
+    distances = as_dissimilarity(table, metric, backend)
+    n = distances.n
+    if n < 2:
+        raise ValueError("A tree needs at least 2 rows, but there is only 1.")
+    weights = read_weights(sample_weight, n, distances.names)
+    chosen, space = distances._defined(backend)
+    limit = _memory_limit(memory_limit, chosen)
+
+    copy_of = to_host(first_copies(space.points))
+    is_copy = copy_of != np.arange(n)
+    distinct, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
+    if copies.size:
+        space = space.rows(chosen.asarray(distinct))
+        copies = copies[np.argsort(copy_of[copies], kind="stable")]
+    # An even power of two, so that Ward's heights scale back exactly.
+    heaviest = 2 * (math.frexp(weights.max())[1] // 2)
+    weights = np.bincount(copy_of, np.ldexp(weights, -heaviest))[distinct]
+
+    clusters = _clusters(space, linkage, weights, chosen, limit)
+    with progress_bar("hclust", STEPS_PER_ROW * distinct.size, progress) as advance:
+        merges = merge_all(_schedule(clusters), advance)
+    first, second, gap = in_merge_order(merges.first, merges.second, merges.gap, linkage)
+
+    if linkage.ward:
+        space = replace(space, exponent=space.exponent + heaviest // linkage.power)
+    power = 1 / linkage.power if linkage.reduction == "sum" else space.power
+    matrix = linkage_matrix(
+        np.concatenate([copy_of[copies], distinct[first]]),
+        np.concatenate([copies, distinct[second]]),
+        np.concatenate([np.zeros(copies.size), space.to_distances(np.maximum(gap, 0), power)]),
+    )
+    run = Run(clusters.path, clusters.run.NAME, distinct.size, merges.rounds, merges.searches)
+    return Tree(matrix, linkage.name, distances, chosen.name, run)
+
+
+def _memory_limit(given: Any, backend: Backend) -> int:
+    if given is None:
+        given = DEFAULT_MEMORY_LIMIT
+    if isinstance(given, bool) or not isinstance(given, Real):
+        raise TypeError(f"memory_limit is a number of bytes, such as 2**30, not {given!r}.")
+    if not float(given) >= 0:
+        raise ValueError(f"memory_limit is a number of bytes, and cannot be {given!r}.")
+    return int(min(float(given), free_and_total(backend)[1] / 2))
+
+
+def _clusters(
+    space: Space, linkage: Linkage, weights: np.ndarray, backend: Backend, memory_limit: int
+) -> Clusters:
+    run = primitives(backend, pair_work(weights.size**2, space.measure.width))
+    parts = space, linkage, backend.asarray(weights), run
+    if linkage.reduction == "min":
+        return Forest(*parts)
+    squared = isinstance(space.measure, Squares) and space.power * linkage.power == 1
+    if linkage.reduction == "sum" and squared:
+        return Centres(*parts)
+    return MemberClusters(*parts, memory_limit)
+
+
+def _schedule(clusters: Clusters) -> Schedule:
+    if isinstance(clusters, Forest):
+        return Spanning(clusters)
+    return Reciprocal(clusters) if clusters.linkage.reducible else ClosestFirst(clusters)

@@ -1,0 +1,154 @@
+"""Clusters whose distances are a maximum or a sum over pairs of rows.
+
+A small cluster recomputes its distances to the others from its rows at each search. From some
+size on, a cluster keeps them as one row of a matrix, which merges then update. That size is the
+least that lets the stored rows fit the memory limit, so one mechanism spans the range from no
+matrix to all of it, and a cluster that keeps growing never costs more than the rows it gains.
+"""
+
+import math
+from types import ModuleType
+
+from arrayclust.backend.arrays import Array, filled, indices, put, spans
+from arrayclust.backend.memory import tile_cells
+from arrayclust.distance.space import Space
+from arrayclust.hierarchy.clusters import Clusters
+from arrayclust.hierarchy.linkages import Linkage, merged_spread
+from arrayclust.kernels import portable
+from arrayclust.kernels.measures import Lookup, Minkowski
+from arrayclust.kernels.operands import Members, Reduction
+
+
+def worth_storing(space: Space, run: ModuleType) -> int:
+    """The number of rows from which storing a cluster's distances beats recomputing them."""
+    if run is portable or isinstance(space.measure, Minkowski) or space.measure.width > 128:
+        return 1
+    return 2 if space.measure.width > 32 or isinstance(space.measure, Lookup) else 4
+
+
+class MemberClusters(Clusters):
+    def __init__(
+        self, space: Space, linkage: Linkage, weight: Array, run: ModuleType, memory_limit: int
+    ) -> None:
+        super().__init__(space, linkage, weight, run)
+        xp, n = self.xp, weight.shape[0]
+        largest = linkage.reduction == "max"
+        self.reduction = Reduction(largest, 1.0 if largest else space.power * linkage.power)
+        if not (largest or linkage.halves):
+            self.gauge.mass[...] = weight
+        # For each row: its cluster, its weight in sums, and whether its cluster's slot includes it.
+        self.owner, self.weight = indices(n, weight), self.gauge.mass + 0.0
+        self.folded = filled(n, False, weight)
+        self.order, self.everyone = self.owner + 0, self._members(self.owner, self.owner)
+        self.is_sorted = True
+        # For each cluster: its number of rows, and its row of `stored` or -1.
+        self.count, self.slot = filled(n, 1, weight), filled(n, -1, weight)
+        self.least_wanted = worth_storing(space, run)
+        cells = min(memory_limit // 8, n * (n // self.least_wanted))
+        self.buffer = xp.empty(cells, dtype=xp.float64, device=weight.device)
+        self.used = self.most_cells = 0
+        self._lay_out(n)
+
+    @property
+    def path(self) -> str:  # type: ignore[override]
+        if self.most_cells >= self.owner.shape[0] ** 2:
+            return "stored matrix"
+        return "partly stored matrix" if self.most_cells else "matrix-free"
+
+    def _lay_out(self, clusters: int) -> None:
+        n, rows = self.owner.shape[0], min(self.buffer.shape[0] // clusters, clusters)
+        # A view: the slice is contiguous.
+        self.stored = self.xp.reshape(self.buffer[: rows * clusters], (rows, clusters))
+        # Stored clusters are disjoint, so at most n / least of them ever ask for a slot.
+        least = 1 if rows == clusters else n // (rows + 1) + 1
+        self.least = max(least, self.least_wanted)
+
+    def _members(self, rows: Array, owner: Array) -> Members:
+        return Members(self.xp.take(self.points, rows, axis=0), owner, self.weight[rows])
+
+    def search_work(self) -> int:
+        return super().search_work() * math.ceil(self.owner.shape[0] / self.slot.shape[0])
+
+    def nearest(self, queries: Array) -> tuple[Array, Array]:
+        xp = self.xp
+        self._give_slots(queries)
+        position = filled(self.slot.shape[0], -1, queries)
+        put(position, queries, indices(queries.shape[0], queries))
+        rows = xp.nonzero((position[self.owner] >= 0) & ~self.folded)[0]
+        rows = rows[xp.argsort(self.owner[rows], stable=True)]
+        if rows.shape[0] and not self.is_sorted:
+            # Nearly sorted from last time, which a merge sort turns into linear work.
+            self.order = self.order[xp.argsort(self.owner[self.order], stable=True)]
+            self.everyone, self.is_sorted = self._members(self.order, self.owner[self.order]), True
+        pending = self._members(rows, position[self.owner[rows]])
+        put(self.folded, rows, self.slot[self.owner[rows]] >= 0)
+        return self.run.nearest_cluster(
+            self.measure,
+            self.reduction,
+            pending,
+            self.everyone,
+            self.stored,
+            self.slot[queries],
+            self.gauge,
+            queries,
+        )
+
+    def _give_slots(self, queries: Array) -> None:
+        new = queries[(self.slot[queries] < 0) & (self.count[queries] >= self.least)]
+        if count := new.shape[0]:
+            put(self.slot, new, self.used + indices(count, new))
+            self.stored[self.used : self.used + count, :] = 0.0
+            self.used += count
+            self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
+
+    def merge(self, a: Array, b: Array, gap: Array) -> None:
+        xp, linkage, (_, offset, mass, size, _) = self.xp, self.linkage, self.gauge
+        self._update_stored(a, b)
+        size_a, size_b = size[a], size[b]
+        if linkage.centred:
+            apart = gap * (size_a + size_b) / (2 * size_a * size_b) if linkage.ward else gap
+            share = linkage.share(xp, size_a, size_b)
+            put(offset, a, -merged_spread(share, -offset[a], -offset[b], apart))
+        put(offset, b, xp.inf)
+        put(size, a, size_a + size_b)
+        put(mass, a, linkage.update(xp, mass[a], mass[b]))
+        put(self.count, a, self.count[a] + self.count[b])
+        parent = indices(mass.shape[0], a)
+        put(parent, b, a)
+        self.owner, self.is_sorted = parent[self.owner], False
+        if linkage.halves:
+            factor = xp.ones_like(mass)
+            put(factor, a, 0.5)
+            self.weight *= factor[self.owner]
+
+    def _update_stored(self, a: Array, b: Array) -> None:
+        xp, update, stored = self.xp, self.linkage.update, self.stored
+        slot_a, slot_b = self.slot[a], self.slot[b]
+        kept, other = xp.maximum(slot_a, slot_b), xp.minimum(slot_a, slot_b)
+        put(self.slot, a, kept)
+        put(self.slot, b, -1)
+        # An unstored part counts as zeros here: its rows are folded in at the next search.
+        changed = kept >= 0 if self.linkage.halves else other >= 0
+        kept, other = kept[changed], other[changed]
+        for part in spans(kept.shape[0], tile_cells(a) // stored.shape[1]):
+            second = xp.take(stored, xp.maximum(other[part], 0), axis=0)
+            if self.linkage.halves:
+                second *= xp.astype(other[part] >= 0, xp.float64)[:, None]
+            put(stored, kept[part], update(xp, xp.take(stored, kept[part], axis=0), second))
+        for rows in spans(self.used, tile_cells(a) // min(8 * a.shape[0], stored.shape[1])):
+            band = stored[rows, :]
+            put(band, a, update(xp, xp.take(band, a, axis=1), xp.take(band, b, axis=1)), axis=1)
+
+    def compact(self, keep: Array) -> None:
+        xp, old = self.xp, self.stored
+        super().compact(keep)
+        number = filled(self.slot.shape[0], -1, keep)
+        put(number, keep, indices(keep.shape[0], keep))
+        self.owner, self.count, slot = number[self.owner], self.count[keep], self.slot[keep]
+        live = xp.sort(slot[slot >= 0])
+        self.slot = xp.where(slot >= 0, xp.searchsorted(live, slot), -1)
+        self.used, self.is_sorted = live.shape[0], False
+        self._lay_out(keep.shape[0])
+        # In place: each row moves towards the front of the buffer, onto rows already moved.
+        for rows in spans(self.used, tile_cells(keep) // old.shape[1]):
+            self.stored[rows, :] = xp.take(xp.take(old, live[rows], axis=0), keep, axis=1)

@@ -1,0 +1,25 @@
+"""The few hot primitives: `portable` defines them, and `cpu` holds fused equivalents."""
+
+from types import ModuleType
+
+from arrayclust.backend.selection import Backend
+from arrayclust.kernels import portable
+
+# Below this much work the portable code is done before Numba has loaded its kernels.
+KERNEL_WORK = 10**8
+# What one pair of rows costs beside its columns, counted in columns.
+PAIR_OVERHEAD = 16
+
+
+def pair_work(pairs: int, width: int) -> int:
+    return pairs * (width + PAIR_OVERHEAD)
+
+
+def primitives(backend: Backend, work: int) -> ModuleType:
+    """The implementation to use for a job of about `work` arithmetic steps."""
+    fused = work >= KERNEL_WORK if backend.kernels is None else backend.kernels
+    if fused and backend.name == "numpy":
+        from arrayclust.kernels import cpu
+
+        return cpu
+    return portable

@@ -1,0 +1,197 @@
+"""A Numba type for 32 floats that stay in vector registers.
+
+Numba's loop vectoriser keeps running sums in memory; with this type one query sits in each lane
+while the other rows stream past. Arithmetic mixes freely with scalars. A comparison gives a mask.
+Loads and stores take a flat offset into a C-contiguous array and check no bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+LANES = 32
+_FLOATS = ir.VectorType(ir.DoubleType(), LANES)
+_BITS = ir.VectorType(ir.IntType(1), LANES)
+
+
+class _Vector(types.Type):
+    pass
+
+
+_floats, _mask = _Vector("float lanes"), _Vector("lane mask")
+
+
+@register_model(_Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _BITS if kind == _mask else _FLOATS)
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if isinstance(kind, _Vector):
+        return value
+    value = context.cast(builder, value, kind, types.float64)
+    one = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        pairs = zip(args, sig.args, strict=True)
+        return emit(builder, *(_widen(context, builder, *pair) for pair in pairs))
+
+    return lower
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(args))
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
+        return builder.call(function, args)
+
+    return emit
+
+
+def _operator(symbol: Any, result: Any, emit: Callable[..., Any]) -> None:
+    @infer_global(symbol)
+    class Template(AbstractTemplate):
+        key = symbol
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            return signature(result, *args) if _floats in args else None
+
+    for pair in ((_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)):
+        lower_builtin(symbol, *pair)(_lowering(emit))
+
+
+_operator(operator.add, _floats, ir.IRBuilder.fadd)
+_operator(operator.sub, _floats, ir.IRBuilder.fsub)
+_operator(operator.mul, _floats, ir.IRBuilder.fmul)
+_operator(operator.truediv, _floats, ir.IRBuilder.fdiv)
+_operator(operator.pow, _floats, _llvm("pow"))
+_operator(operator.lt, _mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+_operator(operator.le, _mask, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
+_operator(operator.ne, _mask, lambda builder, a, b: builder.fcmp_ordered("!=", a, b))
+
+
+@intrinsic
+def splat(typing: Any, x: Any) -> Any:
+    return _floats(x), _lowering(lambda builder, x: x)
+
+
+@intrinsic
+def magnitude(typing: Any, x: Any) -> Any:
+    return _floats(x), _lowering(_llvm("fabs"))
+
+
+@intrinsic
+def sqrt(typing: Any, x: Any) -> Any:
+    return _floats(x), _lowering(_llvm("sqrt"))
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    return _floats(a, b, c), _lowering(_llvm("fmuladd"))
+
+
+@intrinsic
+def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
+    return _floats(mask, a, b), _lowering(ir.IRBuilder.select)
+
+
+def _extreme(order: str) -> Callable[..., Any]:
+    return _lowering(lambda builder, a, b: builder.select(builder.fcmp_ordered(order, a, b), a, b))
+
+
+@intrinsic
+def larger(typing: Any, a: Any, b: Any) -> Any:
+    return _floats(a, b), _extreme(">")
+
+
+@intrinsic
+def smaller(typing: Any, a: Any, b: Any) -> Any:
+    return _floats(a, b), _extreme("<")
+
+
+@intrinsic
+def any_in_both(typing: Any, a: Any, b: Any) -> Any:
+    """Whether some lane is set in both masks."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.and_(a, b), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(a, b), _lowering(emit)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+
+
+def _is_plain(array: Any) -> bool:
+    return array.dtype == types.float64 and array.layout == "C"
+
+
+@intrinsic
+def item(typing: Any, array: Any, at: Any) -> Any:
+    """One float, without the test for a negative index."""
+
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args[0], args[1], ir.DoubleType()))
+
+    return (types.float64(array, types.intp), lower) if _is_plain(array) else None
+
+
+@intrinsic
+def load(typing: Any, array: Any, at: Any) -> Any:
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args[0], args[1], _FLOATS), align=8)
+
+    return (_floats(array, types.intp), lower) if _is_plain(array) else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        builder.store(
+            args[2], _address(context, builder, array, args[0], args[1], _FLOATS), align=8
+        )
+
+    return (types.void(array, types.intp, _floats), lower) if _is_plain(array) else None
+
+
+@intrinsic
+def transpose_block(
+    typing: Any, source: Any, at: Any, step: Any, target: Any, to: Any, to_step: Any
+) -> Any:
+    """Copy the 8 x 8 block whose rows start `step` apart from `at`, transposed, into `target`."""
+    row = ir.VectorType(ir.DoubleType(), 8)
+
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        def line(side: int, i: int) -> Any:
+            offset = builder.add(
+                args[side + 1], builder.mul(args[side + 2], args[side + 2].type(i))
+            )
+            return _address(context, builder, sig.args[side], args[side], offset, row)
+
+        rows = [builder.load(line(0, i), align=8) for i in range(8)]
+        # Each stage swaps one bit of the row number with the same bit of the column number.
+        for bit in (1, 2, 4):
+            low = [8 + j - bit if j & bit else j for j in range(8)]
+            picks = [ir.VectorType(ir.IntType(32), 8)([j + up for j in low]) for up in (0, bit)]
+            rows = [
+                builder.shuffle_vector(rows[i & ~bit], rows[i | bit], picks[bool(i & bit)])
+                for i in range(8)
+            ]
+        for i in range(8):
+            builder.store(rows[i], line(3, i), align=8)
+
+    side = (types.intp, types.intp)
+    return (types.void(source, *side, target, *side), lower) if _is_plain(source) else None

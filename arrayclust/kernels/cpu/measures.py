@@ -1,0 +1,177 @@
+"""`kernels.measures` for a panel of 32 rows against one row.
+
+A panel is (columns + 1, LANES): a row in each lane, then a spare line. The other row starts at
+`points.flat[at]`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from arrayclust.kernels import measures as m
+from arrayclust.kernels.cpu.lanes import (
+    LANES,
+    item,
+    larger,
+    load,
+    magnitude,
+    multiply_add,
+    smaller,
+    splat,
+    where,
+)
+from arrayclust.kernels.cpu.runtime import OPTIONS, inline, scratch
+
+
+def new_panel(points: np.ndarray) -> np.ndarray:
+    return scratch(points.shape[1] + 1, LANES)
+
+
+@inline
+def fill_lane(panel: Any, lane: int, points: Any, row: int) -> None:
+    for k in range(points.shape[1]):
+        panel[k, lane] = points[row, k]
+
+
+@inline
+def _gap(panel: Any, points: Any, at: int, k: int) -> Any:
+    return load(panel, k * LANES) - item(points, at + k)
+
+
+def _squares(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    total = splat(0.0)
+    for k in range(measure.width):
+        gap = _gap(panel, points, at, k)
+        total = total + gap * gap
+    return total
+
+
+def _centre_squares(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    total = splat(0.0)
+    for k in range(measure.width):
+        gap = _gap(panel, points, at, k) + _gap(panel, points, at, measure.width + k)
+        total = total + gap * gap
+    return total
+
+
+def _manhattan(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    total = splat(0.0)
+    for k in range(measure.width):
+        total = total + magnitude(_gap(panel, points, at, k))
+    return total
+
+
+def _chebyshev(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    largest = splat(0.0)
+    for k in range(measure.width):
+        largest = larger(largest, magnitude(_gap(panel, points, at, k)))
+    return largest
+
+
+_largest_gap = inline(_chebyshev)
+
+
+def _minkowski(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    largest = _largest_gap(measure, panel, points, at)
+    divisor = where(splat(0.0) < largest, largest, 1.0)
+    # A few multiplications are far cheaper than pow, which has no vector instruction.
+    whole = int(measure.p) if measure.p <= 16 and measure.p % 1 == 0 else 0
+    total = splat(0.0)
+    for k in range(measure.width):
+        share = magnitude(_gap(panel, points, at, k)) / divisor
+        term = share if whole else share**measure.p
+        for _ in range(whole - 1):
+            term = term * share
+        total = total + term
+    return largest * total ** (1 / measure.p)
+
+
+def _canberra(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    total = splat(0.0)
+    for k in range(measure.width):
+        size = magnitude(load(panel, k * LANES)) + abs(item(points, at + k))
+        total = total + magnitude(_gap(panel, points, at, k)) / where(splat(0.0) < size, size, 1.0)
+    return total
+
+
+def _hamming(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    total = splat(0.0)
+    for k in range(measure.width):
+        total = where(load(panel, k * LANES) != item(points, at + k), total + 1.0, total)
+    return total / measure.width
+
+
+def _jaccard(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    differ = either = splat(0.0)
+    for k in range(measure.width):
+        differ = differ + magnitude(_gap(panel, points, at, k))
+        either = either + larger(load(panel, k * LANES), item(points, at + k))
+    return differ / larger(either, 1.0)
+
+
+@inline
+def _gower_term(measure: Any, panel: Any, points: Any, at: int, k: int) -> Any:
+    gap = smaller(magnitude(_gap(panel, points, at, k)), item(measure.cap, k))
+    return gap * item(measure.weight, k)
+
+
+def _gower(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    total = splat(0.0)
+    for k in range(measure.width):
+        total = total + _gower_term(measure, panel, points, at, k)
+    return total / measure.total
+
+
+def _partial_gower(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    total = weight = splat(0.0)
+    for k in range(measure.width):
+        counts = item(measure.floor, k) < load(panel, k * LANES) + item(points, at + k)
+        total = where(counts, total + _gower_term(measure, panel, points, at, k), total)
+        weight = where(counts, weight + item(measure.weight, k), weight)
+    return total / weight
+
+
+def _lookup(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    j, start = item(points, at), item(points, at + 1)
+    for lane in range(LANES):
+        i = panel[0, lane]
+        place = panel[1, lane] + j if i < j else start + i
+        panel[2, lane] = 0.0 if i == j else item(measure.values, int(place))
+    return larger(load(panel, 2 * LANES), 0.0) * measure.factor
+
+
+_BODIES: dict[type, Callable[..., Any]] = {
+    m.Squares: _squares,
+    m.CentreSquares: _centre_squares,
+    m.Manhattan: _manhattan,
+    m.Chebyshev: _chebyshev,
+    m.Minkowski: _minkowski,
+    m.Canberra: _canberra,
+    m.Hamming: _hamming,
+    m.Jaccard: _jaccard,
+    m.Gower: _gower,
+    m.PartialGower: _partial_gower,
+    m.Lookup: _lookup,
+}
+
+
+def between(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    """The measure from each lane to one row. Kernels only: its type picks the body."""
+    raise TypeError("between() exists only inside a kernel.")
+
+
+@overload(between, jit_options={"forceinline": True, **OPTIONS})
+def _pick_body(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    return _BODIES[measure.instance_class]
+
+
+@inline
+def rough_squares(width: int, panel: Any, points: Any, at: int) -> Any:
+    """The squared distance over the first `width` columns, in half the instructions."""
+    total = splat(0.0)
+    for k in range(width):
+        gap = _gap(panel, points, at, k)
+        total = multiply_add(gap, gap, total)
+    return total

@@ -1,0 +1,55 @@
+"""Compiling kernels, and running them on threads."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+import numpy as np
+
+from arrayclust.backend.arrays import spans
+
+# Kernels get their scratch from the caller, so they need no reference counts.
+OPTIONS = {"error_model": "numpy", "_nrt": False}
+# Starting threads costs about as much as this many arithmetic steps.
+THREAD_WORK = 4 * 10**6
+TASKS_PER_THREAD = 8
+
+inline: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(forceinline=True, **OPTIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, and keep the result on disk if anywhere is writable."""
+    try:
+        return numba.njit(function, nogil=True, cache=True, **OPTIONS)
+    except RuntimeError:
+        return numba.njit(function, nogil=True, **OPTIONS)
+
+
+def scratch(*shape: int, dtype: Any = np.float64) -> np.ndarray:
+    """An uninitialised array that starts on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    block = np.empty(size + 64, dtype=np.uint8)
+    skip = -block.ctypes.data % 64
+    return block[skip : skip + size].view(dtype).reshape(shape)
+
+
+def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, work: int) -> None:
+    """Call `task(part, stop)` on parts of range(n) that are multiples of `grain`.
+
+    Tasks return early once `stop[0]` is set, which is how Ctrl-C gets through. These are plain
+    threads made for the call, because Numba's own pool does not survive a fork or two callers.
+    """
+    stop = np.zeros(1, dtype=np.int64)
+    if work < THREAD_WORK or (n <= grain and work < 100 * THREAD_WORK):
+        return task(slice(0, n), stop)
+    threads = numba.config.NUMBA_NUM_THREADS
+    tasks = min(threads * TASKS_PER_THREAD, max(threads, work // (8 * THREAD_WORK)))
+    step = grain * math.ceil(n / (grain * tasks))
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for future in [pool.submit(task, part, stop) for part in spans(n, step)]:
+                future.result()
+        finally:
+            stop[0] = 1

@@ -1,0 +1,154 @@
+"""The formulas for a pair of prepared rows.
+
+`between` takes x as (columns, m, 1) and y as (columns, 1, n), and gives (m, n). Columns are added
+in order and without fused multiply-add, so that kernels can match these results bit for bit.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from arrayclust.backend.arrays import Array
+
+
+class Squares(NamedTuple):
+    """Squared Euclidean distance."""
+
+    width: int
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        gap = x - y
+        gap *= gap
+        return xp.sum(gap, axis=0)
+
+
+class CentreSquares(NamedTuple):
+    """Squared distance between means, each stored as `width` values and their rounding errors.
+
+    Far from the origin, a mean rounded to one float has lost the digits that tell neighbours apart.
+    """
+
+    width: int
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        d = self.width
+        gap = x[:d, ...] - y[:d, ...]
+        gap += x[d:, ...] - y[d:, ...]
+        gap *= gap
+        return xp.sum(gap, axis=0)
+
+
+class Manhattan(NamedTuple):
+    width: int
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        return xp.sum(xp.abs(x - y), axis=0)
+
+
+class Chebyshev(NamedTuple):
+    width: int
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        return xp.max(xp.abs(x - y), axis=0)
+
+
+class Minkowski(NamedTuple):
+    width: int
+    p: float
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        gap = xp.abs(x - y)
+        # Relative to the largest gap, no power overflows.
+        largest = xp.max(gap, axis=0)
+        total = xp.sum((gap / xp.where(largest > 0, largest, 1.0)) ** self.p, axis=0)
+        return largest * total ** (1 / self.p)
+
+
+class Canberra(NamedTuple):
+    width: int
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        size = xp.abs(x) + xp.abs(y)
+        return xp.sum(xp.abs(x - y) / xp.where(size > 0, size, 1.0), axis=0)
+
+
+class Hamming(NamedTuple):
+    width: int
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        return xp.sum(xp.astype(x != y, xp.float64), axis=0) / float(self.width)
+
+
+class Jaccard(NamedTuple):
+    """For rows of zeros and ones."""
+
+    width: int
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        either = xp.sum(xp.maximum(x, y), axis=0)
+        return xp.sum(xp.abs(x - y), axis=0) / xp.maximum(either, 1.0)
+
+
+class Gower(NamedTuple):
+    """The weighted mean of |x - y|, where every column counts for every pair.
+
+    Ranges are already 1. A `cap` of 1 turns the gap between two codes into "differs".
+    """
+
+    width: int
+    weight: Array
+    cap: Array
+    total: float
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        term = xp.minimum(xp.abs(x - y), self.cap[:, None, None]) * self.weight[:, None, None]
+        return xp.sum(term, axis=0) / self.total
+
+
+class PartialGower(NamedTuple):
+    """Gower's mean over the columns where x + y > `floor`; NaN if there are none.
+
+    That one test drops gaps, which are NaN, and with a floor of 0 a trait that both rows lack.
+    """
+
+    width: int
+    weight: Array
+    cap: Array
+    floor: Array
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        counts, weight = x + y > self.floor[:, None, None], self.weight[:, None, None]
+        term = xp.minimum(xp.abs(x - y), self.cap[:, None, None]) * weight
+        total = xp.sum(xp.where(counts, weight, 0.0), axis=0)
+        total = xp.where(total > 0, total, xp.nan)
+        return xp.sum(xp.where(counts, term, 0.0), axis=0) / total
+
+
+class Lookup(NamedTuple):
+    """Given distances, times `factor`. A row is its number i and the `start` of its distances.
+
+    The distance from i to a later row j is `values[start + j]`.
+    """
+
+    width: int
+    values: Array
+    factor: float
+
+    def between(self, xp: Any, x: Array, y: Array) -> Array:
+        i, j = x[0, ...], y[0, ...]
+        at = xp.where(i < j, x[1, ...] + j, y[1, ...] + i)
+        found = self.values[xp.astype(xp.where(i == j, 0.0, at), xp.int64)]
+        return xp.where(i == j, 0.0, xp.maximum(found, 0.0) * self.factor)
+
+
+Measure: TypeAlias = (
+    Squares
+    | CentreSquares
+    | Manhattan
+    | Chebyshev
+    | Minkowski
+    | Canberra
+    | Hamming
+    | Jaccard
+    | Gower
+    | PartialGower
+    | Lookup
+)

@@ -1,0 +1,36 @@
+"""The bundles of arrays that the primitives take."""
+
+from typing import NamedTuple
+
+from arrayclust.backend.arrays import Array
+
+
+class Gauge(NamedTuple):
+    """Turns a raw value for clusters a and b into their linkage distance:
+
+        (raw / (mass[a] mass[b]) + offset[a] + offset[b]) * 2 size[a] size[b] / (size[a] + size[b])
+
+    The last factor is Ward's and applies only if `ward`. Clusters with the same `label` are
+    infinitely far apart, and so is one with an infinite offset, which marks it as merged away.
+    """
+
+    label: Array
+    offset: Array
+    mass: Array
+    size: Array
+    ward: bool
+
+
+class Members(NamedTuple):
+    """Rows sorted by their `owner`, with the `weight` that each has in a sum."""
+
+    points: Array
+    owner: Array
+    weight: Array
+
+
+class Reduction(NamedTuple):
+    """How pairs of rows make one raw value: measure ** `power`, then the largest or the sum."""
+
+    largest: bool
+    power: float

@@ -1,0 +1,1 @@
+"""Pictures, on matplotlib axes. Imported only when one is drawn."""

@@ -1,0 +1,94 @@
+"""Reading new rows in the terms of a table seen earlier."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, filled, first_true, to_host
+from arrayclust.backend.selection import home
+from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, with_gaps
+from arrayclust.table.table import Schema, Table, decode, odd_cell, read_table
+
+UNSEEN = -1.0
+
+
+def read_like(data: Any, schema: Schema, used: Collection[int] | None = None) -> Table:
+    """Read `data` with the columns, levels and date origins of `schema`.
+
+    Columns match by name where both tables have names, and otherwise by position. Those not
+    `used` may be absent, and read as gaps. A nominal level that the schema lacks is `UNSEEN`.
+    """
+    wanted = {j: c for j, c in enumerate(schema.columns) if used is None or j in used}
+    table = read_table(data, {column.name for column in wanted.values()} if schema.named else None)
+    if table.schema == schema:
+        return table
+    source = _positions(table, schema, wanted)
+    values = filled((table.values.shape[0], len(schema.columns)), np.nan, table.values)
+    for j, column in wanted.items():
+        values[:, j] = _align(table, source[j], column)
+    return replace(table, values=values, schema=schema)
+
+
+def with_order(table: Table, j: int, levels: tuple[Any, ...]) -> Table:
+    """The table with column j read as ordered categories, `levels` running from low to high."""
+    column = Column(table.columns[j].name, "ordered", levels)
+    if len(set(levels)) != len(levels):
+        raise ValueError(f"The levels given for {column} repeat: {list(levels)}.")
+    values = array_namespace(table.values).asarray(table.values, copy=True)
+    values[:, j] = _align(table, j, column)
+    columns = (*table.columns[:j], column, *table.columns[j + 1 :])
+    return replace(table, values=values, schema=replace(table.schema, columns=columns))
+
+
+def _positions(table: Table, schema: Schema, wanted: dict[int, Column]) -> dict[int, int]:
+    if schema.named and table.schema.named:
+        position = {column.name: j for j, column in enumerate(table.columns)}
+        if absent := [column.name for column in wanted.values() if column.name not in position]:
+            raise ValueError(f"The new rows lack these columns of the first table: {absent}.")
+        return {j: position[column.name] for j, column in wanted.items()}
+    if len(table.columns) != len(schema.columns):
+        hint = " A flat list is one column; write one row as [[...]]." if table.was_flat else ""
+        raise ValueError(
+            f"The new rows have {len(table.columns)} columns, but the first table had "
+            f"{len(schema.columns)}.{hint}"
+        )
+    return {j: j for j in wanted}
+
+
+def _align(table: Table, j: int, old: Column) -> Array:
+    new, values = table.columns[j], table.values[:, j]
+    xp = array_namespace(values)
+    plain = ("number", "boolean")
+    if xp.all(xp.isnan(values)) or (old.kind in plain and new.kind in plain):
+        return values
+    if old.kind == new.kind and old.kind in ("date", "duration"):
+        return values + (new.origin - old.origin) / NANOSECONDS_PER_DAY
+    if old.kind in plain and new.is_coded:
+        if cause := odd_cell(table, j):
+            raise TypeError(f"In the new rows, {cause}, but the first table held numbers there.")
+        return decode(values, new.levels)
+    if old.is_coded and new.is_coded:
+        return _recode(table, j, values, new.levels, old)
+    if old.is_coded and new.kind in plain and not all(isinstance(x, str) for x in old.levels):
+        cells = to_host(values)
+        present = ~np.isnan(cells)
+        levels, codes = np.unique(cells[present], return_inverse=True)
+        values = home(values).asarray(with_gaps(codes, present))
+        return _recode(table, j, values, tuple(levels.tolist()), old)
+    raise TypeError(
+        f"{old} holds values of kind {new.kind!r}, where {old.kind!r} ones are expected. Store "
+        "the column as it was in the first table."
+    )
+
+
+def _recode(table: Table, j: int, codes: Array, levels: tuple[Any, ...], old: Column) -> Array:
+    recoded = decode(codes, np.nan_to_num(code_levels(levels, old.levels), nan=UNSEEN))
+    if old.kind == "ordered" and (at := first_true(recoded == UNSEEN)):
+        raise ValueError(
+            f"{table.cell(at[0], j)} holds {levels[int(codes[at])]!r}, which has no place among "
+            f"the ordered levels {list(old.levels)}."
+        )
+    return recoded

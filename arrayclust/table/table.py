@@ -1,0 +1,176 @@
+"""Reading any table, and refusing cells that are not numbers."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.selection import home, is_backend_array
+from arrayclust.table.columns import Column, check_integers, kind_of, read_cells, with_gaps
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A table's columns. Those of an array are not `named`: their names are their positions."""
+
+    columns: tuple[Column, ...]
+    named: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """(n, d) float64 `values`, NaN for a gap, where the input lives. Perhaps not a copy."""
+
+    values: Array
+    schema: Schema
+    row_names: np.ndarray | None = None
+    was_flat: bool = False
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.schema.columns
+
+    def cell(self, row: int, column: int) -> str:
+        return f"{row_label(row, self.row_names)}, {self.columns[column]}"
+
+
+def row_label(row: int, names: np.ndarray | None) -> str:
+    """A row by its position, and by its name where that says more."""
+    name = row if names is None else names[row : row + 1].tolist()[0]
+    return f"row {row}" if str(name) == str(row) else f"row {row} ({name!r})"
+
+
+def read_table(data: Any, only: Collection[Hashable] | None = None) -> Table:
+    """Read an array, a list of rows or a frame. A flat list is one column.
+
+    `only` spares reading the other columns of a frame.
+    """
+    if isinstance(data, list | tuple | range):
+        return _read_array(_rows_to_array(data))
+    if is_backend_array(data):
+        return _read_array(data)
+    from arrayclust.table import frames
+
+    if (frame := frames.as_frame(data)) is not None:
+        _refuse_empty(*frame.shape)
+        read = frames.read_columns(frame, only)
+        return _assemble(read, len(frame), named=True, names=frames.row_names(frame))
+    if hasattr(data, "__array__") and not hasattr(data, "schema"):
+        return _read_array(np.asanyarray(data))
+    raise TypeError(
+        f"Cannot read a {type(data).__name__} as a table. Pass a dense 2-D array, a list of rows, "
+        "or a pandas, polars or pyarrow table."
+    )
+
+
+def _rows_to_array(rows: Any) -> np.ndarray:
+    rows = [to_host(row) if is_backend_array(row) else row for row in rows]
+    widths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 1 for row in rows]
+    for row, width in enumerate(widths):
+        if width != widths[0]:
+            raise ValueError(
+                f"row {row} has {width} values but row 0 has {widths[0]}. Give every row the "
+                "same columns, with None for a gap."
+            )
+    # As objects, or one text cell would turn every number into text.
+    return np.array(rows, dtype=object)
+
+
+def _refuse_empty(n: int, d: int) -> None:
+    if not (n and d):
+        raise ValueError(f"The table is empty: it has {n} rows and {d} columns.")
+
+
+def _read_array(x: Array) -> Table:
+    fields = getattr(x.dtype, "names", None)
+    if fields and x.ndim == 1:
+        _refuse_empty(x.shape[0], len(fields))
+        return _assemble([_read_masked(name, x[name]) for name in fields], x.shape[0], named=True)
+    if x.ndim not in (1, 2):
+        raise ValueError(
+            f"A table has 2 dimensions, rows and columns; this array has shape {tuple(x.shape)}."
+        )
+    xp, flat = array_namespace(x), x.ndim == 1
+    x = x[:, None] if flat else x
+    n, d = x.shape
+    _refuse_empty(n, d)
+    if isinstance(x, np.ndarray):
+        if x.dtype.kind not in "biuf" or np.ma.is_masked(x):
+            read = [_read_masked(j, x[:, j]) for j in range(d)]
+            return _assemble(read, n, named=False, flat=flat)
+        x = np.asarray(x, dtype=x.dtype.newbyteorder("="))
+    elif xp.isdtype(x.dtype, "complex floating"):
+        raise TypeError("The table holds complex numbers. Give their parts as separate columns.")
+    columns = tuple(Column(j, "boolean" if x.dtype == xp.bool else "number") for j in range(d))
+    if xp.isdtype(x.dtype, "integral"):
+        lows, highs = to_host(xp.min(x, axis=0)).tolist(), to_host(xp.max(x, axis=0)).tolist()
+        for column, low, high in zip(columns, lows, highs, strict=True):
+            check_integers(column, low, high)
+    return Table(xp.astype(x, xp.float64, copy=False), Schema(columns), was_flat=flat)
+
+
+def _read_masked(name: Hashable, cells: np.ndarray) -> tuple[Column, np.ndarray]:
+    present = ~np.ma.getmaskarray(cells)
+    column, values = read_cells(name, np.asarray(cells)[present])
+    return column, with_gaps(values, present.reshape(-1))
+
+
+def _assemble(
+    read: list[tuple[Column, np.ndarray]],
+    n: int,
+    *,
+    named: bool,
+    names: np.ndarray | None = None,
+    flat: bool = False,
+) -> Table:
+    values = np.empty((n, len(read)))
+    for j, (_, cells) in enumerate(read):
+        values[:, j] = cells
+    return Table(values, Schema(tuple(column for column, _ in read), named), names, flat)
+
+
+def decode(codes: Array, meanings: Any) -> Array:
+    """Replace each code with the number at its position in `meanings`. Gaps stay gaps."""
+    xp = array_namespace(codes)
+    lookup = home(codes).asarray(np.array([*meanings, np.nan], dtype=np.float64))
+    return lookup[xp.astype(xp.where(xp.isnan(codes), float(len(meanings)), codes), xp.int64)]
+
+
+def odd_cell(table: Table, j: int) -> str | None:
+    """Where coded column `j` first holds something that is not a number, in words."""
+    levels = table.columns[j].levels
+    odd = [kind_of(type(level)) not in ("number", "boolean") for level in levels]
+    # "n/a" among numerals is the likelier cause than the numerals.
+    words = [is_odd and not _is_numeral(level) for is_odd, level in zip(odd, levels, strict=True)]
+    for suspects in (words, odd):
+        if at := first_true(decode(table.values[:, j], suspects) == 1):
+            return f"{table.cell(at[0], j)} holds {levels[int(table.values[at[0], j])]!r}"
+    return None
+
+
+def _is_numeral(level: Any) -> bool:
+    return str(level).lstrip("+-").replace(".", "", 1).isdigit()
+
+
+def numbers(table: Table, needed_by: str, way_out: str) -> Array:
+    """The values of a table that must hold finite numbers throughout."""
+    xp = array_namespace(table.values)
+    for j, column in enumerate(table.columns):
+        if column.is_coded:
+            cause = odd_cell(table, j)
+            cause = f"{cause}, which is text or a category" if cause else f"{column} is categorical"
+            raise TypeError(f"{cause}, but {needed_by} needs numbers. {way_out}")
+    if at := first_true(~xp.isfinite(table.values)):
+        if xp.isnan(table.values[at]):
+            raise ValueError(
+                f"{table.cell(*at)} is missing (NaN), but {needed_by} needs every value. {way_out}"
+            )
+        raise infinite_cell(table, *at)
+    return table.values
+
+
+def infinite_cell(table: Table, row: int, column: int) -> ValueError:
+    return ValueError(f"{table.cell(row, column)} is infinite. Replace it, or drop the row.")

@@ -1,0 +1,74 @@
+from dataclasses import dataclass
+
+import array_api_strict
+import matplotlib
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import arrayclust as ac
+from arrayclust.backend.selection import home
+from arrayclust.distance.dissimilarity import Dissimilarity
+
+matplotlib.use("Agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Engine:
+    """One way of running the library."""
+
+    name: str
+
+    def asarray(self, values):
+        """A read-only array where that is possible, since inputs are never to be changed."""
+        values = np.array(values)
+        if self.name == "strict":
+            return array_api_strict.asarray(values, device=array_api_strict.Device("device1"))
+        if self.name == "cupy":
+            import cupy
+
+            return cupy.asarray(values)
+        values.flags.writeable = False
+        return values
+
+    def place(self, d: Dissimilarity):
+        """Move the distances of a frame, which starts out on NumPy, to this engine."""
+        d._space = d._space.on(home(self.asarray([0.0])))
+        return d
+
+
+@pytest.fixture(params=["kernels", "portable", "strict", "cupy"])
+def engine(request):
+    if request.param == "cupy" and "cupy" not in ac.available_backends():
+        pytest.skip("no GPU")
+    with ac.use_backend(kernels=request.param == "kernels"):
+        yield Engine(request.param)
+
+
+@pytest.fixture(params=["kernels", "portable"])
+def numpy_engine(request):
+    """For inputs too large for the strict arrays, which are slow."""
+    with ac.use_backend(kernels=request.param == "kernels"):
+        yield Engine(request.param)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def figures():
+    import matplotlib.pyplot as plt
+
+    yield plt
+    plt.close("all")
