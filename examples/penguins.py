@@ -12,12 +12,12 @@ penguins = load_penguins()
 # The species is held back, to see whether the groups find it.
 table = penguins.drop(columns=["species", "year"])
 
-tree = ac.hclust(ac.gower(table, weights={"island": 0.25, "sex": 0.25}), "ward")
-groups = ac.cutree(tree, k=5)
+tree = ac.hclust(table, "ward")
+groups = ac.cutree(tree, k=6)
 
 print(tree)
 print(f"cophenetic correlation {tree.cophenetic_correlation():.3f}\n")
 print(pd.crosstab(pd.Series(groups, name="group"), penguins["species"]))
 
-tree.plot(k=5).figure.savefig("penguins.png", dpi=120)
+tree.plot(k=6).figure.savefig("penguins.png", dpi=120)
 print("\nSaved the dendrogram as penguins.png")

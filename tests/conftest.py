@@ -46,19 +46,22 @@ class Engine:
         return d
 
 
+def _engine(name):
+    if name == "cupy" and "cupy" not in ac.available_backends():
+        pytest.skip("no GPU")
+    with ac.use_backend(kernels=name == "kernels"):
+        yield Engine(name)
+
+
 @pytest.fixture(params=["kernels", "portable", "strict", "cupy"])
 def engine(request):
-    if request.param == "cupy" and "cupy" not in ac.available_backends():
-        pytest.skip("no GPU")
-    with ac.use_backend(kernels=request.param == "kernels"):
-        yield Engine(request.param)
+    yield from _engine(request.param)
 
 
 @pytest.fixture(params=["kernels", "portable"])
 def numpy_engine(request):
     """For inputs too large for the strict arrays, which are slow."""
-    with ac.use_backend(kernels=request.param == "kernels"):
-        yield Engine(request.param)
+    yield from _engine(request.param)
 
 
 @pytest.fixture

@@ -1,24 +1,24 @@
 """What the merge loop asks of a set of clusters, and the two sets that need no pairs stored."""
 
 from abc import ABC, abstractmethod
-from types import ModuleType
 
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, roots
-from arrayclust.distance.space import Space
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
+from arrayclust.hierarchy.start import Start
 from arrayclust.kernels import pair_work
 from arrayclust.kernels.measures import CentreSquares
 from arrayclust.kernels.operands import Gauge
 
 
 class Clusters(ABC):
-    """Clusters numbered in the order of their first rows. A merge keeps the lower number."""
+    """Numbered clusters. Each one's rank is its first row, and a merge keeps the lower rank."""
 
     path: str
 
-    def __init__(self, space: Space, linkage: Linkage, weight: Array, run: ModuleType) -> None:
+    def __init__(self, start: Start, linkage: Linkage) -> None:
+        space, weight, rank, run, self.opened = start
         self.xp = array_namespace(weight)
         self.points, self.measure = space.points, space.measure
         self.linkage, self.run = linkage, run
@@ -28,12 +28,14 @@ class Clusters(ABC):
             offset=filled(n, 0.0, weight),
             mass=filled(n, 1.0, weight),
             size=weight + 0.0,
+            rank=rank,
             ward=linkage.ward,
+            boxed=start.opened < 1,
         )
 
-    def search_work(self) -> int:
+    def search_work(self) -> float:
         """About how much arithmetic one query takes."""
-        return pair_work(self.points.shape[0], self.measure.width)
+        return self.opened * pair_work(self.points.shape[0], self.measure.width)
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         """The nearest other cluster to each of `queries` (ascending), and how far it is."""
@@ -45,8 +47,9 @@ class Clusters(ABC):
 
     def compact(self, keep: Array) -> None:
         """Forget all clusters but `keep`, and number those afresh."""
-        _, offset, mass, size, ward = self.gauge
-        self.gauge = Gauge(indices(keep.shape[0], keep), offset[keep], mass[keep], size[keep], ward)
+        _, offset, mass, size, rank, ward, boxed = self.gauge
+        label = indices(keep.shape[0], keep)
+        self.gauge = Gauge(label, offset[keep], mass[keep], size[keep], rank[keep], ward, boxed)
 
 
 class Centres(Clusters):
@@ -54,13 +57,13 @@ class Centres(Clusters):
 
     path = "centres"
 
-    def __init__(self, space: Space, linkage: Linkage, weight: Array, run: ModuleType) -> None:
-        super().__init__(space, linkage, weight, run)
-        self.points = self.xp.concat([space.points, self.xp.zeros_like(space.points)], axis=1)
-        self.measure = CentreSquares(space.measure.width)
+    def __init__(self, start: Start, linkage: Linkage) -> None:
+        super().__init__(start, linkage)
+        self.points = self.xp.concat([self.points, self.xp.zeros_like(self.points)], axis=1)
+        self.measure = CentreSquares(self.measure.width)
 
     def merge(self, a: Array, b: Array, gap: Array) -> None:
-        xp, d, (_, offset, _, size, _) = self.xp, self.measure.width, self.gauge
+        xp, d, offset, size = self.xp, self.measure.width, self.gauge.offset, self.gauge.size
         first = xp.take(self.points, a, axis=0)
         between = xp.take(self.points, b, axis=0) - first
         between = between[:, :d] + between[:, d:]

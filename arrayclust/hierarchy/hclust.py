@@ -19,8 +19,8 @@ from arrayclust.hierarchy.linkages import Linkage, linkage_named
 from arrayclust.hierarchy.members import MemberClusters
 from arrayclust.hierarchy.rounds import STEPS_PER_ROW, merge_all
 from arrayclust.hierarchy.schedules import ClosestFirst, Reciprocal, Schedule, Spanning
+from arrayclust.hierarchy.start import arrange
 from arrayclust.hierarchy.tree import Run, Tree
-from arrayclust.kernels import pair_work, primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.table.duplicates import first_copies
 from arrayclust.table.weights import read_weights
@@ -99,14 +99,13 @@ def _memory_limit(given: Any, backend: Backend) -> int:
 def _clusters(
     space: Space, linkage: Linkage, weights: np.ndarray, backend: Backend, memory_limit: int
 ) -> Clusters:
-    run = primitives(backend, pair_work(weights.size**2, space.measure.width))
-    parts = space, linkage, backend.asarray(weights), run
+    start = arrange(space, backend.asarray(weights), backend)
     if linkage.reduction == "min":
-        return Forest(*parts)
+        return Forest(start, linkage)
     squared = isinstance(space.measure, Squares) and space.power * linkage.power == 1
     if linkage.reduction == "sum" and squared:
-        return Centres(*parts)
-    return MemberClusters(*parts, memory_limit)
+        return Centres(start, linkage)
+    return MemberClusters(start, linkage, memory_limit)
 
 
 def _schedule(clusters: Clusters) -> Schedule:

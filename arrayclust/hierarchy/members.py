@@ -7,31 +7,32 @@ matrix to all of it, and a cluster that keeps growing never costs more than the 
 """
 
 import math
-from types import ModuleType
 
 from arrayclust.backend.arrays import Array, filled, indices, put, spans
 from arrayclust.backend.memory import tile_cells
-from arrayclust.distance.space import Space
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
-from arrayclust.kernels import portable
+from arrayclust.hierarchy.start import Start
+from arrayclust.kernels import pair_work, portable
 from arrayclust.kernels.measures import Lookup, Minkowski
 from arrayclust.kernels.operands import Members, Reduction
 
 
-def worth_storing(space: Space, run: ModuleType) -> int:
+def worth_storing(start: Start) -> int:
     """The number of rows from which storing a cluster's distances beats recomputing them."""
-    if run is portable or isinstance(space.measure, Minkowski) or space.measure.width > 128:
+    measure = start.space.measure
+    if start.run is portable or isinstance(measure, Minkowski):
         return 1
-    return 2 if space.measure.width > 32 or isinstance(space.measure, Lookup) else 4
+    # Storing a value, on fresh pages and through the updates, costs about as much as this many
+    # columns of arithmetic. A search of a cluster of s rows costs s * s pairs for each value.
+    storing, width = 500, 100 if isinstance(measure, Lookup) else measure.width
+    return max(round(math.sqrt(storing / (start.opened * pair_work(1, width)))), 1)
 
 
 class MemberClusters(Clusters):
-    def __init__(
-        self, space: Space, linkage: Linkage, weight: Array, run: ModuleType, memory_limit: int
-    ) -> None:
-        super().__init__(space, linkage, weight, run)
-        xp, n = self.xp, weight.shape[0]
+    def __init__(self, start: Start, linkage: Linkage, memory_limit: int) -> None:
+        super().__init__(start, linkage)
+        xp, space, weight, n = self.xp, start.space, start.weight, start.weight.shape[0]
         largest = linkage.reduction == "max"
         self.reduction = Reduction(largest, 1.0 if largest else space.power * linkage.power)
         if not (largest or linkage.halves):
@@ -43,7 +44,7 @@ class MemberClusters(Clusters):
         self.is_sorted = True
         # For each cluster: its number of rows, and its row of `stored` or -1.
         self.count, self.slot = filled(n, 1, weight), filled(n, -1, weight)
-        self.least_wanted = worth_storing(space, run)
+        self.least_wanted = worth_storing(start)
         cells = min(memory_limit // 8, n * (n // self.least_wanted))
         self.buffer = xp.empty(cells, dtype=xp.float64, device=weight.device)
         self.used = self.most_cells = 0
@@ -66,7 +67,7 @@ class MemberClusters(Clusters):
     def _members(self, rows: Array, owner: Array) -> Members:
         return Members(self.xp.take(self.points, rows, axis=0), owner, self.weight[rows])
 
-    def search_work(self) -> int:
+    def search_work(self) -> float:
         return super().search_work() * math.ceil(self.owner.shape[0] / self.slot.shape[0])
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
@@ -102,7 +103,7 @@ class MemberClusters(Clusters):
             self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
 
     def merge(self, a: Array, b: Array, gap: Array) -> None:
-        xp, linkage, (_, offset, mass, size, _) = self.xp, self.linkage, self.gauge
+        xp, linkage, (_, offset, mass, size, *_) = self.xp, self.linkage, self.gauge
         self._update_stored(a, b)
         size_a, size_b = size[a], size[b]
         if linkage.centred:

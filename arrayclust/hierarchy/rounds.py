@@ -32,7 +32,7 @@ def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
     rounds = searches = 0
     while schedule.remaining > 1:
         queries = schedule.to_search()
-        batch = max(BATCH_WORK[clusters.run is portable] // clusters.search_work(), 256)
+        batch = max(int(BATCH_WORK[clusters.run is portable] / clusters.search_work()), 256)
         for part in spans(queries.shape[0], batch):
             schedule.record(queries[part], *clusters.nearest(queries[part]))
             advance(0 if rounds else part.stop - part.start)

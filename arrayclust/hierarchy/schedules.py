@@ -1,6 +1,6 @@
 """Which clusters to search in a round, and which merges are then certain.
 
-Pairs are ordered by distance, then by lower and higher number. Each schedule makes the merges that
+Pairs are ordered by distance, then by lower and higher rank. Each schedule makes the merges that
 taking the first pair in that order, one at a time, would make.
 """
 
@@ -42,6 +42,16 @@ class Schedule(ABC):
         put(self.gap, queries, gap)
         put(self.stale, queries, False)
 
+    def _ranks(self, links: Array) -> tuple[Array, Array]:
+        """The lower and the higher rank of each cluster and its neighbour."""
+        rank = self.clusters.gauge.rank
+        own, other = rank[links], rank[self.neighbour[links]]
+        return self.xp.minimum(own, other), self.xp.maximum(own, other)
+
+    def _tie_order(self, links: Array) -> Array:
+        lower, higher = self._ranks(links)
+        return lower * 2**32 + higher
+
     @abstractmethod
     def to_search(self) -> Array:
         """The clusters to search now, in ascending order."""
@@ -56,7 +66,6 @@ class _Pairwise(Schedule):
 
     def __init__(self, clusters: Clusters) -> None:
         super().__init__(clusters)
-        self.first_row = self.neighbour + 0
         self.budget = self.remaining
 
     def _lowest_stale(self) -> Array:
@@ -72,14 +81,13 @@ class _Pairwise(Schedule):
         tied = xp.nonzero(gap == xp.min(gap))[0]
         if tied.shape[0] == 1:
             return tied
-        other = self.neighbour[tied]
-        rank = xp.minimum(tied, other) * gap.shape[0] + xp.maximum(tied, other)
-        return tied[xp.argmin(rank, keepdims=True)]
+        return tied[xp.argmin(self._tie_order(tied), keepdims=True)]
 
     def _merge(self, links: Array) -> tuple[Array, Array, Array]:
         xp, other, gap = self.xp, self.neighbour[links], self.gap[links]
-        a, b = xp.minimum(links, other), xp.maximum(links, other)
-        merged = self.first_row[a], self.first_row[b], gap
+        lower = self.clusters.gauge.rank[links] < self.clusters.gauge.rank[other]
+        a, b = xp.where(lower, links, other), xp.where(lower, other, links)
+        merged = *self._ranks(links), gap
         self.remaining -= a.shape[0]
         self.budget = SPARE_SEARCHES + SEARCHES_PER_MERGE * a.shape[0]
         if not a.shape[0]:
@@ -103,11 +111,7 @@ class _Pairwise(Schedule):
         self.clusters.compact(keep)
         # A neighbour that was merged away is stale, and may become any valid number.
         self.neighbour = self.xp.maximum(counting(alive), 0)[self.neighbour[keep]]
-        self.gap, self.stale, self.first_row = (
-            self.gap[keep],
-            self.stale[keep],
-            self.first_row[keep],
-        )
+        self.gap, self.stale = self.gap[keep], self.stale[keep]
 
 
 class Reciprocal(_Pairwise):
@@ -163,9 +167,8 @@ class Spanning(Schedule):
 
     def _shortest_links(self, rows: Array) -> Array:
         """Among `rows`, the one with the first link for each cluster, by label."""
-        xp, label, other = self.xp, self.clusters.gauge.label[rows], self.neighbour[rows]
-        pair = xp.minimum(rows, other) * self.gap.shape[0] + xp.maximum(rows, other)
-        order = lexical_order(label, self.gap[rows], pair)
+        label = self.clusters.gauge.label[rows]
+        order = lexical_order(label, self.gap[rows], self._tie_order(rows))
         return rows[order[run_starts(label[order])]]
 
     def to_search(self) -> Array:
@@ -188,5 +191,4 @@ class Spanning(Schedule):
         self.clusters.merge(target[once], source[once], self.gap[links])
         self.stale |= label[self.neighbour] == label
         self.remaining -= links.shape[0]
-        other = self.neighbour[links]
-        return xp.minimum(links, other), xp.maximum(links, other), self.gap[links]
+        return *self._ranks(links), self.gap[links]

@@ -12,13 +12,17 @@ class Gauge(NamedTuple):
 
     The last factor is Ward's and applies only if `ward`. Clusters with the same `label` are
     infinitely far apart, and so is one with an infinite offset, which marks it as merged away.
+    Of equally near clusters the one of lowest `rank` wins. `boxed` says that the clusters are
+    numbered in spatial order, and that boxes around them are worth building.
     """
 
     label: Array
     offset: Array
     mass: Array
     size: Array
+    rank: Array
     ward: bool
+    boxed: bool
 
 
 class Members(NamedTuple):

@@ -1,4 +1,4 @@
-"""The definition of each primitive, in the Array API. Ties always take the lowest index."""
+"""The definition of each primitive, in the Array API."""
 
 from math import isqrt
 from typing import Any
@@ -101,4 +101,5 @@ def _closest(xp: Any, raw: Array, gauge: Gauge, queries: Array) -> tuple[Array, 
         size = gauge.size[queries][:, None]
         raw *= (2 * size * gauge.size) / (size + gauge.size)
     raw = xp.where(gauge.label[queries][:, None] == gauge.label, xp.inf, raw)
-    return xp.argmin(raw, axis=1), xp.min(raw, axis=1)
+    gap = xp.min(raw, axis=1)
+    return xp.argmin(xp.where(raw == gap[:, None], gauge.rank, 2**62), axis=1), gap

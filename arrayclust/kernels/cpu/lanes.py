@@ -130,6 +130,19 @@ def any_in_both(typing: Any, a: Any, b: Any) -> Any:
     return types.boolean(a, b), _lowering(emit)
 
 
+@intrinsic
+def least(typing: Any, x: Any) -> Any:
+    """The smallest lane. None may be NaN."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [_FLOATS])
+        name = f"llvm.vector.reduce.fmin.v{LANES}f64"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [x], fastmath=("nnan", "nsz"))
+
+    return types.float64(x), _lowering(emit)
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())

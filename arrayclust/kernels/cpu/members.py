@@ -5,12 +5,26 @@ from typing import Any
 import numpy as np
 
 from arrayclust.kernels import pair_work
-from arrayclust.kernels.cpu.lanes import LANES, any_in_both, item, larger, load, splat, sqrt, store
-from arrayclust.kernels.cpu.measures import between, fill_lane, new_panel
-from arrayclust.kernels.cpu.points import CHUNK, by_lane, gauged, new_chunk
+from arrayclust.kernels.boxes import LEAF, gap_measure
+from arrayclust.kernels.cpu.boxes import (
+    BEST,
+    build_boxes,
+    enter_lane,
+    new_walk,
+    next_leaf,
+    raised,
+    start_walk,
+    ward_factor,
+)
+from arrayclust.kernels.cpu.lanes import LANES, any_in_both, item, larger, load, splat, store
+from arrayclust.kernels.cpu.measures import between, fill_lane
+from arrayclust.kernels.cpu.points import by_lane, new_chunk
 from arrayclust.kernels.cpu.runtime import in_parallel, inline, kernel, scratch
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import Gauge, Members, Reduction
+
+# A leaf's values for one query are handled as one vector.
+assert LEAF == LANES
 
 
 def nearest_cluster(
@@ -26,115 +40,168 @@ def nearest_cluster(
     index, gap = np.zeros(len(queries), dtype=np.int64), np.full(len(queries), np.inf)
     search, clusters = (gauge, queries, index, gap), len(gauge.label)
     starts = np.searchsorted(pending.owner, np.arange(len(queries) + 1))
+    counts = np.diff(starts)
 
-    def task(part: slice, stop: np.ndarray) -> None:
-        _scan_stored(stored, slots, starts, search, part.start, part.stop)
-        rows = Members(*(field[starts[part.start] : starts[part.stop]] for field in pending))
-        if len(rows.owner):
-            buffers = new_panel(rows.points), *new_chunk(), scratch(clusters)
-            _fold(measure, reduction, rows, everyone, stored, slots, search, *buffers, stop)
+    def scan(ready: np.ndarray) -> None:
+        def task(part: slice, stop: np.ndarray) -> None:
+            _scan_stored(stored, slots, search, ready[part])
 
-    pairs = len(pending.owner) * len(everyone.owner)
-    work = pair_work(pairs, measure.width) + pair_work(len(queries) * clusters, 0)
-    # Enough queries in a task to fill the lanes with their rows.
-    grain = max(1, LANES * len(queries) // max(len(pending.owner), len(queries)))
-    in_parallel(task, len(queries), grain, work)
+        in_parallel(task, len(ready), 1, pair_work(len(ready) * clusters, 0))
+
+    def fold(which: np.ndarray, prune: bool) -> None:
+        rows, bound = counts[which].sum(), gap_measure(measure) or measure
+        boxes = build_boxes(everyone.points, everyone.owner, measure.width, gauge, prune)
+        leaf_rows = np.searchsorted(everyone.owner, np.arange(0, clusters + LEAF, LEAF))
+        sides = pending, starts, everyone, leaf_rows, stored, slots
+
+        def task(part: slice, stop: np.ndarray) -> None:
+            # A group of queries stops growing within one panel of its largest member.
+            room = min(counts[which[part]].sum(), counts[which[part]].max() + MOST_ROWS)
+            panels = scratch(room // LANES + 1, measure.width + 1, LANES)
+            buffers = panels, *new_chunk(), scratch(LANES), new_walk(boxes)
+            _fold(measure, bound, reduction, sides, boxes, search, which[part], buffers, stop)
+
+        work = pair_work(rows * len(everyone.owner), measure.width)
+        in_parallel(task, len(which), max(1, LANES * len(which) // rows), work)
+
+    if (ready := np.flatnonzero(counts == 0)).size:
+        scan(ready)
+    # A stored cluster needs all its distances; the others may skip whatever is far.
+    if (kept := np.flatnonzero((counts > 0) & (slots >= 0))).size:
+        fold(kept, False)
+    if (passing := np.flatnonzero(slots < 0)).size:
+        fold(passing, gauge.boxed and counts[passing].sum() > LANES)
     return index, gap
 
 
 @inline
-def _scan(raw: Any, left: int, search: Any, i: int) -> None:
-    """Improve query i's nearest with the `raw` values of the clusters from `left` on."""
+def _scan(raw: Any, at: int, left: int, search: Any, i: int) -> None:
+    """Improve query i's nearest with the leaf from cluster `left`, whose values are `raw[at:]`."""
     gauge, queries, index, gap = search
-    query, ward = queries[i], gauge.ward
+    query, count = queries[i], min(LEAF, len(gauge.label) - left)
     mass, offset, size = gauge.mass[query], gauge.offset[query], gauge.size[query]
-    for begin in range(0, len(raw), LANES):
-        at, width = left + begin, min(LANES, len(raw) - begin)
-        if width == LANES:
-            masses, offsets = mass * load(gauge.mass, at), offset + load(gauge.offset, at)
-            values = gauged(load(raw, begin), masses, offsets, size, load(gauge.size, at), ward)
-            nearer = values < gap[i]
-            if not any_in_both(nearer, nearer):
-                continue
-        for j in range(at, at + width):
-            both_mass, both_offset = mass * item(gauge.mass, j), offset + item(gauge.offset, j)
-            size_j = item(gauge.size, j)
-            value = gauged(item(raw, j - left), both_mass, both_offset, size, size_j, ward)
-            if value < gap[i] and gauge.label[j] != gauge.label[query]:
-                gap[i], index[i] = value, j
+    if count == LEAF:
+        values = load(raw, at) / (mass * load(gauge.mass, left))
+        values = values + (offset + load(gauge.offset, left))
+        if gauge.ward:
+            values = values * ward_factor(size, load(gauge.size, left))
+        near = values <= gap[i]
+        if not any_in_both(near, near):
+            return
+    for j in range(left, left + count):
+        value = item(raw, at + j - left) / (mass * item(gauge.mass, j))
+        value += offset + item(gauge.offset, j)
+        if gauge.ward:
+            value *= ward_factor(size, item(gauge.size, j))
+        tied = value == gap[i] and gauge.rank[j] < gauge.rank[index[i]]
+        if (value < gap[i] or tied) and j != query:
+            gap[i], index[i] = value, j
 
 
 @kernel
-def _scan_stored(stored: Any, slots: Any, starts: Any, search: Any, first: int, last: int) -> None:
-    for i in range(first, last):
-        if starts[i] == starts[i + 1]:
-            _scan(stored[slots[i]], 0, search, i)
+def _scan_stored(stored: Any, slots: Any, search: Any, which: Any) -> None:
+    for i in which:
+        for left in range(0, stored.shape[1], LEAF):
+            _scan(stored, slots[i] * stored.shape[1] + left, left, search, i)
+
+
+# A group takes no further query once it has this many rows.
+MOST_ROWS = 8 * LANES
 
 
 @inline
-def _reduce_chunk(
-    measure: Any, reduction: Any, panel: Any, everyone: Any, j: int, left: int, chunk: Any
-) -> int:
-    """Reduce the rows from j on, as far as they belong to this chunk; return the next row."""
-    for at in range(CHUNK):
+def _pack(sides: Any, boxes: Any, search: Any, which: Any, panels: Any, walk: Any) -> int:
+    """Pack the rows of the first few of `which` into well-filled panels; return how many."""
+    (pending, starts), (gauge, queries) = sides[:2], search[:2]
+    points, rows, count = pending.points, 0, 0
+    start_walk(walk, boxes)
+    while count < min(LANES, len(which)) and rows < MOST_ROWS:
+        first, last, spare = starts[which[count]], starts[which[count] + 1], -rows % LANES
+        if rows and last - first > spare and 8 * spare <= rows:
+            break
+        enter_lane(walk, boxes, count, gauge, queries[which[count]])
+        for k in range(points.shape[1]):
+            low, high = np.inf, -np.inf
+            for row in range(first, last):
+                x = points[row, k]
+                low, high = min(low, x if x == x else -np.inf), max(high, x if x == x else np.inf)
+            walk.low[k, count], walk.high[k, count] = low, high
+        for row in range(first, last):
+            fill_lane(panels[rows // LANES], rows % LANES, points, row)
+            rows += 1
+        count += 1
+    while rows % LANES:
+        fill_lane(panels[rows // LANES], rows % LANES, points, starts[which[0]])
+        rows += 1
+    for lane in range(count, LANES):
+        # No bound is below NaN, so a spare lane opens no box.
+        walk.lanes[BEST // LANES, lane] = np.nan
+    return count
+
+
+@inline
+def _reduce_leaf(
+    measure: Any, reduction: Any, panel: Any, sides: Any, left: int, chunk: Any
+) -> None:
+    """Reduce over the rows of each cluster in a leaf, for all of a panel's rows at once."""
+    everyone, leaf_rows = sides[2:4]
+    for at in range(LEAF):
         store(chunk, at * LANES, splat(0.0))
-    points = everyone.points
-    while j < len(points) and everyone.owner[j] < left + CHUNK:
-        value = between(measure, panel, points, j * points.shape[1])
-        if reduction.power != 1:
-            value = value * value if reduction.power == 2 else sqrt(value)
+    for j in range(leaf_rows[left // LEAF], leaf_rows[left // LEAF + 1]):
+        value = between(measure, panel, everyone.points, j * everyone.points.shape[1])
         at = (everyone.owner[j] - left) * LANES
         if reduction.largest:
             store(chunk, at, larger(load(chunk, at), value))
         else:
-            store(chunk, at, load(chunk, at) + value * item(everyone.weight, j))
-        j += 1
-    return j
-
-
-@inline
-def _fold_line(reduction: Any, line: Any, weight: float, raw: Any, fresh: bool) -> None:
-    """Fold one row's values into `raw`, or start `raw` with them if `fresh`."""
-    whole = len(raw) - len(raw) % LANES
-    for at in range(0, whole, LANES):
-        lanes, before = load(line, at), splat(0.0) if fresh else load(raw, at)
-        store(raw, at, larger(before, lanes) if reduction.largest else before + lanes * weight)
-    for at in range(whole, len(raw)):
-        value, so_far = line[at], 0.0 if fresh else raw[at]
-        raw[at] = max(so_far, value) if reduction.largest else so_far + value * weight
+            weighted = raised(value, reduction.power) * item(everyone.weight, j)
+            store(chunk, at, load(chunk, at) + weighted)
 
 
 @kernel
 def _fold(
     measure: Any,
+    bound: Any,
     reduction: Any,
-    rows: Any,
-    everyone: Any,
-    stored: Any,
-    slots: Any,
+    sides: Any,
+    boxes: Any,
     search: Any,
-    panel: Any,
-    chunk: Any,
-    lines: Any,
-    carry: Any,
+    which: Any,
+    buffers: Any,
     stop: Any,
 ) -> None:
-    """`carry` holds the raw values of an unstored query until its last row is in."""
-    clusters, owner, total = len(carry), rows.owner, len(rows.owner)
-    for first in range(0, total, LANES):
-        if stop[0]:
-            return
-        for lane in range(LANES):
-            fill_lane(panel, lane, rows.points, min(first + lane, total - 1))
-        last, j = min(first + LANES, total), 0
-        for left in range(0, clusters, CHUNK):
-            j = _reduce_chunk(measure, reduction, panel, everyone, j, left, chunk)
-            by_lane(chunk, lines)
-            right = min(left + CHUNK, clusters)
-            for row in range(first, last):
-                i = owner[row]
-                raw = carry[left:right] if slots[i] < 0 else stored[slots[i], left:right]
-                fresh = slots[i] < 0 and (row == 0 or owner[row - 1] != i)
-                _fold_line(reduction, lines[row - first], rows.weight[row], raw, fresh)
-                if row == total - 1 or owner[row + 1] != i:
-                    _scan(raw, left, search, i)
+    (pending, starts, _, _, stored, slots), (gauge, _, _, gap) = sides, search
+    panels, chunk, lines, raw, walk = buffers
+    clusters, done = len(gauge.label), 0
+    while done < len(which):
+        count = _pack(sides, boxes, search, which[done:], panels, walk)
+        while True:
+            left = next_leaf(walk, boxes, bound, reduction.power, gauge.ward, clusters)
+            if left < 0:
+                break
+            packed, reduced = 0, -1
+            for lane in range(count):
+                i = which[done + lane]
+                first, rows = packed, starts[i + 1] - starts[i]
+                packed += rows
+                if len(boxes.low) and not walk.bounds[walk.state[0], lane] <= gap[i]:
+                    continue
+                total = splat(0.0)
+                for row in range(first, packed):
+                    if row // LANES != reduced:
+                        if stop[0]:
+                            return
+                        reduced = row // LANES
+                        _reduce_leaf(measure, reduction, panels[reduced], sides, left, chunk)
+                        by_lane(chunk, lines)
+                    line = load(lines, row % LANES * LEAF)
+                    weight = item(pending.weight, starts[i] + row - first)
+                    total = larger(total, line) if reduction.largest else total + line * weight
+                store(raw, 0, total)
+                if slots[i] >= 0:
+                    kept = stored[slots[i], left : left + LEAF]
+                    for at in range(len(kept)):
+                        both = max(kept[at], raw[at]) if reduction.largest else kept[at] + raw[at]
+                        kept[at] = raw[at] = both
+                _scan(raw, 0, left, search, i)
+                walk.lanes[BEST // LANES, lane] = gap[i]
+        done += count

@@ -5,6 +5,22 @@ from typing import Any
 import numpy as np
 
 from arrayclust.kernels import pair_work
+from arrayclust.kernels.boxes import LEAF, gap_measure
+from arrayclust.kernels.cpu.boxes import (
+    BEST,
+    FLOOR,
+    LABEL,
+    OFFSET,
+    SHRINK,
+    SIZE,
+    SLACK,
+    build_boxes,
+    enter_lane,
+    new_walk,
+    next_leaf,
+    start_walk,
+    ward_factor,
+)
 from arrayclust.kernels.cpu.lanes import (
     LANES,
     any_in_both,
@@ -21,25 +37,17 @@ from arrayclust.kernels.cpu.runtime import in_parallel, inline, kernel, scratch
 from arrayclust.kernels.measures import CentreSquares, Measure, Squares
 from arrayclust.kernels.operands import Gauge
 
-# Rows or clusters handled at a time, so that their values stay in the nearest cache.
-CHUNK = 64
-# With r the rough distance and e the error in the means, r - e bounds the true distance from
-# below, and (r - e)^2 >= (1 - h) r^2 - e^2 / h. A mean c is off by at most 2^-53 |c|, so
-# e <= 2^-52 |query| + 2^-53 r. We take h = 2^-20, and as much again to cover all rounding.
-SHRINK = 1 - 2.0**-19
-SLACK = 2.0 ** (-104 + 21)
-
 
 def new_chunk() -> tuple[np.ndarray, np.ndarray]:
-    return scratch(CHUNK, LANES), scratch(LANES, CHUNK)
+    return scratch(LEAF, LANES), scratch(LANES, LEAF)
 
 
 @inline
 def by_lane(chunk: Any, lines: Any) -> None:
     """Transpose, so that each lane's values lie side by side."""
-    for j in range(0, CHUNK, 8):
+    for j in range(0, LEAF, 8):
         for lane in range(0, LANES, 8):
-            transpose_block(chunk, j * LANES + lane, LANES, lines, lane * CHUNK + j, CHUNK)
+            transpose_block(chunk, j * LANES + lane, LANES, lines, lane * LEAF + j, LEAF)
 
 
 def distances(measure: Measure, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -62,8 +70,8 @@ def _distances(
             return
         for lane in range(LANES):
             fill_lane(panel, lane, x, min(first + lane, len(x) - 1))
-        for left in range(0, len(y), CHUNK):
-            count = min(CHUNK, len(y) - left)
+        for left in range(0, len(y), LEAF):
+            count = min(LEAF, len(y) - left)
             for j in range(count):
                 store(chunk, j * LANES, between(measure, panel, y, (left + j) * y.shape[1]))
             by_lane(chunk, lines)
@@ -77,69 +85,75 @@ def nearest(
     measure: Measure, points: np.ndarray, gauge: Gauge, queries: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     index, gap = np.empty(len(queries), dtype=np.int64), np.empty(len(queries))
-    screen = isinstance(measure, Squares | CentreSquares)
+    screen, bound = isinstance(measure, Squares | CentreSquares), gap_measure(measure) or measure
+    # For one panel, building the boxes costs as much as opening them all.
+    prune = gauge.boxed and len(queries) > LANES
+    boxes = build_boxes(points, np.arange(len(points) * prune), measure.width, gauge, prune)
 
     def task(part: slice, stop: np.ndarray) -> None:
-        buffers = new_panel(points), scratch(5, LANES)
-        _nearest(
-            measure, points, gauge, screen, queries[part], index[part], gap[part], *buffers, stop
-        )
+        walk, panel = new_walk(boxes), new_panel(points)
+        walk = walk._replace(low=panel, high=panel)
+        search = gauge, queries[part], index[part], gap[part]
+        _nearest(measure, bound, screen, points, boxes, search, walk, stop)
 
     in_parallel(task, len(queries), LANES, pair_work(len(queries) * len(points), measure.width))
     return index, gap
 
 
-@inline
-def gauged(raw: Any, mass: Any, offset: Any, size_a: Any, size_b: Any, ward: bool) -> Any:
-    """`Gauge`'s formula, given the product of the masses and the sum of the offsets."""
-    value = raw / mass + offset
-    return value * ((2 * size_a * size_b) / (size_a + size_b)) if ward else value
-
-
 @kernel
 def _nearest(
     measure: Any,
-    points: Any,
-    gauge: Any,
+    bound: Any,
     screen: bool,
-    queries: Any,
-    index: Any,
-    gap: Any,
-    panel: Any,
-    lines: Any,
+    points: Any,
+    boxes: Any,
+    search: Any,
+    walk: Any,
     stop: Any,
 ) -> None:
+    (gauge, queries, index, gap), panel, lanes = search, walk.low, walk.lanes
     for first in range(0, len(queries), LANES):
         if stop[0]:
             return
+        start_walk(walk, boxes)
         for lane in range(LANES):
             query = queries[min(first + lane, len(queries) - 1)]
             fill_lane(panel, lane, points, query)
-            lines[0, lane], lines[1, lane] = gauge.label[query], gauge.offset[query]
-            lines[2, lane], lines[3, lane] = gauge.mass[query], gauge.size[query]
-        label, offset = load(lines, 0), load(lines, LANES)
-        mass, size = load(lines, 2 * LANES), load(lines, 3 * LANES)
+            enter_lane(walk, boxes, lane, gauge, query)
+        label, offset, size = load(lanes, LABEL), load(lanes, OFFSET), load(lanes, SIZE)
         floor = offset
-        for k in range(measure.width):
+        for k in range(measure.width if screen else 0):
             floor = floor - SLACK * load(panel, k * LANES) * load(panel, k * LANES)
-        best, winner = splat(np.inf), splat(0.0)
-        for j in range(len(points)):
-            offset_j, size_j, at = item(gauge.offset, j), item(gauge.size, j), j * points.shape[1]
-            if offset_j == np.inf:
-                continue
-            foreign = label != gauge.label[j]
-            if screen:
-                rough = rough_squares(measure.width, panel, points, at)
-                low, limit = multiply_add(rough, SHRINK, floor + offset_j), best
-                if gauge.ward:
-                    low, limit = low * (size * (2 * size_j)), best * (size + size_j)
-                if not any_in_both(low <= limit * (2 - SHRINK), foreign):
+        store(lanes, FLOOR, floor)
+        best, winner, rank = splat(np.inf), splat(0.0), splat(np.inf)
+        while True:
+            left = next_leaf(walk, boxes, bound, 1.0, gauge.ward, len(points))
+            if left < 0:
+                break
+            for j in range(left, min(left + LEAF, len(points))):
+                offset_j, size_j = item(gauge.offset, j), item(gauge.size, j)
+                if offset_j == np.inf:
                     continue
-            raw = between(measure, panel, points, at)
-            value = gauged(raw, mass * gauge.mass[j], offset + offset_j, size, size_j, gauge.ward)
-            better = where(foreign, value, np.inf) < best
-            best, winner = where(better, value, best), where(better, j, winner)
-        store(lines, 0, best)
-        store(lines, LANES, winner)
+                foreign, at = label != gauge.label[j], j * points.shape[1]
+                if screen:
+                    rough = rough_squares(measure.width, panel, points, at)
+                    low, limit = multiply_add(rough, SHRINK, floor + offset_j), best
+                    if gauge.ward:
+                        low, limit = low * (size * (2 * size_j)), best * (size + size_j)
+                    if not any_in_both(low <= limit * (2 - SHRINK), foreign):
+                        continue
+                value = between(measure, panel, points, at) + (offset + offset_j)
+                if gauge.ward:
+                    value = value * ward_factor(size, size_j)
+                value = where(foreign, value, np.nan)
+                # Nearer, or as near and of lower rank.
+                better = (
+                    where(value < best, -1.0, where(value <= best, gauge.rank[j], np.inf)) < rank
+                )
+                best, winner = where(better, value, best), where(better, j, winner)
+                rank = where(better, gauge.rank[j], rank)
+            store(lanes, BEST, best)
+        store(lanes, LABEL, winner)
         for lane in range(min(LANES, len(queries) - first)):
-            gap[first + lane], index[first + lane] = lines[0, lane], int(lines[1, lane])
+            gap[first + lane] = item(lanes, BEST + lane)
+            index[first + lane] = int(item(lanes, LABEL + lane))

@@ -1,0 +1,194 @@
+"""A binary tree over the boxes of `kernels.boxes`, walked by 32 queries together."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayclust.kernels.boxes import LEAF
+from arrayclust.kernels.cpu.lanes import (
+    LANES,
+    any_in_both,
+    item,
+    larger,
+    least,
+    load,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from arrayclust.kernels.cpu.measures import between
+from arrayclust.kernels.cpu.runtime import inline, kernel, scratch
+from arrayclust.kernels.operands import Gauge
+
+# With r a rough distance and e the error in the means, r - e bounds the true distance from below,
+# and (r - e)^2 >= (1 - h) r^2 - e^2 / h. A mean c is off by at most 2^-53 |c|, so
+# e <= 2^-52 |query| + 2^-53 r. We take h = 2^-20, and as much again to cover all rounding.
+SHRINK = 1 - 2.0**-19
+SLACK = 2.0 ** (-104 + 21)
+DEPTH = 64 + LANES
+# The lines of `Walk.lanes`. `FLOOR` is the offset, less any slack.
+LABEL, OFFSET, SIZE, FLOOR, BEST = (line * LANES for line in range(5))
+MIXED = -1
+
+
+class Boxes(NamedTuple):
+    """Node i has children 2i and 2i + 1, and the second half are the leaves; none if not pruning.
+
+    A row of `facts` is the least offset, the least size, and the label if all share it.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    facts: np.ndarray
+
+
+class Walk(NamedTuple):
+    """One task's scratch. The queries' own boxes are the panels `low` and `high`."""
+
+    low: np.ndarray
+    high: np.ndarray
+    lanes: np.ndarray
+    gaps: np.ndarray
+    zeros: np.ndarray
+    stack: np.ndarray
+    bounds: np.ndarray
+    seen: np.ndarray
+    # How many nodes are on the stack (or leaves visited, if not pruning), and the walk's number.
+    state: np.ndarray
+
+
+def build_boxes(
+    points: np.ndarray, owner: np.ndarray, width: int, gauge: Gauge, prune: bool
+) -> Boxes:
+    """Leaf i is around the points of clusters i * LEAF onwards."""
+    nodes = 2 << ((len(gauge.label) - 1) // LEAF).bit_length() if prune else 0
+    boxes = Boxes(
+        *(np.full((nodes, w), x) for w, x in ((width, np.inf), (width, -np.inf), (3, np.inf)))
+    )
+    if prune:
+        _build(points, owner, gauge, boxes)
+    return boxes
+
+
+def new_walk(boxes: Boxes) -> Walk:
+    width = boxes.low.shape[1]
+    low, high, gaps = (scratch(width + 1, LANES) for _ in range(3))
+    stack, seen, state = (np.zeros(n, dtype=np.int64) for n in (DEPTH, len(boxes.low), 2))
+    lanes, bounds = scratch(5, LANES), scratch(DEPTH, LANES)
+    return Walk(low, high, lanes, gaps, np.zeros((1, width)), stack, bounds, seen, state)
+
+
+@inline
+def _include(facts: Any, node: int, offset: float, size: float, label: float) -> None:
+    if offset < np.inf:
+        facts[node, 2] = label if facts[node, 0] == np.inf or facts[node, 2] == label else MIXED
+        facts[node, 0], facts[node, 1] = min(facts[node, 0], offset), min(facts[node, 1], size)
+
+
+@kernel
+def _build(points: Any, owner: Any, gauge: Any, boxes: Any) -> None:
+    low, high, facts = boxes
+    leaves, width = len(low) // 2, low.shape[1]
+    for row in range(len(points)):
+        j = owner[row]
+        if gauge.offset[j] < np.inf:
+            node = leaves + j // LEAF
+            _include(facts, node, gauge.offset[j], gauge.size[j], gauge.label[j])
+            for k in range(width):
+                # A gap could be anywhere.
+                x = points[row, k]
+                low[node, k] = min(low[node, k], x if x == x else -np.inf)
+                high[node, k] = max(high[node, k], x if x == x else np.inf)
+    for child in range(2 * leaves - 1, 1, -1):
+        node = child // 2
+        _include(facts, node, facts[child, 0], facts[child, 1], facts[child, 2])
+        for k in range(width):
+            low[node, k] = min(low[node, k], low[child, k])
+            high[node, k] = max(high[node, k], high[child, k])
+
+
+@inline
+def start_walk(walk: Any, boxes: Any) -> None:
+    walk.state[0] = 0
+    walk.state[1] += 1
+    if len(boxes.low):
+        _push(walk, 1, splat(-np.inf))
+
+
+@inline
+def enter_lane(walk: Any, boxes: Any, lane: int, gauge: Any, query: int) -> None:
+    """Put a query in a lane. Its own leaf is visited early, for a good first bound."""
+    walk.lanes[0, lane], walk.lanes[1, lane] = gauge.label[query], gauge.offset[query]
+    walk.lanes[2, lane], walk.lanes[3, lane] = gauge.size[query], gauge.offset[query]
+    walk.lanes[4, lane] = np.inf
+    home = len(boxes.low) // 2 + query // LEAF
+    if len(boxes.low) and walk.stack[walk.state[0] - 1] != home:
+        _push(walk, home, splat(-np.inf))
+
+
+@inline
+def _push(walk: Any, node: int, bound: Any) -> None:
+    top = walk.state[0]
+    walk.stack[top], walk.state[0] = node, top + 1
+    store(walk.bounds, top * LANES, bound)
+
+
+@inline
+def ward_factor(size_a: Any, size_b: Any) -> Any:
+    return (2 * size_a * size_b) / (size_a + size_b)
+
+
+@inline
+def raised(value: Any, power: float) -> Any:
+    return value if power == 1 else value * value if power == 2 else sqrt(value)
+
+
+@inline
+def _bound(walk: Any, boxes: Any, node: int, measure: Any, power: float, ward: bool) -> Any:
+    """For each lane, a value that nothing in the node undercuts; NaN if it holds nothing."""
+    offset, size, label = boxes.facts[node, 0], boxes.facts[node, 1], boxes.facts[node, 2]
+    if offset == np.inf:
+        return splat(np.nan)
+    for k in range(measure.width):
+        at = node * measure.width + k
+        before = item(boxes.low, at) - load(walk.high, k * LANES)
+        after = load(walk.low, k * LANES) - item(boxes.high, at)
+        store(walk.gaps, k * LANES, larger(larger(before, after), 0.0))
+    raw = raised(between(measure, walk.gaps, walk.zeros, 0), power)
+    bound = raw * SHRINK + (load(walk.lanes, FLOOR) + offset)
+    if ward:
+        # Below zero, the least size would not give the least product.
+        scaled = bound * ward_factor(load(walk.lanes, SIZE), size)
+        bound = where(bound < 0.0, -np.inf, scaled * SHRINK)
+    return where(load(walk.lanes, LABEL) != label, bound, np.nan)
+
+
+@inline
+def next_leaf(walk: Any, boxes: Any, measure: Any, power: float, ward: bool, clusters: int) -> int:
+    """The first cluster of the next leaf that some lane must open, or -1 at the end.
+
+    Its bounds stay at the top of `walk.bounds`.
+    """
+    leaves = len(boxes.low) // 2
+    if not leaves:
+        walk.state[0] += 1
+        left = (walk.state[0] - 1) * LEAF
+        return left if left < clusters else -1
+    best = load(walk.lanes, BEST)
+    while walk.state[0]:
+        walk.state[0] -= 1
+        node, within = walk.stack[walk.state[0]], load(walk.bounds, walk.state[0] * LANES) <= best
+        if not any_in_both(within, within) or walk.seen[node] == walk.state[1]:
+            continue
+        walk.seen[node] = walk.state[1]
+        if node >= leaves:
+            return (node - leaves) * LEAF
+        first = _bound(walk, boxes, 2 * node, measure, power, ward)
+        second = _bound(walk, boxes, 2 * node + 1, measure, power, ward)
+        swap = least(where(first <= best, first, np.inf)) > least(
+            where(second <= best, second, np.inf)
+        )
+        _push(walk, 2 * node + 1 - swap, first if swap else second)
+        _push(walk, 2 * node + swap, second if swap else first)
+    return -1

@@ -1,0 +1,137 @@
+"""Timing each contender in a process of its own, so that its peak memory is its own too."""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+# Quick runs are repeated and the best kept, since other work on a machine only ever adds time.
+REPEAT_WITHIN_SECONDS = 8
+MOST_REPEATS = 3
+
+
+class Measured(NamedTuple):
+    seconds: float
+    peak_bytes: float
+    answer: Any
+
+
+class Unavailable(Exception):
+    """A data set or a peer is not installed."""
+
+
+def blobs(n: int, d: int, groups: int = 20) -> np.ndarray:
+    """Gaussian groups of unit spread, around centres of spread 5."""
+    rng = np.random.default_rng(0)
+    centres = 5 * rng.normal(size=(groups, d))
+    return centres[rng.integers(0, groups, n)] + rng.normal(size=(n, d))
+
+
+def noise(n: int, d: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(n, d))
+
+
+def loans_path() -> str:
+    if not (path := os.environ.get("ARRAYCLUST_LOANS")):
+        raise Unavailable("set ARRAYCLUST_LOANS")
+    return path
+
+
+def loans() -> pd.DataFrame:
+    return pd.read_csv(loans_path())
+
+
+def _timed(work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int) -> Measured:
+    data = make()
+    if warm_rows:
+        work(data[:warm_rows])
+    times: list[float] = []
+    while len(times) < MOST_REPEATS and sum(times) < REPEAT_WITHIN_SECONDS:
+        start = time.perf_counter()
+        answer = work(data)
+        times.append(time.perf_counter() - start)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return Measured(min(times), peak * (1 if sys.platform == "darwin" else 1024), answer)
+
+
+def measure(work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int = 0) -> Measured:
+    """Time `work(make())`. A run on the first `warm_rows` compiles the kernels beforehand."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_timed, work, make, warm_rows).result()
+
+
+def measure_r(setup: str, work: str) -> Measured:
+    """Time an R expression that gives a numeric vector. Peak memory is R's own count."""
+    if not shutil.which("Rscript"):
+        raise Unavailable("no Rscript")
+    script = (
+        f"{setup}; seconds <- system.time(answer <- {work})[['elapsed']]; memory <- gc();"
+        "cat(format(c(seconds, sum(memory[, ncol(memory)]) * 2^20, answer), digits = 17))"
+    )
+    done = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True)
+    if done.returncode:
+        raise Unavailable(f"R failed: {done.stderr.strip().splitlines()[0]}")
+    seconds, peak, *answer = map(float, done.stdout.split())
+    return Measured(seconds, peak, np.array(answer))
+
+
+class Case(NamedTuple):
+    """`agree` compares our answer with the peer's, and says how it came out."""
+
+    title: str
+    ours: Callable[[], Measured]
+    peer_name: str = ""
+    peer: Callable[[], Measured] | None = None
+    agree: Callable[[Any, Any], str] | None = None
+
+
+def _cells(measured: Measured) -> list[str]:
+    return [f"{measured.seconds:.3g} s", f"{measured.peak_bytes / 1e9:.2f} GB"]
+
+
+def _row(case: Case) -> list[str]:
+    cells = [case.title]
+    try:
+        ours = case.ours()
+        cells += [*_cells(ours), case.peer_name]
+        if case.peer and case.agree:
+            peer = case.peer()
+            ratio = f"{peer.seconds / ours.seconds:.1f}"
+            cells += [*_cells(peer), ratio, case.agree(ours.answer, peer.answer)]
+    except Unavailable as reason:
+        cells.append(f"skipped: {reason}")
+    return cells + [""] * (8 - len(cells))
+
+
+def main(description: str | None, cases: Iterable[Case]) -> None:
+    """Print a Markdown table of the cases that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("words", nargs="*", help="run only the cases whose title has one of these")
+    words = parser.parse_args().words
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    model = next(
+        (line.split(": ")[1] for line in lines if "model name" in line), platform.machine()
+    )
+    print(f"{model}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| Work | Time | Peak | Peer | Its time | Its peak | Times faster | Answer |")
+    print("|---" * 8 + "|")
+    differs = False
+    for case in cases:
+        if not words or any(word.lower() in case.title.lower() for word in words):
+            row = _row(case)
+            differs |= "DIFFERS" in row[-1]
+            print(f"| {' | '.join(row)} |", flush=True)
+    sys.exit(differs)
