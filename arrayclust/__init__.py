@@ -8,17 +8,21 @@ from arrayclust.distance.precomputed import precomputed
 from arrayclust.hierarchy.cuts import cutree
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.hierarchy.tree import Tree
+from arrayclust.mixture.mclust import mclust
+from arrayclust.mixture.result import Mixture
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Dissimilarity",
+    "Mixture",
     "Tree",
     "available_backends",
     "cutree",
     "dist",
     "gower",
     "hclust",
+    "mclust",
     "precomputed",
     "set_backend",
     "use_backend",

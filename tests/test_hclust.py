@@ -206,6 +206,23 @@ def test_no_input_needs_more_than_linearly_many_searches(shape, method):
     assert_each_merge_joins_a_closest_pair(tree, squareform(pdist(x)))
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_zero_distances_between_different_rows_need_few_searches(rng, method):
+    y = pdist(rng.integers(0, 2, (400, 1)))
+    tree = ac.hclust(ac.precomputed(y), method)
+    assert tree.run.searches < 45 * 400
+    assert_each_merge_joins_a_closest_pair(tree, squareform(y))
+
+
+@pytest.mark.parametrize("method", ["single", "complete"])
+def test_distances_that_differ_by_direction_close_no_ring(monkeypatch, method):
+    def skewed(self, xp, x, y):
+        return 1.0 - 2.0**-52 * ((y[0] - x[0]) % 3 == 1)
+
+    monkeypatch.setattr("arrayclust.kernels.measures.Hamming.between", skewed)
+    assert_allclose(ac.hclust([[0], [1], [2], [3], [4], [5]], method, metric="hamming").heights, 1)
+
+
 @pytest.mark.parametrize("method", ["single", "complete", "average", "ward"])
 def test_memory_stays_under_the_limit(rng, method):
     x = rng.normal(size=(8000, 2))
@@ -237,7 +254,8 @@ def test_points_or_distances_are_never_guessed(engine):
 
 def test_a_labelled_distance_matrix_is_not_taken_for_points():
     frame = pd.DataFrame(squareform(pdist(LINE)), list("abcd"), list("abcd"))
-    for table in (frame, frame.reset_index(), frame[list("dabc")]):
+    labelled = frame.reset_index(), frame.assign(row=range(4))
+    for table in (frame, *labelled, frame[list("dabc")], np.tril(frame)):
         with pytest.raises(ValueError, match="looks like a distance matrix"):
             ac.hclust(table)
 

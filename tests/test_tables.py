@@ -166,3 +166,43 @@ def test_inputs_are_not_changed():
 def test_bad_tables_are_named(table, error, message):
     with pytest.raises(error, match=message):
         ac.dist(table, "euclidean")
+
+
+def test_an_index_that_arrow_saved_is_not_data():
+    frame = pd.DataFrame(X, columns=list("abc"), index=[900, 5, 70, 1])
+    saved = pa.Table.from_pandas(frame)
+    for table in (saved, pl.from_arrow(saved), pa.Table.from_pandas(frame.rename_axis("id"))):
+        tree = ac.hclust(table)
+        assert_array_equal(tree.linkage, ac.hclust(X).linkage)
+        assert list(tree.names) == [900, 5, 70, 1]
+
+
+def test_arrows_rarer_encodings():
+    text = pa.array(["x", None, "y"])
+    for column in (text.cast(pa.string_view()), text.dictionary_encode(null_encoding="encode")):
+        assert_array_equal(
+            ac.gower(pa.table({"a": [1, 3, 5], "b": column})).condensed(), [0.5, 1, 0.5]
+        )
+
+
+def test_periods_are_dates():
+    days = pd.DataFrame(
+        {"day": pd.PeriodIndex(["2020-01-01", "2020-01-11", "2020-02-10"], freq="D")}
+    )
+    assert_allclose(ac.gower(days).condensed(), [0.25, 1, 0.75])
+    with pytest.raises(TypeError, match="where zero is"):
+        ac.dist(days.assign(a=1), "cosine")
+
+
+def test_a_time_equals_itself_in_any_batch():
+    frame = pd.DataFrame({"at": pd.date_range("2020", periods=20, freq="h")})
+    for d in (ac.gower(frame, {"at": "nominal"}), ac.dist(frame, "hamming")):
+        assert not d.against(frame[7:]).diagonal(7).any()
+
+
+def test_categories_that_cannot_be_compared_are_refused():
+    frame = pd.DataFrame({"code": pd.Categorical([1, 2, 3])})
+    with pytest.raises(TypeError, match="column 'code' holds categories such as '1'"):
+        ac.gower(frame).against(frame.astype(str))
+    with pytest.raises(ValueError, match="identifiers as text"):
+        ac.gower(pd.DataFrame({"id": [2**60, 2**60 + 1, 5]}), {"id": "nominal"})

@@ -11,8 +11,8 @@ Array: TypeAlias = Any
 
 def to_host(x: Array) -> np.ndarray:
     """The values of `x` as a NumPy array; a transfer when `x` is on a GPU."""
-    if isinstance(x, np.ndarray):
-        return x
+    if isinstance(x, np.ndarray | np.generic):
+        return np.asarray(x)
     return x.get() if is_cupy_array(x) else np.from_dlpack(x)
 
 
@@ -97,6 +97,13 @@ def times_power_of_two(x: Array, exponent: int) -> Array:
         step = 1000 if exponent > 0 else -1000
         x, exponent = x * 2.0**step, exponent - step
     return x * 2.0**exponent
+
+
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """a + b, and exactly what rounding it lost (Knuth)."""
+    rounded = a + b
+    taken = rounded - a
+    return rounded, (a - (rounded - taken)) + (b - taken)
 
 
 class Segments:

@@ -1,7 +1,7 @@
 """`gower`: the distance of Gower (1971) for mixed columns, with the conventions of R's daisy."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -42,7 +42,7 @@ def gower_of(table: Table, types: Any, weights: Any, backend: str | None) -> Dis
     declared, weight = _per_column(table, "types", types), _column_weights(table, weights)
     terms = {}
     for j in np.flatnonzero(weight).tolist():
-        if isinstance(declared[j], list | tuple):
+        if isinstance(declared[j], Iterable) and not isinstance(declared[j], str):
             table, declared[j] = with_order(table, j, tuple(declared[j])), "ordered"
         terms[j] = learn_term(table, j, declared[j])
     coder = _GowerCoder(table.schema, terms, weight[weight > 0] / weight.max())

@@ -10,7 +10,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.errors import choose
 from arrayclust.backend.selection import home
-from arrayclust.table.columns import Column
+from arrayclust.table.columns import Column, require_exact
 from arrayclust.table.new_rows import UNSEEN
 from arrayclust.table.table import Table, decode, infinite_cell, odd_cell
 
@@ -46,6 +46,8 @@ class Term:
         column, values = table.columns[j], table.values[:, j]
         if column.is_coded and (self.type in _MATCHED or _has_order(column, self.type)):
             return values
+        if self.type in _MATCHED:
+            require_exact(column)
         if self.type == "asymmetric":
             return _presence(table, j)
         if not (column.kind == "ordered" and self.type == "ordratio"):

@@ -4,15 +4,15 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.errors import choose
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.metrics import METRICS, dist_of
+from arrayclust.distance.metrics import dist_of, metric_named
 from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomputed
 from arrayclust.table.table import Table, read_table
 
 
 def as_dissimilarity(data: Any, metric: str | None, backend: str | None) -> Dissimilarity:
     """A dissimilarity as it is, or the one that `metric` gives on a table."""
+    metric = None if metric is None else metric_named(metric, "precomputed")
     if isinstance(data, Dissimilarity):
         if metric not in (None, "precomputed", data.metric):
             raise ValueError(
@@ -20,7 +20,7 @@ def as_dissimilarity(data: Any, metric: str | None, backend: str | None) -> Diss
                 "Leave it out, or pass the table."
             )
         return data
-    if metric is not None and choose("metric", metric, (*METRICS, "precomputed")) == "precomputed":
+    if metric == "precomputed":
         return precomputed(data, backend=backend)
     table = read_table(data)
     if table.was_flat and not table.columns[0].is_coded:
@@ -30,7 +30,8 @@ def as_dissimilarity(data: Any, metric: str | None, backend: str | None) -> Diss
         )
     if metric is None and _looks_like_distances(table):
         raise ValueError(
-            "This table is symmetric with a zero diagonal, so it looks like a distance matrix. "
+            "This table looks like a distance matrix: symmetric or triangular, with a zero "
+            "diagonal. "
             "Say what it is: pass precomputed(x) for distances, or metric='euclidean' (or "
             "dist(x)) for points."
         )
@@ -38,12 +39,15 @@ def as_dissimilarity(data: Any, metric: str | None, backend: str | None) -> Diss
 
 
 def _looks_like_distances(table: Table) -> bool:
-    values = in_row_order(table)
+    xp, (n, d) = array_namespace(table.values), table.values.shape
     # A matrix read from a file often has its row labels as one more column.
-    if table.columns[0].is_coded:
-        values = values[:, 1:]
-    n, d = values.shape
-    if n != d or n < 2 or any(column.kind != "number" for column in table.columns[-d:]):
-        return False
-    xp = array_namespace(values)
-    return bool(xp.all(xp.isfinite(values))) and matrix_flaw(xp.abs(values)) is None
+    parts = {n: [slice(0, n)], n + 1: [slice(1, d), slice(0, n)] if n > 2 else []}.get(d, [])
+    for part in parts if n > 1 else []:
+        values = xp.abs(in_row_order(table)[:, part])
+        if any(c.kind != "number" for c in table.columns[part]) or not xp.all(xp.isfinite(values)):
+            continue
+        # One full triangle beside an empty one is a distance matrix too.
+        filled = sorted(int(xp.count_nonzero(half)) for half in (xp.tril(values), xp.triu(values)))
+        if matrix_flaw(values) is None or (n > 3 and filled == [0, n * (n - 1) // 2]):
+            return True
+    return False

@@ -15,6 +15,7 @@ from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower import gower_of
 from arrayclust.distance.space import Space, working_exponent
 from arrayclust.kernels import measures
+from arrayclust.table.columns import require_exact
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.table import Schema, Table, numbers, read_table, row_label
 
@@ -57,13 +58,17 @@ def dist(
     return dist_of(read_table(table), metric, p, backend)
 
 
+def metric_named(metric: str, *others: str) -> str:
+    name = choose("metric", metric, (*METRICS, *others))
+    return _SPELLINGS.get(name, name)
+
+
 def dist_of(
     table: Table, metric: str | None, p: float | None, backend: str | None
 ) -> Dissimilarity:
     if metric is None:
         metric = "euclidean" if all(c.kind == "number" for c in table.columns) else "gower"
-    metric = choose("metric", metric, METRICS)
-    metric = _SPELLINGS.get(metric, metric)
+    metric = metric_named(metric)
     if p is not None and metric != "minkowski":
         raise ValueError(f"p belongs to metric='minkowski', and means nothing for {metric!r}.")
     if metric == "gower":
@@ -92,6 +97,14 @@ def dist_of(
 
 
 def _values(table: Table, metric: str) -> Array:
+    for column in table.columns:
+        if metric == "hamming":
+            require_exact(column)
+        elif column.kind == "date" and metric not in _DEGREE:
+            raise TypeError(
+                f"{column} holds dates, but metric {metric!r} depends on where zero is. Subtract "
+                "a date of your choice."
+            )
     if metric == "hamming":
         # Codes differ exactly where the categories do.
         plain = tuple(replace(column, kind="number") for column in table.columns)

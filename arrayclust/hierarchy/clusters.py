@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, put, roots
+from arrayclust.backend.arrays import Array, filled, indices, put, roots, two_sum
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.start import Start
 from arrayclust.kernels import pair_work
@@ -68,12 +68,8 @@ class Centres(Clusters):
         between = xp.take(self.points, b, axis=0) - first
         between = between[:, :d] + between[:, d:]
         share = self.linkage.share(xp, size[a], size[b])
-        start, step = first[:, :d], first[:, d:] + share[:, None] * between
-        # Knuth's two-sum recovers exactly what rounding the mean loses.
-        mean = start + step
-        taken = mean - start
-        error = (start - (mean - taken)) + (step - taken)
-        put(self.points, a, xp.concat([mean, error], axis=1))
+        mean = two_sum(first[:, :d], first[:, d:] + share[:, None] * between)
+        put(self.points, a, xp.concat(mean, axis=1))
         if not self.linkage.centred:
             apart = xp.sum(between * between, axis=1)
             put(offset, a, merged_spread(share, offset[a], offset[b], apart))

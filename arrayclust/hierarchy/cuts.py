@@ -12,6 +12,7 @@ from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import host
 from arrayclust.hierarchy.layout import parents
 from arrayclust.hierarchy.tree import Tree
+from arrayclust.table.labels import by_first_appearance
 
 
 def cutree(tree: Tree, k: Any = None, *, height: Any = None) -> np.ndarray:
@@ -57,8 +58,3 @@ def groups_at(tree: Tree, height: Any) -> int:
             "does not define its groups. Cut it by k instead."
         )
     return tree.n - int(np.searchsorted(tree.heights, float(height), side="right"))
-
-
-def by_first_appearance(labels: np.ndarray) -> np.ndarray:
-    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[inverse]

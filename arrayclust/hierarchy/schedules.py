@@ -150,13 +150,28 @@ class ClosestFirst(_Pairwise):
     from below and is certain unless stale (Müllner 2011).
     """
 
+    def __init__(self, clusters: Clusters) -> None:
+        super().__init__(clusters)
+        # By rank, since numbers change: where each cluster's last link stood among ties.
+        self.tie_bound = self.xp.zeros_like(self.neighbour)
+
+    def record(self, queries: Array, neighbour: Array, gap: Array) -> None:
+        super().record(queries, neighbour, gap)
+        put(self.tie_bound, self.clusters.gauge.rank[queries], self._tie_order(queries))
+
     def to_search(self) -> Array:
         return self._lowest_stale()
 
     def merge_certain(self) -> tuple[Array, Array, Array]:
-        link = self._first_link(self.gap)
-        doubtful = self.xp.any(self.stale & (self.gap == self.gap[link]))
-        return self._merge(link[:0] if doubtful else link)
+        xp = self.xp
+        tied = xp.nonzero(self.gap == xp.min(self.gap))[0]
+        if tied.shape[0] > 1:
+            order = self.tie_bound[self.clusters.gauge.rank[tied]]
+            tied = tied[order == xp.min(order)]
+        link = tied[~self.stale[tied]]
+        if not link.shape[0]:
+            put(self.gap, tied, -xp.inf)
+        return self._merge(link[: min(link.shape[0], 1)])
 
 
 class Spanning(Schedule):
@@ -184,9 +199,12 @@ class Spanning(Schedule):
         xp, label = self.xp, self.clusters.gauge.label
         links = self._shortest_links(xp.nonzero(self.taking_part & ~self.stale)[0])
         source, target = label[links], label[self.neighbour[links]]
-        chosen = indices(label.shape[0], label)
-        put(chosen, source, target)
-        once = (chosen[target] != source) | (source > target)
+        # A link is followed only towards an earlier one. That takes a mutual link once, and lets no
+        # ring form where rounding makes a distance differ by direction.
+        place = xp.full_like(label, -1)
+        order = lexical_order(self.gap[links], self._tie_order(links))
+        put(place, source[order], indices(order.shape[0], order))
+        once = place[target] < place[source]
         links = links[once]
         self.clusters.merge(target[once], source[once], self.gap[links])
         self.stale |= label[self.neighbour] == label

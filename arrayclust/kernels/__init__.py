@@ -23,3 +23,7 @@ def primitives(backend: Backend, work: int) -> ModuleType:
 
         return cpu
     return portable
+
+
+def mixture_work(rows: int, components: int, width: int) -> int:
+    return 16 * rows * components * (width + 4)

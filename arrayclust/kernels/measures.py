@@ -1,7 +1,8 @@
 """The formulas for a pair of prepared rows.
 
-`between` takes x as (columns, m, 1) and y as (columns, 1, n), and gives (m, n). Columns are added
-in order and without fused multiply-add, so that kernels can match these results bit for bit.
+`between` takes x as (columns, m, 1) and y as (columns, 1, n), and gives (m, n). NumPy adds the
+columns in order (except for a lone pair), which the CPU kernels match bit for bit. Algorithms must
+not rely on that.
 """
 
 from typing import Any, NamedTuple, TypeAlias

@@ -38,3 +38,43 @@ class Reduction(NamedTuple):
 
     largest: bool
     power: float
+
+
+class Densities(NamedTuple):
+    """F mixtures of up to G components in d columns, ready to evaluate.
+
+    A component's log density and proportion are `constant` - |whiten (x - centre) - bias|² / 2.
+    `whiten` is (F, G, d, d) and lower triangular, or (F, G, d) for diagonal covariances. Mixtures
+    with fewer components end in constants of -inf. `noise` is (F,): one more, flat, log density.
+    """
+
+    centre: Array
+    whiten: Array
+    bias: Array
+    constant: Array
+    noise: Array
+
+
+class Moments(NamedTuple):
+    """Sums over rows for each mixture, which add up across tiles.
+
+    `count`, `first` and `second` are the moments of x - centre under each component's
+    probabilities; `second` has the shape of `whiten`. `classified` is the log-likelihood with every
+    row given wholly to its likeliest component.
+    """
+
+    count: Array
+    first: Array
+    second: Array
+    noise: Array
+    loglik: Array
+    classified: Array
+
+
+class Tally(NamedTuple):
+    """For each centre, the moments of x - centre by column; and how many labels `changed`."""
+
+    count: Array
+    first: Array
+    second: Array
+    changed: Array

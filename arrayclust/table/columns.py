@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -20,13 +21,15 @@ class Column:
 
     Categories are positions in `levels`. Dates are days after `origin`, itself in nanoseconds
     since 1970, so that small differences keep their digits. A "mixed" column holds values of
-    several kinds, such as numbers and "n/a", and is coded like categories.
+    several kinds, such as numbers and "n/a", and is coded like categories. `rounded` marks whole
+    numbers too large for float64 to hold exactly.
     """
 
     name: Hashable
     kind: Kind = "number"
     levels: tuple[Any, ...] = ()
     origin: int = 0
+    rounded: bool = False
 
     @property
     def is_coded(self) -> bool:
@@ -36,25 +39,37 @@ class Column:
         return f"column {self.name!r}"
 
 
-def read_cells(name: Hashable, cells: np.ndarray) -> tuple[Column, np.ndarray]:
-    """Describe and code a 1-D array of any dtype."""
+def read_cells(
+    name: Hashable, cells: np.ndarray, origin: int | None = None
+) -> tuple[Column, np.ndarray]:
+    """Describe and code a 1-D array of any dtype. Dates count from `origin`, or the earliest."""
     kind = cells.dtype.kind
     if kind in "iu" and cells.size:
-        check_integers(Column(name), int(cells.min()), int(cells.max()))
+        return whole_column(name, int(cells.min()), int(cells.max())), cells.astype(np.float64)
     if kind in "biuf":
         return Column(name, "boolean" if kind == "b" else "number"), cells.astype(np.float64)
     if kind in "Mm":
-        return _read_times(name, cells)
-    return _read_objects(name, cells.tolist())
+        return _read_times(name, cells, origin)
+    return _read_objects(name, cells.tolist(), origin)
 
 
-def check_integers(column: Column, low: int, high: int) -> None:
-    """Refuse whole numbers whose differences would be lost in float64."""
+def whole_column(name: Hashable, low: int, high: int) -> Column:
+    """A column of whole numbers; refused if their differences would be lost in float64."""
     largest = max(-low, high)
+    column = Column(name, rounded=largest > EXACT_INTEGERS)
     if largest > EXACT_INTEGERS and 0 < high - low < largest >> 23:
         raise ValueError(
             f"{column} holds whole numbers from {low} to {high}, too close together at that size "
             "for float64 to tell apart. Subtract an offset, or store identifiers as text."
+        )
+    return column
+
+
+def require_exact(column: Column) -> None:
+    if column.rounded:
+        raise ValueError(
+            f"{column} holds whole numbers above 2**53, which float64 cannot test for equality. "
+            "Store identifiers as text."
         )
 
 
@@ -72,6 +87,8 @@ def kind_of(cell_type: type) -> Kind | None:
         (dt.timedelta | dt.time | np.timedelta64, "duration"),
         (Real | Decimal, "number"),
     ]
+    if hasattr(cell_type, "to_timestamp"):
+        return "date"
     for types, kind in kinds:
         if issubclass(cell_type, types):
             return kind
@@ -89,9 +106,16 @@ def _is_gap(cell: Any) -> bool:
     )
 
 
-def _read_objects(name: Hashable, cells: list[Any]) -> tuple[Column, np.ndarray]:
-    present = np.array([not _is_gap(cell) for cell in cells], dtype=bool)
-    given = [cell for cell, there in zip(cells, present.tolist(), strict=True) if there]
+def without_gaps(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
+    """The cells that are not gaps, and a mask of them."""
+    present = [not _is_gap(cell) for cell in cells]
+    return list(compress(cells, present)), np.array(present, dtype=bool)
+
+
+def _read_objects(
+    name: Hashable, cells: list[Any], origin: int | None
+) -> tuple[Column, np.ndarray]:
+    given, present = without_gaps(cells)
     types = set(map(type, given))
     kinds = {kind_of(cell_type) for cell_type in types}
     if None in kinds:
@@ -103,11 +127,11 @@ def _read_objects(name: Hashable, cells: list[Any]) -> tuple[Column, np.ndarray]
     if kinds == {"boolean"}:
         column, values = read_cells(name, np.array(given, dtype=bool))
     elif kinds <= {"number", "boolean"}:
-        if given and all(issubclass(cell_type, Integral) for cell_type in types):
-            check_integers(Column(name), int(min(given)), int(max(given)))
         column, values = read_cells(name, np.array(given, dtype=np.float64))
+        if given and all(issubclass(cell_type, Integral) for cell_type in types):
+            column = whole_column(name, int(min(given)), int(max(given)))
     elif kinds in ({"date"}, {"duration"}):
-        column, values = _read_times(name, np.array([_numpy_time(cell) for cell in given]))
+        column, values = _read_times(name, np.array([_numpy_time(cell) for cell in given]), origin)
     else:
         levels = tuple(sorted(dict.fromkeys(given), key=str))
         column = Column(name, "nominal" if len(kinds) == 1 else "mixed", levels)
@@ -125,6 +149,8 @@ def with_gaps(values: np.ndarray, present: np.ndarray) -> np.ndarray:
 def _numpy_time(cell: Any) -> Any:
     if isinstance(cell, np.generic):
         return cell
+    if hasattr(cell, "to_timestamp"):
+        cell = cell.to_timestamp()
     if isinstance(cell, dt.time):
         cell = dt.datetime.combine(dt.date.min, cell, None) - dt.datetime.min
     if isinstance(cell, dt.timedelta):
@@ -134,9 +160,11 @@ def _numpy_time(cell: Any) -> Any:
     return np.datetime64(cell, "us")
 
 
-def _read_times(name: Hashable, cells: np.ndarray) -> tuple[Column, np.ndarray]:
+def _read_times(name: Hashable, cells: np.ndarray, origin: int | None) -> tuple[Column, np.ndarray]:
     present = ~np.isnat(cells)
     if cells.dtype.kind == "m":
+        if np.datetime_data(cells.dtype)[0] in "YM":
+            cells = cells.astype("timedelta64[s]")
         return Column(name, "duration"), cells / np.timedelta64(1, "D")
     cells = cells[present]
     if not cells.size:
@@ -145,7 +173,8 @@ def _read_times(name: Hashable, cells: np.ndarray) -> tuple[Column, np.ndarray]:
     whole = cells.astype("datetime64[D]")
     days = whole.astype(np.int64)
     rest = (cells - whole).astype("timedelta64[ns]").astype(np.int64)
-    first = np.argmin(cells)
-    since = (days - days[first]) * float(NANOSECONDS_PER_DAY) + (rest - rest[first])
-    origin = int(days[first]) * NANOSECONDS_PER_DAY + int(rest[first])
+    if origin is None:
+        origin = int(days[cells.argmin()]) * NANOSECONDS_PER_DAY + int(rest[cells.argmin()])
+    first_day, first_rest = divmod(origin, NANOSECONDS_PER_DAY)
+    since = (days - first_day) * float(NANOSECONDS_PER_DAY) + (rest - first_rest)
     return Column(name, "date", origin=origin), with_gaps(since / NANOSECONDS_PER_DAY, present)

@@ -1,13 +1,13 @@
 """pandas, polars and pyarrow tables, through narwhals."""
 
-from collections.abc import Collection, Hashable
+import re
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 
-from arrayclust.table.columns import Column, code_levels, read_cells, with_gaps
+from arrayclust.table.columns import Column, code_levels, read_cells, with_gaps, without_gaps
 
 
 def as_frame(data: object) -> nw.DataFrame[Any] | None:
@@ -23,50 +23,47 @@ def as_frame(data: object) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def row_names(frame: nw.DataFrame[Any]) -> np.ndarray | None:
-    """A copy of the pandas index, where there is one."""
-    index = nw.maybe_get_index(frame)
-    if index is None:
-        return None
-    return np.array(index, dtype=None if index.dtype.kind in "iu" else object)
-
-
-def read_columns(
-    frame: nw.DataFrame[Any], only: Collection[Hashable] | None
-) -> list[tuple[Column, np.ndarray]]:
-    """Describe and code each column, or those named."""
-    return [
-        _read_series(name, frame.get_column(name))
+def split_names(frame: nw.DataFrame[Any]) -> tuple[nw.DataFrame[Any], np.ndarray | None]:
+    """The data, and a copy of the pandas index: its own, or one that Arrow saved as columns."""
+    if (index := nw.maybe_get_index(frame)) is not None:
+        return frame, np.array(index, dtype=None if index.dtype.kind in "iu" else object)
+    metadata = getattr(getattr(frame.to_native(), "schema", None), "pandas_metadata", None) or {}
+    saved = [
+        name
         for name in frame.columns
-        if only is None or name in only
+        if name in metadata.get("index_columns", ()) or re.fullmatch(r"__index_level_\d+__", name)
     ]
+    if not saved:
+        return frame, None
+    names = frame.select(saved).rows() if len(saved) > 1 else frame[saved[0]].to_list()
+    return frame.drop(saved), np.fromiter(names, object, len(frame))
 
 
-def _read_series(name: Hashable, series: nw.Series[Any]) -> tuple[Column, np.ndarray]:
-    native = series.to_native()
+def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.ndarray]:
+    """Describe and code one column."""
+    name, native = series.name, series.to_native()
     if hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):
         # narwhals cannot see the order of a dictionary through pandas' wrapper.
         series = nw.from_native(native.array.__arrow_array__(), series_only=True)
-    # Gaps come out first: with them in, to_numpy() rounds integers and invents categories.
-    present = ~np.asarray(series.is_null().to_numpy(), dtype=bool)
-    given = series if present.all() else series.drop_nulls()
     dtype = series.dtype
-    if nw.is_ordered_categorical(series):
-        levels = tuple(
-            dtype.categories
-            if isinstance(dtype, nw.Enum)
-            else series.to_arrow().dictionary.to_pylist()
+    # Gaps come out first: with them in, to_numpy() rounds integers and invents categories.
+    if dtype.is_float() or dtype in _PLAIN:
+        present = ~np.asarray(series.is_null().to_numpy(), dtype=bool)
+        given = series if present.all() else series.drop_nulls()
+        column, values = read_cells(name, given.to_numpy(), origin)
+        return column, with_gaps(values, present)
+    if dtype not in (nw.Categorical, nw.Enum):
+        return read_cells(name, np.fromiter(series.to_list(), object, len(series)), origin)
+    cells, present = without_gaps(series.to_list())
+    if isinstance(dtype, nw.Enum):
+        column = Column(name, "ordered", tuple(dtype.categories))
+    elif nw.is_ordered_categorical(series):
+        column = Column(
+            name, "ordered", tuple(series.to_arrow().dictionary.drop_null().to_pylist())
         )
-        column, values = Column(name, "ordered", levels), code_levels(given.to_list(), levels)
-    elif dtype == nw.Categorical:
-        cells = given.to_list()
-        levels = tuple(sorted(dict.fromkeys(cells), key=str))
-        column, values = Column(name, "nominal", levels), code_levels(cells, levels)
-    elif dtype.is_float() or dtype in _PLAIN:
-        column, values = read_cells(name, given.to_numpy())
     else:
-        column, values = read_cells(name, np.fromiter(given.to_list(), object, len(given)))
-    return column, with_gaps(values, present)
+        column = Column(name, "nominal", tuple(sorted(dict.fromkeys(cells), key=str)))
+    return column, with_gaps(code_levels(cells, column.levels), present)
 
 
 # The dtypes that every library turns into a NumPy array without loss.

@@ -9,7 +9,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
 from arrayclust.backend.selection import home
-from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, with_gaps
+from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, kind_of, with_gaps
 from arrayclust.table.table import Schema, Table, decode, odd_cell, read_table
 
 UNSEEN = -1.0
@@ -22,7 +22,9 @@ def read_like(data: Any, schema: Schema, used: Collection[int] | None = None) ->
     `used` may be absent, and read as gaps. A nominal level that the schema lacks is `UNSEEN`.
     """
     wanted = {j: c for j, c in enumerate(schema.columns) if used is None or j in used}
-    table = read_table(data, {column.name for column in wanted.values()} if schema.named else None)
+    table = read_table(
+        data, {column.name: column for column in wanted.values()} if schema.named else None
+    )
     if table.schema == schema:
         return table
     source = _positions(table, schema, wanted)
@@ -47,7 +49,8 @@ def _positions(table: Table, schema: Schema, wanted: dict[int, Column]) -> dict[
     if schema.named and table.schema.named:
         position = {column.name: j for j, column in enumerate(table.columns)}
         if absent := [column.name for column in wanted.values() if column.name not in position]:
-            raise ValueError(f"The new rows lack these columns of the first table: {absent}.")
+            hint = " Pass one row as a frame, not a series." * (len(absent) == len(wanted))
+            raise ValueError(f"The new rows lack these columns of the first table: {absent}.{hint}")
         return {j: position[column.name] for j, column in wanted.items()}
     if len(table.columns) != len(schema.columns):
         hint = " A flat list is one column; write one row as [[...]]." if table.was_flat else ""
@@ -70,18 +73,29 @@ def _align(table: Table, j: int, old: Column) -> Array:
         if cause := odd_cell(table, j):
             raise TypeError(f"In the new rows, {cause}, but the first table held numbers there.")
         return decode(values, new.levels)
-    if old.is_coded and new.is_coded:
+    if old.is_coded and new.is_coded and _comparable(old.levels, new.levels):
         return _recode(table, j, values, new.levels, old)
-    if old.is_coded and new.kind in plain and not all(isinstance(x, str) for x in old.levels):
+    if old.is_coded and new.kind in plain and _comparable(old.levels, (0,)):
         cells = to_host(values)
         present = ~np.isnan(cells)
         levels, codes = np.unique(cells[present], return_inverse=True)
         values = home(values).asarray(with_gaps(codes, present))
         return _recode(table, j, values, tuple(levels.tolist()), old)
     raise TypeError(
-        f"{old} holds values of kind {new.kind!r}, where {old.kind!r} ones are expected. Store "
+        f"{old} holds {_examples(new)}, where {_examples(old)} are expected. Store "
         "the column as it was in the first table."
     )
+
+
+def _examples(column: Column) -> str:
+    return f"categories such as {column.levels[0]!r}" if column.levels else f"{column.kind}s"
+
+
+def _comparable(old: tuple[Any, ...], new: tuple[Any, ...]) -> bool:
+    """False where no level could match because of how it is stored, as with 1 and "1"."""
+    kinds = [{kind_of(type(x)) for x in levels} for levels in (old, new)]
+    numeric = all(kind & {"number", "boolean"} for kind in kinds)
+    return not old or numeric or bool(kinds[0] & kinds[1])
 
 
 def _recode(table: Table, j: int, codes: Array, levels: tuple[Any, ...], old: Column) -> Array:

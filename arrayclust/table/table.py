@@ -1,6 +1,6 @@
 """Reading any table, and refusing cells that are not numbers."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.selection import home, is_backend_array
-from arrayclust.table.columns import Column, check_integers, kind_of, read_cells, with_gaps
+from arrayclust.table.columns import Column, kind_of, read_cells, whole_column, with_gaps
 
 
 @dataclass(frozen=True)
@@ -43,23 +43,27 @@ def row_label(row: int, names: np.ndarray | None) -> str:
     return f"row {row}" if str(name) == str(row) else f"row {row} ({name!r})"
 
 
-def read_table(data: Any, only: Collection[Hashable] | None = None) -> Table:
+def read_table(data: Any, like: Mapping[Hashable, Column] | None = None) -> Table:
     """Read an array, a list of rows or a frame. A flat list is one column.
 
-    `only` spares reading the other columns of a frame.
+    Dates count from the origins of the columns in `like`. Of a frame that has some of those
+    columns, no others are read.
     """
+    origins = {name: c.origin for name, c in (like or {}).items() if c.kind == "date"}
     if isinstance(data, list | tuple | range):
-        return _read_array(_rows_to_array(data))
+        return _read_array(_rows_to_array(data), origins)
     if is_backend_array(data):
-        return _read_array(data)
+        return _read_array(data, origins)
     from arrayclust.table import frames
 
     if (frame := frames.as_frame(data)) is not None:
+        frame, names = frames.split_names(frame)
         _refuse_empty(*frame.shape)
-        read = frames.read_columns(frame, only)
-        return _assemble(read, len(frame), named=True, names=frames.row_names(frame))
+        wanted = [name for name in frame.columns if name in (like or ())] or frame.columns
+        read = [frames.read_series(frame.get_column(name), origins.get(name)) for name in wanted]
+        return _assemble(read, len(frame), named=True, names=names)
     if hasattr(data, "__array__") and not hasattr(data, "schema"):
-        return _read_array(np.asanyarray(data))
+        return _read_array(np.asanyarray(data), origins)
     raise TypeError(
         f"Cannot read a {type(data).__name__} as a table. Pass a dense 2-D array, a list of rows, "
         "or a pandas, polars or pyarrow table."
@@ -84,11 +88,15 @@ def _refuse_empty(n: int, d: int) -> None:
         raise ValueError(f"The table is empty: it has {n} rows and {d} columns.")
 
 
-def _read_array(x: Array) -> Table:
+def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
     fields = getattr(x.dtype, "names", None)
     if fields and x.ndim == 1:
         _refuse_empty(x.shape[0], len(fields))
-        return _assemble([_read_masked(name, x[name]) for name in fields], x.shape[0], named=True)
+        return _assemble(
+            [_read_masked(name, x[name], origins.get(name)) for name in fields],
+            x.shape[0],
+            named=True,
+        )
     if x.ndim not in (1, 2):
         raise ValueError(
             f"A table has 2 dimensions, rows and columns; this array has shape {tuple(x.shape)}."
@@ -99,7 +107,7 @@ def _read_array(x: Array) -> Table:
     _refuse_empty(n, d)
     if isinstance(x, np.ndarray):
         if x.dtype.kind not in "biuf" or np.ma.is_masked(x):
-            read = [_read_masked(j, x[:, j]) for j in range(d)]
+            read = [_read_masked(j, x[:, j], origins.get(j)) for j in range(d)]
             return _assemble(read, n, named=False, flat=flat)
         x = np.asarray(x, dtype=x.dtype.newbyteorder("="))
     elif xp.isdtype(x.dtype, "complex floating"):
@@ -107,14 +115,15 @@ def _read_array(x: Array) -> Table:
     columns = tuple(Column(j, "boolean" if x.dtype == xp.bool else "number") for j in range(d))
     if xp.isdtype(x.dtype, "integral"):
         lows, highs = to_host(xp.min(x, axis=0)).tolist(), to_host(xp.max(x, axis=0)).tolist()
-        for column, low, high in zip(columns, lows, highs, strict=True):
-            check_integers(column, low, high)
+        columns = tuple(map(whole_column, range(d), lows, highs))
     return Table(xp.astype(x, xp.float64, copy=False), Schema(columns), was_flat=flat)
 
 
-def _read_masked(name: Hashable, cells: np.ndarray) -> tuple[Column, np.ndarray]:
+def _read_masked(
+    name: Hashable, cells: np.ndarray, origin: int | None
+) -> tuple[Column, np.ndarray]:
     present = ~np.ma.getmaskarray(cells)
-    column, values = read_cells(name, np.asarray(cells)[present])
+    column, values = read_cells(name, np.asarray(cells)[present], origin)
     return column, with_gaps(values, present.reshape(-1))
 
 
@@ -163,7 +172,9 @@ def numbers(table: Table, needed_by: str, way_out: str) -> Array:
             cause = odd_cell(table, j)
             cause = f"{cause}, which is text or a category" if cause else f"{column} is categorical"
             raise TypeError(f"{cause}, but {needed_by} needs numbers. {way_out}")
-    if at := first_true(~xp.isfinite(table.values)):
+    # The extremes show a flaw without a mask the size of the table.
+    finite = xp.isfinite(xp.min(table.values)) & xp.isfinite(xp.max(table.values))
+    if not finite and (at := first_true(~xp.isfinite(table.values))):
         if xp.isnan(table.values[at]):
             raise ValueError(
                 f"{table.cell(*at)} is missing (NaN), but {needed_by} needs every value. {way_out}"

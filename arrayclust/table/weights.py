@@ -24,7 +24,7 @@ def read_weights(sample_weight: Any, n: int, row_names: np.ndarray | None) -> np
             f"sample_weight needs one number for each of the {n} rows, but has "
             f"{values.shape[0]} rows and {values.shape[1]} columns."
         )
-    _refuse_shuffled(table.row_names, row_names)
+    refuse_shuffled("sample_weight", table.row_names, row_names)
     weights = np.array(to_host(values)[:, 0])
     if at := first_true(weights <= 0):
         raise ValueError(
@@ -39,12 +39,12 @@ def read_weights(sample_weight: Any, n: int, row_names: np.ndarray | None) -> np
     return weights
 
 
-def _refuse_shuffled(theirs: np.ndarray | None, ours: np.ndarray | None) -> None:
+def refuse_shuffled(what: str, theirs: np.ndarray | None, ours: np.ndarray | None) -> None:
     if theirs is None or ours is None:
         return
     given, wanted = theirs.tolist(), ours.tolist()
     if set(given) == set(wanted) and list(map(str, given)) != list(map(str, wanted)):
         raise ValueError(
-            "sample_weight has the table's index in another order. Pass "
-            "weights.reindex(table.index) to match by name, or weights.to_numpy() by position."
+            f"{what} has the table's index in another order. Use its .reindex(table.index) to "
+            "match by name, or its .to_numpy() to match by position."
         )

@@ -5,6 +5,7 @@ while the other rows stream past. Arithmetic mixes freely with scalars. A compar
 Loads and stores take a flat offset into a C-contiguous array and check no bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -141,6 +142,42 @@ def least(typing: Any, x: Any) -> Any:
         return builder.call(function, [x], fastmath=("nnan", "nsz"))
 
     return types.float64(x), _lowering(emit)
+
+
+@intrinsic
+def total(typing: Any, x: Any) -> Any:
+    """The sum of the lanes, by halves."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        while (half := x.type.count // 2) > 0:
+            picks = (
+                ir.VectorType(ir.IntType(32), half)([*range(at, at + half)]) for at in (0, half)
+            )
+            x = builder.fadd(*(builder.shuffle_vector(x, x, pick) for pick in picks))
+        return builder.extract_element(x, ir.IntType(32)(0))
+
+    return types.float64(x), _lowering(emit)
+
+
+@intrinsic
+def exp(typing: Any, x: Any) -> Any:
+    """e ** x for |x| < 700, to about one unit in the last place."""
+    fused, whole = _llvm("fmuladd"), ir.VectorType(ir.IntType(64), LANES)
+
+    def emit(builder: Any, x: Any) -> Any:
+        # x = k ln 2 + r. Adding 1.5 * 2**52 rounds k and leaves it in the lowest bits.
+        shifted = fused(builder, x, _FLOATS(1 / math.log(2)), _FLOATS(1.5 * 2**52))
+        k = builder.fsub(shifted, _FLOATS(1.5 * 2**52))
+        # ln 2 in two parts, the first short enough for its product with k to be exact.
+        r = fused(builder, k, _FLOATS(-0.693145751953125), x)
+        r = fused(builder, k, _FLOATS(-1.4286068203094173e-06), r)
+        series = _FLOATS(1 / math.factorial(13))
+        for power in range(12, -1, -1):
+            series = fused(builder, series, r, _FLOATS(1 / math.factorial(power)))
+        exponent = builder.shl(builder.bitcast(shifted, whole), whole(52))
+        return builder.bitcast(builder.add(builder.bitcast(series, whole), exponent), _FLOATS)
+
+    return _floats(x), _lowering(emit)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any) -> Any:

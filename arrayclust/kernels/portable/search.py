@@ -1,4 +1,4 @@
-"""The definition of each primitive, in the Array API."""
+"""Tiles of distances, and nearest neighbours."""
 
 from math import isqrt
 from typing import Any
@@ -9,8 +9,6 @@ from arrayclust.backend.arrays import Array, Segments, filled, indices, put, spa
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import Gauge, Members, Reduction
-
-NAME = "portable"
 
 
 def distances(measure: Measure, x: Array, y: Array) -> Array:

@@ -1,0 +1,46 @@
+"""Linear algebra on stacks of matrices, some of which may be unusable.
+
+Given one bad matrix, NumPy fails the whole stack and CuPy returns garbage in silence. So bad
+matrices are found first and replaced by the identity.
+"""
+
+from typing import NamedTuple
+
+from array_api_compat import array_namespace, device
+
+from arrayclust.backend.arrays import Array
+
+# A correlation matrix with an eigenvalue below this is singular as far as data can tell: it leaves
+# a direction with 1e-5 of the columns' spread, which rounded or float32 values reach by accident.
+SINGULAR = 1e-10
+
+
+class Factor(NamedTuple):
+    """`whiten` is the inverse of the Cholesky factor. Where not `usable`, it is arbitrary."""
+
+    whiten: Array
+    log_determinant: Array
+    usable: Array
+
+
+def identity(like: Array) -> Array:
+    xp = array_namespace(like)
+    return xp.eye(like.shape[-1], dtype=xp.float64, device=device(like))
+
+
+def finite_or_identity(matrices: Array) -> tuple[Array, Array]:
+    xp = array_namespace(matrices)
+    finite = xp.all(xp.isfinite(matrices), axis=(-2, -1))
+    return xp.where(finite[..., None, None], matrices, identity(matrices)), finite
+
+
+def factor(covariances: Array) -> Factor:
+    """Factor by way of the correlations, so that the columns' units do not matter."""
+    xp = array_namespace(covariances)
+    spread = xp.sqrt(xp.linalg.diagonal(covariances))
+    correlation, usable = finite_or_identity(covariances / spread[..., None] / spread[..., None, :])
+    usable &= xp.linalg.eigvalsh(correlation)[..., 0] > SINGULAR
+    lower = xp.linalg.cholesky(xp.where(usable[..., None, None], correlation, identity(spread)))
+    spread = xp.where(usable[..., None], spread, 1.0)
+    log_determinant = 2 * xp.sum(xp.log(xp.linalg.diagonal(lower) * spread), axis=-1)
+    return Factor(xp.tril(xp.linalg.inv(lower)) / spread[..., None, :], log_determinant, usable)

@@ -1,0 +1,202 @@
+"""The fused pass of mixture densities and moments, with a row in each lane."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from arrayclust.kernels.cpu.lanes import (
+    LANES,
+    exp,
+    item,
+    larger,
+    load,
+    multiply_add,
+    splat,
+    store,
+    total,
+    where,
+)
+from arrayclust.kernels.cpu.runtime import in_parallel, inline, kernel, scratch
+from arrayclust.kernels.operands import Densities, Moments
+from arrayclust.kernels.portable.mixture import NEGLIGIBLE
+
+TILE = 8 * LANES
+# Each line of scratch is padded, so that the lines do not compete for the same cache sets.
+LINE = TILE + 8
+# The rows are cut into blocks by the size of the job and not the number of threads, and the
+# blocks' sums are added in order, so the bits never depend on the threads.
+MOST_BLOCKS = 16
+SHORTEST_BLOCK = 16 * TILE
+
+
+def mixture_pass(
+    x: np.ndarray, weight: np.ndarray | None, densities: Densities, out: np.ndarray | None = None
+) -> Moments:
+    n, (fits, components, d) = len(x), densities.centre.shape
+    blocks = max(min(MOST_BLOCKS // fits, n // SHORTEST_BLOCK), 1)
+    height, full = TILE * math.ceil(n / (blocks * TILE)), densities.whiten.ndim == 4
+    flat = densities._replace(whiten=densities.whiten.reshape(fits, components, -1))
+    flat = Densities(*map(np.ascontiguousarray, flat))
+    shapes = (components,), (components, d), flat.whiten.shape[1:], (), (), ()
+    sums = Moments(*(np.zeros((blocks * fits, *shape)) for shape in shapes))
+    # Read-only, so that writable and read-only tables share one compiled form.
+    x = np.lib.stride_tricks.as_strided(x, writeable=False)
+    rows = x, np.empty(0) if weight is None else weight, np.empty((0, 0)) if out is None else out
+
+    def task(part: slice, stop: np.ndarray) -> None:
+        buffers = (
+            scratch(d, LINE),
+            scratch(d, LINE),
+            scratch(components + 1, LINE),
+            scratch(3, LINE),
+        )
+        for job in range(part.start, part.stop):
+            block, fit = divmod(job, fits)
+            last = min((block + 1) * height, n)
+            _pass(*rows, block * height, last, flat, full, fit, sums, job, *buffers, stop)
+
+    in_parallel(task, blocks * fits, 1, n * fits * components * (flat.whiten.shape[2] + 4 * d + 30))
+    added = Moments(*(part.reshape(blocks, fits, *part.shape[1:]).sum(axis=0) for part in sums))
+    return added._replace(second=added.second.reshape(densities.whiten.shape))
+
+
+@inline
+def _gaps(columns: Any, centre: Any, gaps: Any) -> None:
+    for a in range(len(centre)):
+        for at in range(a * LINE, a * LINE + TILE, LANES):
+            store(gaps, at, load(columns, at) - item(centre, a))
+
+
+@inline
+def _log_density(gaps: Any, whiten: Any, bias: Any, constant: float, full: bool, z: Any) -> None:
+    d = len(bias)
+    for at in range(0, TILE, LANES):
+        squares = splat(0.0)
+        for a in range(d):
+            white = splat(-item(bias, a))
+            if full:
+                for b in range(a + 1):
+                    white = multiply_add(load(gaps, b * LINE + at), item(whiten, a * d + b), white)
+            else:
+                white = multiply_add(load(gaps, a * LINE + at), item(whiten, a), white)
+            squares = multiply_add(white, white, squares)
+        store(z, at, multiply_add(squares, -0.5, constant))
+
+
+@inline
+def _exponentiate(z: Any, used: int, lines: Any) -> None:
+    """Make z relative to each row's largest. That goes to line 1, and the row's sum to line 2."""
+    for at in range(0, TILE, LANES):
+        top, summed = load(z, at), splat(0.0)
+        for g in range(1, used):
+            top = larger(load(z, g * LINE + at), top)
+        for g in range(used):
+            log = load(z, g * LINE + at) - top
+            value = where(log < NEGLIGIBLE, 0.0, exp(larger(NEGLIGIBLE, log)))
+            store(z, g * LINE + at, value)
+            summed = summed + value
+        store(lines, LINE + at, top)
+        store(lines, 2 * LINE + at, summed)
+
+
+@inline
+def _dot(a: Any, a_at: int, b: Any, b_at: int) -> float:
+    products = load(a, a_at) * load(b, b_at)
+    for at in range(LANES, TILE, LANES):
+        products = multiply_add(load(a, a_at + at), load(b, b_at + at), products)
+    return total(products)
+
+
+@inline
+def _log_sums(lines: Any, count: int, weighted: bool) -> float:
+    logs = 0.0
+    if weighted or count < TILE:
+        for row in range(count):
+            logs += lines[0, row] * math.log(lines[2, row])
+        return logs
+    # Each sum lies between 1 and G, so several can share one logarithm.
+    for lane in range(LANES // 4):
+        product = 1.0
+        for row in range(lane, TILE, LANES // 4):
+            product *= item(lines, 2 * LINE + row)
+        logs += math.log(product)
+    return logs
+
+
+@inline
+def _add_moments(gaps: Any, z: Any, full: bool, first: Any, second: Any, lines: Any) -> None:
+    d = len(first)
+    for a in range(d):
+        summed = splat(0.0)
+        for at in range(0, TILE, LANES):
+            weighted = load(z, at) * load(gaps, a * LINE + at)
+            store(lines, LINE + at, weighted)
+            summed = summed + weighted
+        first[a] += total(summed)
+        if full:
+            for b in range(a + 1):
+                second[a * d + b] += _dot(lines, LINE, gaps, b * LINE)
+                second[b * d + a] = second[a * d + b]
+        else:
+            second[a] += _dot(lines, LINE, gaps, a * LINE)
+
+
+@kernel
+def _pass(
+    x: Any,
+    weight: Any,
+    out: Any,
+    start: int,
+    end: int,
+    densities: Any,
+    full: bool,
+    fit: int,
+    sums: Any,
+    job: int,
+    columns: Any,
+    gaps: Any,
+    z: Any,
+    lines: Any,
+    stop: Any,
+) -> None:
+    centre, whiten, bias, constant, noise = densities
+    size = constant.shape[1]
+    while size and constant[fit, size - 1] == -np.inf:
+        size -= 1
+    used = size + (noise[fit] > -np.inf)
+    for first in range(start, end, TILE):
+        if stop[0]:
+            return
+        count = min(TILE, end - first)
+        for row in range(TILE):
+            # The last tile is filled up with rows of weight 0.
+            source = first + min(row, count - 1)
+            lines[0, row] = 0.0 if row >= count else weight[source] if len(weight) else 1.0
+            for a in range(x.shape[1]):
+                columns[a, row] = x[source, a]
+        for g in range(size):
+            _gaps(columns, centre[fit, g], gaps)
+            _log_density(gaps, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
+        for at in range(0, TILE, LANES):
+            store(z, size * LINE + at, splat(noise[fit]))
+        _exponentiate(z, used, lines)
+        classified = _dot(lines, 0, lines, LINE)
+        sums.classified[job] += classified
+        sums.loglik[job] += classified + _log_sums(lines, count, len(weight) > 0)
+        for row in range(count if len(out) else 0):
+            for g in range(size):
+                out[first + row, g] = z[g, row] / lines[2, row]
+            out[first + row, -2] = z[size, row] / lines[2, row] if used > size else 0.0
+            out[first + row, -1] = lines[1, row] + math.log(lines[2, row])
+        for at in range(0, TILE, LANES):
+            store(lines, at, load(lines, at) / load(lines, 2 * LINE + at))
+        if used > size:
+            sums.noise[job] += _dot(lines, 0, z, size * LINE)
+        for g in range(size):
+            sums.count[job, g] += _dot(lines, 0, z, g * LINE)
+            if not len(out):
+                for at in range(0, TILE, LANES):
+                    store(z, g * LINE + at, load(z, g * LINE + at) * load(lines, at))
+                _gaps(columns, centre[fit, g], gaps)
+                _add_moments(gaps, z[g], full, sums.first[job, g], sums.second[job, g], lines)

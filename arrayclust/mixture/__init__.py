@@ -1,0 +1,1 @@
+"""Gaussian mixtures: the covariance models, EM, its starts, and the search by BIC."""

@@ -1,0 +1,127 @@
+"""Reading and checking `mclust`'s table and its arguments about rows."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.errors import whole_number
+from arrayclust.backend.selection import Backend, select
+from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
+from arrayclust.mixture.result import WAY_OUT
+from arrayclust.table.labels import read_labels
+from arrayclust.table.table import Table, numbers, read_table
+from arrayclust.table.weights import read_weights
+
+# Variances, and their products with counts, must stay within float64.
+WIDEST_RANGE = 1e130
+
+
+@dataclass(frozen=True)
+class Request:
+    """`x`, `weight` and `labels` are on `backend`. `noise_share` is 0 without a noise component.
+
+    `not_noise` numbers the rows that start outside the noise, where the caller said which.
+    """
+
+    table: Table
+    backend: Backend
+    x: Array
+    weight: Array | None
+    host_weight: np.ndarray | None
+    total_weight: float
+    sizes: list[int]
+    labels: Array | None
+    noise_share: float
+    not_noise: np.ndarray | None
+
+
+def read_request(
+    data: Any, n_components: Any, init: Any, noise: Any, sample_weight: Any, backend: str | None
+) -> Request:
+    table = read_table(data)
+    chosen = select(backend, table.values)
+    x = chosen.asarray(numbers(table, "mclust", WAY_OUT))
+    _check_columns(table, x)
+    n = x.shape[0]
+    weights = None if sample_weight is None else read_weights(sample_weight, n, table.row_names)
+    total = float(n if weights is None else weights.sum())
+    if not 2 <= total < 1e30:
+        raise ValueError(
+            f"sample_weight sums to {total:g}, but weights count as rows in BIC. Scale them to sum "
+            "to the number of observations."
+        )
+    is_noise = None if noise is None or isinstance(noise, bool) else noise_mask(noise, n)
+    labels = None if init is None else _read_init(init, table, is_noise, n_components)
+    if labels is not None and labels.min() < 0:
+        if noise is False:
+            raise ValueError("init marks rows as noise with -1, but noise=False.")
+        is_noise = labels < 0
+    share = (
+        GUESSED_SHARE * (noise is True) if is_noise is None else np.average(is_noise, 0, weights)
+    )
+    return Request(
+        table=table,
+        backend=chosen,
+        x=x,
+        weight=None if weights is None else chosen.asarray(weights),
+        host_weight=weights,
+        total_weight=total,
+        sizes=_read_sizes(n_components, bool(share)) if labels is None else [int(labels.max()) + 1],
+        labels=None if labels is None else chosen.asarray(labels),
+        noise_share=float(share),
+        not_noise=None if is_noise is None else np.flatnonzero(~is_noise),
+    )
+
+
+def _check_columns(table: Table, x: Array) -> None:
+    xp = array_namespace(x)
+    if x.shape[0] < 2:
+        raise ValueError("A mixture needs at least 2 rows, but there is only 1.")
+    half = to_host(xp.max(x, axis=0)) / 2 - to_host(xp.min(x, axis=0)) / 2
+    if at := first_true(half == 0):
+        raise ValueError(
+            f"{table.columns[at[0]]} is constant, so its variance is 0 and no Gaussian fits it. "
+            "Leave it out."
+        )
+    if at := first_true((half > WIDEST_RANGE) | (half < 1 / WIDEST_RANGE)):
+        raise ValueError(
+            f"{table.columns[at[0]]} has a range of about {half[at]:.0e}, so float64 cannot hold "
+            "its variances. Rescale it."
+        )
+
+
+def _read_sizes(given: Any, has_noise: bool) -> list[int]:
+    least = 0 if has_noise else 1
+    if given is None:
+        return list(range(least, 10))
+    listed = given if hasattr(given, "__iter__") and not isinstance(given, str) else [given]
+    if not (sizes := sorted({whole_number("n_components", size, least) for size in listed})):
+        raise ValueError("n_components is empty. Give a number, or several to choose among.")
+    return sizes
+
+
+def _read_init(given: Any, table: Table, is_noise: np.ndarray | None, sizes: Any) -> np.ndarray:
+    """Starting labels from 0, with -1 for noise."""
+    codes, levels = read_labels(given, "init", table.values.shape[0], table.row_names)
+    codes -= levels[0] == -1
+    if is_noise is not None:
+        codes[is_noise] = -1
+    if not (groups := np.unique(codes[codes >= 0])).size:
+        raise ValueError("init marks every row as noise. Give some rows a label from 0 up.")
+    if sizes is not None and len(groups) not in (asked := _read_sizes(sizes, True)):
+        raise ValueError(
+            f"init has {len(groups)} different labels, but n_components asks for {asked}. "
+            "Leave n_components out, or make them agree."
+        )
+    return np.where(codes < 0, -1, np.searchsorted(groups, codes))
+
+
+def read_tol(tol: Any) -> float:
+    if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 <= float(tol) < math.inf:
+        raise ValueError(f"tol must be a number, 0 or more, not {tol!r}.")
+    return float(tol)

@@ -1,0 +1,67 @@
+"""The names of the covariance models.
+
+A covariance is volume * orientation @ shape @ orientation.T. A model's three letters say whether
+volume, shape and orientation are Equal across components, Variable, or the Identity.
+"""
+
+from typing import Any
+
+from arrayclust.backend.errors import choose
+
+DIAGONAL = {
+    "EII": "spherical, equal volume",
+    "VII": "spherical, varying volume",
+    "EEI": "diagonal, equal volume and shape",
+    "VEI": "diagonal, equal shape",
+    "EVI": "diagonal, equal volume",
+    "VVI": "diagonal, varying volume and shape",
+}
+FULL = {
+    "EEE": "ellipsoidal, equal volume, shape and orientation",
+    "VEE": "ellipsoidal, equal shape and orientation",
+    "EVE": "ellipsoidal, equal volume and orientation",
+    "VVE": "ellipsoidal, equal orientation",
+    "EEV": "ellipsoidal, equal volume and shape",
+    "VEV": "ellipsoidal, equal shape",
+    "EVV": "ellipsoidal, equal volume",
+    "VVV": "ellipsoidal, varying volume, shape and orientation",
+}
+ONE_COLUMN = {"E": "one column, equal variance", "V": "one column, varying variance"}
+DESCRIPTIONS = DIAGONAL | FULL | ONE_COLUMN
+# Fraley and Raftery give no prior for these, and R leaves them out of a search that has one.
+WITHOUT_PUBLISHED_PRIOR = ("VEE", "EVE", "VVE", "EVV")
+
+
+def model_names(given: Any, rows: float, d: int, has_prior: bool) -> list[str]:
+    """The models asked for, or those that suit the table."""
+    if given is None:
+        if d == 1:
+            return list(ONE_COLUMN)
+        names = DIAGONAL if rows <= d else DIAGONAL | FULL
+        return [name for name in names if not (has_prior and name in WITHOUT_PUBLISHED_PRIOR)]
+    listed = list(given) if hasattr(given, "__iter__") and not isinstance(given, str) else [given]
+    chosen = [choose("model", name, DESCRIPTIONS) for name in listed]
+    if not chosen:
+        raise ValueError("models is empty. Name at least one, or leave it out.")
+    if d > 1 and (single := set(chosen) & set(ONE_COLUMN)):
+        raise ValueError(
+            f"Model {min(single)!r} is for one column, but the table has {d}. "
+            f"The choices are {', '.join(DIAGONAL | FULL)}."
+        )
+    # In one column only the volume is left to differ.
+    return list(dict.fromkeys(name[0] if d == 1 else name for name in chosen))
+
+
+def fitted_as(model: str, components: int) -> str:
+    """The three-letter model that gives the same fit."""
+    model = model.ljust(3, "I")
+    return model.replace("E", "V") if components <= 1 else model
+
+
+def parameter_count(model: str, components: int, d: int, noise: bool) -> int:
+    """Free parameters. As in R, noise adds its proportion and its density."""
+    copies = {"I": 0, "E": min(components, 1), "V": components}
+    each = zip(model.ljust(3, "I"), (1, d - 1, d * (d - 1) // 2), strict=True)
+    return (
+        sum(copies[letter] * size for letter, size in each) + components * (d + 1) - 1 + 2 * noise
+    )

@@ -1,0 +1,82 @@
+"""The uniform noise component: its density, and the rows that start in it."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, first_true, spans, to_host
+from arrayclust.backend.linalg import factor
+from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.selection import home
+from arrayclust.kernels import portable
+from arrayclust.kernels.measures import Squares
+from arrayclust.mixture.starts import Sample
+from arrayclust.table.summary import Summary
+from arrayclust.table.table import numbers, read_table
+
+GUESSED_SHARE = 0.1
+NEIGHBOURS = 5
+
+
+def log_volume(x: Array, whole: Summary, given: Any) -> float:
+    """As in R: the smaller of the boxes around the columns and around the principal components."""
+    if given is not None:
+        if (
+            isinstance(given, bool)
+            or not isinstance(given, Real)
+            or not 0 < float(given) < math.inf
+        ):
+            raise ValueError(f"noise_volume must be a positive number, not {given!r}.")
+        return math.log(given)
+    xp, place = array_namespace(x), home(x).asarray
+    ranges = [to_host(xp.max(x, axis=0) - xp.min(x, axis=0))]
+    # Around dependent columns the second box is flat, and noise in it infinitely dense.
+    if whole.scatter.ndim == 2 and factor(whole.scatter).usable:
+        axes, centre = place(np.linalg.eigh(whole.scatter)[1]), place(whole.centre)
+        scores = (
+            (x[rows, :] - centre) @ axes for rows in spans(x.shape[0], tile_cells(x) // x.shape[1])
+        )
+        ends = xp.stack([end(tile, axis=0) for tile in scores for end in (xp.min, xp.max)])
+        ranges.append(np.ptp(to_host(ends), axis=0))
+    return min(float(np.log(sides).sum()) for sides in ranges)
+
+
+def noise_mask(given: Any, n: int) -> np.ndarray:
+    """The rows that a mask, or a list of row numbers, starts as noise."""
+    try:
+        table = read_table(given)
+        values = to_host(
+            numbers(table, "noise", "Give row numbers, or True or False for each row.")
+        )
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"noise must be True, a mask or a list of row numbers. {error}") from None
+    if table.columns[0].kind == "boolean":
+        if values.shape != (n, 1):
+            raise ValueError(
+                f"A noise mask needs {n} entries, one for each row, not {values.size}."
+            )
+        mask = values[:, 0] == 1
+    else:
+        rows = values.reshape(-1)
+        if at := first_true((rows % 1 != 0) | (rows < 0) | (rows >= n)):
+            raise ValueError(f"noise names row {rows[at]:g}, but the rows run from 0 to {n - 1}.")
+        if len(np.unique(rows)) < len(rows):
+            raise ValueError("noise repeats a row number. If it is a mask, make it boolean.")
+        mask = np.bincount(rows.astype(np.int64), minlength=n) > 0
+    if mask.all() or not mask.any():
+        raise ValueError("noise must start with some of the rows, but not all. Try noise=True.")
+    return mask
+
+
+def without_likely_noise(sample: Sample, keep: int) -> Sample:
+    """Leave out the rows farthest from their fifth neighbour, on the standardised scale."""
+    x = sample.x - sample.x[0]
+    x /= np.where((spread := x.std(axis=0)) > 0, spread, 1)
+    squares = portable.distances(Squares(x.shape[1]), x, x)
+    rank = min(NEIGHBOURS, len(x) - 1)
+    by_reach = np.argsort(np.partition(squares, rank, axis=1)[:, rank], kind="stable")
+    kept = np.sort(by_reach[: max(len(x) - int(GUESSED_SHARE * len(x)), keep)])
+    return Sample(sample.x[kept], sample.weight[kept], whole=False)

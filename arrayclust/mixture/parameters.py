@@ -1,0 +1,87 @@
+"""Mixture parameters: from the M-step to densities, and when they are degenerate."""
+
+import math
+from itertools import groupby
+from typing import NamedTuple
+
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, two_sum
+from arrayclust.backend.linalg import factor
+from arrayclust.kernels.operands import Densities
+from arrayclust.mixture.covariances import Problem, Solution, maximise
+from arrayclust.table.summary import Summary
+
+# A spread of this share of the values themselves is only their rounding.
+ROUNDING = 8 * 2.0**-52
+# A component with less than this share of an average row has lost them all.
+EMPTY = 1e-8
+# Why a fit is degenerate. A collapse in column j is coded as COLLAPSED + j.
+SOUND, EMPTIED, SINGULAR, COLLAPSED = range(4)
+
+
+class Parameters(NamedTuple):
+    """F mixtures; the means are `centre` + `residue`. `covariance` may be only the diagonals."""
+
+    proportion: Array
+    noise: Array
+    centre: Array
+    residue: Array
+    covariance: Array
+
+
+def solve(models: list[str], data: Summary, problem: Problem, last: Solution) -> Solution:
+    """The covariances of mixtures that are listed model by model."""
+    xp, parts, start = array_namespace(data.count), [], 0
+    for model, run in groupby(models):
+        rows = slice(start, start := start + len(list(run)))
+        own = Problem(problem.count[rows, :], problem.present[rows, :], problem.tol)
+        parts.append(
+            maximise(model, data.scatter[rows, ...], own, Solution(*(x[rows, ...] for x in last)))
+        )
+    return Solution(*(xp.concat(field) for field in zip(*parts, strict=True)))
+
+
+def parameters_of(
+    count: Array, noise: Array, present: Array, data: Summary, covariance: Array
+) -> Parameters:
+    xp = array_namespace(count)
+    total = xp.sum(count * present, axis=1) + noise
+    if covariance.ndim == 4:
+        covariance = (covariance + covariance.mT) / 2
+    mean = two_sum(data.centre, data.residue)
+    return Parameters(count * present / total[:, None], noise / total, *mean, covariance)
+
+
+def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Densities, Array]:
+    """The mixtures ready to evaluate, and an (F, G) mask of the invertible covariances."""
+    proportion, noise, centre, residue, covariance = parameters
+    xp, d = array_namespace(centre), centre.shape[-1]
+    if covariance.ndim == 4:
+        whiten, log_determinant, usable = factor(covariance)
+        bias = (whiten @ residue[..., None])[..., 0]
+    else:
+        whiten, log_determinant = 1 / xp.sqrt(covariance), xp.sum(xp.log(covariance), axis=-1)
+        bias, usable = whiten * residue, xp.isfinite(log_determinant)
+    constant = xp.log(proportion) - (log_determinant + d * math.log(2 * math.pi)) / 2
+    return Densities(centre, whiten, bias, constant, xp.log(noise) + log_noise_density), usable
+
+
+def flaws(
+    data: Summary, densities: Densities, usable: Array, typical_spread: Array, row_weight: float
+) -> Array:
+    """For each mixture, `SOUND` or why its likelihood is unbounded. No test depends on units.
+
+    Collapse is judged against the rounding of the values and not against the table's spread,
+    because tight groups can lie any distance apart.
+    """
+    xp, whiten, full = array_namespace(usable), densities.whiten, densities.whiten.ndim == 4
+    floor = ROUNDING * xp.maximum(xp.abs(densities.centre), typical_spread)
+    too_narrow = (xp.linalg.diagonal(whiten) if full else whiten) * floor >= 1
+    bad = ~usable | xp.any(too_narrow, axis=-1)
+    variance = (xp.linalg.diagonal(data.scatter) if full else data.scatter) / data.count[..., None]
+    flat = xp.any(variance <= floor * floor, axis=1)
+    column = xp.argmax(xp.astype(flat, xp.int8), axis=1)
+    cause = xp.where(xp.any(flat, axis=1), COLLAPSED + column, SINGULAR)
+    cause = xp.where(xp.any(bad, axis=1), cause, SOUND)
+    return xp.where(xp.all(data.count > EMPTY * row_weight, axis=1), cause, EMPTIED)

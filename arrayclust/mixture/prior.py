@@ -1,0 +1,113 @@
+"""The conjugate prior of Fraley and Raftery (2007), as extra scatter and extra counts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.errors import choose
+from arrayclust.backend.linalg import factor
+from arrayclust.backend.selection import home, is_backend_array
+from arrayclust.table.summary import Summary, outer_like
+
+_KEYS = ("shrinkage", "mean", "dof", "scale")
+
+
+@dataclass(frozen=True)
+class Prior:
+    """`scale` is a matrix or its diagonal. Unless `given`, it is the data's and shrinks with G."""
+
+    shrinkage: float
+    mean: np.ndarray
+    dof: float
+    scale: np.ndarray
+    given: bool
+
+    def _terms(self, model: str, components: int) -> tuple[float, float]:
+        """For each component: the multiple of the scale, and the count, that the prior adds.
+
+        These are the strengths with which R's Mclust fits, found by comparing outputs.
+        """
+        d, g, dof, for_mean = len(self.mean), components, self.dof, float(self.shrinkage > 0)
+        share, count = {
+            "EII": (1 / (d * g), for_mean + (dof + 2) / (d * g)),
+            "VII": (1 / d, for_mean + (dof + 2) / d),
+            "EEI": (1 / g, (dof + 2) / g),
+            "VEI": (1, (dof + 2 + for_mean) / d),
+            "EVI": (1, (dof + 2) / g),
+            "VVI": (1, for_mean + dof + 2),
+            "EEE": (1 / g, for_mean + (dof + d + 1) / g),
+            "EEV": (1, (for_mean + dof + d + 1) / g),
+            "VEV": (1, 0),
+        }.get(model, (1, for_mean + dof + d + 1))
+        return share * (1 if self.given else g ** (-2 / d)), count
+
+    def strengths(self, models: list[str], sizes: list[int]) -> np.ndarray:
+        """`_terms` for each mixture, as an (F, 2) array."""
+        return np.array([self._terms(*pair) for pair in zip(models, sizes, strict=True)])
+
+    def applied(self, data: Summary, strengths: Array) -> Summary:
+        """The summaries whose maximum-likelihood parameters are the posterior mode."""
+        xp, full = array_namespace(strengths), data.scatter.ndim == 4
+        variances = self.scale if self.scale.ndim == 1 else np.diag(self.scale)
+        if full:
+            scale = np.diag(variances) if self.scale.ndim == 1 else self.scale
+        else:
+            scale = variances if self.given else np.full_like(variances, variances.mean())
+        mean, scale = (home(strengths).asarray(x) for x in (self.mean, scale))
+        away = (mean - data.centre) - data.residue
+        pull = away * (self.shrinkage / (self.shrinkage + data.count))[..., None]
+        added = xp.reshape(strengths[:, 0], (-1,) + (1,) * (data.scatter.ndim - 1)) * scale
+        scatter = data.scatter + added + outer_like(pull * data.count[..., None], away, full)
+        return Summary(data.count + strengths[:, 1:], data.centre, data.residue + pull, scatter)
+
+
+def read_prior(given: Any, whole: Summary) -> Prior | None:
+    """True gives R's defaults from the table's summary; a dict replaces some of them."""
+    if given is None or given is False:
+        return None
+    if given is not True and not isinstance(given, Mapping):
+        raise TypeError(f"prior must be True, or a dict with any of {_KEYS}, not {given!r}.")
+    items = () if given is True else given.items()
+    values = {choose("prior value", key, _KEYS): _finite(key, value) for key, value in items}
+    d = len(whole.centre)
+    shrinkage, dof = values.get("shrinkage", np.array(0.01)), values.get("dof", np.array(d + 2.0))
+    if shrinkage.size != 1 or dof.size != 1 or shrinkage < 0 or dof <= 0:
+        raise ValueError("The prior's shrinkage must be a number >= 0, and its dof a number > 0.")
+    mean = np.ravel(values.get("mean", whole.centre))
+    if mean.shape != (d,):
+        raise ValueError(
+            f"The prior's mean needs {d} values, one for each column: {mean.size} given."
+        )
+    if "scale" in values:
+        scale = _checked_scale(values["scale"], d)
+    else:
+        scale = whole.scatter / (whole.count - 1)
+        if scale.ndim == 2 and not factor(scale).usable:
+            scale = np.diag(scale)
+    return Prior(shrinkage.item(), mean, dof.item(), scale, "scale" in values)
+
+
+def _finite(key: str, value: Any) -> np.ndarray:
+    try:
+        array = np.array(to_host(value) if is_backend_array(value) else value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise TypeError(f"The prior's {key} must be numeric, not {value!r}.") from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"The prior's {key} must be finite, not {value!r}.")
+    return array
+
+
+def _checked_scale(scale: np.ndarray, d: int) -> np.ndarray:
+    scale = np.full(d, scale.item()) if scale.size == 1 else scale
+    if scale.shape == (d,) and (scale > 0).all():
+        return scale
+    if scale.shape == (d, d) and np.allclose(scale, scale.T, atol=0) and factor(scale).usable:
+        return scale
+    raise ValueError(
+        f"The prior's scale must be a positive number, {d} of them, or a symmetric positive "
+        f"definite {d} x {d} matrix."
+    )

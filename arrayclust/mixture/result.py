@@ -1,0 +1,235 @@
+"""The result of `mclust`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, filled, first_true, spans, to_host
+from arrayclust.backend.errors import whole_number
+from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.pickling import HostPickled
+from arrayclust.backend.selection import Backend, home, host, select
+from arrayclust.kernels import mixture_work, primitives
+from arrayclust.kernels.operands import Densities
+from arrayclust.mixture.models import DESCRIPTIONS
+from arrayclust.mixture.parameters import Parameters, densities_of
+from arrayclust.mixture.scores import ScoreTable
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.table import Schema, Table, numbers, row_label
+from arrayclust.table.text import Text, aligned
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+WAY_OUT = (
+    "Fill or drop what is missing; for categories, use one_hot or hclust with Gower's distance."
+)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One mixture on the host, with the columns that it is over."""
+
+    parameters: Parameters
+    log_noise_density: float | None
+    schema: Schema
+
+    def evaluate(self, table: Table, backend: Backend) -> Array:
+        """(n, G + 2) on `backend`: the probabilities, that of noise, and the log density."""
+        x, size = backend.asarray(numbers(table, "a mixture", WAY_OUT)), self.size
+        n, d = x.shape
+        require_room(n * (size + 2), backend, "The probabilities", "Pass fewer rows at a time.")
+        out = filled((n, size + 2), 0.0, x)
+        if not size:
+            out[:, 0], out[:, 1] = 1.0, self.log_noise_density
+            return out
+        with np.errstate(all="ignore"):
+            densities = densities_of(self.parameters, self.log_noise_density or 0.0)[0]
+            run = primitives(backend, mixture_work(n, size, d) // 2)
+            run.mixture_pass(x, None, Densities(*map(backend.asarray, densities)), out)
+        if at := first_true(backend.xp.isnan(out[:, -1])):
+            raise ValueError(
+                f"{row_label(at[0], table.row_names)} is too far from every component for float64. "
+                "Check its units."
+            )
+        return out
+
+    @property
+    def size(self) -> int:
+        return self.parameters.proportion.shape[1]
+
+    def probabilities(self, evaluated: Array) -> Array:
+        return evaluated[:, : self.size + (self.log_noise_density is not None)]
+
+    def labels(self, evaluated: Array) -> Array:
+        xp = home(evaluated).xp
+        # By tiles, because NumPy copies a strided array to take its argmax.
+        parts = spans(evaluated.shape[0], tile_cells(evaluated))
+        labels = xp.concat([xp.argmax(evaluated[rows, :-1], axis=1) for rows in parts])
+        return xp.where(labels == self.size, -1, labels)
+
+
+class Shown(NamedTuple):
+    """Some of the fitted rows, on the host, for the plots."""
+
+    x: np.ndarray
+    labels: np.ndarray
+    uncertainty: np.ndarray
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Mixture(HostPickled):
+    """A fitted Gaussian mixture of G components in d columns, and the search that chose it.
+
+    `labels`, `probabilities` and `uncertainty` have an entry for each row, in the input's array
+    library. With a noise component, its label is -1 and its probability is a last, extra column.
+    `bic` and `icl` are larger for better fits. `notes` lists whatever was warned about.
+    """
+
+    model: str
+    loglik: float
+    n_parameters: int
+    criterion: str
+    bic_table: ScoreTable
+    icl_table: ScoreTable
+    n_iter: int
+    converged: bool
+    labels: Array
+    probabilities: Array
+    uncertainty: Array
+    names: np.ndarray | None
+    notes: list[str]
+    backend: str
+    _distribution: Distribution
+    _shown: Shown
+
+    @property
+    def n_components(self) -> int:
+        return self._distribution.size
+
+    @property
+    def bic(self) -> float:
+        return self.bic_table[self.model, self.n_components]
+
+    @property
+    def icl(self) -> float:
+        return self.icl_table[self.model, self.n_components]
+
+    @property
+    def columns(self) -> list[Any]:
+        return [column.name for column in self._distribution.schema.columns]
+
+    @property
+    def proportions(self) -> np.ndarray:
+        """(G,). With `noise_proportion` they sum to 1."""
+        return self._distribution.parameters.proportion[0].copy()
+
+    @property
+    def noise_proportion(self) -> float:
+        return float(self._distribution.parameters.noise[0])
+
+    @property
+    def means(self) -> np.ndarray:
+        """(G, d)."""
+        return self._distribution.parameters.centre[0].copy()
+
+    @property
+    def covariances(self) -> np.ndarray:
+        """(G, d, d), under every model."""
+        covariance = self._distribution.parameters.covariance[0]
+        if covariance.ndim == 3:
+            return covariance.copy()
+        size, d = covariance.shape
+        require_room(size * d * d, host(), "The covariances", "Read .variances instead.")
+        return covariance[:, None, :] * np.eye(d)
+
+    @property
+    def variances(self) -> np.ndarray:
+        """(G, d): the diagonals of `covariances`."""
+        covariance = self._distribution.parameters.covariance[0]
+        return np.array(covariance if covariance.ndim == 2 else np.linalg.diagonal(covariance))
+
+    def _evaluated(self, new_rows: Any, backend: str | None) -> Array:
+        table = read_like(new_rows, self._distribution.schema)
+        evaluated = self._distribution.evaluate(table, select(backend, table.values))
+        return home(table.values).asarray(evaluated)
+
+    def predict(self, new_rows: Any, *, backend: str | None = None) -> Array:
+        """The likeliest component of each row; -1 for noise."""
+        return self._distribution.labels(self._evaluated(new_rows, backend))
+
+    def predict_proba(self, new_rows: Any, *, backend: str | None = None) -> Array:
+        """(m, G) probabilities, with a last column more for noise."""
+        return self._distribution.probabilities(self._evaluated(new_rows, backend))
+
+    def log_density(self, new_rows: Any, *, backend: str | None = None) -> Array:
+        """The log of the mixture's density at each row."""
+        return self._evaluated(new_rows, backend)[:, -1] + 0.0
+
+    def sample(self, n: int, seed: int | None = 0, *, return_labels: bool = False) -> Any:
+        """(n, d) rows drawn from the Gaussian components, never the noise, as a NumPy array."""
+        n, (size, d) = whole_number("n", n, 0), self.means.shape
+        if not size:
+            raise ValueError("This fit is all noise, so it has no component to draw from.")
+        require_room(2 * n * d, host(), f"A sample of {n:,} rows", "Draw fewer at a time.")
+        rng = np.random.default_rng(seed)
+        labels = rng.choice(size, n, p=self.proportions / self.proportions.sum())
+        rows = rng.standard_normal((n, d))
+        for label, covariance in enumerate(self._distribution.parameters.covariance[0]):
+            own = rows[labels == label]
+            own = (
+                own * covariance**0.5
+                if covariance.ndim == 1
+                else own @ np.linalg.cholesky(covariance).T
+            )
+            rows[labels == label] = own + self.means[label]
+        return (rows, labels) if return_labels else rows
+
+    def plot(
+        self, what: str = "bic", *, columns: Sequence[Any] | None = None, ax: "Axes | None" = None
+    ) -> Any:
+        """Draw "bic", "icl", "classification", "uncertainty" or "density"; return the axes.
+
+        With more than two `columns` (by default the first six) it is an array of axes, one for each
+        pair. Given `ax`, the default is the first two.
+        """
+        from arrayclust.plots.mixture import plot_mixture
+
+        return plot_mixture(self, what, columns, ax)
+
+    def summary(self, *, parameters: bool = False) -> Text:
+        """The model, its scores, its rivals and its groups; and if asked, means and covariances."""
+        size, table = (
+            self.n_components,
+            self.bic_table if self.criterion == "bic" else self.icl_table,
+        )
+        counts = np.bincount(to_host(self.labels) + 1, minlength=size + 1)
+        has_noise = self._distribution.log_noise_density is not None
+        lines = [
+            f"Gaussian mixture {self.model} ({DESCRIPTIONS[self.model]}) with {size} "
+            f"component{'s' * (size != 1)}{' and noise' * has_noise}",
+            f"  {counts.sum():,} rows, {len(self.columns)} columns, {self.n_parameters} "
+            f"parameters; {self.n_iter} EM steps on {self.backend}",
+            f"  log-likelihood {self.loglik:.3f}, BIC {self.bic:.3f}, ICL {self.icl:.3f}",
+        ]
+        if rivals := table.top(4)[1:]:
+            behind = (f"{m},{g} ({value - table.top(1)[0][2]:.2f})" for m, g, value in rivals)
+            lines.append(f"  next by {table.criterion}: {', '.join(behind)}")
+        groups = [*map(str, range(size)), *["noise"] * has_noise]
+        shares = [*self.proportions, self.noise_proportion]
+        rows = [[f"{c:,}", f"{p:.3f}"] for c, p in zip(np.roll(counts, -1), shares, strict=True)]
+        lines += ["", aligned(["rows", "proportion"], groups, rows[: len(groups)])]
+        if parameters:
+            lines += ["", "means", aligned(self.columns, range(size), self.means)]
+            for label, covariance in enumerate(self.covariances):
+                lines += [
+                    "",
+                    f"covariance {label}",
+                    aligned(self.columns, self.columns, covariance),
+                ]
+        return Text("\n".join(lines + [f"Note: {note}" for note in self.notes]))
+
+    def __repr__(self) -> str:
+        return self.summary()

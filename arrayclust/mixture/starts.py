@@ -1,0 +1,148 @@
+"""Where EM begins: partitions of a sample of the rows, on the host."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.linalg import factor
+from arrayclust.backend.selection import home
+from arrayclust.mixture.agglomeration import agglomerate, cut, rotated
+from arrayclust.table.duplicates import first_copies
+from arrayclust.table.labels import by_first_appearance
+from arrayclust.table.summary import Summary, summarise
+
+SAMPLE_ROWS = 2000
+LLOYD_STEPS = 5
+
+
+class Sample(NamedTuple):
+    """Distinct rows and their weights. `whole` if they stand for every row exactly."""
+
+    x: np.ndarray
+    weight: np.ndarray
+    whole: bool
+
+
+class Partition(NamedTuple):
+    """Rows with their weights and starting labels; the `whole` table, or only a sample."""
+
+    x: Array
+    weight: Array | None
+    labels: Array
+    whole: bool = True
+
+    def summaries(self, size: int, *, full: bool) -> Summary:
+        groups = [
+            summarise(self.x, self.weight, full=full, chosen=self.labels == label).on_host()
+            for label in range(size)
+        ]
+        summary = Summary(*map(np.stack, zip(*groups, strict=True)))
+        if not self.whole:
+            # A group too small for a covariance here may be ample in the whole table, so it starts
+            # with one more row's worth of the pooled spread.
+            scatter = summary.scatter
+            sound = factor(scatter).usable if full else (scatter > 0).all(axis=1)
+            scatter[~sound] += scatter.sum(axis=0) / summary.count.sum()
+        return summary
+
+
+def draw(
+    x: Array,
+    weight: np.ndarray | None,
+    among: np.ndarray | None,
+    count: int,
+    rng: np.random.Generator,
+) -> Sample:
+    """All the distinct rows `among` those numbered if there are at most `count`, else a sample.
+
+    A weight acts as repeated rows would, so both give the same sample.
+    """
+    xp, n = array_namespace(x), x.shape[0] if among is None else len(among)
+
+    def collapsed(picks: np.ndarray, counts: np.ndarray | None, whole: bool) -> Sample | None:
+        rows = xp.take(x, home(x).asarray(picks if among is None else among[picks]), axis=0)
+        first = to_host(first_copies(rows))
+        distinct = np.flatnonzero(first == np.arange(len(first)))
+        if len(distinct) > count:
+            return None
+        kept = to_host(xp.take(rows, home(x).asarray(distinct), axis=0))
+        return Sample(kept, np.bincount(first, counts).astype(float)[distinct], whole)
+
+    weight = weight if weight is None or among is None else weight[among]
+    # Measured data shows that it has too many distinct rows within its first few.
+    if collapsed(np.arange(min(n, 4 * count)), None, False) and (
+        everything := collapsed(np.arange(n), weight, True)
+    ):
+        return everything
+    # One row from each of `count` equal stretches of the total weight.
+    at, total = (
+        (np.arange(count) + rng.random(count)) / count,
+        n if weight is None else weight.sum(),
+    )
+    picks = at * n if weight is None else np.searchsorted(np.cumsum(weight), at * total, "right")
+    sample = collapsed(np.minimum(picks.astype(np.int64), n - 1), None, False)
+    assert sample is not None
+    return sample
+
+
+def typical_spread(sample: Sample) -> np.ndarray:
+    """Each column's median distance from its median, among the values that differ from it."""
+    away = np.abs(sample.x - np.median(sample.x, axis=0))
+    return np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0.0)
+
+
+def default_partitions(sample: Sample, sizes: list[int]) -> Iterator[Partition]:
+    """mclust's start for each size: quantiles of one column, else cuts of one agglomeration."""
+    x, weight, whole = sample
+    if x.shape[1] == 1:
+        labels = (_quantile_groups(x[:, 0], weight, size) for size in sizes)
+    elif max(sizes) == 1:
+        labels = (np.zeros(len(x), dtype=np.int64) for _ in sizes)
+    else:
+        if whole and weight.sum() <= SAMPLE_ROWS and not (weight % 1).any():
+            # R does not merge identical rows first, and its start depends on that.
+            x, weight = np.repeat(x, weight.astype(np.int64), axis=0), np.ones(int(weight.sum()))
+        # Backwards, because R settles ties by the last row.
+        merges = agglomerate(rotated(x, weight)[::-1], weight[::-1], len(x) <= x.shape[1])
+        labels = (by_first_appearance(cut(merges, size)[::-1]) for size in sizes)
+    return (Partition(x, weight, own, whole) for own in labels)
+
+
+def _quantile_groups(values: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
+    order = np.argsort(values)
+    ends = np.cumsum(weight[order])
+    # Group g begins at the first value not below the quantile g / size, ...
+    position = np.ceil((ends[-1] - 1) * np.arange(1, size) / size - 1e-9)
+    begins = np.searchsorted(ends, position, "right")
+    # ... except that ties must leave no group empty.
+    least = np.arange(1, size)
+    begins = least + np.minimum(np.maximum.accumulate((begins - least).clip(0)), len(values) - size)
+    return np.searchsorted(begins, np.argsort(order), "right")
+
+
+def random_partitions(
+    sample: Sample, sizes: list[int], rng: np.random.Generator
+) -> Iterator[Partition]:
+    """Further starts: a few steps of K-means on the rotated rows, from k-means++ centres."""
+    x, weight = rotated(sample.x, sample.weight), sample.weight
+    for size in sizes:
+        labels, nearest = np.zeros(len(x), dtype=np.int64), np.full(len(x), np.inf)
+        for label in range(size):
+            odds = weight * nearest if label else weight
+            centre = rng.choice(len(x), p=odds / odds.sum())
+            # The floor keeps distinct rows apart where rotating has rounded them together.
+            squares = np.maximum(np.sum((x - x[centre]) ** 2, axis=1), 1e-100)
+            squares[centre] = 0
+            labels, nearest = (
+                np.where(squares < nearest, label, labels),
+                np.minimum(squares, nearest),
+            )
+        for _ in range(LLOYD_STEPS):
+            shares = (labels == np.arange(size)[:, None]) * weight
+            centres = shares @ x / shares.sum(axis=1, keepdims=True)
+            moved = np.argmin(np.sum(centres**2, axis=1) - 2 * x @ centres.T, axis=1)
+            labels = moved if len(np.unique(moved)) == size else labels
+        yield Partition(sample.x, weight, labels, sample.whole)

@@ -1,0 +1,104 @@
+"""Scoring the fits of a search, and reporting the best."""
+
+import math
+import warnings
+
+import numpy as np
+
+from arrayclust.backend.arrays import to_host
+from arrayclust.backend.selection import home
+from arrayclust.mixture.em import Outcome
+from arrayclust.mixture.inputs import Request
+from arrayclust.mixture.models import parameter_count
+from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, SOUND
+from arrayclust.mixture.result import Distribution, Mixture, Shown
+from arrayclust.mixture.scores import ScoreTable
+from arrayclust.mixture.search import Search
+from arrayclust.mixture.starts import Sample
+from arrayclust.table.table import Schema, Table
+
+SHOWN_ROWS = 5000
+
+
+def winner(search: Search, request: Request, criterion: str, sample: Sample) -> Mixture:
+    table, backend, (n, d) = request.table, request.backend, request.x.shape
+    bic, icl = _score(search, request, sample)
+    if not (top := (bic if criterion == "bic" else icl).top(1)):
+        examples = "; ".join(f"{m},{g}: {why}" for (m, g), why in list(bic.reasons.items())[:3])
+        raise ValueError(
+            f"No mixture could be fitted ({examples}). Try fewer components, simpler models such "
+            "as 'EEI' or 'EII', prior=True, or more starts with n_init."
+        )
+    model, size, _ = top[0]
+    best = search.outcome(model, size)
+    assert best is not None
+    assert best.parameters is not None
+
+    notes = []
+    if not best.converged and search.setting.tol:
+        notes.append(f"The best fit had not converged after {best.steps} steps. Raise max_iter.")
+    if len(search.sizes) > 1 and size == search.sizes[-1]:
+        notes.append(f"The best fit has {size} components, the largest size tried. Try more.")
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+
+    density = search.setting.log_noise_density if request.noise_share else None
+    distribution = Distribution(best.parameters, density, table.schema)
+    evaluated = distribution.evaluate(Table(request.x, table.schema, table.row_names), backend)
+    labels, uncertainty = (
+        distribution.labels(evaluated),
+        1 - backend.xp.max(evaluated[:, :-1], axis=1),
+    )
+    some = backend.asarray(np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False)))
+    shown = (to_host(backend.xp.take(x, some, axis=0)) for x in (request.x, labels, uncertainty))
+    back = home(table.values).asarray
+    return Mixture(
+        model=model,
+        loglik=float(best.loglik),
+        n_parameters=parameter_count(model, size, d, request.noise_share > 0),
+        criterion=criterion,
+        bic_table=bic,
+        icl_table=icl,
+        n_iter=best.steps,
+        converged=best.converged,
+        labels=back(labels),
+        probabilities=back(distribution.probabilities(evaluated)),
+        uncertainty=back(uncertainty),
+        names=table.row_names,
+        notes=notes,
+        backend=backend.name,
+        _distribution=distribution,
+        _shown=Shown(*shown),
+    )
+
+
+def _score(search: Search, request: Request, sample: Sample) -> tuple[ScoreTable, ScoreTable]:
+    models, sizes, d = search.models, search.sizes, request.x.shape[1]
+    scores, reasons = np.full((2, len(sizes), len(models)), np.nan), {}
+    distinct = f"{len(sample.x)} distinct rows{'' if sample.whole else ' in the starting sample'}"
+    for i, size in enumerate(sizes):
+        for j, model in enumerate(models):
+            if (outcome := search.outcome(model, size)) is None:
+                reasons[model, size] = f"{size} components, but only {distinct}"
+            elif outcome.flaw != SOUND:
+                reasons[model, size] = _describe_flaw(outcome, request.table.schema)
+            else:
+                count = parameter_count(model, size, d, request.noise_share > 0)
+                penalty = count * math.log(request.total_weight)
+                scores[:, i, j] = 2 * outcome.loglik - penalty, 2 * outcome.classified - penalty
+    return (
+        ScoreTable("BIC", models, sizes, scores[0], reasons),
+        ScoreTable("ICL", models, sizes, scores[1], reasons),
+    )
+
+
+def _describe_flaw(outcome: Outcome, schema: Schema) -> str:
+    if outcome.flaw == EMPTIED:
+        cause = "a component lost all its rows"
+    elif outcome.flaw >= COLLAPSED:
+        cause = (
+            f"a component collapsed onto one value of {schema.columns[outcome.flaw - COLLAPSED]}"
+        )
+    else:
+        cause = "a covariance is singular: its component has too few rows, or dependent columns"
+    return f"degenerate at step {outcome.steps}: {cause}"

@@ -1,0 +1,195 @@
+"""Pictures of a mixture: its search, its groups, their uncertainty and its density."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from arrayclust.backend.errors import choose
+from arrayclust.mixture.result import Mixture
+from arrayclust.mixture.scores import ScoreTable
+from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
+
+MOST_COLUMNS = 6
+# Contours enclose these shares of the probability.
+ENCLOSED = (0.95, 0.75, 0.5, 0.25)
+DRAWS = 20_000
+_MARKERS = {"I": "o", "E": "s", "V": "^"}
+
+
+def plot_mixture(fit: Mixture, what: str, columns: Sequence[Any] | None, ax: Axes | None) -> Any:
+    what = choose("plot", what, ("bic", "icl", *_PAIR_PLOTS))
+    if what in ("bic", "icl"):
+        return _scores(fit.bic_table if what == "bic" else fit.icl_table, ax or new_axes((8, 5)))
+    chosen = _positions(fit, columns, 2 if ax else MOST_COLUMNS)
+    names = [short_label(fit.columns[j]) for j in chosen]
+    title = f"{fit.model}, {fit.n_components} components: {what}"
+    if len(chosen) > 2:
+        if ax is not None:
+            raise ValueError("One ax shows at most two columns. Leave ax out, or choose two.")
+        return _pairs(fit, _PAIR_PLOTS[what], chosen, names, title)
+    ax = ax or new_axes((6.5, 5))
+    if len(chosen) == 1:
+        _one_column(fit, what, chosen[0], ax)
+    else:
+        _PAIR_PLOTS[what](fit, chosen, ax)
+        ax.set_ylabel(names[1], **PLAIN_TEXT)
+    ax.set_xlabel(names[0], **PLAIN_TEXT)
+    ax.set_title(title)
+    return ax
+
+
+def _positions(fit: Mixture, columns: Sequence[Any] | None, most: int) -> list[int]:
+    if columns is None:
+        return list(range(min(len(fit.columns), most)))
+    wanted = [columns] if isinstance(columns, str | int) else list(columns)
+    if not wanted or len(set(wanted)) < len(wanted) or not set(wanted) <= set(fit.columns):
+        raise ValueError(f"columns must be different ones from {fit.columns}, not {wanted}.")
+    return [fit.columns.index(name) for name in wanted]
+
+
+def _scores(table: ScoreTable, ax: Axes) -> Axes:
+    # One colour for each shape and orientation; filled for a varying volume.
+    families = list(dict.fromkeys(model[1:] for model in table.models))
+    for model, values in zip(table.models, table.values.T, strict=True):
+        colour, varying = group_colour(families.index(model[1:])), model[0] == "V"
+        style: dict[str, Any] = {
+            "linestyle": "-" if varying else "--",
+            "mfc": colour if varying else "white",
+        }
+        marker = _MARKERS[model[-1]]
+        ax.plot(
+            table.n_components,
+            values,
+            color=colour,
+            marker=marker,
+            ms=5,
+            lw=1,
+            label=model,
+            **style,
+        )
+    _, size, best = table.top(1)[0]
+    ax.scatter(size, best, s=170, facecolors="none", edgecolors="black", zorder=3)
+    ax.set(xlabel="number of components", ylabel=f"{table.criterion} (larger is better)")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return ax
+
+
+def _pairs(
+    fit: Mixture, draw: Callable[..., None], chosen: list[int], names: list[str], title: str
+) -> np.ndarray:
+    side = len(chosen) - 1
+    inches = min(2.8 * side, 12)
+    figure, axes = plt.subplots(
+        side, side, figsize=(inches, inches), sharex="col", sharey="row", layout="constrained"
+    )
+    for (row, column), ax in np.ndenumerate(axes):
+        if column > row:
+            ax.set_axis_off()
+            continue
+        draw(fit, [chosen[column], chosen[row + 1]], ax)
+        ax.set_xlabel(names[column] if row == side - 1 else "", **PLAIN_TEXT)
+        ax.set_ylabel("" if column else names[row + 1], **PLAIN_TEXT)
+    figure.suptitle(title)
+    return axes
+
+
+def _colours(labels: np.ndarray) -> np.ndarray:
+    """Noise, labelled -1, takes the last: grey."""
+    return np.array([*map(group_colour, range(labels.max() + 1)), (0.6, 0.6, 0.6)])[labels]
+
+
+def _marginal(fit: Mixture, chosen: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The means and Cholesky factors over some of the columns."""
+    covariance = fit._distribution.parameters.covariance[0][:, chosen]
+    part = (
+        covariance[:, :, chosen]
+        if covariance.ndim == 3
+        else covariance[:, None] * np.eye(len(chosen))
+    )
+    return fit.means[:, chosen], np.linalg.cholesky(part)
+
+
+def _log_densities(fit: Mixture, chosen: list[int], points: np.ndarray) -> np.ndarray:
+    """(G, m): each component's log density times its proportion, over some of the columns."""
+    means, lower = _marginal(fit, chosen)
+    white = np.linalg.solve(lower, points.T - means[..., None])
+    scale = np.log(np.linalg.diagonal(lower) * np.sqrt(2 * np.pi)).sum(axis=1)
+    return (np.log(fit.proportions) - scale)[:, None] - (white**2).sum(axis=1) / 2
+
+
+def _dot_size(fit: Mixture) -> float:
+    return float(np.clip(6000 / len(fit._shown.x), 2, 16))
+
+
+def _ellipses(fit: Mixture, chosen: list[int], ax: Axes) -> None:
+    """One standard deviation around each mean."""
+    angle = np.linspace(0, 2 * np.pi, 100)
+    for mean, lower in zip(*_marginal(fit, chosen), strict=True):
+        ax.plot(*(mean[:, None] + lower @ [np.cos(angle), np.sin(angle)]), color="black", lw=1)
+    ax.scatter(*fit.means[:, chosen].T, color="black", marker="+", zorder=3)
+
+
+def _classification(fit: Mixture, chosen: list[int], ax: Axes) -> None:
+    x, labels, _ = fit._shown
+    ax.scatter(x[:, chosen[0]], x[:, chosen[1]], c=_colours(labels), s=_dot_size(fit), linewidths=0)
+    _ellipses(fit, chosen, ax)
+
+
+def _uncertainty(fit: Mixture, chosen: list[int], ax: Axes) -> None:
+    x, labels, uncertainty = fit._shown
+    area = _dot_size(fit) * (0.3 + 20 * uncertainty)
+    ax.scatter(
+        x[:, chosen[0]], x[:, chosen[1]], c=_colours(labels), s=area, alpha=0.7, linewidths=0
+    )
+    _ellipses(fit, chosen, ax)
+
+
+def _grid(fit: Mixture, column: int, points: int) -> np.ndarray:
+    """Even across the data, and finer across each component so that a narrow one shows."""
+    x, spread = fit._shown.x[:, column], np.sqrt(fit.variances[:, column, None])
+    near = fit.means[:, column, None] + spread * np.linspace(-3, 3, points // 4)
+    return np.unique(np.append(near, np.linspace(x.min(), x.max(), points)))
+
+
+def _density(fit: Mixture, chosen: list[int], ax: Axes) -> None:
+    x = fit._shown.x
+    ax.scatter(x[:, chosen[0]], x[:, chosen[1]], color="0.7", s=_dot_size(fit) / 2, linewidths=0)
+    if not fit.n_components:
+        return
+    rng, (means, lower) = np.random.default_rng(0), _marginal(fit, chosen)
+    labels = rng.choice(len(means), DRAWS, p=fit.proportions / fit.proportions.sum())
+    drawn = means[labels] + (lower[labels] @ rng.standard_normal((DRAWS, 2, 1)))[..., 0]
+    at_draws = np.logaddexp.reduce(_log_densities(fit, chosen, drawn))
+    levels = np.quantile(at_draws, 1 - np.array(ENCLOSED))
+    mesh = np.meshgrid(*(_grid(fit, j, 120) for j in chosen))
+    surface = np.logaddexp.reduce(_log_densities(fit, chosen, np.reshape(mesh, (2, -1)).T))
+    shades = plt.colormaps["Blues"](np.linspace(0.55, 1, len(levels)))
+    lines = ax.contour(*mesh, surface.reshape(mesh[0].shape), levels, colors=shades, linestyles="-")
+    texts = {level: f"{share:.0%}" for level, share in zip(levels, ENCLOSED, strict=True)}
+    ax.clabel(lines, fmt=texts, fontsize=7)
+
+
+def _one_column(fit: Mixture, what: str, column: int, ax: Axes) -> None:
+    x, labels, uncertainty = fit._shown
+    if what == "uncertainty":
+        ax.vlines(x[:, column], 0, uncertainty, colors=list(_colours(labels)))
+        ax.set_ylabel("uncertainty")
+        return
+    grid = _grid(fit, column, 400)
+    curves = np.exp(_log_densities(fit, [column], grid[:, None]))
+    ax.set_ylabel("density")
+    if what == "density":
+        ax.hist(x[:, column], bins="sqrt", density=True, color="0.85")
+        ax.plot(grid, curves.sum(axis=0), color=NEUTRAL)
+        return
+    for label, curve in enumerate(curves):
+        ax.plot(grid, curve, color=group_colour(label))
+    ax.scatter(x[:, column], np.zeros(len(x)), c=_colours(labels), marker="|")
+
+
+_PAIR_PLOTS = {"classification": _classification, "uncertainty": _uncertainty, "density": _density}

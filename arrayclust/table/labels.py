@@ -1,0 +1,40 @@
+"""A label for each row, of any type."""
+
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import first_true, to_host
+from arrayclust.table.table import read_table, row_label
+from arrayclust.table.weights import refuse_shuffled
+
+
+def read_labels(
+    given: Any, what: str, n: int | None = None, row_names: np.ndarray | None = None
+) -> tuple[np.ndarray, list[Any]]:
+    """Codes from 0, and the labels that they stand for, in sorted order."""
+    try:
+        table = read_table(given)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{what} must hold one label for each row. {error}") from None
+    rows, width = table.values.shape
+    if width != 1 or n not in (None, rows):
+        raise ValueError(
+            f"{what} needs one label for each {'row' if n is None else f'of the {n} rows'}, but "
+            f"has {rows} rows and {width} columns."
+        )
+    refuse_shuffled(what, table.row_names, row_names)
+    values, column = to_host(table.values)[:, 0], table.columns[0]
+    if at := first_true(~np.isfinite(values)):
+        raise ValueError(f"{what} is missing for {row_label(at[0], row_names)}. Give it a label.")
+    found, codes = np.unique(values, return_inverse=True)
+    if column.is_coded:
+        return codes, [column.levels[int(code)] for code in found]
+    plain = bool if column.kind == "boolean" else float if (found % 1).any() else int
+    return codes, [plain(value) for value in found]
+
+
+def by_first_appearance(labels: np.ndarray) -> np.ndarray:
+    """The same groups, numbered from 0 in the order in which they first occur."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]

@@ -1,0 +1,26 @@
+"""Small tables as plain text."""
+
+from collections.abc import Iterable
+from typing import Any
+
+
+class Text(str):
+    """A string that a prompt or a notebook shows as it would print."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def aligned(columns: Iterable[Any], names: Iterable[Any], rows: Iterable[Iterable[Any]]) -> str:
+    """Row names on the left and right-aligned cells; floats get six significant digits."""
+    cells = [["", *columns], *([name, *row] for name, row in zip(names, rows, strict=True))]
+    texts = [[_one_line(cell) for cell in line] for line in cells]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    return "\n".join(
+        "  " + "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
+        for line in texts
+    )
+
+
+def _one_line(cell: Any) -> str:
+    return f"{cell:.6g}" if isinstance(cell, float) else " ".join(str(cell).split())

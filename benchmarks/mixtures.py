@@ -1,0 +1,114 @@
+"""mclust beside R's Mclust and scikit-learn."""
+
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from harness import Case, blobs, loans, loans_path, main, measure, measure_r
+
+import arrayclust as ac
+
+IRIS = Path(__file__).parent.parent / "tests" / "reference" / "data" / "iris.csv"
+LOAN_COLUMNS = ["loan_amnt", "annual_inc", "revol_bal", "open_acc", "dti", "revol_util"]
+STEPS = 30
+
+warnings.filterwarnings("ignore", "The best fit has|Best performing initialization")
+
+
+def iris() -> pd.DataFrame:
+    return pd.read_csv(IRIS).iloc[:, :4]
+
+
+def defaulted() -> pd.DataFrame:
+    return loans().query("outcome == 'default'")[LOAN_COLUMNS]
+
+
+def search(table: Any, **options: Any) -> float:
+    return ac.mclust(table, **options).bic
+
+
+def r_search(table: str) -> Any:
+    return measure_r(f"library(mclust); set.seed(1); {table}", "Mclust(x, verbose = FALSE)$bic")
+
+
+def r_on_loans() -> Any:
+    columns = ", ".join(map(repr, LOAN_COLUMNS))
+    return r_search(f"x <- subset(read.csv({loans_path()!r}), outcome == 'default', c({columns}))")
+
+
+def as_good(ours: float, theirs: np.ndarray) -> str:
+    verdict = "" if ours >= theirs[0] - 1e-4 * abs(theirs[0]) else "DIFFERS: "
+    return f"{verdict}BIC {ours:,.1f} against {theirs[0]:,.1f}"
+
+
+def start_of(x: np.ndarray) -> np.ndarray:
+    return np.arange(len(x)) % 8 // 2 * 2 + (x[:, 0] > x[:, 1])
+
+
+def our_steps(x: np.ndarray, given_start: bool) -> float:
+    init = start_of(x) if given_start else None
+    return ac.mclust(x, 8, models="VVV", init=init, tol=0, max_iter=STEPS).loglik / len(x)
+
+
+def their_steps(x: np.ndarray, given_start: bool) -> float:
+    from sklearn.mixture import GaussianMixture
+
+    options: dict[str, Any] = {"max_iter": STEPS}
+    if given_start:
+        labels = start_of(x)
+        groups = [x[labels == label] for label in range(8)]
+        # Our first step is the M-step that makes these.
+        options = {
+            "max_iter": STEPS - 1,
+            "init_params": "random_from_data",
+            "weights_init": [len(group) / len(x) for group in groups],
+            "means_init": [group.mean(axis=0) for group in groups],
+            "precisions_init": [np.linalg.inv(np.cov(group.T, bias=True)) for group in groups],
+        }
+    return GaussianMixture(8, tol=0, reg_covar=0, random_state=0, **options).fit(x).score(x)
+
+
+def same_likelihood(ours: float, theirs: float) -> str:
+    return "same likelihood" if np.isclose(ours, theirs, rtol=1e-8) else "DIFFERS"
+
+
+def steps(given_start: bool) -> Case:
+    make = partial(blobs, 200_000, 8)
+    return Case(
+        f"{STEPS} EM steps, VVV, 200,000 x 8, 8 components, "
+        + ("the same start" if given_start else "each one's own start"),
+        partial(measure, partial(our_steps, given_start=given_start), make, 200_000),
+        "scikit-learn",
+        partial(measure, partial(their_steps, given_start=given_start), make),
+        same_likelihood if given_start else "log-likelihood a row {:.3f} against {:.3f}".format,
+    )
+
+
+CASES = [
+    Case(
+        "default search, iris",
+        partial(measure, search, iris),
+        "R's Mclust",
+        partial(r_search, "x <- iris[1:4]"),
+        as_good,
+    ),
+    Case(
+        "default search, 22,671 defaulted loans x 6",
+        partial(measure, search, defaulted, 3000),
+        "R's Mclust",
+        r_on_loans,
+        as_good,
+    ),
+    steps(given_start=True),
+    steps(given_start=False),
+    Case(
+        "search up to 6 components, 1,000,000 x 8",
+        partial(measure, partial(search, n_components=range(1, 7)), partial(blobs, 10**6, 8), 9000),
+    ),
+]
+
+if __name__ == "__main__":
+    main(__doc__, CASES)
