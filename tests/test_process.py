@@ -13,7 +13,13 @@ from numpy.testing import assert_array_equal
 
 import arrayclust as ac
 
-LAYERS = [["backend"], ["table", "kernels"], ["distance"], ["hierarchy", "mixture"], ["plots"]]
+LAYERS = [
+    ["backend"],
+    ["table", "kernels"],
+    ["distance"],
+    ["hierarchy", "mixture", "partition", "projection", "diagnostics"],
+    ["plots"],
+]
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")
 
 

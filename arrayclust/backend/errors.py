@@ -1,8 +1,10 @@
 """Checks of arguments that every layer needs."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
 
 
 def choose(what: str, given: object, choices: Collection[str]) -> str:
@@ -25,3 +27,17 @@ def whole_number(what: str, given: object, least: int) -> int:
     if int(given) < least:
         raise ValueError(f"{what} must be at least {least}, not {given}.")
     return int(given)
+
+
+def whole_numbers(what: str, given: Any, least: int) -> list[int]:
+    """One whole number or several, sorted and without repeats."""
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not (found := sorted({whole_number(what, each, least) for each in listed})):
+        raise ValueError(f"{what} is empty. Give a number, or several to choose among.")
+    return found
+
+
+def non_negative(what: str, given: object) -> float:
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) < math.inf:
+        raise ValueError(f"{what} must be a number, 0 or more, not {given!r}.")
+    return float(given)

@@ -116,11 +116,11 @@ def upper_bands(space: Space, backend: Backend) -> Iterator[tuple[slice, Array]]
     """Bands of rows, with the measure from each to the band's first row and all later ones."""
     points, n = space.points, space.points.shape[0]
     run = primitives(backend, pair_work(n * n // 8, space.measure.width))
-    for rows in spans(n, _band_height(points)):
+    for rows in spans(n, band_height(points)):
         yield rows, run.distances(space.measure, points[rows, :], points[rows.start :, :])
 
 
-def _band_height(points: Array) -> int:
+def band_height(points: Array) -> int:
     return max(BAND_TILES * tile_cells(points) // points.shape[0] // 64, 1) * 64
 
 
@@ -140,7 +140,7 @@ def _fill(
     (m, n), measure = out.shape, rows_of.measure
     run = primitives(backend, pair_work(m * n // 4, measure.width))
     with progress_bar("distances", m, progress) as advance:
-        for rows in spans(m, _band_height(columns_of.points)):
+        for rows in spans(m, band_height(columns_of.points)):
             with np.errstate(over="ignore"):
                 band = run.distances(measure, rows_of.points[rows, :], columns_of.points)
             adjust(rows, band)

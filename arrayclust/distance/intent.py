@@ -10,9 +10,13 @@ from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomput
 from arrayclust.table.table import Table, read_table
 
 
-def as_dissimilarity(data: Any, metric: str | None, backend: str | None) -> Dissimilarity:
+def as_dissimilarity(
+    data: Any, metric: str | None, standardize: Any, sample_weight: Any, backend: str | None
+) -> Dissimilarity:
     """A dissimilarity as it is, or the one that `metric` gives on a table."""
     metric = None if metric is None else metric_named(metric, "precomputed")
+    if standardize and (isinstance(data, Dissimilarity) or metric == "precomputed"):
+        raise ValueError("standardize scales columns, but these are distances. Pass it to dist().")
     if isinstance(data, Dissimilarity):
         if metric not in (None, "precomputed", data.metric):
             raise ValueError(
@@ -35,7 +39,7 @@ def as_dissimilarity(data: Any, metric: str | None, backend: str | None) -> Diss
             "Say what it is: pass precomputed(x) for distances, or metric='euclidean' (or "
             "dist(x)) for points."
         )
-    return dist_of(table, metric, None, backend)
+    return dist_of(table, metric, None, standardize, sample_weight, backend)
 
 
 def _looks_like_distances(table: Table) -> bool:

@@ -17,7 +17,9 @@ from arrayclust.distance.space import Space, working_exponent
 from arrayclust.kernels import measures
 from arrayclust.table.columns import require_exact
 from arrayclust.table.new_rows import read_like
+from arrayclust.table.scaling import Scaling, standardized
 from arrayclust.table.table import Schema, Table, numbers, read_table, row_label
+from arrayclust.table.weights import read_weights
 
 _MEASURES: dict[str, Any] = {
     "euclidean": measures.Squares,
@@ -46,16 +48,22 @@ _MINKOWSKI_AS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
 def dist(
-    table: Any, metric: str | None = None, *, p: float | None = None, backend: str | None = None
+    table: Any,
+    metric: str | None = None,
+    *,
+    p: float | None = None,
+    standardize: bool | str = False,
+    backend: str | None = None,
 ) -> Dissimilarity:
     """The lazy distances between the rows of `table`. A flat list is one column.
 
     `metric` is "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski" (with `p`,
     2 by default), "cosine", "correlation", "canberra", "hamming", "jaccard" or "gower", or R's or
     SciPy's name for one. The default is Euclidean if every column holds numbers, else Gower.
+    `standardize` scales the columns first, as `scale` does, and new rows alike.
     Values are SciPy's; R's Canberra differs where both rows hold a zero.
     """
-    return dist_of(read_table(table), metric, p, backend)
+    return dist_of(read_table(table), metric, p, standardize, None, backend)
 
 
 def metric_named(metric: str, *others: str) -> str:
@@ -64,7 +72,12 @@ def metric_named(metric: str, *others: str) -> str:
 
 
 def dist_of(
-    table: Table, metric: str | None, p: float | None, backend: str | None
+    table: Table,
+    metric: str | None,
+    p: float | None,
+    standardize: Any,
+    sample_weight: Any,
+    backend: str | None,
 ) -> Dissimilarity:
     if metric is None:
         metric = "euclidean" if all(c.kind == "number" for c in table.columns) else "gower"
@@ -72,6 +85,7 @@ def dist_of(
     if p is not None and metric != "minkowski":
         raise ValueError(f"p belongs to metric='minkowski', and means nothing for {metric!r}.")
     if metric == "gower":
+        # Its ranges are a scaling already, and no other changes it.
         return gower_of(table, None, None, backend)
     formula = metric
     arguments: list[float] = []
@@ -82,10 +96,16 @@ def dist_of(
         formula = _MINKOWSKI_AS.get(p, metric)
         arguments = [float(p)] if formula == metric else []
     values = _values(table, formula)
-    xp, shift = array_namespace(values), 0
+    xp, shift, weight = array_namespace(values), 0, None
+    if standardize and formula in ("hamming", "jaccard"):
+        raise ValueError(f"Metric {metric!r} compares values as they are. Leave standardize out.")
+    if standardize and sample_weight is not None:
+        weight = home(values).asarray(read_weights(sample_weight, values.shape[0], table.row_names))
+    scaling = standardized(values, standardize, weight)
+    values = values if scaling is None else scaling.apply(values)
     if formula in _DEGREE or formula == "canberra":
         shift = working_exponent(max(float(xp.max(values)), -float(xp.min(values))))
-    coder = _NumericCoder(table.schema, formula, shift)
+    coder = _NumericCoder(table.schema, formula, shift, scaling)
     space = Space(
         coder.points(table, values),
         _MEASURES[formula](values.shape[1], *arguments),
@@ -118,6 +138,7 @@ class _NumericCoder:
     schema: Schema
     metric: str
     shift: int
+    scaling: Scaling | None
 
     def points(self, table: Table, values: Array) -> Array:
         """A row-major copy of the values, ready for the measure."""
@@ -138,7 +159,8 @@ class _NumericCoder:
 
     def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
         table = read_like(data, self.schema)
-        points = self.points(table, _values(table, self.metric))
+        values = _values(table, self.metric)
+        points = self.points(table, values if self.scaling is None else self.scaling.apply(values))
         return replace(space, points=backend.asarray(points)), home(points)
 
     def undefined_pair(self, space: Space) -> None:

@@ -34,6 +34,7 @@ def hclust(
     *,
     metric: str | None = None,
     sample_weight: Any = None,
+    standardize: bool | str = False,
     memory_limit: float | None = None,
     backend: str | None = None,
     progress: bool | None = None,
@@ -43,6 +44,7 @@ def hclust(
     `method` is "single", "complete", "average", "weighted" (R's "mcquitty"), "ward" (R's
     "ward.D2"), "ward.D", "centroid" or "median". Heights are SciPy's. `metric` is as in `dist`, or
     "precomputed". A whole-number `sample_weight` acts as that many copies of the row.
+    `standardize` scales the columns first: True, or a method of `scale`.
 
     `memory_limit` caps the bytes of stored distances (1 GiB by default); whatever does not fit is
     recomputed. All other memory is linear in the size of the table.
@@ -51,7 +53,7 @@ def hclust(
     the table goes first; in single linkage, the one whose two closest rows come earliest.
     """
     linkage = linkage_named(method)
-    distances = as_dissimilarity(table, metric, backend)
+    distances = as_dissimilarity(table, metric, standardize, sample_weight, backend)
     n = distances.n
     if n < 2:
         raise ValueError("A tree needs at least 2 rows, but there is only 1.")

@@ -1,20 +1,18 @@
 """Reading and checking `mclust`'s table and its arguments about rows."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
-from arrayclust.backend.errors import whole_number
+from arrayclust.backend.errors import whole_numbers
 from arrayclust.backend.selection import Backend, select
 from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
-from arrayclust.mixture.result import WAY_OUT
 from arrayclust.table.labels import read_labels
-from arrayclust.table.table import Table, numbers, read_table
+from arrayclust.table.scaling import Scaling, standardized
+from arrayclust.table.table import NUMBERS_ONLY, Table, numbers, read_table
 from arrayclust.table.weights import read_weights
 
 # Variances, and their products with counts, must stay within float64.
@@ -25,12 +23,14 @@ WIDEST_RANGE = 1e130
 class Request:
     """`x`, `weight` and `labels` are on `backend`. `noise_share` is 0 without a noise component.
 
-    `not_noise` numbers the rows that start outside the noise, where the caller said which.
+    `x` is scaled if there is a `scaling`. `not_noise` numbers the rows that start outside the
+    noise, where the caller said which.
     """
 
     table: Table
     backend: Backend
     x: Array
+    scaling: Scaling | None
     weight: Array | None
     host_weight: np.ndarray | None
     total_weight: float
@@ -39,13 +39,24 @@ class Request:
     noise_share: float
     not_noise: np.ndarray | None
 
+    @property
+    def log_unit(self) -> float:
+        """The log of the original volume that a scaled unit cube stands for."""
+        return 0.0 if self.scaling is None else float(np.log(self.scaling.spread).sum())
+
 
 def read_request(
-    data: Any, n_components: Any, init: Any, noise: Any, sample_weight: Any, backend: str | None
+    data: Any,
+    n_components: Any,
+    init: Any,
+    noise: Any,
+    sample_weight: Any,
+    standardize: Any,
+    backend: str | None,
 ) -> Request:
     table = read_table(data)
     chosen = select(backend, table.values)
-    x = chosen.asarray(numbers(table, "mclust", WAY_OUT))
+    x = chosen.asarray(numbers(table, "mclust", NUMBERS_ONLY))
     _check_columns(table, x)
     n = x.shape[0]
     weights = None if sample_weight is None else read_weights(sample_weight, n, table.row_names)
@@ -64,11 +75,14 @@ def read_request(
     share = (
         GUESSED_SHARE * (noise is True) if is_noise is None else np.average(is_noise, 0, weights)
     )
+    weight = None if weights is None else chosen.asarray(weights)
+    scaling = standardized(x, standardize, weight)
     return Request(
         table=table,
         backend=chosen,
-        x=x,
-        weight=None if weights is None else chosen.asarray(weights),
+        x=x if scaling is None else scaling.apply(x),
+        scaling=scaling,
+        weight=weight,
         host_weight=weights,
         total_weight=total,
         sizes=_read_sizes(n_components, bool(share)) if labels is None else [int(labels.max()) + 1],
@@ -97,17 +111,12 @@ def _check_columns(table: Table, x: Array) -> None:
 
 def _read_sizes(given: Any, has_noise: bool) -> list[int]:
     least = 0 if has_noise else 1
-    if given is None:
-        return list(range(least, 10))
-    listed = given if hasattr(given, "__iter__") and not isinstance(given, str) else [given]
-    if not (sizes := sorted({whole_number("n_components", size, least) for size in listed})):
-        raise ValueError("n_components is empty. Give a number, or several to choose among.")
-    return sizes
+    return whole_numbers("n_components", range(least, 10) if given is None else given, least)
 
 
 def _read_init(given: Any, table: Table, is_noise: np.ndarray | None, sizes: Any) -> np.ndarray:
     """Starting labels from 0, with -1 for noise."""
-    codes, levels = read_labels(given, "init", table.values.shape[0], table.row_names)
+    codes, levels, _ = read_labels(given, "init", table.values.shape[0], table.row_names)
     codes -= levels[0] == -1
     if is_noise is not None:
         codes[is_noise] = -1
@@ -119,9 +128,3 @@ def _read_init(given: Any, table: Table, is_noise: np.ndarray | None, sizes: Any
             "Leave n_components out, or make them agree."
         )
     return np.where(codes < 0, -1, np.searchsorted(groups, codes))
-
-
-def read_tol(tol: Any) -> float:
-    if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 <= float(tol) < math.inf:
-        raise ValueError(f"tol must be a number, 0 or more, not {tol!r}.")
-    return float(tol)

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.backend.errors import choose, whole_number
+from arrayclust.backend.errors import choose, non_negative, whole_number
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import host
 from arrayclust.kernels import mixture_work, primitives
 from arrayclust.mixture import starts
 from arrayclust.mixture.em import Setting
-from arrayclust.mixture.inputs import Request, read_request, read_tol
+from arrayclust.mixture.inputs import Request, read_request
 from arrayclust.mixture.models import FULL, model_names
 from arrayclust.mixture.noise import log_volume, without_likely_noise
 from arrayclust.mixture.prior import read_prior
@@ -40,6 +40,7 @@ def mclust(
     tol: float = 1e-5,
     max_iter: int = 1000,
     sample_weight: Any = None,
+    standardize: bool | str = False,
     seed: int | None = 0,
     backend: str | None = None,
     progress: bool | None = None,
@@ -50,15 +51,16 @@ def mclust(
     `criterion` is "bic" or "icl". `prior` is True, or a dict of any of "shrinkage", "mean", "dof"
     and "scale". `noise` adds a uniform component over `noise_volume`: True, or the rows that start
     in it. `init` gives starting labels (-1 for noise) in place of mclust's start, and `n_init` - 1
-    further starts are drawn from `seed`. Weights count as repeated rows.
+    further starts are drawn from `seed`. Weights count as repeated rows. With `standardize` the
+    fit is made on scaled columns, and reported in the original units.
 
     EM stops when a step changes the log-likelihood by less than `tol` for each row; with `tol=0`
     it takes exactly `max_iter` steps. A degenerate fit is NaN in the tables and cannot win.
     """
     criterion = choose("criterion", criterion, ("bic", "icl"))
     n_init, max_iter = whole_number("n_init", n_init, 1), whole_number("max_iter", max_iter, 1)
-    tol, rng = read_tol(tol), np.random.default_rng(seed)
-    request = read_request(table, n_components, init, noise, sample_weight, backend)
+    tol, rng = non_negative("tol", tol), np.random.default_rng(seed)
+    request = read_request(table, n_components, init, noise, sample_weight, standardize, backend)
     x, (n, d), largest = request.x, request.x.shape, max(request.sizes)
     if noise_volume is not None and not request.noise_share:
         raise ValueError("noise_volume needs a noise component. Add noise=True.")
@@ -81,8 +83,10 @@ def mclust(
             total_weight=request.total_weight,
             rows=n,
             typical_spread=starts.typical_spread(sample),
-            prior=read_prior(prior, whole),
-            log_noise_density=-log_volume(x, whole, noise_volume) if request.noise_share else 0.0,
+            prior=read_prior(prior, whole, request.scaling),
+            log_noise_density=-log_volume(x, whole, noise_volume, request.log_unit)
+            if request.noise_share
+            else 0.0,
             tol=tol,
             max_iter=max_iter,
         )

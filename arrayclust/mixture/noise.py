@@ -21,7 +21,7 @@ GUESSED_SHARE = 0.1
 NEIGHBOURS = 5
 
 
-def log_volume(x: Array, whole: Summary, given: Any) -> float:
+def log_volume(x: Array, whole: Summary, given: Any, log_unit: float) -> float:
     """As in R: the smaller of the boxes around the columns and around the principal components."""
     if given is not None:
         if (
@@ -30,7 +30,7 @@ def log_volume(x: Array, whole: Summary, given: Any) -> float:
             or not 0 < float(given) < math.inf
         ):
             raise ValueError(f"noise_volume must be a positive number, not {given!r}.")
-        return math.log(given)
+        return math.log(given) - log_unit
     xp, place = array_namespace(x), home(x).asarray
     ranges = [to_host(xp.max(x, axis=0) - xp.min(x, axis=0))]
     # Around dependent columns the second box is flat, and noise in it infinitely dense.

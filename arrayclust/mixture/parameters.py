@@ -10,7 +10,8 @@ from arrayclust.backend.arrays import Array, two_sum
 from arrayclust.backend.linalg import factor
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.covariances import Problem, Solution, maximise
-from arrayclust.table.summary import Summary
+from arrayclust.table.scaling import Scaling
+from arrayclust.table.summary import Summary, outer_like
 
 # A spread of this share of the values themselves is only their rounding.
 ROUNDING = 8 * 2.0**-52
@@ -51,6 +52,16 @@ def parameters_of(
         covariance = (covariance + covariance.mT) / 2
     mean = two_sum(data.centre, data.residue)
     return Parameters(count * present / total[:, None], noise / total, *mean, covariance)
+
+
+def unscaled(parameters: Parameters, scaling: Scaling | None) -> Parameters:
+    """Parameters on the host, from the scaled columns back to the original ones."""
+    if scaling is None:
+        return parameters
+    spread, covariance = scaling.spread, parameters.covariance
+    offset = (parameters.centre + parameters.residue) * spread + scaling.residue
+    covariance = covariance * outer_like(spread, spread, covariance.ndim == 4)
+    return Parameters(*parameters[:2], *two_sum(scaling.centre, offset), covariance)
 
 
 def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Densities, Array]:

@@ -11,6 +11,7 @@ from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.errors import choose
 from arrayclust.backend.linalg import factor
 from arrayclust.backend.selection import home, is_backend_array
+from arrayclust.table.scaling import Scaling
 from arrayclust.table.summary import Summary, outer_like
 
 _KEYS = ("shrinkage", "mean", "dof", "scale")
@@ -65,7 +66,7 @@ class Prior:
         return Summary(data.count + strengths[:, 1:], data.centre, data.residue + pull, scatter)
 
 
-def read_prior(given: Any, whole: Summary) -> Prior | None:
+def read_prior(given: Any, whole: Summary, scaling: Scaling | None) -> Prior | None:
     """True gives R's defaults from the table's summary; a dict replaces some of them."""
     if given is None or given is False:
         return None
@@ -77,13 +78,17 @@ def read_prior(given: Any, whole: Summary) -> Prior | None:
     shrinkage, dof = values.get("shrinkage", np.array(0.01)), values.get("dof", np.array(d + 2.0))
     if shrinkage.size != 1 or dof.size != 1 or shrinkage < 0 or dof <= 0:
         raise ValueError("The prior's shrinkage must be a number >= 0, and its dof a number > 0.")
-    mean = np.ravel(values.get("mean", whole.centre))
+    mean = np.ravel(values["mean"]) if "mean" in values else whole.centre
     if mean.shape != (d,):
         raise ValueError(
             f"The prior's mean needs {d} values, one for each column: {mean.size} given."
         )
+    if "mean" in values and scaling is not None:
+        mean = scaling.apply(mean)
     if "scale" in values:
         scale = _checked_scale(values["scale"], d)
+        if scaling is not None:
+            scale = scale / outer_like(scaling.spread, scaling.spread, scale.ndim == 2)
     else:
         scale = whole.scatter / (whole.count - 1)
         if scale.ndim == 2 and not factor(scale).usable:

@@ -2,9 +2,11 @@
 
 import math
 from html import escape
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+
+from arrayclust.table.output import Library, new_frame
 
 
 class ScoreTable:
@@ -38,15 +40,10 @@ class ScoreTable:
         cells = [(m, size, self[m, size]) for size in self.n_components for m in self.models]
         return sorted((c for c in cells if not math.isnan(c[2])), key=lambda c: -c[2])[:count]
 
-    def to_frame(self, library: Literal["pandas", "polars", "pyarrow"] = "pandas") -> Any:
+    def to_frame(self, library: Library = "pandas") -> Any:
         """A "pandas", "polars" or "pyarrow" table: a row for each size, a column a model."""
-        import narwhals.stable.v2 as nw
-
-        columns = {"n_components": self.n_components} | dict(
-            zip(self.models, self.values.T, strict=True)
-        )
-        frame = nw.from_dict(columns, backend=library).to_native()
-        return frame.set_index("n_components") if library == "pandas" else frame
+        columns = zip(self.models, self.values.T, strict=True)
+        return new_frame("n_components", self.n_components, [*columns], library)
 
     def _texts(self, model: str) -> list[str]:
         digits = 0 if np.nanmax(np.abs(self.values)) >= 1e5 else 1

@@ -10,7 +10,7 @@ from arrayclust.backend.selection import home
 from arrayclust.mixture.em import Outcome
 from arrayclust.mixture.inputs import Request
 from arrayclust.mixture.models import parameter_count
-from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, SOUND
+from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, SOUND, unscaled
 from arrayclust.mixture.result import Distribution, Mixture, Shown
 from arrayclust.mixture.scores import ScoreTable
 from arrayclust.mixture.search import Search
@@ -42,19 +42,20 @@ def winner(search: Search, request: Request, criterion: str, sample: Sample) -> 
     for note in notes:
         warnings.warn(note, stacklevel=3)
 
-    density = search.setting.log_noise_density if request.noise_share else None
-    distribution = Distribution(best.parameters, density, table.schema)
-    evaluated = distribution.evaluate(Table(request.x, table.schema, table.row_names), backend)
+    density = search.setting.log_noise_density - request.log_unit if request.noise_share else None
+    distribution = Distribution(unscaled(best.parameters, request.scaling), density, table.schema)
+    rows = request.x if request.scaling is None else backend.asarray(table.values)
+    evaluated = distribution.evaluate(Table(rows, table.schema, table.row_names), backend)
     labels, uncertainty = (
         distribution.labels(evaluated),
         1 - backend.xp.max(evaluated[:, :-1], axis=1),
     )
     some = backend.asarray(np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False)))
-    shown = (to_host(backend.xp.take(x, some, axis=0)) for x in (request.x, labels, uncertainty))
+    shown = (to_host(backend.xp.take(x, some, axis=0)) for x in (rows, labels, uncertainty))
     back = home(table.values).asarray
     return Mixture(
         model=model,
-        loglik=float(best.loglik),
+        loglik=float(best.loglik) - request.total_weight * request.log_unit,
         n_parameters=parameter_count(model, size, d, request.noise_share > 0),
         criterion=criterion,
         bic_table=bic,
@@ -85,6 +86,7 @@ def _score(search: Search, request: Request, sample: Sample) -> tuple[ScoreTable
             else:
                 count = parameter_count(model, size, d, request.noise_share > 0)
                 penalty = count * math.log(request.total_weight)
+                penalty += 2 * request.total_weight * request.log_unit
                 scores[:, i, j] = 2 * outcome.loglik - penalty, 2 * outcome.classified - penalty
     return (
         ScoreTable("BIC", models, sizes, scores[0], reasons),

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import compress
 from numbers import Integral, Real
@@ -22,7 +22,8 @@ class Column:
     Categories are positions in `levels`. Dates are days after `origin`, itself in nanoseconds
     since 1970, so that small differences keep their digits. A "mixed" column holds values of
     several kinds, such as numbers and "n/a", and is coded like categories. `rounded` marks whole
-    numbers too large for float64 to hold exactly.
+    numbers too large for float64 to hold exactly. `resolution` is the relative rounding of the
+    floats that were given.
     """
 
     name: Hashable
@@ -30,6 +31,7 @@ class Column:
     levels: tuple[Any, ...] = ()
     origin: int = 0
     rounded: bool = False
+    resolution: float = field(default=0.0, compare=False)
 
     @property
     def is_coded(self) -> bool:
@@ -46,7 +48,9 @@ def read_cells(
     kind = cells.dtype.kind
     if kind in "iu" and cells.size:
         return whole_column(name, int(cells.min()), int(cells.max())), cells.astype(np.float64)
-    if kind in "biuf":
+    if kind == "f":
+        return Column(name, resolution=float(np.finfo(cells.dtype).eps)), cells.astype(np.float64)
+    if kind in "biu":
         return Column(name, "boolean" if kind == "b" else "number"), cells.astype(np.float64)
     if kind in "Mm":
         return _read_times(name, cells, origin)
@@ -71,6 +75,12 @@ def require_exact(column: Column) -> None:
             f"{column} holds whole numbers above 2**53, which float64 cannot test for equality. "
             "Store identifiers as text."
         )
+
+
+def sorted_levels(cells: Sequence[Any]) -> tuple[Any, ...]:
+    """The distinct values: numbers by size, then the rest by their text."""
+    distinct = dict.fromkeys(cells)
+    return tuple(sorted(distinct, key=lambda x: (0, x) if isinstance(x, Real) else (1, str(x))))
 
 
 def code_levels(cells: Sequence[Any], levels: Sequence[Any]) -> np.ndarray:
@@ -133,7 +143,7 @@ def _read_objects(
     elif kinds in ({"date"}, {"duration"}):
         column, values = _read_times(name, np.array([_numpy_time(cell) for cell in given]), origin)
     else:
-        levels = tuple(sorted(dict.fromkeys(given), key=str))
+        levels = sorted_levels(given)
         column = Column(name, "nominal" if len(kinds) == 1 else "mixed", levels)
         values = code_levels(given, levels)
     return column, with_gaps(values, present)

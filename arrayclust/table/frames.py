@@ -7,7 +7,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 
-from arrayclust.table.columns import Column, code_levels, read_cells, with_gaps, without_gaps
+from arrayclust.table.columns import (
+    Column,
+    code_levels,
+    read_cells,
+    sorted_levels,
+    with_gaps,
+    without_gaps,
+)
 
 
 def as_frame(data: object) -> nw.DataFrame[Any] | None:
@@ -23,20 +30,23 @@ def as_frame(data: object) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def split_names(frame: nw.DataFrame[Any]) -> tuple[nw.DataFrame[Any], np.ndarray | None]:
-    """The data, and a copy of the pandas index: its own, or one that Arrow saved as columns."""
-    if (index := nw.maybe_get_index(frame)) is not None:
-        return frame, np.array(index, dtype=None if index.dtype.kind in "iu" else object)
+def saved_index(frame: nw.DataFrame[Any]) -> list[str]:
+    """The columns in which Arrow saved a pandas index."""
+    if nw.maybe_get_index(frame) is not None:
+        return []
     metadata = getattr(getattr(frame.to_native(), "schema", None), "pandas_metadata", None) or {}
-    saved = [
-        name
-        for name in frame.columns
-        if name in metadata.get("index_columns", ()) or re.fullmatch(r"__index_level_\d+__", name)
-    ]
-    if not saved:
-        return frame, None
+    listed = metadata.get("index_columns", ())
+    return [c for c in frame.columns if c in listed or re.fullmatch(r"__index_level_\d+__", c)]
+
+
+def row_names(frame: nw.DataFrame[Any]) -> np.ndarray | None:
+    """A copy of the pandas index, where there is one."""
+    if (index := nw.maybe_get_index(frame)) is not None:
+        return np.array(index, dtype=None if index.dtype.kind in "iu" else object)
+    if not (saved := saved_index(frame)):
+        return None
     names = frame.select(saved).rows() if len(saved) > 1 else frame[saved[0]].to_list()
-    return frame.drop(saved), np.fromiter(names, object, len(frame))
+    return np.fromiter(names, object, len(frame))
 
 
 def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.ndarray]:
@@ -62,7 +72,7 @@ def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.
             name, "ordered", tuple(series.to_arrow().dictionary.drop_null().to_pylist())
         )
     else:
-        column = Column(name, "nominal", tuple(sorted(dict.fromkeys(cells), key=str)))
+        column = Column(name, "nominal", sorted_levels(cells))
     return column, with_gaps(code_levels(cells, column.levels), present)
 
 

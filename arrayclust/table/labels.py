@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 
 from arrayclust.backend.arrays import first_true, to_host
-from arrayclust.table.table import read_table, row_label
+from arrayclust.table.columns import Column, require_exact
+from arrayclust.table.new_rows import recoded
+from arrayclust.table.table import Table, read_table, row_label
 from arrayclust.table.weights import refuse_shuffled
 
 
 def read_labels(
     given: Any, what: str, n: int | None = None, row_names: np.ndarray | None = None
-) -> tuple[np.ndarray, list[Any]]:
-    """Codes from 0, and the labels that they stand for, in sorted order."""
+) -> tuple[np.ndarray, list[Any], np.ndarray | None]:
+    """Codes from 0, the labels that they stand for in sorted order, and the labels' own index."""
     try:
         table = read_table(given)
     except (TypeError, ValueError) as error:
@@ -27,11 +29,26 @@ def read_labels(
     values, column = to_host(table.values)[:, 0], table.columns[0]
     if at := first_true(~np.isfinite(values)):
         raise ValueError(f"{what} is missing for {row_label(at[0], row_names)}. Give it a label.")
+    require_exact(column)
     found, codes = np.unique(values, return_inverse=True)
+    return codes, _meanings(found, column), table.row_names
+
+
+def _meanings(found: np.ndarray, column: Column) -> list[Any]:
     if column.is_coded:
-        return codes, [column.levels[int(code)] for code in found]
+        return [column.levels[int(code)] for code in found]
     plain = bool if column.kind == "boolean" else float if (found % 1).any() else int
-    return codes, [plain(value) for value in found]
+    return [plain(value) for value in found]
+
+
+def as_categories(table: Table, j: int) -> Table:
+    """The table with column j as unordered categories, whatever it held."""
+    column, values = table.columns[j], to_host(table.values[:, j])
+    if column.kind in ("date", "duration"):
+        raise TypeError(f"{column} holds times. Format them as text to make them categories.")
+    require_exact(column)
+    levels = column.levels or _meanings(np.unique(values[~np.isnan(values)]), column)
+    return recoded(table, j, Column(column.name, "nominal", tuple(levels)))
 
 
 def by_first_appearance(labels: np.ndarray) -> np.ndarray:

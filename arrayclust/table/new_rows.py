@@ -39,6 +39,11 @@ def with_order(table: Table, j: int, levels: tuple[Any, ...]) -> Table:
     column = Column(table.columns[j].name, "ordered", levels)
     if len(set(levels)) != len(levels):
         raise ValueError(f"The levels given for {column} repeat: {list(levels)}.")
+    return recoded(table, j, column)
+
+
+def recoded(table: Table, j: int, column: Column) -> Table:
+    """A copy of the table with column j in the terms of `column`."""
     values = array_namespace(table.values).asarray(table.values, copy=True)
     values[:, j] = _align(table, j, column)
     columns = (*table.columns[:j], column, *table.columns[j + 1 :])
@@ -99,10 +104,10 @@ def _comparable(old: tuple[Any, ...], new: tuple[Any, ...]) -> bool:
 
 
 def _recode(table: Table, j: int, codes: Array, levels: tuple[Any, ...], old: Column) -> Array:
-    recoded = decode(codes, np.nan_to_num(code_levels(levels, old.levels), nan=UNSEEN))
-    if old.kind == "ordered" and (at := first_true(recoded == UNSEEN)):
+    found = decode(codes, np.nan_to_num(code_levels(levels, old.levels), nan=UNSEEN))
+    if old.kind == "ordered" and (at := first_true(found == UNSEEN)):
         raise ValueError(
             f"{table.cell(at[0], j)} holds {levels[int(codes[at])]!r}, which has no place among "
             f"the ordered levels {list(old.levels)}."
         )
-    return recoded
+    return found

@@ -1,7 +1,7 @@
 """Reading any table, and refusing cells that are not numbers."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,10 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.selection import home, is_backend_array
 from arrayclust.table.columns import Column, kind_of, read_cells, whole_column, with_gaps
+
+NUMBERS_ONLY = (
+    "Fill or drop any gaps. For categories, use one_hot, or hclust with Gower's distance."
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Table:
     schema: Schema
     row_names: np.ndarray | None = None
     was_flat: bool = False
+    # The narwhals frame that it was read from, if any.
+    frame: Any = None
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -57,11 +63,13 @@ def read_table(data: Any, like: Mapping[Hashable, Column] | None = None) -> Tabl
     from arrayclust.table import frames
 
     if (frame := frames.as_frame(data)) is not None:
-        frame, names = frames.split_names(frame)
-        _refuse_empty(*frame.shape)
-        wanted = [name for name in frame.columns if name in (like or ())] or frame.columns
+        index = frames.saved_index(frame)
+        present = [name for name in frame.columns if name not in index]
+        _refuse_empty(len(frame), len(present))
+        wanted = [name for name in present if name in (like or ())] or present
         read = [frames.read_series(frame.get_column(name), origins.get(name)) for name in wanted]
-        return _assemble(read, len(frame), named=True, names=names)
+        table = _assemble(read, len(frame), named=True)
+        return replace(table, row_names=frames.row_names(frame), frame=frame)
     if hasattr(data, "__array__") and not hasattr(data, "schema"):
         return _read_array(np.asanyarray(data), origins)
     raise TypeError(
@@ -113,6 +121,9 @@ def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
     elif xp.isdtype(x.dtype, "complex floating"):
         raise TypeError("The table holds complex numbers. Give their parts as separate columns.")
     columns = tuple(Column(j, "boolean" if x.dtype == xp.bool else "number") for j in range(d))
+    if xp.isdtype(x.dtype, "real floating"):
+        resolution = float(xp.finfo(x.dtype).eps)
+        columns = tuple(Column(j, resolution=resolution) for j in range(d))
     if xp.isdtype(x.dtype, "integral"):
         lows, highs = to_host(xp.min(x, axis=0)).tolist(), to_host(xp.max(x, axis=0)).tolist()
         columns = tuple(map(whole_column, range(d), lows, highs))
@@ -132,13 +143,12 @@ def _assemble(
     n: int,
     *,
     named: bool,
-    names: np.ndarray | None = None,
     flat: bool = False,
 ) -> Table:
     values = np.empty((n, len(read)))
     for j, (_, cells) in enumerate(read):
         values[:, j] = cells
-    return Table(values, Schema(tuple(column for column, _ in read), named), names, flat)
+    return Table(values, Schema(tuple(column for column, _ in read), named), was_flat=flat)
 
 
 def decode(codes: Array, meanings: Any) -> Array:

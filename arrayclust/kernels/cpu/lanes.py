@@ -1,4 +1,4 @@
-"""A Numba type for 32 floats that stay in vector registers.
+"""A Numba type for 32 floats (float64, or float32 for screening) that stay in vector registers.
 
 Numba's loop vectoriser keeps running sums in memory; with this type one query sits in each lane
 while the other rows stream past. Arithmetic mixes freely with scalars. A comparison gives a mask.
@@ -18,72 +18,84 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 LANES = 32
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
-_BITS = ir.VectorType(ir.IntType(1), LANES)
 
 
 class _Vector(types.Type):
-    pass
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"lanes of {element}")
 
 
-_floats, _mask = _Vector("float lanes"), _Vector("lane mask")
+_floats, _narrow, _mask = map(_Vector, (types.float64, types.float32, types.boolean))
+_IR = {
+    _floats: _FLOATS,
+    _narrow: ir.VectorType(ir.FloatType(), LANES),
+    _mask: ir.VectorType(ir.IntType(1), LANES),
+}
 
 
 @register_model(_Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _BITS if kind == _mask else _FLOATS)
+        super().__init__(manager, kind, _IR[kind])
 
 
-def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if isinstance(kind, _Vector):
-        return value
-    value = context.cast(builder, value, kind, types.float64)
-    one = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)(None))
+def _like(*kinds: Any) -> Any:
+    """The lanes that these operands make: float64, unless they are float32 lanes."""
+    return _narrow if _narrow in kinds else _floats
 
 
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        pairs = zip(args, sig.args, strict=True)
-        return emit(builder, *(_widen(context, builder, *pair) for pair in pairs))
+        lanes = _like(sig.return_type, *sig.args)
+
+        def widen(value: Any, kind: Any) -> Any:
+            if isinstance(kind, _Vector):
+                return value
+            value = context.cast(builder, value, kind, lanes.element)
+            one = builder.insert_element(_IR[lanes](ir.Undefined), value, ir.IntType(32)(0))
+            return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)(None))
+
+        return emit(builder, *map(widen, args, sig.args))
 
     return lower
 
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *args: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(args))
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
-        return builder.call(function, args)
+        lanes = args[0].type
+        full = f"llvm.{name}.v{LANES}{lanes.element.intrinsic_name}"
+        kind = ir.FunctionType(lanes, [lanes] * len(args))
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full), args)
 
     return emit
 
 
-def _operator(symbol: Any, result: Any, emit: Callable[..., Any]) -> None:
+def _operator(symbol: Any, emit: Callable[..., Any], result: Any = None) -> None:
     @infer_global(symbol)
     class Template(AbstractTemplate):
         key = symbol
 
         def generic(self, args: Any, keywords: Any) -> Any:
-            return signature(result, *args) if _floats in args else None
+            return signature(result or _like(*args), *args) if _like(*args) in args else None
 
     for pair in ((_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)):
         lower_builtin(symbol, *pair)(_lowering(emit))
 
 
-_operator(operator.add, _floats, ir.IRBuilder.fadd)
-_operator(operator.sub, _floats, ir.IRBuilder.fsub)
-_operator(operator.mul, _floats, ir.IRBuilder.fmul)
-_operator(operator.truediv, _floats, ir.IRBuilder.fdiv)
-_operator(operator.pow, _floats, _llvm("pow"))
-_operator(operator.lt, _mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
-_operator(operator.le, _mask, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
-_operator(operator.ne, _mask, lambda builder, a, b: builder.fcmp_ordered("!=", a, b))
+_operator(operator.add, ir.IRBuilder.fadd)
+_operator(operator.sub, ir.IRBuilder.fsub)
+_operator(operator.mul, ir.IRBuilder.fmul)
+_operator(operator.truediv, ir.IRBuilder.fdiv)
+_operator(operator.pow, _llvm("pow"))
+_operator(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), _mask)
+_operator(operator.le, lambda builder, a, b: builder.fcmp_ordered("<=", a, b), _mask)
+_operator(operator.ne, lambda builder, a, b: builder.fcmp_ordered("!=", a, b), _mask)
 
 
 @intrinsic
 def splat(typing: Any, x: Any) -> Any:
-    return _floats(x), _lowering(lambda builder, x: x)
+    return (_narrow if x == types.float32 else _floats)(x), _lowering(lambda builder, x: x)
 
 
 @intrinsic
@@ -98,12 +110,12 @@ def sqrt(typing: Any, x: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    return _floats(a, b, c), _lowering(_llvm("fmuladd"))
+    return _like(a, b, c)(a, b, c), _lowering(_llvm("fmuladd"))
 
 
 @intrinsic
 def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
-    return _floats(mask, a, b), _lowering(ir.IRBuilder.select)
+    return _like(a, b)(mask, a, b), _lowering(ir.IRBuilder.select)
 
 
 def _extreme(order: str) -> Callable[..., Any]:
@@ -112,12 +124,12 @@ def _extreme(order: str) -> Callable[..., Any]:
 
 @intrinsic
 def larger(typing: Any, a: Any, b: Any) -> Any:
-    return _floats(a, b), _extreme(">")
+    return _like(a, b)(a, b), _extreme(">")
 
 
 @intrinsic
 def smaller(typing: Any, a: Any, b: Any) -> Any:
-    return _floats(a, b), _extreme("<")
+    return _like(a, b)(a, b), _extreme("<")
 
 
 @intrinsic
@@ -199,22 +211,26 @@ def item(typing: Any, array: Any, at: Any) -> Any:
     return (types.float64(array, types.intp), lower) if _is_plain(array) else None
 
 
+def _lanes_of(array: Any) -> Any:
+    return {types.float64: _floats, types.float32: _narrow}[array.dtype]
+
+
 @intrinsic
 def load(typing: Any, array: Any, at: Any) -> Any:
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, args[0], args[1], _FLOATS), align=8)
+        address = _address(context, builder, array, args[0], args[1], _IR[sig.return_type])
+        return builder.load(address, align=4)
 
-    return (_floats(array, types.intp), lower) if _is_plain(array) else None
+    return (_lanes_of(array)(array, types.intp), lower) if array.layout == "C" else None
 
 
 @intrinsic
 def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        builder.store(
-            args[2], _address(context, builder, array, args[0], args[1], _FLOATS), align=8
-        )
+        address = _address(context, builder, array, args[0], args[1], args[2].type)
+        builder.store(args[2], address, align=4)
 
-    return (types.void(array, types.intp, _floats), lower) if _is_plain(array) else None
+    return (types.void(array, types.intp, _lanes_of(array)), lower) if array.layout == "C" else None
 
 
 @intrinsic

@@ -17,32 +17,33 @@ from arrayclust.kernels.cpu.lanes import (
     total,
     where,
 )
-from arrayclust.kernels.cpu.runtime import in_parallel, inline, kernel, scratch
+from arrayclust.kernels.cpu.runtime import (
+    in_parallel,
+    inline,
+    kernel,
+    read_only,
+    row_blocks,
+    scratch,
+)
 from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.kernels.portable.mixture import NEGLIGIBLE
 
 TILE = 8 * LANES
 # Each line of scratch is padded, so that the lines do not compete for the same cache sets.
 LINE = TILE + 8
-# The rows are cut into blocks by the size of the job and not the number of threads, and the
-# blocks' sums are added in order, so the bits never depend on the threads.
-MOST_BLOCKS = 16
-SHORTEST_BLOCK = 16 * TILE
 
 
 def mixture_pass(
     x: np.ndarray, weight: np.ndarray | None, densities: Densities, out: np.ndarray | None = None
 ) -> Moments:
     n, (fits, components, d) = len(x), densities.centre.shape
-    blocks = max(min(MOST_BLOCKS // fits, n // SHORTEST_BLOCK), 1)
-    height, full = TILE * math.ceil(n / (blocks * TILE)), densities.whiten.ndim == 4
+    blocks, full = row_blocks(n, fits, TILE), densities.whiten.ndim == 4
     flat = densities._replace(whiten=densities.whiten.reshape(fits, components, -1))
     flat = Densities(*map(np.ascontiguousarray, flat))
     shapes = (components,), (components, d), flat.whiten.shape[1:], (), (), ()
-    sums = Moments(*(np.zeros((blocks * fits, *shape)) for shape in shapes))
-    # Read-only, so that writable and read-only tables share one compiled form.
-    x = np.lib.stride_tricks.as_strided(x, writeable=False)
-    rows = x, np.empty(0) if weight is None else weight, np.empty((0, 0)) if out is None else out
+    sums = Moments(*(np.zeros((len(blocks) * fits, *shape)) for shape in shapes))
+    rows = read_only(x), np.empty(0) if weight is None else weight
+    written = np.empty((0, 0)) if out is None else out
 
     def task(part: slice, stop: np.ndarray) -> None:
         buffers = (
@@ -52,12 +53,17 @@ def mixture_pass(
             scratch(3, LINE),
         )
         for job in range(part.start, part.stop):
-            block, fit = divmod(job, fits)
-            last = min((block + 1) * height, n)
-            _pass(*rows, block * height, last, flat, full, fit, sums, job, *buffers, stop)
+            block, fit = blocks[job // fits], job % fits
+            _pass(
+                *rows, written, block.start, block.stop, flat, full, fit, sums, job, *buffers, stop
+            )
 
-    in_parallel(task, blocks * fits, 1, n * fits * components * (flat.whiten.shape[2] + 4 * d + 30))
-    added = Moments(*(part.reshape(blocks, fits, *part.shape[1:]).sum(axis=0) for part in sums))
+    in_parallel(
+        task, len(blocks) * fits, 1, n * fits * components * (flat.whiten.shape[2] + 4 * d + 30)
+    )
+    added = Moments(
+        *(part.reshape(len(blocks), fits, *part.shape[1:]).sum(axis=0) for part in sums)
+    )
     return added._replace(second=added.second.reshape(densities.whiten.shape))
 
 

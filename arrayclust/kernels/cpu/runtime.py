@@ -15,6 +15,8 @@ OPTIONS = {"error_model": "numpy", "_nrt": False}
 # Starting threads costs about as much as this many arithmetic steps.
 THREAD_WORK = 4 * 10**6
 TASKS_PER_THREAD = 8
+MOST_BLOCKS = 64
+SHORTEST_BLOCK = 2048
 
 inline: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(forceinline=True, **OPTIONS)
 
@@ -33,6 +35,20 @@ def scratch(*shape: int, dtype: Any = np.float64) -> np.ndarray:
     block = np.empty(size + 64, dtype=np.uint8)
     skip = -block.ctypes.data % 64
     return block[skip : skip + size].view(dtype).reshape(shape)
+
+
+def read_only(x: np.ndarray) -> np.ndarray:
+    """A view, so that writable and read-only tables share one compiled kernel."""
+    return np.lib.stride_tricks.as_strided(x, writeable=False)
+
+
+def row_blocks(n: int, jobs: int, tile: int) -> list[slice]:
+    """Blocks of whole tiles, enough for threads to share when each block makes `jobs` tasks.
+
+    They follow the job and not the number of threads, so sums added by block never depend on it.
+    """
+    blocks = max(min(MOST_BLOCKS // jobs, n // SHORTEST_BLOCK), 1)
+    return list(spans(n, tile * math.ceil(n / (blocks * tile))))
 
 
 def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, work: int) -> None:

@@ -1,0 +1,1 @@
+"""Judging and describing any labelling of the rows."""

@@ -1,0 +1,122 @@
+"""`silhouette` (Rousseeuw 1987), a band of rows at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, Segments, filled, indices, spans, to_host
+from arrayclust.backend.pickling import HostPickled
+from arrayclust.backend.progress import progress_bar
+from arrayclust.backend.selection import Backend
+from arrayclust.distance.dissimilarity import band_height
+from arrayclust.distance.intent import as_dissimilarity
+from arrayclust.kernels import pair_work, primitives
+from arrayclust.table.labels import read_labels
+from arrayclust.table.text import aligned
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Up to this many groups, summing one slice for each beats gathering.
+FEW_GROUPS = 200
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Silhouette(HostPickled):
+    """`widths` has one for each row, in the input's array library.
+
+    `groups` lists the labels in sorted order, with their `sizes` and `group_means`. `neighbors`
+    holds the label of the nearest other group for each row, as a NumPy array.
+    """
+
+    widths: Array
+    neighbors: np.ndarray
+    mean: float
+    groups: list[Any]
+    sizes: np.ndarray
+    group_means: np.ndarray
+    metric: str
+    backend: str
+    _codes: np.ndarray
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        from arrayclust.plots.diagnostics import silhouette_bars
+
+        return silhouette_bars(self, ax)
+
+    def __repr__(self) -> str:
+        rows = [[f"{a:,}", f"{b:.3f}"] for a, b in zip(self.sizes, self.group_means, strict=True)]
+        table = aligned(["rows", "mean width"], self.groups, rows, brief=True)
+        return f"Mean silhouette width {self.mean:.3f}, {self.metric} distance\n{table}"
+
+
+def silhouette(
+    table: Any,
+    labels: Any,
+    *,
+    metric: str | None = None,
+    standardize: bool | str = False,
+    backend: str | None = None,
+    progress: bool | None = None,
+) -> Silhouette:
+    """How much nearer each row is to its own group than to the next: from -1 to 1.
+
+    With a the mean distance to the rest of its group and b that to the nearest other group, the
+    width is (b - a) / max(a, b); 0 for a row on its own. `table` and `metric` are as in `hclust`.
+    Time is quadratic in the rows, and memory linear.
+    """
+    distances = as_dissimilarity(table, metric, standardize, None, backend)
+    codes, groups, _ = read_labels(labels, "labels", distances.n, distances.names)
+    if len(groups) < 2:
+        raise ValueError("A silhouette needs at least 2 groups, but all the labels are the same.")
+    chosen, space = distances._defined(backend)
+    xp, n, sizes = chosen.xp, distances.n, np.bincount(codes)
+    by_group = space.rows(chosen.asarray(np.argsort(codes, kind="stable"))).points
+    code, size = chosen.asarray(codes), chosen.asarray(sizes.astype(float))
+    run, add_up = (
+        primitives(chosen, pair_work(n * n // 4, space.measure.width)),
+        _adder(sizes, chosen),
+    )
+    widths, neighbors = filled(n, 0.0, code), filled(n, 0, code)
+    with progress_bar("silhouette", n, progress) as advance:
+        for rows in spans(n, band_height(by_group)):
+            band = run.distances(space.measure, space.points[rows, :], by_group)
+            band **= space.power
+            sums, own = add_up(band), code[rows][:, None] == indices(len(groups), code)
+            if xp.any(xp.isnan(sums)):
+                # Only a row's Gower distance to itself can be undefined here.
+                sums = add_up(xp.where(xp.isnan(band), 0.0, band))
+            others, rest = xp.where(own, xp.inf, sums / size), size[code[rows]] - 1
+            a, b = (
+                xp.sum(xp.where(own, sums, 0.0), axis=1) / xp.maximum(rest, 1.0),
+                xp.min(others, axis=1),
+            )
+            larger = xp.maximum(a, b)
+            widths[rows] = (b - a) / xp.where((rest > 0) & (larger > 0), larger, xp.inf)
+            neighbors[rows] = xp.argmin(others, axis=1)
+            advance(rows.stop - rows.start)
+    on_host = to_host(widths)
+    return Silhouette(
+        widths=distances._origin.asarray(widths),
+        neighbors=np.array(groups)[to_host(neighbors)],
+        mean=float(on_host.mean()),
+        groups=groups,
+        sizes=sizes,
+        group_means=np.bincount(codes, on_host) / sizes,
+        metric=distances.metric,
+        backend=chosen.name,
+        _codes=codes,
+    )
+
+
+def _adder(sizes: np.ndarray, backend: Backend) -> Callable[[Array], Array]:
+    """A function that sums a band's columns in consecutive runs of these sizes."""
+    xp = backend.xp
+    if len(sizes) > FEW_GROUPS:
+        segments = Segments(backend.asarray(np.repeat(np.arange(len(sizes)), sizes)))
+        return lambda band: segments.reduce(band, xp.add, axis=1)
+    ends = list(pairwise([0, *np.cumsum(sizes).tolist()]))
+    return lambda band: xp.stack([xp.sum(band[:, a:b], axis=1) for a, b in ends], axis=1)

@@ -1,0 +1,71 @@
+"""`elbow`: how K-means' inertia falls with k."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from arrayclust.backend.errors import whole_numbers
+from arrayclust.backend.progress import progress_bar
+from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, read_problem
+from arrayclust.table.text import aligned
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Elbow:
+    """The `inertia` at each `k`, and the `total` sum of squares."""
+
+    k: np.ndarray
+    inertia: np.ndarray
+    total: float
+    backend: str
+
+    @property
+    def explained(self) -> np.ndarray:
+        """The share of the total that lies between the groups."""
+        return 1 - self.inertia / self.total if self.total else np.zeros(len(self.k))
+
+    @property
+    def bend(self) -> int | None:
+        """The k at which the log of the inertia slows most: a hint, and None with under three."""
+        if len(self.k) < 3:
+            return None
+        slope = np.diff(np.log(np.maximum(self.inertia, 1e-30 * self.total))) / np.diff(self.k)
+        return int(self.k[1 + np.argmax(np.diff(slope))])
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        from arrayclust.plots.partition import elbow_curve
+
+        return elbow_curve(self, ax)
+
+    def __repr__(self) -> str:
+        rows = [[a, f"{b:.1%}"] for a, b in zip(self.inertia, self.explained, strict=True)]
+        title = "K-means by k" + (f"; the sharpest bend is at {self.bend}" if self.bend else "")
+        return f"{title}\n{aligned(['inertia', 'explained'], self.k, rows)}"
+
+
+def elbow(
+    table: Any,
+    k: Iterable[int] = range(1, 11),
+    *,
+    n_init: int = N_INIT,
+    sample_weight: Any = None,
+    standardize: bool | str = False,
+    seed: int | None = 0,
+    backend: str | None = None,
+    progress: bool | None = None,
+) -> Elbow:
+    """Run `kmeans` for each k. Look for where a further group stops paying."""
+    sizes = whole_numbers("k", k, 1)
+    problem = read_problem(table, sample_weight, standardize, n_init, MAX_ITER, TOL, backend)
+    with progress_bar("elbow", len(sizes) * (n_init + 1) * MAX_ITER, progress) as advance:
+        # The largest first, so that one too large is refused at once.
+        fits = (
+            problem.solve(size, None, np.random.default_rng(seed), advance) for size in sizes[::-1]
+        )
+        inertia, total = np.transpose([(fit.inertia, fit.total) for fit in fits])
+    return Elbow(np.array(sizes), inertia[::-1], float(total[-1]), problem.backend.name)

@@ -1,0 +1,177 @@
+"""`kmeans`: checks the arguments and keeps the best of the starts."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, filled, to_host
+from arrayclust.backend.errors import non_negative, whole_number
+from arrayclust.backend.progress import progress_bar
+from arrayclust.backend.selection import Backend, home, host, select
+from arrayclust.kernels import pair_work, primitives
+from arrayclust.partition.lloyd import Rows, Solution, hartigan, lloyd, settled
+from arrayclust.partition.result import LARGEST, KMeans
+from arrayclust.partition.seeding import plus_plus, seeding_rows
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.scaling import Scaling, standardized
+from arrayclust.table.table import NUMBERS_ONLY, Table, numbers, read_table
+from arrayclust.table.weights import read_weights
+
+N_INIT, MAX_ITER, TOL = 10, 300, 1e-7
+# Starts are compared once a step gains under this share; only the best goes on to `tol`.
+ROUGH_TOL = 1e-5
+
+
+def kmeans(
+    table: Any,
+    k: int | None = None,
+    *,
+    init: Any = None,
+    n_init: int = N_INIT,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    sample_weight: Any = None,
+    standardize: bool | str = False,
+    seed: int | None = 0,
+    backend: str | None = None,
+    progress: bool | None = None,
+) -> KMeans:
+    """Split the rows into k groups with the least sum of squared distances to their means.
+
+    The best of `n_init` k-means++ starts is kept, each finished with Hartigan's single-row moves.
+    `init` gives (k, d) centres instead, for one run of Lloyd's steps alone. A run ends when no
+    label changes, when a step gains under `tol` of the inertia, or after `max_iter` steps.
+    """
+    problem = read_problem(table, sample_weight, standardize, n_init, max_iter, tol, backend)
+    start = None if init is None else _given_centres(init, problem, k)
+    k = whole_number("k", k, 1) if start is None else len(start)
+    with progress_bar(
+        "kmeans", (n_init + 1 if start is None else 1) * max_iter, progress
+    ) as advance:
+        result = problem.solve(k, start, np.random.default_rng(seed), advance)
+    if not result.converged and tol:
+        warnings.warn(
+            f"K-means had not converged after {max_iter} steps. Raise max_iter.", stacklevel=2
+        )
+    return result
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`x` is on `backend`, and scaled if there is a `scaling`."""
+
+    table: Table
+    x: Array
+    weight: Array | None
+    scaling: Scaling | None
+    backend: Backend
+    n_init: int
+    max_iter: int
+    tol: float
+
+    def solve(
+        self,
+        k: int,
+        start: np.ndarray | None,
+        rng: np.random.Generator,
+        advance: Callable[[int], object],
+    ) -> KMeans:
+        """Advances by `max_iter` for each run."""
+        (n, d), x, limit = self.x.shape, self.x, self.max_iter
+        if k > n:
+            raise ValueError(f"k is {k}, but the table has only {n} rows.")
+        work = pair_work(n * (k + 4), d) * 8 * (self.n_init if start is None else 1)
+        rows = Rows(x, self.weight, primitives(self.backend, work), advance)
+        if start is not None:
+            return self._result(
+                lloyd(rows, settled(rows, start, filled(n, -1, x)), self.tol, limit)
+            )
+        sample, rough = seeding_rows(rows, k, rng), self.tol and max(self.tol, ROUGH_TOL)
+        on_host = primitives(replace(host(), kernels=self.backend.kernels), work)
+
+        def run() -> Solution:
+            begun = settled(rows, plus_plus(*sample, k, rng, on_host), filled(n, -1, x))
+            ended = hartigan(rows, lloyd(rows, begun, rough, limit), rough, limit)
+            advance(limit - ended.steps)
+            return ended
+
+        best = min((run() for _ in range(self.n_init if k > 1 else 1)), key=lambda s: s.inertia)
+        if rough > self.tol:
+            again = lloyd(
+                rows, best._replace(steps=0, converged=not best.tally.changed), self.tol, limit
+            )
+            again = hartigan(rows, again, self.tol, limit)
+            best = again._replace(steps=best.steps + again.steps)
+        return self._result(best)
+
+    def _result(self, solution: Solution) -> KMeans:
+        centres, (count, first, second, changed) = solution.centres, solution.tally
+        order = _by_first_row(solution.labels, len(centres))
+        label_of, about_means = np.argsort(order), np.maximum(second - first**2 / count[:, None], 0)
+        away = (centres - centres[0]) + first / count[:, None]
+        away -= count @ away / count.sum()
+        by_column = about_means.sum(axis=0) + count @ away**2
+        return KMeans(
+            labels=home(self.table.values).asarray(self.backend.asarray(label_of)[solution.labels]),
+            centers=(centres if self.scaling is None else self.scaling.undo(centres))[order],
+            sizes=(count.astype(np.int64) if self.weight is None else count)[order],
+            # Once no label changes the centres are the means, but for their rounding.
+            within=(second if changed else about_means).sum(axis=1)[order],
+            total=float(by_column.sum()),
+            n_iter=solution.steps,
+            converged=solution.converged,
+            names=self.table.row_names,
+            backend=self.backend.name,
+            _schema=self.table.schema,
+            _scaling=self.scaling,
+            _centres=centres,
+            _label_of=label_of,
+            _profile=away[order] / np.sqrt(np.where(by_column > 0, by_column / count.sum(), 1)),
+        )
+
+
+def read_problem(
+    data: Any,
+    sample_weight: Any,
+    standardize: Any,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    backend: str | None,
+) -> Problem:
+    limits = whole_number("n_init", n_init, 1), whole_number("max_iter", max_iter, 1)
+    table, weight = read_table(data), None
+    chosen = select(backend, table.values)
+    x = chosen.asarray(numbers(table, "K-means", NUMBERS_ONLY))
+    if sample_weight is not None:
+        weight = chosen.asarray(read_weights(sample_weight, x.shape[0], table.row_names))
+    scaling = standardized(x, standardize, weight)
+    x = x if scaling is None else scaling.apply(x)
+    largest = max(float(chosen.xp.max(x)), -float(chosen.xp.min(x)))
+    if largest > LARGEST or 0 < largest < 1 / LARGEST:
+        raise ValueError(
+            f"The largest value is {largest:g}, so float64 cannot hold the sums of squares. "
+            "Rescale the table, or pass standardize=True."
+        )
+    return Problem(table, x, weight, scaling, chosen, *limits, non_negative("tol", tol))
+
+
+def _given_centres(init: Any, problem: Problem, k: Any) -> np.ndarray:
+    try:
+        centres = to_host(numbers(read_like(init, problem.table.schema), "a centre", "Fill it."))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"init must be a table of centres. {error}") from None
+    if k is not None and whole_number("k", k, 1) != len(centres):
+        raise ValueError(f"k is {k}, but init has {len(centres)} centres.")
+    return centres.copy() if problem.scaling is None else problem.scaling.apply(centres)
+
+
+def _by_first_row(labels: Array, k: int) -> np.ndarray:
+    """The labels in the order in which they first occur, reading no more rows than it takes."""
+    n, seen = labels.shape[0], 16 * k
+    while len(first := np.unique(to_host(labels[: min(seen, n)]), return_index=True)[1]) < k:
+        seen *= 8
+    return np.argsort(first)

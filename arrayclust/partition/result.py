@@ -1,0 +1,99 @@
+"""The result of `kmeans`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, filled, first_true
+from arrayclust.backend.pickling import HostPickled
+from arrayclust.backend.selection import home, select
+from arrayclust.kernels import pair_work, primitives
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.scaling import Scaling
+from arrayclust.table.table import NUMBERS_ONLY, Schema, numbers, row_label
+from arrayclust.table.text import aligned
+
+# Beyond this, sums of squares overflow.
+LARGEST = 1e140
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class KMeans(HostPickled):
+    """k groups, numbered by first appearance.
+
+    `labels` is in the input's array library. `centers` is (k, d), in the original units. `sizes`
+    counts rows, or sums their weights. `within` is each group's sum of squares and `inertia` their
+    total; with `standardize`, these, `between` and `total` are on the scale that was clustered.
+    """
+
+    labels: Array
+    centers: np.ndarray
+    sizes: np.ndarray
+    within: np.ndarray
+    total: float
+    n_iter: int
+    converged: bool
+    names: np.ndarray | None
+    backend: str
+    _schema: Schema
+    _scaling: Scaling | None
+    # As fitted: in the order that settled ties, with the label that each became.
+    _centres: np.ndarray
+    _label_of: np.ndarray
+    # Each centre's distance from the mean, in standard deviations of each column.
+    _profile: np.ndarray
+
+    @property
+    def k(self) -> int:
+        return len(self.centers)
+
+    @property
+    def inertia(self) -> float:
+        return float(self.within.sum())
+
+    @property
+    def between(self) -> float:
+        return max(self.total - self.inertia, 0.0)
+
+    @property
+    def columns(self) -> list[Any]:
+        return [column.name for column in self._schema.columns]
+
+    def predict(self, new_rows: Any, *, backend: str | None = None) -> Array:
+        """The label of the nearest centre for each row."""
+        table = read_like(new_rows, self._schema)
+        chosen = select(backend, table.values)
+        x = chosen.asarray(numbers(table, "K-means", NUMBERS_ONLY))
+        x = x if self._scaling is None else self._scaling.apply(x)
+        if max(chosen.xp.max(x), -chosen.xp.min(x)) > LARGEST:
+            at = first_true(chosen.xp.abs(x) > LARGEST) or (0,)
+            raise ValueError(f"{row_label(at[0], table.row_names)} is too large to square.")
+        labels = filled(x.shape[0], 0, x)
+        run = primitives(chosen, pair_work(x.shape[0] * self.k, x.shape[1]) // 2)
+        run.assign(x, None, chosen.asarray(self._centres), labels)
+        return home(table.values).asarray(chosen.asarray(self._label_of)[labels])
+
+    def plot(self) -> np.ndarray:
+        """Draw each centre by column, in standard deviations from the mean; an axes for each."""
+        from arrayclust.plots.partition import centres
+
+        return centres(self)
+
+    def __repr__(self) -> str:
+        share = self.between / self.total if self.total else 0.0
+        rows = [
+            [*pair, *centre]
+            for *pair, centre in zip(self.sizes.tolist(), self.within, self.centers, strict=True)
+        ]
+        return "\n".join(
+            [
+                f"K-means with {self.k} groups of {self.labels.shape[0]:,} rows"
+                + ", standardized" * (self._scaling is not None),
+                f"  inertia {self.inertia:.6g}; between groups {share:.1%} of the total",
+                f"  {self.n_iter} steps on {self.backend}"
+                + ", not converged" * (not self.converged),
+                "",
+                aligned(["size", "within", *self.columns], range(self.k), rows, brief=True),
+            ]
+        )

@@ -1,0 +1,33 @@
+"""The silhouette plot."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+
+from arrayclust.backend.arrays import to_host
+from arrayclust.diagnostics.silhouette import Silhouette
+from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
+
+MOST_STEPS = 400
+MOST_LABELS = 30
+
+
+def silhouette_bars(result: Silhouette, ax: Axes | None) -> Axes:
+    ax, widths = ax or new_axes((6, 5)), to_host(result.widths)
+    ends = np.cumsum(result.sizes)
+    by_group = np.split(widths[np.lexsort((-widths, result._codes))], ends[:-1])
+    tops = ends - result.sizes + np.arange(len(ends)) * len(widths) / (20 * len(ends))
+    outlines = []
+    for own, top in zip(by_group, tops, strict=True):
+        edges = np.linspace(0, len(own), min(len(own), MOST_STEPS) + 1).astype(int)
+        across = np.concatenate([[0], np.repeat(own[edges[:-1]], 2), [0]])
+        outlines.append(np.column_stack([across, top + np.repeat(edges, 2)]))
+    colours = [group_colour(i) for i in range(len(ends))]
+    ax.add_collection(PolyCollection(outlines, facecolors=colours, linewidths=0))
+    ax.axvline(result.mean, color=NEUTRAL, linestyle="--", linewidth=0.8)
+    named = np.sort(np.argsort(-result.sizes, kind="stable")[:MOST_LABELS])
+    labels = [f"{short_label(result.groups[i])} ({result.group_means[i]:.2f})" for i in named]
+    ax.set_yticks((tops + result.sizes / 2)[named], labels, **PLAIN_TEXT)
+    ax.set(xlim=(min(widths.min(), 0) - 0.02, 1), ylim=(tops[-1] + result.sizes[-1], 0))
+    ax.set(xlabel="silhouette width", ylabel="group (mean width)", title=f"mean {result.mean:.3f}")
+    return ax

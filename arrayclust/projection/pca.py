@@ -1,0 +1,123 @@
+"""`pca`."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.errors import whole_number
+from arrayclust.backend.memory import require_room
+from arrayclust.backend.selection import Backend, select
+from arrayclust.projection.result import PCA, witness
+from arrayclust.table.scaling import Scaling, standardized
+from arrayclust.table.summary import summarise
+from arrayclust.table.table import NUMBERS_ONLY, Table, numbers, read_table
+
+# Scores of up to this many cells are taken at once, so later edits to the table cannot reach them.
+EAGER_CELLS = 2**22
+EPSILON = 2.0**-52
+
+
+def pca(
+    table: Any,
+    n_components: int | float | None = None,
+    *,
+    standardize: bool | str = False,
+    whiten: bool = False,
+    backend: str | None = None,
+) -> PCA:
+    """The principal components of the centred columns, as R's `prcomp` gives them.
+
+    `n_components` is a count, or a share of the variance between 0 and 1 to reach; all by default.
+    `whiten` divides the scores by their standard deviations, and zeroes those of a component that
+    is only the rounding of the input.
+    """
+    data = read_table(table)
+    return pca_of(data, n_components, standardize, whiten, select(backend, data.values))
+
+
+def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Backend) -> PCA:
+    x, (n, d) = backend.asarray(data.values), data.values.shape
+    if n < 2:
+        raise ValueError("PCA needs at least 2 rows, but there is only 1.")
+    require_room(6 * d * min(n, d), backend, "The components", "Leave out some columns.")
+    if standardize or any(column.is_coded for column in data.columns):
+        numbers(data, "PCA", NUMBERS_ONLY)
+    learnt = standardized(x, standardize)
+    # Scaling first keeps squares in range, at the price of the one working copy.
+    scaled = x if learnt is None else learnt.apply(x)
+    summary = summarise(scaled, None, full=n > d).on_host()
+    squares = np.diagonal(summary.scatter) if n > d else summary.scatter
+    if not 1e-280 < squares.sum() < 1e300:
+        numbers(data, "PCA", NUMBERS_ONLY)
+        raise ValueError(
+            "The columns are all constant, or float64 cannot hold their variances. If they vary, "
+            "rescale them or pass standardize=True."
+        )
+    centring = Scaling(summary.centre, summary.residue, np.ones(d))
+    root = _root(backend.asarray(summary.scatter)) if n > d else centring.apply(scaled)
+    _, singular, axes = map(to_host, backend.xp.linalg.svd(root, full_matrices=False))
+    variances = singular**2 / (n - 1)
+    k = _count(wanted, variances / variances.sum())
+    loadings = _with_fixed_signs(axes[:k].T)
+
+    scaling = centring
+    if learnt is not None:
+        mean = (summary.centre + summary.residue) * learnt.spread
+        scaling = replace(learnt, residue=learnt.residue + mean)
+    deviations, gain = np.sqrt(variances[:k]), np.ones(k)
+    if whiten:
+        size = np.abs(scaling.centre + scaling.residue) / np.where(
+            scaling.spread > 0, scaling.spread, np.inf
+        )
+        rounding = [column.resolution for column in data.columns] * (size + np.sqrt(squares / n))
+        floor = np.maximum(rounding @ np.abs(loadings), max(n, d) * EPSILON * deviations[0])
+        gain = 1 / np.where(deviations > floor, deviations, np.inf)
+    result = PCA(
+        variances=variances[:k],
+        shares=variances[:k] / variances.sum(),
+        loadings=loadings,
+        names=data.row_names,
+        backend=backend.name,
+        _schema=data.schema,
+        _scaling=scaling,
+        _gain=gain,
+        _source=(data.values, witness(data.values), backend),
+    )
+    if n * k <= EAGER_CELLS:
+        _ = result.scores
+    return result
+
+
+def _root(scatter: Array) -> Array:
+    """A matrix R with R.T @ R = scatter, by way of the correlations.
+
+    Its singular values keep the small components that the scatter's own eigenvalues would lose
+    beside a column in much larger units.
+    """
+    xp = array_namespace(scatter)
+    spread = xp.sqrt(xp.linalg.diagonal(scatter))
+    divisor = xp.where(spread > 0, spread, 1.0)
+    values, vectors = xp.linalg.eigh(scatter / divisor / divisor[:, None])
+    values = xp.where(values > 8 * EPSILON * scatter.shape[0], values, 0.0)
+    return xp.sqrt(values)[:, None] * vectors.T * spread
+
+
+def _count(wanted: Any, shares: np.ndarray) -> int:
+    if wanted is None:
+        return len(shares)
+    if isinstance(wanted, Real) and not isinstance(wanted, Integral) and 0 < float(wanted) < 1:
+        return min(int(np.searchsorted(np.cumsum(shares), float(wanted))) + 1, len(shares))
+    if (k := whole_number("n_components", wanted, 1)) > len(shares):
+        raise ValueError(f"n_components is {k}, but this table has only {len(shares)} components.")
+    return k
+
+
+def _with_fixed_signs(loadings: np.ndarray) -> np.ndarray:
+    # The first of the largest, so that rounding does not choose between equals.
+    size = np.abs(loadings)
+    leader = np.argmax(size >= size.max(axis=0) * (1 - 1e-9), axis=0)
+    return loadings * np.sign(loadings[leader, np.arange(loadings.shape[1])])

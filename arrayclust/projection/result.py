@@ -1,0 +1,118 @@
+"""The result of `pca`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, filled, spans, to_host
+from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.selection import Backend, home, select
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.output import Library, new_frame
+from arrayclust.table.scaling import Scaling
+from arrayclust.table.table import NUMBERS_ONLY, Schema, numbers, read_table
+from arrayclust.table.text import aligned
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+WITNESS_ROWS = 1000
+
+
+def witness(x: Array) -> np.ndarray:
+    """Rows from all through x, by which to notice that it was changed."""
+    return np.array(to_host(x[:: max(x.shape[0] // WITNESS_ROWS, 1), :]))
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class PCA:
+    """k principal components of d columns.
+
+    `variances` (divisor n - 1) and `shares` of the total are (k,). `loadings` is (d, k): each
+    column is a unit vector whose largest entry is positive.
+    """
+
+    variances: np.ndarray
+    shares: np.ndarray
+    loadings: np.ndarray
+    names: np.ndarray | None
+    backend: str
+    _schema: Schema
+    _scaling: Scaling
+    # What each score is multiplied by: 1, or whitening's factor.
+    _gain: np.ndarray
+    # The table, its witness and its backend, until the scores are taken.
+    _source: tuple[Array, np.ndarray, Backend] | None
+
+    @property
+    def columns(self) -> list[Any]:
+        return [column.name for column in self._schema.columns]
+
+    @property
+    def center(self) -> np.ndarray:
+        """The point, in the original units, whose scores are all 0: the mean."""
+        return self._scaling.centre + self._scaling.residue
+
+    @cached_property
+    def scores(self) -> Array:
+        """(n, k), in the input's array library. For a large table, computed on first use."""
+        assert self._source is not None
+        x, before, backend = self._source
+        if not np.array_equal(witness(x), before):
+            raise ValueError("The table was changed after pca(). Use .transform(table) for scores.")
+        self._source = None
+        return self._project(x, backend)
+
+    def _project(self, x: Array, backend: Backend) -> Array:
+        (n, d), k, origin = x.shape, len(self.variances), home(x)
+        require_room(n * k, origin, "The scores", "Ask for fewer components.")
+        out, matrix = filled((n, k), 0.0, x), backend.asarray(self.loadings * self._gain)
+        for rows in spans(n, max(tile_cells(matrix) // d, 256)):
+            out[rows, :] = origin.asarray(self._scaling.apply(backend.asarray(x[rows, :])) @ matrix)
+        return out
+
+    def transform(self, new_rows: Any, *, backend: str | None = None) -> Array:
+        """The (m, k) scores of new rows."""
+        x = numbers(read_like(new_rows, self._schema), "PCA", NUMBERS_ONLY)
+        return self._project(x, select(backend, x))
+
+    def inverse_transform(self, scores: Any, *, backend: str | None = None) -> Array:
+        """The (m, d) rows, in the original units, that have these scores."""
+        given = numbers(read_table(scores), "inverse_transform", "Pass scores from transform.")
+        if given.shape[1] != len(self.variances):
+            raise ValueError(f"Scores have {len(self.variances)} columns, not {given.shape[1]}.")
+        place = select(backend, given).asarray
+        back = self.loadings / np.where(self._gain > 0, self._gain, np.inf)
+        return home(given).asarray(self._scaling.undo(place(given) @ place(back.T)))
+
+    @property
+    def _titles(self) -> list[str]:
+        return [f"PC{i + 1}" for i in range(len(self.variances))]
+
+    def to_frame(self, library: Library = "pandas") -> Any:
+        """The loadings, with a row for each column of the table."""
+        loadings = zip(self._titles, self.loadings.T, strict=True)
+        return new_frame("column", self.columns, [*loadings], library)
+
+    def plot(self, what: str = "scree", *, ax: "Axes | None" = None) -> Any:
+        """Draw "scree" on one axes, or the first five components' "loadings" on an axes each."""
+        from arrayclust.plots.projection import plot_pca
+
+        return plot_pca(self, what, ax)
+
+    def __getstate__(self) -> dict[str, Any]:
+        scores = to_host(self.scores)
+        return vars(self) | {"scores": scores}
+
+    def __repr__(self) -> str:
+        shares = [[f"{x:.1%}" for x in row] for row in (self.shares, np.cumsum(self.shares))]
+        rows: list[Any] = [
+            self.variances,
+            *shares,
+            *([f"{x:.3f}" for x in row] for row in self.loadings[:40]),
+        ]
+        names = ["variance", "share", "cumulative", *self.columns[:40]]
+        title = f"PCA of {len(self.columns):,} columns: {len(self.shares)} components, loadings"
+        return f"{title}\n{aligned(self._titles, names, rows, brief=True)}"

@@ -1,0 +1,49 @@
+"""Frames as results."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from arrayclust.table.table import Table
+
+Library = Literal["pandas", "polars", "pyarrow"]
+
+
+def new_frame(index: str, labels: Any, columns: list[tuple[Any, Any]], library: Library) -> Any:
+    """A frame whose first column, `labels` under the name `index`, is the index in pandas."""
+    import narwhals.stable.v2 as nw
+
+    named: dict[Any, Any] = dict(_distinct([(index, labels), *columns]))
+    if library != "pandas":
+        named = {str(name): values for name, values in named.items()}
+    frame = nw.from_dict(named, backend=library).to_native()
+    return frame.set_index(index) if library == "pandas" else frame
+
+
+def table_like(table: Table, replacements: Mapping[Hashable, Mapping[Hashable, np.ndarray]]) -> Any:
+    """The table's frame, with some columns each replaced by any number of new ones."""
+    import narwhals.stable.v2 as nw
+
+    from arrayclust.table.frames import saved_index
+
+    frame, index = nw.maybe_reset_index(table.frame), nw.maybe_get_index(table.frame)
+    # Arrow's own note of which columns are an index is not carried over, so their names say it.
+    renamed = {name: f"__index_level_{i}__" for i, name in enumerate(saved_index(frame))}
+    columns: list[tuple[Any, Any]] = []
+    for name in frame.columns:
+        if name not in replacements:
+            columns.append((renamed.get(name, name), frame.get_column(name)))
+        for new, values in replacements.get(name, {}).items():
+            series = nw.new_series("", values, backend=frame.implementation)
+            columns.append((new, series.fill_nan(None) if index is None else series))
+    native = nw.from_dict(dict(_distinct(columns)), backend=frame.implementation).to_native()
+    return native if index is None else native.set_axis(index)
+
+
+def _distinct(columns: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    name, count = Counter(name for name, _ in columns).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"Two columns of the result would be named {name!r}. Rename one's source.")
+    return columns

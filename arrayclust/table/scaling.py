@@ -1,0 +1,138 @@
+"""`scale`, and the `standardize=` of the algorithms."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, first_true, spans, to_host
+from arrayclust.backend.errors import choose
+from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.selection import home, select
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.output import table_like
+from arrayclust.table.table import Table, infinite_cell, odd_cell, read_table
+
+METHODS = ("standard", "range", "robust")
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """x becomes (x - centre - residue) / spread. A `spread` of 0 marks a constant column."""
+
+    centre: np.ndarray
+    residue: np.ndarray
+    spread: np.ndarray
+
+    def apply(self, x: Array) -> Array:
+        place = home(x).asarray
+        scaled = x - place(self.centre)
+        scaled -= place(self.residue)
+        scaled /= place(np.where(self.spread > 0, self.spread, np.inf))
+        return scaled
+
+    def undo(self, scaled: Array) -> Array:
+        place = home(scaled).asarray
+        return scaled * place(self.spread) + place(self.residue) + place(self.centre)
+
+
+def standardized(x: Array, standardize: Any, weight: Array | None = None) -> Scaling | None:
+    """The scaling that `standardize=` asks for: none, or True or a method's name."""
+    if standardize is None or isinstance(standardize, bool | np.bool_):
+        return learn_scaling(x, "standard", weight) if standardize else None
+    return learn_scaling(x, choose("standardize", standardize, METHODS), weight)
+
+
+def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling:
+    """Gaps are passed over, and weights count as repeated rows."""
+    xp, d = array_namespace(x), x.shape[1]
+    tiles = [*spans(x.shape[0], max(tile_cells(x) // d, 64))]
+
+    def extreme(pick: Any, gap: float) -> np.ndarray:
+        ends = [pick(xp.where(xp.isnan(x[rows, :]), gap, x[rows, :]), axis=0) for rows in tiles]
+        return np.nan_to_num(to_host(pick(xp.stack(ends), axis=0)), posinf=0, neginf=0)
+
+    low, high = extreme(xp.min, xp.inf), extreme(xp.max, -xp.inf)
+    if at := first_true(high / 2 - low / 2 > 8e307):
+        raise ValueError(f"The range of column {at[0]} is beyond float64. Rescale it.")
+    if method == "range":
+        return Scaling(low, np.zeros(d), high - low)
+
+    def sums(scaling: Scaling, power: int) -> np.ndarray:
+        parts = []
+        for rows in tiles:
+            tile = scaling.apply(x[rows, :])
+            tile = xp.where(xp.isnan(tile), 0.0, tile**power)
+            parts.append(xp.sum(tile, axis=0) if weight is None else weight[rows] @ tile)
+        return to_host(xp.sum(xp.stack(parts), axis=0))
+
+    # In units of the range, where squares neither overflow nor vanish.
+    unit = Scaling(low, np.zeros(d), high - low)
+    count = np.maximum(sums(unit, 0), np.finfo(float).tiny)
+    unit = replace(unit, residue=sums(unit, 1) / count * unit.spread)
+    # Weights that sum to 1 or less are shares and not counts, and there is no n - 1 to take.
+    deviation = np.sqrt(sums(unit, 2) / np.where(count > 1 + 1e-9, count - 1, count)) * unit.spread
+    if method == "standard":
+        return replace(unit, spread=deviation)
+    first, median, third = np.transpose([_quartiles(x[:, j], weight) for j in range(d)])
+    return Scaling(median, np.zeros(d), np.where(third > first, third - first, deviation))
+
+
+def _quartiles(values: Array, weight: Array | None) -> np.ndarray:
+    """R's default quantiles, which interpolate between the rows on either side."""
+    present = ~array_namespace(values).isnan(values)
+    if not (given := to_host(values[present])).size:
+        return np.zeros(3)
+    if weight is None:
+        return np.quantile(given, [0.25, 0.5, 0.75])
+    order, counts = np.argsort(given), to_host(weight[present])
+    ends = np.cumsum(counts[order]) / min(counts.min(), 1)
+    position = (ends[-1] - 1) * np.array([0.25, 0.5, 0.75])
+    rows = (np.searchsorted(ends, whole(position), "right") for whole in (np.floor, np.ceil))
+    below, above = (given[order[row.clip(max=len(order) - 1)]] for row in rows)
+    return below + (above - below) * (position % 1)
+
+
+def scale(
+    table: Any, method: str = "standard", *, like: Any = None, backend: str | None = None
+) -> Any:
+    """Put the columns on one scale. Gives a frame for a frame and an array for an array.
+
+    "standard" subtracts the mean and divides by the standard deviation (divisor n - 1), "range"
+    maps to 0..1, and "robust" subtracts the median and divides by the interquartile range.
+    `like` is the table to learn these from. Gaps stay gaps, a constant column becomes zeros, and
+    a frame's categories are left as they are.
+    """
+    method = choose("method", method, METHODS)
+    model = read_table(table if like is None else like)
+    numeric = _numeric_columns(model)
+    data = model if like is None else read_like(table, model.schema, used=numeric)
+    chosen = select(backend, data.values)
+    learnt = learn_scaling(chosen.asarray(_finite(model, numeric)), method)
+    with np.errstate(over="ignore"):
+        scaled = home(data.values).asarray(learnt.apply(chosen.asarray(_finite(data, numeric))))
+    if data.frame is None:
+        if len(numeric) < len(model.columns):
+            raise TypeError("An array cannot keep categories beside scaled numbers. Pass a frame.")
+        return scaled[:, 0] if data.was_flat else scaled
+    names = data.frame.columns if not model.schema.named else [c.name for c in model.columns]
+    return table_like(data, {names[j]: {names[j]: scaled[:, i]} for i, j in enumerate(numeric)})
+
+
+def _numeric_columns(table: Table) -> list[int]:
+    for j, column in enumerate(table.columns):
+        if column.kind == "mixed":
+            raise TypeError(f"{odd_cell(table, j)}, among numbers. Turn such cells into gaps.")
+    if not (numeric := [j for j, column in enumerate(table.columns) if not column.is_coded]):
+        raise TypeError("No column holds numbers to scale. For categories, use one_hot.")
+    return numeric
+
+
+def _finite(table: Table, numeric: list[int]) -> Array:
+    xp, values = array_namespace(table.values), table.values
+    if len(numeric) < values.shape[1]:
+        values = xp.take(values, home(values).asarray(np.array(numeric)), axis=1)
+    if at := first_true(xp.isinf(values)):
+        raise infinite_cell(table, at[0], numeric[at[1]])
+    return values
