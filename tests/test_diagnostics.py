@@ -81,3 +81,10 @@ def test_profile(library):
 def test_profile_of_an_array(engine):
     found = ac.profile(engine.asarray([[1.0], [2], [6]]), engine.asarray([1, 0, 1]))
     assert_array_equal(found.means[0], [2, 3.5])
+
+
+def test_profile_by_a_column_of_the_table():
+    months = np.array(["2020-01-01", "2020-04-01", "2020-01-01"], dtype="datetime64[s]")
+    found = ac.profile(pd.DataFrame({"cluster": [0, 1, 0], "rows": [1, 2, 3]}), months)
+    assert_array_equal(found.groups, months[:2])
+    assert found.to_frame().to_dict("list") == {"rows_": [2, 1], "cluster": [0, 1], "rows": [2, 2]}

@@ -180,3 +180,15 @@ def test_bad_input_is_named(frame):
         ac.kmeans(frame * 1e200, 2)
     with pytest.warns(UserWarning, match="not converged"):
         ac.kmeans(frame, init=frame[:27:3], max_iter=1)
+    with pytest.raises(TypeError, match="column 'day' holds dates"):
+        ac.kmeans(frame.assign(day=pd.date_range("2020", periods=90)), 2)
+
+
+def test_max_iter_bounds_a_whole_run(rng):
+    assert ac.kmeans(rng.normal(size=(3000, 4)), 10, max_iter=5, tol=0).n_iter == 5
+    with pytest.warns(UserWarning, match="not converged"):
+        assert ac.kmeans(rng.normal(size=(3000, 4)), 10, max_iter=5).n_iter == 5
+
+
+def test_the_default_elbow_stops_at_the_distinct_rows():
+    assert list(ac.elbow([1, 2, 2, 3]).k) == [1, 2, 3]

@@ -354,3 +354,20 @@ def test_the_table_prints_and_converts():
 def test_bad_input_is_named(table, options, error, message):
     with pytest.raises(error, match=message):
         ac.mclust(table, **options)
+
+
+def test_ties_that_differ_by_rounding_still_collapse(engine):
+    tenths, base = np.repeat([0.1, 0.2, 0.3, 0.4, 0.5], 40), np.arange(200) * 3.7
+    narrowed = np.where(np.arange(200) % 2, tenths, tenths.astype(np.float32))
+    for values in ((base + tenths) - base, narrowed):
+        assert ac.mclust(engine.asarray(values)).variances.min() > 1e-4
+    tied_and_far = np.repeat([0, 1, 2, 1e8, 1e8 + 1, 1e8 + 2], 30)
+    assert_allclose(ac.mclust(engine.asarray(tied_and_far), 2).variances, 2 / 3)
+
+
+def test_says_when_the_winner_is_odd(rng):
+    with pytest.warns(UserWarning, match="n_init=5"):
+        ac.mclust(np.append(BELLS, 9999))
+    assert sorted(np.bincount(ac.mclust(np.append(BELLS, 9999), n_init=5).labels)) == [1, 100, 100]
+    with pytest.warns(UserWarning, match="one row each"):
+        ac.mclust(rng.normal(size=(5, 3)), 4)

@@ -36,7 +36,8 @@ def test_scale_equals_rs(engine, case):
     [
         *(([0.1] * 7, method, [0] * 7) for method in ("standard", "range", "robust")),
         *((np.array([1, 2, 3]) * unit, "standard", [-1, 0, 1]) for unit in (1e-9, 1e-200, 1e200)),
-        (1e15 + np.array([0, 0, 0.125]), "standard", np.array([-1, -1, 2]) / 3**0.5),
+        ([0.1 + 0.2, 0.3, 0.3], "standard", [0, 0, 0]),
+        (1e14 + np.array([0, 0, 0.125]), "standard", np.array([-1, -1, 2]) / 3**0.5),
         ([2, NAN, 4, 10], "range", [0, NAN, 0.25, 1]),
         ([1, 2, 3, 4, 1e9], "robust", [-1, -0.5, 0, 0.5, (1e9 - 3) / 2]),
         ([0] * 8 + [3], "robust", [0] * 8 + [3]),
@@ -180,3 +181,9 @@ def test_standardize_counts_weights_as_rows(engine, rng, x, how):
 def test_distances_cannot_be_standardized_afterwards(x):
     with pytest.raises(ValueError, match=r"Pass it to dist\(\)"):
         ac.hclust(ac.dist(x), standardize=True)
+
+
+@pytest.mark.parametrize("total", [1, 1 + 1e-7])
+def test_weights_that_are_shares(x, total):
+    fit = ac.kmeans(x, 2, standardize=True, sample_weight=np.full(60, total / 60))
+    assert fit.total == pytest.approx(3 * total)

@@ -15,7 +15,6 @@ from arrayclust.backend.arrays import (
     to_host,
 )
 from arrayclust.backend.selection import select
-from arrayclust.table.columns import Column
 from arrayclust.table.labels import read_labels
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.table import infinite_cell, read_table
@@ -37,13 +36,18 @@ class Profile:
 
     def to_frame(self, library: Library = "pandas") -> Any:
         """A row for each group."""
-        columns: list[tuple[Any, Any]] = [("rows", self.sizes)]
+        columns: list[tuple[Any, Any]] = [(self._free("rows"), self.sizes)]
         for name in self.columns:
             if name in self.means:
                 columns.append((name, self.means[name]))
             else:
                 columns += [(name, self.commonest[name]), (f"{name} share", self.shares[name])]
-        return new_frame("cluster", self.groups, columns, library)
+        return new_frame(self._free("cluster"), self.groups, columns, library)
+
+    def _free(self, name: str) -> str:
+        while name in self.columns:
+            name += "_"
+        return name
 
     def _cells(self, name: Any) -> list[Any]:
         if name in self.means:
@@ -79,7 +83,7 @@ def profile(table: Any, labels: Any, *, backend: str | None = None) -> Profile:
             shares[column.name] = most / count
         else:
             sums = to_host(by_group.reduce(xp.where(present, cells, 0.0), xp.add))
-            means[column.name] = _in_own_terms(sums / count, column)
+            means[column.name] = column.in_own_terms(sums / count)
     names = [column.name for column in data.columns]
     return Profile(groups, np.bincount(codes), names, means, commonest, shares, chosen.name)
 
@@ -94,10 +98,3 @@ def _commonest(group: Array, level: Array, groups: int) -> tuple[np.ndarray, np.
     levels, most = np.full(groups, -1), np.zeros(groups)
     levels[where], most[where] = found, to_host(counts[best])
     return levels, most
-
-
-def _in_own_terms(means: np.ndarray, column: Column) -> np.ndarray:
-    if column.kind not in ("date", "duration"):
-        return means
-    spans = means * np.timedelta64(86_400 * 10**6, "us")
-    return spans + np.datetime64(column.origin // 1000, "us") if column.kind == "date" else spans

@@ -18,7 +18,7 @@ from arrayclust.kernels import measures
 from arrayclust.table.columns import require_exact
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.scaling import Scaling, standardized
-from arrayclust.table.table import Schema, Table, numbers, read_table, row_label
+from arrayclust.table.table import Schema, Table, numbers, read_table, refuse_dates, row_label
 from arrayclust.table.weights import read_weights
 
 _MEASURES: dict[str, Any] = {
@@ -117,15 +117,11 @@ def dist_of(
 
 
 def _values(table: Table, metric: str) -> Array:
-    for column in table.columns:
-        if metric == "hamming":
-            require_exact(column)
-        elif column.kind == "date" and metric not in _DEGREE:
-            raise TypeError(
-                f"{column} holds dates, but metric {metric!r} depends on where zero is. Subtract "
-                "a date of your choice."
-            )
+    if metric not in (*_DEGREE, "hamming"):
+        refuse_dates(table, f"metric {metric!r}")
     if metric == "hamming":
+        for column in table.columns:
+            require_exact(column)
         # Codes differ exactly where the categories do.
         plain = tuple(replace(column, kind="number") for column in table.columns)
         table = replace(table, schema=Schema(plain))

@@ -58,7 +58,7 @@ class Setting:
     backend: Backend
     total_weight: float
     rows: int
-    typical_spread: np.ndarray
+    narrowest_spread: np.ndarray
     prior: Prior | None
     log_noise_density: float
     tol: float
@@ -86,7 +86,7 @@ def run_em(jobs: list[Job], setting: Setting) -> Iterator[tuple[int, Outcome]]:
     state, data = _stack(jobs, setting)
     inner_tol, spread = (
         max(INNER_TOL * tol, TIGHTEST),
-        setting.backend.asarray(setting.typical_spread),
+        setting.backend.asarray(setting.narrowest_spread),
     )
     solution = first_guess(data.scatter, Problem(data.count, state.present, inner_tol))
     for step in range(1, setting.max_iter + 1):

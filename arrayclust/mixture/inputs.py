@@ -12,7 +12,7 @@ from arrayclust.backend.selection import Backend, select
 from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
 from arrayclust.table.labels import read_labels
 from arrayclust.table.scaling import Scaling, standardized
-from arrayclust.table.table import NUMBERS_ONLY, Table, numbers, read_table
+from arrayclust.table.table import Table, measurements, read_table
 from arrayclust.table.weights import read_weights
 
 # Variances, and their products with counts, must stay within float64.
@@ -56,7 +56,7 @@ def read_request(
 ) -> Request:
     table = read_table(data)
     chosen = select(backend, table.values)
-    x = chosen.asarray(numbers(table, "mclust", NUMBERS_ONLY))
+    x = chosen.asarray(measurements(table, "mclust"))
     _check_columns(table, x)
     n = x.shape[0]
     weights = None if sample_weight is None else read_weights(sample_weight, n, table.row_names)
@@ -66,7 +66,10 @@ def read_request(
             f"sample_weight sums to {total:g}, but weights count as rows in BIC. Scale them to sum "
             "to the number of observations."
         )
-    is_noise = None if noise is None or isinstance(noise, bool) else noise_mask(noise, n)
+    noise = bool(noise) if isinstance(noise, np.bool_) else noise
+    is_noise = (
+        None if noise is None or isinstance(noise, bool) else noise_mask(noise, n, table.row_names)
+    )
     labels = None if init is None else _read_init(init, table, is_noise, n_components)
     if labels is not None and labels.min() < 0:
         if noise is False:

@@ -82,7 +82,7 @@ def mclust(
             backend=request.backend,
             total_weight=request.total_weight,
             rows=n,
-            typical_spread=starts.typical_spread(sample),
+            narrowest_spread=starts.narrowest_spread(sample),
             prior=read_prior(prior, whole, request.scaling),
             log_noise_density=-log_volume(x, whole, noise_volume, request.log_unit)
             if request.noise_share

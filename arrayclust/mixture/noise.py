@@ -16,6 +16,7 @@ from arrayclust.kernels.measures import Squares
 from arrayclust.mixture.starts import Sample
 from arrayclust.table.summary import Summary
 from arrayclust.table.table import numbers, read_table
+from arrayclust.table.weights import refuse_shuffled
 
 GUESSED_SHARE = 0.1
 NEIGHBOURS = 5
@@ -44,7 +45,7 @@ def log_volume(x: Array, whole: Summary, given: Any, log_unit: float) -> float:
     return min(float(np.log(sides).sum()) for sides in ranges)
 
 
-def noise_mask(given: Any, n: int) -> np.ndarray:
+def noise_mask(given: Any, n: int, row_names: np.ndarray | None) -> np.ndarray:
     """The rows that a mask, or a list of row numbers, starts as noise."""
     try:
         table = read_table(given)
@@ -58,6 +59,7 @@ def noise_mask(given: Any, n: int) -> np.ndarray:
             raise ValueError(
                 f"A noise mask needs {n} entries, one for each row, not {values.size}."
             )
+        refuse_shuffled("noise", table.row_names, row_names)
         mask = values[:, 0] == 1
     else:
         rows = values.reshape(-1)

@@ -79,7 +79,7 @@ def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Dens
 
 
 def flaws(
-    data: Summary, densities: Densities, usable: Array, typical_spread: Array, row_weight: float
+    data: Summary, densities: Densities, usable: Array, narrowest: Array, row_weight: float
 ) -> Array:
     """For each mixture, `SOUND` or why its likelihood is unbounded. No test depends on units.
 
@@ -87,7 +87,7 @@ def flaws(
     because tight groups can lie any distance apart.
     """
     xp, whiten, full = array_namespace(usable), densities.whiten, densities.whiten.ndim == 4
-    floor = ROUNDING * xp.maximum(xp.abs(densities.centre), typical_spread)
+    floor = xp.maximum(ROUNDING * xp.abs(densities.centre), narrowest)
     too_narrow = (xp.linalg.diagonal(whiten) if full else whiten) * floor >= 1
     bad = ~usable | xp.any(too_narrow, axis=-1)
     variance = (xp.linalg.diagonal(data.scatter) if full else data.scatter) / data.count[..., None]

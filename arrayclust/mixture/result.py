@@ -17,7 +17,7 @@ from arrayclust.mixture.models import DESCRIPTIONS
 from arrayclust.mixture.parameters import Parameters, densities_of
 from arrayclust.mixture.scores import ScoreTable
 from arrayclust.table.new_rows import read_like
-from arrayclust.table.table import NUMBERS_ONLY, Schema, Table, numbers, row_label
+from arrayclust.table.table import Schema, Table, measurements, row_label
 from arrayclust.table.text import Text, aligned
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Distribution:
 
     def evaluate(self, table: Table, backend: Backend) -> Array:
         """(n, G + 2) on `backend`: the probabilities, that of noise, and the log density."""
-        x, size = backend.asarray(numbers(table, "a mixture", NUMBERS_ONLY)), self.size
+        x, size = backend.asarray(measurements(table, "a mixture")), self.size
         n, d = x.shape
         require_room(n * (size + 2), backend, "The probabilities", "Pass fewer rows at a time.")
         out = filled((n, size + 2), 0.0, x)

@@ -31,7 +31,7 @@ class Search:
         if size:
             return self.best.get((fitted_as(model, size), size))
         loglik = self.setting.total_weight * self.setting.log_noise_density
-        none = np.empty((1, 0, len(self.setting.typical_spread)))
+        none = np.empty((1, 0, len(self.setting.narrowest_spread)))
         only_noise = Parameters(none[..., 0], np.ones(1), none, none, none)
         return Outcome(SOUND, 0, True, loglik, loglik, only_noise)
 

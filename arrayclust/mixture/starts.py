@@ -10,12 +10,15 @@ from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.linalg import factor
 from arrayclust.backend.selection import home
 from arrayclust.mixture.agglomeration import agglomerate, cut, rotated
+from arrayclust.mixture.parameters import ROUNDING
 from arrayclust.table.duplicates import first_copies
 from arrayclust.table.labels import by_first_appearance
 from arrayclust.table.summary import Summary, summarise
 
 SAMPLE_ROWS = 2000
 LLOYD_STEPS = 5
+# Values this close, as a share of the typical spread, may be one value rounded in a few ways.
+TWINS, MOST_TWINS = 1e-6, 20
 
 
 class Sample(NamedTuple):
@@ -88,10 +91,24 @@ def draw(
     return sample
 
 
-def typical_spread(sample: Sample) -> np.ndarray:
-    """Each column's median distance from its median, among the values that differ from it."""
+def narrowest_spread(sample: Sample) -> np.ndarray:
+    """For each column, the spread at or below which a component sits on a single value.
+
+    That is the rounding of typical values, or the width of a few much-repeated values that differ
+    only as 0.1 + 0.2 does from 0.3, or a float32 from its float64.
+    """
     away = np.abs(sample.x - np.median(sample.x, axis=0))
-    return np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0.0)
+    typical = np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0.0)
+    floor, gaps = ROUNDING * typical, np.diff(np.sort(sample.x, axis=0), axis=0)
+    suspect = ((gaps > 0) & (gaps < TWINS * typical)).any(axis=0) & (sample.x % 1 != 0).any(axis=0)
+    for j in np.flatnonzero(suspect):
+        values, which = np.unique(sample.x[:, j], return_inverse=True)
+        first = np.flatnonzero(np.diff(values, prepend=-np.inf) >= TWINS * typical[j])
+        distinct = np.diff(first, append=len(values))
+        rows = np.add.reduceat(np.bincount(which, sample.weight), first)
+        widths = values[first + distinct - 1] - values[first]
+        floor[j] = widths[(distinct <= MOST_TWINS) & (rows >= 2 * distinct)].max(initial=floor[j])
+    return floor
 
 
 def default_partitions(sample: Sample, sizes: list[int]) -> Iterator[Partition]:

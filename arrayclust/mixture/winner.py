@@ -34,14 +34,6 @@ def winner(search: Search, request: Request, criterion: str, sample: Sample) -> 
     assert best is not None
     assert best.parameters is not None
 
-    notes = []
-    if not best.converged and search.setting.tol:
-        notes.append(f"The best fit had not converged after {best.steps} steps. Raise max_iter.")
-    if len(search.sizes) > 1 and size == search.sizes[-1]:
-        notes.append(f"The best fit has {size} components, the largest size tried. Try more.")
-    for note in notes:
-        warnings.warn(note, stacklevel=3)
-
     density = search.setting.log_noise_density - request.log_unit if request.noise_share else None
     distribution = Distribution(unscaled(best.parameters, request.scaling), density, table.schema)
     rows = request.x if request.scaling is None else backend.asarray(table.values)
@@ -52,6 +44,9 @@ def winner(search: Search, request: Request, criterion: str, sample: Sample) -> 
     )
     some = backend.asarray(np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False)))
     shown = (to_host(backend.xp.take(x, some, axis=0)) for x in (rows, labels, uncertainty))
+    notes = _notes(best, search, backend.xp.unique_values(labels[labels >= 0]).shape[0])
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
     back = home(table.values).asarray
     return Mixture(
         model=model,
@@ -71,6 +66,26 @@ def winner(search: Search, request: Request, criterion: str, sample: Sample) -> 
         _distribution=distribution,
         _shown=Shown(*shown),
     )
+
+
+def _notes(best: Outcome, search: Search, labels_used: int) -> list[str]:
+    assert best.parameters is not None
+    rows, notes = best.parameters.proportion[0] * search.setting.total_weight, []
+    if not best.converged and search.setting.tol:
+        notes.append(f"The best fit had not converged after {best.steps} steps. Raise max_iter.")
+    if len(search.sizes) > 1 and len(rows) == search.sizes[-1]:
+        notes.append(f"The best fit has {len(rows)} components, the largest size tried. Try more.")
+    if labels_used < len(rows):
+        notes.append(
+            f"The best fit has {len(rows)} components but labels rows with only {labels_used}, "
+            "as often follows a poor start. Try n_init=5."
+        )
+    elif (single := np.count_nonzero(rows < 1.5)) > 1:
+        notes.append(
+            f"The best fit has {single} components of one row each. Unless those are outliers, "
+            "there are too few rows for it: try prior=True or noise=True."
+        )
+    return notes
 
 
 def _score(search: Search, request: Request, sample: Sample) -> tuple[ScoreTable, ScoreTable]:

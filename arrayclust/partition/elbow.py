@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.errors import whole_numbers
 from arrayclust.backend.progress import progress_bar
 from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, read_problem
+from arrayclust.table.duplicates import first_copies
 from arrayclust.table.text import aligned
 
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ class Elbow:
 
 def elbow(
     table: Any,
-    k: Iterable[int] = range(1, 11),
+    k: Iterable[int] | None = None,
     *,
     n_init: int = N_INIT,
     sample_weight: Any = None,
@@ -59,9 +61,12 @@ def elbow(
     backend: str | None = None,
     progress: bool | None = None,
 ) -> Elbow:
-    """Run `kmeans` for each k. Look for where a further group stops paying."""
-    sizes = whole_numbers("k", k, 1)
+    """Run `kmeans` for each k, by default 1 to 10.
+
+    Look for where a further group stops paying.
+    """
     problem = read_problem(table, sample_weight, standardize, n_init, MAX_ITER, TOL, backend)
+    sizes = whole_numbers("k", range(1, _distinct_rows(problem.x, 10) + 1) if k is None else k, 1)
     with progress_bar("elbow", len(sizes) * (n_init + 1) * MAX_ITER, progress) as advance:
         # The largest first, so that one too large is refused at once.
         fits = (
@@ -69,3 +74,10 @@ def elbow(
         )
         inertia, total = np.transpose([(fit.inertia, fit.total) for fit in fits])
     return Elbow(np.array(sizes), inertia[::-1], float(total[-1]), problem.backend.name)
+
+
+def _distinct_rows(x: Array, most: int) -> int:
+    for rows in (min(x.shape[0], 100 * most), x.shape[0]):
+        if (found := len(np.unique(to_host(first_copies(x[:rows, :]))))) >= most:
+            break
+    return min(found, most)

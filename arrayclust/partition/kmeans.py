@@ -17,7 +17,7 @@ from arrayclust.partition.result import LARGEST, KMeans
 from arrayclust.partition.seeding import plus_plus, seeding_rows
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.scaling import Scaling, standardized
-from arrayclust.table.table import NUMBERS_ONLY, Table, numbers, read_table
+from arrayclust.table.table import Table, measurements, numbers, read_table
 from arrayclust.table.weights import read_weights
 
 N_INIT, MAX_ITER, TOL = 10, 300, 1e-7
@@ -100,11 +100,8 @@ class Problem:
 
         best = min((run() for _ in range(self.n_init if k > 1 else 1)), key=lambda s: s.inertia)
         if rough > self.tol:
-            again = lloyd(
-                rows, best._replace(steps=0, converged=not best.tally.changed), self.tol, limit
-            )
-            again = hartigan(rows, again, self.tol, limit)
-            best = again._replace(steps=best.steps + again.steps)
+            best = best._replace(converged=not best.tally.changed)
+            best = hartigan(rows, lloyd(rows, best, self.tol, limit), self.tol, limit)
         return self._result(best)
 
     def _result(self, solution: Solution) -> KMeans:
@@ -145,7 +142,7 @@ def read_problem(
     limits = whole_number("n_init", n_init, 1), whole_number("max_iter", max_iter, 1)
     table, weight = read_table(data), None
     chosen = select(backend, table.values)
-    x = chosen.asarray(numbers(table, "K-means", NUMBERS_ONLY))
+    x = chosen.asarray(measurements(table, "K-means"))
     if sample_weight is not None:
         weight = chosen.asarray(read_weights(sample_weight, x.shape[0], table.row_names))
     scaling = standardized(x, standardize, weight)

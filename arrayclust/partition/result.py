@@ -11,7 +11,7 @@ from arrayclust.backend.selection import home, select
 from arrayclust.kernels import pair_work, primitives
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.scaling import Scaling
-from arrayclust.table.table import NUMBERS_ONLY, Schema, numbers, row_label
+from arrayclust.table.table import Schema, measurements, row_label
 from arrayclust.table.text import aligned
 
 # Beyond this, sums of squares overflow.
@@ -64,7 +64,7 @@ class KMeans(HostPickled):
         """The label of the nearest centre for each row."""
         table = read_like(new_rows, self._schema)
         chosen = select(backend, table.values)
-        x = chosen.asarray(numbers(table, "K-means", NUMBERS_ONLY))
+        x = chosen.asarray(measurements(table, "K-means"))
         x = x if self._scaling is None else self._scaling.apply(x)
         if max(chosen.xp.max(x), -chosen.xp.min(x)) > LARGEST:
             at = first_true(chosen.xp.abs(x) > LARGEST) or (0,)

@@ -45,7 +45,7 @@ def plot_mixture(fit: Mixture, what: str, columns: Sequence[Any] | None, ax: Axe
 def _positions(fit: Mixture, columns: Sequence[Any] | None, most: int) -> list[int]:
     if columns is None:
         return list(range(min(len(fit.columns), most)))
-    wanted = [columns] if isinstance(columns, str | int) else list(columns)
+    wanted = [columns] if np.isscalar(columns) else list(columns)
     if not wanted or len(set(wanted)) < len(wanted) or not set(wanted) <= set(fit.columns):
         raise ValueError(f"columns must be different ones from {fit.columns}, not {wanted}.")
     return [fit.columns.index(name) for name in wanted]

@@ -14,7 +14,7 @@ from arrayclust.backend.selection import Backend, select
 from arrayclust.projection.result import PCA, witness
 from arrayclust.table.scaling import Scaling, standardized
 from arrayclust.table.summary import summarise
-from arrayclust.table.table import NUMBERS_ONLY, Table, numbers, read_table
+from arrayclust.table.table import Table, measurements, read_table
 
 # Scores of up to this many cells are taken at once, so later edits to the table cannot reach them.
 EAGER_CELLS = 2**22
@@ -44,15 +44,15 @@ def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Ba
     if n < 2:
         raise ValueError("PCA needs at least 2 rows, but there is only 1.")
     require_room(6 * d * min(n, d), backend, "The components", "Leave out some columns.")
-    if standardize or any(column.is_coded for column in data.columns):
-        numbers(data, "PCA", NUMBERS_ONLY)
+    if standardize or any(column.is_coded or column.kind == "date" for column in data.columns):
+        measurements(data, "PCA")
     learnt = standardized(x, standardize)
     # Scaling first keeps squares in range, at the price of the one working copy.
     scaled = x if learnt is None else learnt.apply(x)
     summary = summarise(scaled, None, full=n > d).on_host()
     squares = np.diagonal(summary.scatter) if n > d else summary.scatter
     if not 1e-280 < squares.sum() < 1e300:
-        numbers(data, "PCA", NUMBERS_ONLY)
+        measurements(data, "PCA")
         raise ValueError(
             "The columns are all constant, or float64 cannot hold their variances. If they vary, "
             "rescale them or pass standardize=True."

@@ -12,7 +12,7 @@ from arrayclust.backend.selection import Backend, home, select
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.scaling import Scaling
-from arrayclust.table.table import NUMBERS_ONLY, Schema, numbers, read_table
+from arrayclust.table.table import Schema, measurements, numbers, read_table
 from arrayclust.table.text import aligned
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class PCA:
 
     def transform(self, new_rows: Any, *, backend: str | None = None) -> Array:
         """The (m, k) scores of new rows."""
-        x = numbers(read_like(new_rows, self._schema), "PCA", NUMBERS_ONLY)
+        x = measurements(read_like(new_rows, self._schema), "PCA")
         return self._project(x, select(backend, x))
 
     def inverse_transform(self, scores: Any, *, backend: str | None = None) -> Array:

@@ -37,6 +37,13 @@ class Column:
     def is_coded(self) -> bool:
         return self.kind in ("nominal", "ordered", "mixed")
 
+    def in_own_terms(self, values: np.ndarray) -> np.ndarray:
+        """Days as dates or durations again, to the microsecond; other values as they are."""
+        if self.kind not in ("date", "duration"):
+            return values
+        spans = np.round(values * (NANOSECONDS_PER_DAY // 1000)) * np.timedelta64(1, "us")
+        return spans + np.datetime64(self.origin // 1000, "us") if self.kind == "date" else spans
+
     def __str__(self) -> str:
         return f"column {self.name!r}"
 

@@ -37,6 +37,8 @@ def read_labels(
 def _meanings(found: np.ndarray, column: Column) -> list[Any]:
     if column.is_coded:
         return [column.levels[int(code)] for code in found]
+    if column.kind in ("date", "duration"):
+        return list(column.in_own_terms(found))
     plain = bool if column.kind == "boolean" else float if (found % 1).any() else int
     return [plain(value) for value in found]
 

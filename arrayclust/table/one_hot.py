@@ -68,9 +68,7 @@ def one_hot(
 
 def _with_categories(table: Table, columns: Any) -> Table:
     names = [column.name for column in table.columns]
-    wanted = (
-        [] if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
-    )
+    wanted = [] if columns is None else [columns] if np.isscalar(columns) else list(columns)
     if unknown := [name for name in wanted if name not in names]:
         raise ValueError(f"columns names {unknown}, but the table's columns are {names}.")
     for j, column in enumerate(table.columns):

@@ -43,6 +43,8 @@ def table_like(table: Table, replacements: Mapping[Hashable, Mapping[Hashable, n
 
 
 def _distinct(columns: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    if not columns:
+        raise ValueError("No column would be left: each has one level, and drop_first drops it.")
     name, count = Counter(name for name, _ in columns).most_common(1)[0]
     if count > 1:
         raise ValueError(f"Two columns of the result would be named {name!r}. Rename one's source.")

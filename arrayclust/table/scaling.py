@@ -56,6 +56,8 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     low, high = extreme(xp.min, xp.inf), extreme(xp.max, -xp.inf)
     if at := first_true(high / 2 - low / 2 > 8e307):
         raise ValueError(f"The range of column {at[0]} is beyond float64. Rescale it.")
+    # 0.1 + 0.2 and 0.3 are one value, and scaling must not blow their difference up.
+    high = np.where(high - low > 2.0**-51 * np.abs(high), high, low)
     if method == "range":
         return Scaling(low, np.zeros(d), high - low)
 
@@ -71,12 +73,14 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     unit = Scaling(low, np.zeros(d), high - low)
     count = np.maximum(sums(unit, 0), np.finfo(float).tiny)
     unit = replace(unit, residue=sums(unit, 1) / count * unit.spread)
-    # Weights that sum to 1 or less are shares and not counts, and there is no n - 1 to take.
-    deviation = np.sqrt(sums(unit, 2) / np.where(count > 1 + 1e-9, count - 1, count)) * unit.spread
+    # Weights that sum to under 2 are shares and not counts, and there is no n - 1 to take.
+    deviation = np.sqrt(sums(unit, 2) / np.where(count >= 2, count - 1, count)) * unit.spread
     if method == "standard":
         return replace(unit, spread=deviation)
     first, median, third = np.transpose([_quartiles(x[:, j], weight) for j in range(d)])
-    return Scaling(median, np.zeros(d), np.where(third > first, third - first, deviation))
+    return Scaling(
+        median, np.zeros(d), np.where((third > first) & (high > low), third - first, deviation)
+    )
 
 
 def _quartiles(values: Array, weight: Array | None) -> np.ndarray:

@@ -11,10 +11,6 @@ from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.selection import home, is_backend_array
 from arrayclust.table.columns import Column, kind_of, read_cells, whole_column, with_gaps
 
-NUMBERS_ONLY = (
-    "Fill or drop any gaps. For categories, use one_hot, or hclust with Gower's distance."
-)
-
 
 @dataclass(frozen=True)
 class Schema:
@@ -191,6 +187,21 @@ def numbers(table: Table, needed_by: str, way_out: str) -> Array:
             )
         raise infinite_cell(table, *at)
     return table.values
+
+
+def refuse_dates(table: Table, needed_by: str) -> None:
+    if dates := [column for column in table.columns if column.kind == "date"]:
+        raise TypeError(
+            f"{dates[0]} holds dates, but {needed_by} depends on where zero is. Subtract a date "
+            "of your choice."
+        )
+
+
+def measurements(table: Table, needed_by: str) -> Array:
+    """`numbers`, for a method whose results are in the columns' own units."""
+    refuse_dates(table, needed_by)
+    way_out = "Fill or drop any gaps. For categories, use one_hot, or hclust with Gower's distance."
+    return numbers(table, needed_by, way_out)
 
 
 def infinite_cell(table: Table, row: int, column: int) -> ValueError:
