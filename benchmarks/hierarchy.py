@@ -1,4 +1,4 @@
-"""hclust beside fastcluster and R."""
+"""hclust beside fastcluster, quitefastmst and R."""
 
 from functools import partial
 from typing import Any
@@ -30,16 +30,46 @@ def close_heights(linkage: np.ndarray, heights: np.ndarray) -> str:
     return f"ties; total height within {change:.0e}" if change < 1e-3 else "DIFFERS"
 
 
+def same_edges(linkage: np.ndarray, lengths: np.ndarray) -> str:
+    return "same heights" if np.allclose(linkage[:, 2], lengths, rtol=1e-9) else "DIFFERS"
+
+
+def title(method: str, shape: Any, n: int, d: int, metric: str = "euclidean") -> str:
+    return f"{method}{'' if metric == 'euclidean' else ', ' + metric}, {n:,} x {d} {shape.__name__}"
+
+
+def timed(method: str, shape: Any, n: int, d: int, **options: Any) -> Any:
+    warm = partial(ours, method=method, **options)
+    return partial(measure, warm, partial(shape, n, d), min(n, WARM_ROWS if d > 8 else 30_000))
+
+
 def against_fastcluster(method: str, shape: Any, n: int, d: int, metric: str = "euclidean") -> Case:
-    make = partial(shape, n, d)
     peer = fastcluster.linkage if method in ("average", "complete") else fastcluster.linkage_vector
     return Case(
-        f"{method}{'' if metric == 'euclidean' else ', ' + metric}, {n:,} x {d} {shape.__name__}",
-        partial(measure, partial(ours, method=method, metric=metric), make, WARM_ROWS),
+        title(method, shape, n, d, metric),
+        timed(method, shape, n, d, metric=metric),
         f"fastcluster.{peer.__name__}",
-        partial(measure, partial(peer, method=method, metric=metric), make),
+        partial(measure, partial(peer, method=method, metric=metric), partial(shape, n, d)),
         same_tree,
     )
+
+
+def spanning_tree(x: np.ndarray) -> np.ndarray:
+    import quitefastmst
+
+    return quitefastmst.mst_euclid(x)[0]
+
+
+def against_quitefastmst(shape: Any, n: int, d: int) -> Case:
+    peer = partial(measure, spanning_tree, partial(shape, n, d))
+    return Case(
+        title("single", shape, n, d), timed("single", shape, n, d), "quitefastmst", peer, same_edges
+    )
+
+
+def alone(method: str, shape: Any, n: int, d: int, **options: Any) -> Case:
+    limit = f", limit {options['memory_limit'] >> 30} GiB" if options else ""
+    return Case(title(method, shape, n, d) + limit, timed(method, shape, n, d, **options))
 
 
 def mixed_loans(n: int | None = None) -> Any:
@@ -54,9 +84,22 @@ def daisy_and_fastcluster(n: int) -> Any:
 
 CASES = [
     *(
-        against_fastcluster(method, shape, 20_000, d)
+        case
         for shape in (blobs, noise)
-        for method, d in [("ward", 32), ("single", 32), ("average", 16), ("complete", 16)]
+        for case in [
+            against_fastcluster("ward", shape, 100_000, 2),
+            alone("ward", shape, 10**6, 2),
+            against_fastcluster("ward", shape, 20_000, 32),
+            against_fastcluster("single", shape, 20_000, 32),
+            against_quitefastmst(shape, 20_000, 32),
+            against_quitefastmst(shape, 10**6, 2),
+            against_fastcluster("average", shape, 20_000, 16),
+            against_fastcluster("complete", shape, 20_000, 16),
+            against_fastcluster("average", shape, 10_000, 384, "cosine"),
+            against_fastcluster("centroid", shape, 20_000, 16),
+            alone("average", shape, 200_000, 8, memory_limit=2**31),
+            alone("complete", shape, 200_000, 8, memory_limit=2**31),
+        ]
     ),
     Case(
         "complete, Gower, 20,000 loans",

@@ -1,27 +1,73 @@
-"""Boxes skip pairs. Forced on small inputs, they must change no answer."""
+"""Boxes and float32 shortlists skip pairs. Forced on small inputs, they must change no answer."""
 
 import numpy as np
 import pytest
 from naive import METHODS, assert_each_merge_joins_a_closest_pair
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import cdist
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
+from arrayclust.hierarchy.shortlists import Shortlists
+from arrayclust.kernels import cpu, portable
 from arrayclust.kernels.boxes import share_opened, spatial_order
 from arrayclust.kernels.measures import Squares
+from arrayclust.kernels.operands import Gauge
 
 
-@pytest.fixture
-def boxed(monkeypatch):
-    def cluster(*args, **options):
-        with monkeypatch.context() as patch, ac.use_backend(kernels=True):
-            patch.setattr("arrayclust.hierarchy.start.FEWEST_BOXED", 2)
-            patch.setattr("arrayclust.hierarchy.start.share_opened", lambda *_: 0.5)
-            return ac.hclust(*args, **options)
+@pytest.fixture(params=["boxes", "shortlists", "both"])
+def boxed(request, monkeypatch, engine):
+    """hclust with one of the shortcuts forced on."""
+
+    def cluster(table, *args, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr("arrayclust.backend.memory.CPU_TILE_CELLS", 2**13)
+            if request.param != "shortlists":
+                patch.setattr("arrayclust.hierarchy.start.FEWEST_BOXED", 2)
+                patch.setattr("arrayclust.hierarchy.start.share_opened", lambda *_: 0.5)
+            if request.param != "boxes":
+                patch.setattr("arrayclust.hierarchy.shortlists.FEWEST_COLUMNS", 1)
+                patch.setattr("arrayclust.hierarchy.shortlists.FEWEST_ROWS", 2)
+                patch.setattr("arrayclust.hierarchy.shortlists.LENGTH", 4)
+            lazy = isinstance(table, ac.Dissimilarity)
+            return ac.hclust(
+                engine.place(table) if lazy else engine.asarray(table), *args, **options
+            )
 
     return cluster
 
 
+def searched_in_numba_only(test):
+    """The portable body of `nearest_cluster` uses no boxes, and shortlists are for points."""
+    test = pytest.mark.parametrize("engine", ["kernels"], indirect=True)(test)
+    return pytest.mark.parametrize("boxed", ["boxes"], indirect=True)(test)
+
+
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [
+        *(("single", metric) for metric in ("euclidean", "cosine", "manhattan", "gower")),
+        ("ward", "euclidean"),
+        ("average", "cosine"),
+        ("weighted", "sqeuclidean"),
+    ],
+)
+@pytest.mark.parametrize("shape", ["tied", "spread", "tight and far"])
+def test_searches_of_points_give_a_legal_tree(boxed, rng, method, metric, shape):
+    x, weights = rng.normal(size=(200, 4)), rng.choice([0.01, 1, 50], 200)
+    if shape == "tied":
+        x = rng.integers(1, [12, 6, 3, 3], (200, 4)) / 10
+    elif shape == "tight and far":
+        x += rng.integers(0, 2, (200, 4)) * 3e3
+    if metric == "gower":
+        x[::30, 1] = np.nan
+    d = ac.dist(x, metric)
+    square = d.square()
+    assert_each_merge_joins_a_closest_pair(boxed(d, method, sample_weight=weights), square, weights)
+
+
+@searched_in_numba_only
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     "metric", ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "gower", "gaps"]
@@ -38,6 +84,7 @@ def test_tied_and_weighted_rows_give_a_legal_tree(boxed, rng, method, metric, me
     assert_each_merge_joins_a_closest_pair(tree, d.square(), weights)
 
 
+@pytest.mark.parametrize("engine", ["kernels", "portable"], indirect=True)
 @pytest.mark.parametrize("method", METHODS)
 def test_ties_fall_as_without_boxes(boxed, rng, method):
     x = rng.integers(0, 25, (500, 2))
@@ -49,6 +96,7 @@ def test_ties_fall_as_without_boxes(boxed, rng, method):
     )
 
 
+@pytest.mark.parametrize("engine", ["kernels", "portable"], indirect=True)
 @pytest.mark.parametrize("method", ["ward", "centroid"])
 def test_rounded_means_hide_no_neighbour(boxed, rng, method):
     x = rng.integers(0, 60, (700, 2)) / 4
@@ -65,3 +113,42 @@ def test_spatial_order_is_a_permutation_that_makes_runs_compact(engine, rng, n):
     if n > 1000:
         assert share_opened(engine.asarray(x[order]), Squares(2), Squares(2)) < 0.15
         assert share_opened(engine.asarray(x), Squares(2), Squares(2)) > 0.9
+
+
+@pytest.mark.parametrize("run", [cpu, portable])
+@pytest.mark.parametrize("width", [1, 17, 1500])
+@pytest.mark.parametrize("ward", [False, True])
+def test_no_unlisted_point_undercuts_the_bound(rng, run, width, ward):
+    # Mostly one far direction, so that the float32 sums cancel badly.
+    x = rng.normal(size=(150, width)) + np.resize([3, -3, 300, -300, 3e4, -3e4], (150, 1))
+    everyone, size, offset = np.arange(150), rng.uniform(1e-3, 9, 150), rng.random(150) * (not ward)
+    gauge = Gauge(everyone, offset, np.ones(150), size, everyone, ward, False)
+    listed, bound = run.shortlist(Shortlists(x, gauge, width, run).sketch, x, gauge, everyone, 5)
+    exact = cdist(x, x, "sqeuclidean") + offset + offset[:, None]
+    exact *= 2 * np.outer(size, size) / np.add.outer(size, size) if ward else 1
+    exact[everyone[:, None], np.column_stack([listed, everyone])] = np.inf
+    assert (exact.min(axis=1) >= bound).all()
+    assert np.mean(bound > 0.5 * exact.min(axis=1)) > 0.1
+
+
+@pytest.mark.parametrize("clumped", [False, True])
+@pytest.mark.parametrize(
+    ("method", "metric"), [("average", "cosine"), ("ward", "euclidean"), ("single", "cosine")]
+)
+def test_embeddings_by_default(rng, monkeypatch, clumped, method, metric):
+    x = (
+        rng.normal(size=(1300, 96))
+        + clumped * 5 * rng.normal(size=(12, 96))[rng.integers(0, 12, 1300)]
+    )
+    drawn, shortlist = [], cpu.shortlist
+    monkeypatch.setattr(cpu, "shortlist", lambda *a: drawn.append(len(a[3])) or shortlist(*a))
+    tree = ac.hclust(x.astype(np.float32), method, metric=metric)
+    assert_allclose(tree.linkage, linkage(x.astype(np.float32), method, metric), rtol=1e-10)
+    # Lists that outlive merges answer many of the searches.
+    assert 1000 < sum(drawn) < 0.8 * tree.run.searches
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average", "ward"])
+def test_few_columns_by_default(rng, method):
+    x = rng.normal(size=(4000, 2))
+    assert_allclose(ac.hclust(x, method).linkage, linkage(x, method), rtol=1e-10)

@@ -1,12 +1,15 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from naive import METHODS, SQUARED, lance_williams
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import cophenet
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
 import arrayclust as ac
+from arrayclust.backend.arrays import to_host
 
 
 def single(values):
@@ -76,3 +79,64 @@ def test_repr_says_what_was_done():
         "Tree of 3 rows: weighted linkage, gower distance",
         "  last merges at 0.75, 0.5",
     ]
+
+
+def test_cophenetic_correlation_says_when_it_samples(engine, rng):
+    x = rng.normal(size=(300, 3))
+    tree = ac.hclust(engine.asarray(x), "average")
+    with pytest.warns(UserWarning, match="sample of 100 of the 300 rows"):
+        found = tree.cophenetic_correlation(max_rows=100, seed=5)
+    rows = tree.order[np.random.default_rng(5).choice(300, 100, replace=False)]
+    joined = squareform(squareform(cophenet(tree.linkage))[np.ix_(rows, rows)])
+    assert found == pytest.approx(np.corrcoef(joined, pdist(x[rows]))[0, 1], 1e-12)
+
+
+def nearest_by_the_recurrence(tree, k, across, weights):
+    """Carry each new row's distances through the merges below the cut."""
+    n, method, squared = tree.n, tree.method, 2 if tree.method in SQUARED else 1
+    size, to_new = list(weights), list(across.T**squared)
+    if method.startswith("ward"):
+        to_new = [d * 2 * w / (1 + w) for d, w in zip(to_new, weights, strict=True)]
+    member, live = list(range(n)), set(range(n))
+    for left, right, height, _ in tree.linkage[: n - k]:
+        a, b = int(left), int(right)
+        to_new.append(
+            lance_williams(method, to_new[a], to_new[b], height**squared, size[a], size[b], 1)
+        )
+        size.append(size[a] + size[b])
+        member.append(member[a])
+        live ^= {a, b, len(size) - 1}
+    groups = sorted(live, key=lambda node: ac.cutree(tree, k)[member[node]])
+    return np.argmin([to_new[node] for node in groups], axis=0)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "gower"])
+@pytest.mark.parametrize("k", [1, 6, 50])
+def test_new_rows_join_by_the_trees_own_linkage(engine, rng, method, metric, k):
+    x, new, weights = rng.normal(size=(50, 3)), rng.normal(size=(300, 3)), rng.uniform(0.2, 9, 50)
+    if k < 50:
+        x[40:] = x[:10]
+    d = ac.dist(x, metric)
+    tree = ac.hclust(engine.asarray(x), method, metric=metric, sample_weight=weights)
+    found = tree.predict(engine.asarray(new), k=k)
+    assert type(found) is type(engine.asarray(new))
+    assert_array_equal(to_host(found), nearest_by_the_recurrence(tree, k, d.against(new), weights))
+
+
+def test_predict_with_many_groups_an_offset_and_a_frame(rng):
+    x = rng.integers(0, 4000, (500, 2)) / 4
+    for method in ("complete", "ward"):
+        near, far = (
+            ac.hclust(x + offset, method).predict(x[::-1] + 7 + offset, 250) for offset in (0, 1e15)
+        )
+        assert_array_equal(near, far)
+    frame = pd.DataFrame({"a": [0, 1, 9, 10], "b": ["x", "x", "y", None]})
+    tree = ac.hclust(frame, "average")
+    assert_array_equal(
+        tree.predict(pd.DataFrame({"b": ["y", "z"], "a": [6, 2]}), height=0.5), [1, 0]
+    )
+    with pytest.raises(ValueError, match="New row 0 has no distance"):
+        tree.predict(pd.DataFrame({"a": [np.nan], "b": ["x"]}), 2)
+    with pytest.raises(TypeError, match="Precomputed"):
+        ac.hclust(ac.precomputed([1, 2, 3])).predict([[0]], 2)

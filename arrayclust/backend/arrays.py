@@ -39,9 +39,9 @@ def first_true(mask: Array) -> tuple[int, ...] | None:
 
 
 def put(target: Array, where: Array, values: Array, axis: int = 0) -> None:
-    """`target[where] = values` along one axis, in place. `where` must not repeat."""
+    """`target[where] = values` along axis 0 or 1, in place. `where` must not repeat."""
     if isinstance(target, np.ndarray) or is_cupy_array(target):
-        target[(slice(None),) * axis + (where,)] = values
+        target[(slice(None), where) if axis else where] = values
     elif where.shape[0]:
         # The standard cannot assign through an index array, so gather instead.
         xp = array_namespace(target)
@@ -52,6 +52,19 @@ def put(target: Array, where: Array, values: Array, axis: int = 0) -> None:
         if not isinstance(values, int | float):
             values = xp.take(values, source, axis=axis)
         target[...] = xp.where(hit, values, target)
+
+
+def scatter_min(n: int, where: Array, values: Array) -> Array:
+    """For each of n places, the least of the float64 `values` sent there; inf if none is."""
+    xp, least = array_namespace(values), filled(n, np.inf, values)
+    if isinstance(values, np.ndarray) or is_cupy_array(values):
+        # Unlike a sum, a minimum does not depend on the order in which a GPU's threads arrive.
+        xp.minimum.at(least, where, values)
+    else:
+        order = lexical_order(where, values)
+        order = order[run_starts(where[order])]
+        put(least, where[order], values[order])
+    return least
 
 
 def spans(total: int, step: int, start: int = 0) -> Iterator[slice]:
@@ -81,6 +94,15 @@ def lexical_order(*keys: Array) -> Array:
     for key in keys[-2::-1]:
         order = order[xp.argsort(key[order], stable=True)]
     return order
+
+
+def redirected(numbers: Array, n: int, old: Array, new: Array) -> Array:
+    """`numbers`, all below n, with each of `old` replaced by its `new`."""
+    if old.shape[0] == 1:
+        return array_namespace(numbers).where(numbers == old, new, numbers)
+    table = indices(n, numbers)
+    put(table, old, new)
+    return table[numbers]
 
 
 def roots(parent: Array) -> Array:

@@ -1,27 +1,20 @@
 """`silhouette` (Rousseeuw 1987), a band of rows at a time."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, Segments, filled, indices, spans, to_host
+from arrayclust.backend.arrays import Array, filled, indices, to_host
 from arrayclust.backend.pickling import HostPickled
 from arrayclust.backend.progress import progress_bar
-from arrayclust.backend.selection import Backend
-from arrayclust.distance.dissimilarity import band_height
+from arrayclust.distance.groups import Groups
 from arrayclust.distance.intent import as_dissimilarity
-from arrayclust.kernels import pair_work, primitives
 from arrayclust.table.labels import read_labels
 from arrayclust.table.text import aligned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# Up to this many groups, summing one slice for each beats gathering.
-FEW_GROUPS = 200
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -73,22 +66,20 @@ def silhouette(
     if len(groups) < 2:
         raise ValueError("A silhouette needs at least 2 groups, but all the labels are the same.")
     chosen, space = distances._defined(backend)
-    xp, n, sizes = chosen.xp, distances.n, np.bincount(codes)
-    by_group = space.rows(chosen.asarray(np.argsort(codes, kind="stable"))).points
+    grouped = Groups(space, codes, chosen)
+    xp, n, sizes = chosen.xp, distances.n, grouped.sizes
     code, size = chosen.asarray(codes), chosen.asarray(sizes.astype(float))
-    run, add_up = (
-        primitives(chosen, pair_work(n * n // 4, space.measure.width)),
-        _adder(sizes, chosen),
-    )
     widths, neighbors = filled(n, 0.0, code), filled(n, 0, code)
     with progress_bar("silhouette", n, progress) as advance:
-        for rows in spans(n, band_height(by_group)):
-            band = run.distances(space.measure, space.points[rows, :], by_group)
+        for rows, band in grouped.bands(space):
             band **= space.power
-            sums, own = add_up(band), code[rows][:, None] == indices(len(groups), code)
+            sums, own = (
+                grouped.reduce(band, "sum"),
+                code[rows][:, None] == indices(len(groups), code),
+            )
             if xp.any(xp.isnan(sums)):
                 # Only a row's Gower distance to itself can be undefined here.
-                sums = add_up(xp.where(xp.isnan(band), 0.0, band))
+                sums = grouped.reduce(xp.where(xp.isnan(band), 0.0, band), "sum")
             others, rest = xp.where(own, xp.inf, sums / size), size[code[rows]] - 1
             a, b = (
                 xp.sum(xp.where(own, sums, 0.0), axis=1) / xp.maximum(rest, 1.0),
@@ -110,13 +101,3 @@ def silhouette(
         backend=chosen.name,
         _codes=codes,
     )
-
-
-def _adder(sizes: np.ndarray, backend: Backend) -> Callable[[Array], Array]:
-    """A function that sums a band's columns in consecutive runs of these sizes."""
-    xp = backend.xp
-    if len(sizes) > FEW_GROUPS:
-        segments = Segments(backend.asarray(np.repeat(np.arange(len(sizes)), sizes)))
-        return lambda band: segments.reduce(band, xp.add, axis=1)
-    ends = list(pairwise([0, *np.cumsum(sizes).tolist()]))
-    return lambda band: xp.stack([xp.sum(band[:, a:b], axis=1) for a, b in ends], axis=1)

@@ -121,7 +121,9 @@ def upper_bands(space: Space, backend: Backend) -> Iterator[tuple[slice, Array]]
 
 
 def band_height(points: Array) -> int:
-    return max(BAND_TILES * tile_cells(points) // points.shape[0] // 64, 1) * 64
+    """Rows in a band against these points: whole panels, unless that takes much memory."""
+    panels = max(BAND_TILES * tile_cells(points) // points.shape[0] // 64, 1) * 64
+    return max(min(panels, 16 * BAND_TILES * tile_cells(points) // points.shape[0]), 1)
 
 
 def _allocate(shape: tuple[int, ...], origin: Backend, what: str) -> Array:

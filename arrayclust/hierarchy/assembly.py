@@ -1,51 +1,39 @@
 """From the merges of the rounds to SciPy's linkage matrix."""
 
+from types import ModuleType
+
 import numpy as np
 
 from arrayclust.hierarchy.linkages import Linkage
 
 
 def in_merge_order(
-    first: np.ndarray, second: np.ndarray, gap: np.ndarray, linkage: Linkage
+    first: np.ndarray, second: np.ndarray, gap: np.ndarray, linkage: Linkage, run: ModuleType
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The merges in the order in which taking the closest pair each time makes them."""
     if not linkage.reducible:
         return first, second, gap
-    keys = gap, first, second
+    order = np.argsort(gap)
+    heights = gap[order]
+    equal = heights[1:] == heights[:-1]
+    tied = np.flatnonzero(np.append(equal, False) | np.append(False, equal))
+    some = order[tied]
+    order[tied] = some[np.lexsort((first[some] * 2**32 + second[some], gap[some]))]
     if linkage.reduction != "min":
-        keys = _after_their_parts(first, second, gap)
-    order = np.lexsort(keys[::-1])
-    return first[order], second[order], keys[0][order]
+        # Rounding must not put a merge before one that it builds on.
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        run.raise_to_parts(first, second, place, np.zeros(len(gap) + 1, dtype=np.int64))
+        order = np.argsort(place * len(place) + np.arange(len(place)))
+        heights = heights[place[order]]
+    return first[order], second[order], heights
 
 
-def _after_their_parts(
-    first: np.ndarray, second: np.ndarray, gap: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sort keys under which rounding cannot put a merge before one that it builds on."""
-    latest = [(-np.inf, 0, 0)] * (len(gap) + 1)
-    raised = {}
-    for step, key in enumerate(zip(gap.tolist(), first.tolist(), second.tolist(), strict=True)):
-        _, a, b = key
-        latest[a] = max(key, latest[a], latest[b])
-        if latest[a] is not key:
-            raised[step] = latest[a]
-    keys = gap.copy(), first.copy(), second.copy()
-    for step, key in raised.items():
-        keys[0][step], keys[1][step], keys[2][step] = key
-    return keys
-
-
-def linkage_matrix(first: np.ndarray, second: np.ndarray, heights: np.ndarray) -> np.ndarray:
+def linkage_matrix(
+    first: np.ndarray, second: np.ndarray, heights: np.ndarray, run: ModuleType
+) -> np.ndarray:
     """Number the clusters as SciPy does. Each merge names any one row on each side."""
     n = len(heights) + 1
-    parent, size = list(range(2 * n - 1)), [1] * (2 * n - 1)
-    left, right = first.tolist(), second.tolist()
-    for step, (a, b) in enumerate(zip(left, right, strict=True)):
-        while (up := parent[a]) != a:
-            parent[a] = a = parent[up]
-        while (up := parent[b]) != b:
-            parent[b] = b = parent[up]
-        parent[a] = parent[b] = n + step
-        size[n + step] = size[a] + size[b]
-        left[step], right[step] = a, b
-    return np.column_stack([np.minimum(left, right), np.maximum(left, right), heights, size[n:]])
+    left, right, size = first.copy(), second.copy(), np.ones(2 * n - 1, dtype=np.int64)
+    run.join_pairs(left, right, np.arange(2 * n - 1), size)
+    return np.column_stack([left, right, heights, size[n:]])

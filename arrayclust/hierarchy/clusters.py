@@ -6,6 +6,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, roots, two_sum
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
+from arrayclust.hierarchy.shortlists import Shortlists, worth_listing
 from arrayclust.hierarchy.start import Start
 from arrayclust.kernels import pair_work
 from arrayclust.kernels.measures import CentreSquares
@@ -16,6 +17,8 @@ class Clusters(ABC):
     """Numbered clusters. Each one's rank is its first row, and a merge keeps the lower rank."""
 
     path: str
+    # How many searches cost little more than one.
+    spare_searches = 32
 
     def __init__(self, start: Start, linkage: Linkage) -> None:
         space, weight, rank, run, self.opened = start
@@ -37,9 +40,9 @@ class Clusters(ABC):
         """About how much arithmetic one query takes."""
         return self.opened * pair_work(self.points.shape[0], self.measure.width)
 
+    @abstractmethod
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         """The nearest other cluster to each of `queries` (ascending), and how far it is."""
-        return self.run.nearest(self.measure, self.points, self.gauge, queries)
 
     @abstractmethod
     def merge(self, a: Array, b: Array, gap: Array) -> None:
@@ -52,7 +55,20 @@ class Clusters(ABC):
         self.gauge = Gauge(label, offset[keep], mass[keep], size[keep], rank[keep], ward, boxed)
 
 
-class Centres(Clusters):
+class _Points(Clusters):
+    """Each query is one point."""
+
+    def __init__(self, start: Start, linkage: Linkage) -> None:
+        super().__init__(start, linkage)
+        self.lists: Shortlists | None = None
+        if linkage.reducible and worth_listing(start):
+            self.lists = Shortlists(self.points, self.gauge, self.measure.width, self.run)
+
+    def nearest(self, queries: Array) -> tuple[Array, Array]:
+        return (self.lists or self.run).nearest(self.measure, self.points, self.gauge, queries)
+
+
+class Centres(_Points):
     """Clusters as means, for sum-based linkages of squared Euclidean distances."""
 
     path = "centres"
@@ -75,13 +91,17 @@ class Centres(Clusters):
             put(offset, a, merged_spread(share, offset[a], offset[b], apart))
         put(size, a, size[a] + size[b])
         put(offset, b, xp.inf)
+        if self.lists:
+            self.lists.merged(self.points, self.gauge, a, b)
 
     def compact(self, keep: Array) -> None:
         super().compact(keep)
         self.points = self.xp.take(self.points, keep, axis=0)
+        if self.lists:
+            self.lists.compact(keep)
 
 
-class Forest(Clusters):
+class Forest(_Points):
     """For single linkage: every row stays a query of its own, labelled with its cluster."""
 
     path = "spanning tree"

@@ -13,22 +13,28 @@ from arrayclust.hierarchy.layout import children, sizes
 
 
 def cophenetic_correlation(
-    linkage: np.ndarray, starts: np.ndarray, space: Space, backend: Backend, progress: bool | None
+    linkage: np.ndarray,
+    starts: np.ndarray,
+    places: np.ndarray,
+    space: Space,
+    backend: Backend,
+    progress: bool | None,
 ) -> float:
-    """`space` holds the rows in leaf order.
+    """`space` holds the rows at these ascending `places` in the leaf order.
 
     There, two leaves join at the latest of the merges that lie between them.
     """
-    xp, n = backend.xp, len(linkage) + 1
-    left, right = children(linkage)
-    pairs, total = (sizes(linkage)[left] * sizes(linkage)[right]).astype(float), n * (n - 1) // 2
-    if np.ptp(linkage[:, 2]) == 0:
+    xp, total, (left, right) = backend.xp, len(places) * (len(places) - 1) // 2, children(linkage)
+    # The merge between each leaf and the one before it; then the latest since the last row used.
+    before = np.zeros(len(linkage) + 1, dtype=np.int64)
+    before[starts[right]] = np.arange(len(linkage))
+    before = np.append(0, np.maximum.reduceat(before[: places[-1] + 1], places[:-1] + 1))
+    used = np.searchsorted(places, starts + sizes(linkage)) - np.searchsorted(places, starts)
+    pairs = (used[left] * used[right]).astype(float)
+    if np.ptp(linkage[pairs > 0, 2]) == 0:
         return math.nan
     heights = linkage[:, 2] / linkage[:, 2].max()
     heights -= heights @ pairs / total
-    # The merge between each leaf and the one before it.
-    before = np.zeros(n, dtype=np.int64)
-    before[starts[right]] = np.arange(n - 1)
     placed = backend.asarray(heights)
 
     # Sums are taken about the first band's mean, so that they do not cancel.

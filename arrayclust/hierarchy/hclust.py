@@ -21,11 +21,14 @@ from arrayclust.hierarchy.rounds import STEPS_PER_ROW, merge_all
 from arrayclust.hierarchy.schedules import ClosestFirst, Reciprocal, Schedule, Spanning
 from arrayclust.hierarchy.start import arrange
 from arrayclust.hierarchy.tree import Run, Tree
+from arrayclust.kernels import host_primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.table.duplicates import first_copies
 from arrayclust.table.weights import read_weights
 
 DEFAULT_MEMORY_LIMIT = 2**30
+# What one step of a Python loop costs, in arithmetic steps.
+LOOP_WORK = 4000
 
 
 def hclust(
@@ -69,12 +72,13 @@ def hclust(
         copies = copies[np.argsort(copy_of[copies], kind="stable")]
     # An even power of two, so that Ward's heights scale back exactly.
     heaviest = 2 * (math.frexp(weights.max())[1] // 2)
-    weights = np.bincount(copy_of, np.ldexp(weights, -heaviest))[distinct]
+    summed = np.bincount(copy_of, np.ldexp(weights, -heaviest))[distinct]
 
-    clusters = _clusters(space, linkage, weights, chosen, limit)
+    clusters = _clusters(space, linkage, summed, chosen, limit)
     with progress_bar("hclust", STEPS_PER_ROW * distinct.size, progress) as advance:
         merges = merge_all(_schedule(clusters), advance)
-    first, second, gap = in_merge_order(merges.first, merges.second, merges.gap, linkage)
+    on_host = host_primitives(chosen, LOOP_WORK * n)
+    first, second, gap = in_merge_order(merges.first, merges.second, merges.gap, linkage, on_host)
 
     if linkage.ward:
         space = replace(space, exponent=space.exponent + heaviest // linkage.power)
@@ -83,9 +87,17 @@ def hclust(
         np.concatenate([copy_of[copies], distinct[first]]),
         np.concatenate([copies, distinct[second]]),
         np.concatenate([np.zeros(copies.size), space.to_distances(np.maximum(gap, 0), power)]),
+        on_host,
     )
     run = Run(clusters.path, clusters.run.NAME, distinct.size, merges.rounds, merges.searches)
-    return Tree(matrix, linkage.name, distances, chosen.name, run)
+    return Tree(
+        matrix,
+        linkage.name,
+        distances,
+        None if sample_weight is None else weights,
+        chosen.name,
+        run,
+    )
 
 
 def _memory_limit(given: Any, backend: Backend) -> int:

@@ -8,7 +8,7 @@ matrix to all of it, and a cluster that keeps growing never costs more than the 
 
 import math
 
-from arrayclust.backend.arrays import Array, filled, indices, put, spans
+from arrayclust.backend.arrays import Array, filled, indices, put, redirected, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
@@ -30,6 +30,8 @@ def worth_storing(start: Start) -> int:
 
 
 class MemberClusters(Clusters):
+    spare_searches = 2
+
     def __init__(self, start: Start, linkage: Linkage, memory_limit: int) -> None:
         super().__init__(start, linkage)
         xp, space, weight, n = self.xp, start.space, start.weight, start.weight.shape[0]
@@ -40,8 +42,6 @@ class MemberClusters(Clusters):
         # For each row: its cluster, its weight in sums, and whether its cluster's slot includes it.
         self.owner, self.weight = indices(n, weight), self.gauge.mass + 0.0
         self.folded = filled(n, False, weight)
-        self.order, self.everyone = self.owner + 0, self._members(self.owner, self.owner)
-        self.is_sorted = True
         # For each cluster: its number of rows, and its row of `stored` or -1.
         self.count, self.slot = filled(n, 1, weight), filled(n, -1, weight)
         self.least_wanted = worth_storing(start)
@@ -64,30 +64,29 @@ class MemberClusters(Clusters):
         least = 1 if rows == clusters else n // (rows + 1) + 1
         self.least = max(least, self.least_wanted)
 
-    def _members(self, rows: Array, owner: Array) -> Members:
-        return Members(self.xp.take(self.points, rows, axis=0), owner, self.weight[rows])
-
     def search_work(self) -> float:
         return super().search_work() * math.ceil(self.owner.shape[0] / self.slot.shape[0])
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         xp = self.xp
         self._give_slots(queries)
-        position = filled(self.slot.shape[0], -1, queries)
-        put(position, queries, indices(queries.shape[0], queries))
-        rows = xp.nonzero((position[self.owner] >= 0) & ~self.folded)[0]
+        if queries.shape[0] == 1:
+            asked = self.owner == queries
+        else:
+            wanted = filled(self.slot.shape[0], False, queries)
+            put(wanted, queries, True)
+            asked = wanted[self.owner]
+        rows = xp.nonzero(asked & ~self.folded)[0]
         rows = rows[xp.argsort(self.owner[rows], stable=True)]
-        if rows.shape[0] and not self.is_sorted:
-            # Nearly sorted from last time, which a merge sort turns into linear work.
-            self.order = self.order[xp.argsort(self.owner[self.order], stable=True)]
-            self.everyone, self.is_sorted = self._members(self.order, self.owner[self.order]), True
-        pending = self._members(rows, position[self.owner[rows]])
-        put(self.folded, rows, self.slot[self.owner[rows]] >= 0)
+        owner = self.owner[rows]
+        points = xp.take(self.points, rows, axis=0)
+        pending = Members(points, xp.searchsorted(queries, owner), self.weight[rows])
+        put(self.folded, rows, self.slot[owner] >= 0)
         return self.run.nearest_cluster(
             self.measure,
             self.reduction,
             pending,
-            self.everyone,
+            Members(self.points, self.owner, self.weight),
             self.stored,
             self.slot[queries],
             self.gauge,
@@ -114,9 +113,7 @@ class MemberClusters(Clusters):
         put(size, a, size_a + size_b)
         put(mass, a, linkage.update(xp, mass[a], mass[b]))
         put(self.count, a, self.count[a] + self.count[b])
-        parent = indices(mass.shape[0], a)
-        put(parent, b, a)
-        self.owner, self.is_sorted = parent[self.owner], False
+        self.owner = redirected(self.owner, mass.shape[0], b, a)
         if linkage.halves:
             factor = xp.ones_like(mass)
             put(factor, a, 0.5)
@@ -148,7 +145,7 @@ class MemberClusters(Clusters):
         self.owner, self.count, slot = number[self.owner], self.count[keep], self.slot[keep]
         live = xp.sort(slot[slot >= 0])
         self.slot = xp.where(slot >= 0, xp.searchsorted(live, slot), -1)
-        self.used, self.is_sorted = live.shape[0], False
+        self.used = live.shape[0]
         self._lay_out(keep.shape[0])
         # In place: each row moves towards the front of the buffer, onto rows already moved.
         for rows in spans(self.used, tile_cells(keep) // old.shape[1]):

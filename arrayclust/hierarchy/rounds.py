@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import spans, to_host
-from arrayclust.hierarchy.schedules import Schedule
+from arrayclust.hierarchy.schedules import RANKS, Schedule
 from arrayclust.kernels import portable
 
 # Searches go out in batches of about this much arithmetic, so that the progress bar moves.
@@ -27,8 +27,7 @@ class Merges(NamedTuple):
 def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
     """Search and merge until one cluster is left, advancing by `STEPS_PER_ROW` for each row."""
     clusters, xp, n = schedule.clusters, schedule.xp, schedule.remaining
-    first, second = (xp.empty_like(schedule.neighbour[1:]) for _ in range(2))
-    gap = xp.empty_like(schedule.gap[1:])
+    ties, gaps = xp.empty_like(schedule.tie[1:]), xp.empty_like(schedule.gap[1:])
     rounds = searches = 0
     while schedule.remaining > 1:
         queries = schedule.to_search()
@@ -37,9 +36,9 @@ def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
             schedule.record(queries[part], *clusters.nearest(queries[part]))
             advance(0 if rounds else part.stop - part.start)
         done = n - schedule.remaining
-        a, b, apart = schedule.merge_certain()
-        made = slice(done, n - schedule.remaining)
-        first[made], second[made], gap[made] = a, b, apart
+        tie, gap = schedule.merge_certain()
+        ties[done : done + tie.shape[0]], gaps[done : done + tie.shape[0]] = tie, gap
         rounds, searches = rounds + 1, searches + queries.shape[0]
-        advance((STEPS_PER_ROW - 1) * a.shape[0])
-    return Merges(to_host(first), to_host(second), to_host(gap), rounds, searches)
+        advance((STEPS_PER_ROW - 1) * tie.shape[0])
+    first, second = np.divmod(to_host(ties), RANKS)
+    return Merges(first, second, to_host(gaps), rounds, searches)

@@ -8,94 +8,99 @@ from abc import ABC, abstractmethod
 
 from array_api_extra import argpartition
 
-from arrayclust.backend.arrays import (
-    Array,
-    counting,
-    filled,
-    indices,
-    lexical_order,
-    put,
-    run_starts,
-)
+from arrayclust.backend.arrays import Array, counting, filled, indices, put, scatter_min
 from arrayclust.hierarchy.clusters import Clusters
 
-# Searches that a round may spend on a guess: a few, and a few more for each recent merge.
-SPARE_SEARCHES = 16
+# Searches that a round may spend on a guess, for each recent merge.
 SEARCHES_PER_MERGE = 6
+# After a lone merge, only the new cluster is searched if more than this many are stale.
+FEW_STALE = 3
 # Clusters are renumbered when fewer than this share of the numbers are in use.
 COMPACT_BELOW = 0.75
+RANKS = 2**32
 
 
 class Schedule(ABC):
-    """Each cluster's `neighbour` and its `gap`. Where `stale`, the gap is only a lower bound."""
+    """Each cluster's link: its `neighbour`, the `gap`, and `tie`, their two ranks as one number.
+
+    Where `stale`, the link is only a lower bound in the order of pairs.
+    """
 
     def __init__(self, clusters: Clusters) -> None:
         self.clusters, self.xp = clusters, clusters.xp
         like = clusters.gauge.label
         self.remaining: int = like.shape[0]
-        self.neighbour = indices(self.remaining, like)
+        self.neighbour, self.tie = indices(self.remaining, like), filled(self.remaining, 0, like)
         self.gap = filled(self.remaining, -self.xp.inf, like)
         self.stale = filled(self.remaining, True, like)
 
     def record(self, queries: Array, neighbour: Array, gap: Array) -> None:
+        xp, rank = self.xp, self.clusters.gauge.rank
+        own, other = rank[queries], rank[neighbour]
+        put(self.tie, queries, xp.minimum(own, other) * RANKS + xp.maximum(own, other))
         put(self.neighbour, queries, neighbour)
         put(self.gap, queries, gap)
         put(self.stale, queries, False)
-
-    def _ranks(self, links: Array) -> tuple[Array, Array]:
-        """The lower and the higher rank of each cluster and its neighbour."""
-        rank = self.clusters.gauge.rank
-        own, other = rank[links], rank[self.neighbour[links]]
-        return self.xp.minimum(own, other), self.xp.maximum(own, other)
-
-    def _tie_order(self, links: Array) -> Array:
-        lower, higher = self._ranks(links)
-        return lower * 2**32 + higher
 
     @abstractmethod
     def to_search(self) -> Array:
         """The clusters to search now, in ascending order."""
 
     @abstractmethod
-    def merge_certain(self) -> tuple[Array, Array, Array]:
-        """Make the merges that are certain. Return a row from each side, and the gaps."""
+    def merge_certain(self) -> tuple[Array, Array]:
+        """Make the merges that are certain. Return their ties, which name a row on each side, and
+        their gaps."""
 
 
 class _Pairwise(Schedule):
-    """Merges of disjoint pairs. One merged away has an infinite gap, a new one a gap of -inf."""
+    """Merges of disjoint pairs. One merged away has an infinite gap, a new one a gap of -inf.
+
+    Searching every stale cluster in every round turns cubic when one hub is everyone's neighbour,
+    so searches are rationed by the merges that they bring.
+    """
 
     def __init__(self, clusters: Clusters) -> None:
         super().__init__(clusters)
-        self.budget = self.remaining
+        self.newest = self.neighbour
 
-    def _lowest_stale(self) -> Array:
-        xp = self.xp
-        stale = xp.nonzero(self.stale)[0]
-        if stale.shape[0] <= self.budget:
+    def to_search(self) -> Array:
+        xp, merges = self.xp, self.newest.shape[0]
+        if merges == 1 and xp.count_nonzero(self.stale) > FEW_STALE:
+            return self.newest
+        stale, budget = (
+            xp.nonzero(self.stale)[0],
+            self.clusters.spare_searches + SEARCHES_PER_MERGE * merges,
+        )
+        if stale.shape[0] <= budget:
             return stale
-        return xp.sort(stale[argpartition(self.gap[stale], self.budget, xp=xp)[: self.budget]])
+        return xp.sort(stale[argpartition(self.gap[stale], budget, xp=xp)[:budget]])
 
-    def _first_link(self, gap: Array) -> Array:
-        """The cluster whose link to its neighbour comes first, as an array of one."""
-        xp = self.xp
-        tied = xp.nonzero(gap == xp.min(gap))[0]
+    def _first_links(self, among: Array) -> Array:
+        """Those of `among` whose link comes first; more than one only if they name one pair."""
+        gap = self.gap[among]
+        return self._first_of_tied(among[gap == gap[self.xp.argmin(gap)]])
+
+    def _first_of_tied(self, tied: Array) -> Array:
         if tied.shape[0] == 1:
             return tied
-        return tied[xp.argmin(self._tie_order(tied), keepdims=True)]
+        tie = self.tie[tied]
+        return tied[tie == tie[self.xp.argmin(tie)]]
 
-    def _merge(self, links: Array) -> tuple[Array, Array, Array]:
-        xp, other, gap = self.xp, self.neighbour[links], self.gap[links]
-        lower = self.clusters.gauge.rank[links] < self.clusters.gauge.rank[other]
-        a, b = xp.where(lower, links, other), xp.where(lower, other, links)
-        merged = *self._ranks(links), gap
-        self.remaining -= a.shape[0]
-        self.budget = SPARE_SEARCHES + SEARCHES_PER_MERGE * a.shape[0]
+    def _merge(self, links: Array) -> tuple[Array, Array]:
+        xp, other, tie, gap = self.xp, self.neighbour[links], self.tie[links], self.gap[links]
+        lower = self.clusters.gauge.rank[links] == tie // RANKS
+        a = self.newest = xp.where(lower, links, other)
         if not a.shape[0]:
-            return merged
+            return tie, gap
+        b = links + other - a
+        self.remaining -= a.shape[0]
         self.clusters.merge(a, b, gap)
-        touched = xp.zeros_like(self.stale)
-        put(touched, xp.concat([a, b]), True)
-        self.stale |= touched[self.neighbour]
+        if a.shape[0] == 1:
+            self.stale |= (self.neighbour == a) | (self.neighbour == b)
+        else:
+            touched = xp.zeros_like(self.stale)
+            put(touched, xp.concat([a, b]), True)
+            self.stale |= touched[self.neighbour]
         put(self.stale, a, True)
         put(self.gap, a, -xp.inf)
         put(self.stale, b, False)
@@ -103,74 +108,59 @@ class _Pairwise(Schedule):
         put(self.neighbour, b, b)
         if 1 < self.remaining < COMPACT_BELOW * self.gap.shape[0]:
             self._compact()
-        return merged
+        return tie, gap
 
     def _compact(self) -> None:
         alive = self.gap < self.xp.inf
-        keep = self.xp.nonzero(alive)[0]
+        keep, number = self.xp.nonzero(alive)[0], self.xp.maximum(counting(alive), 0)
         self.clusters.compact(keep)
         # A neighbour that was merged away is stale, and may become any valid number.
-        self.neighbour = self.xp.maximum(counting(alive), 0)[self.neighbour[keep]]
-        self.gap, self.stale = self.gap[keep], self.stale[keep]
+        self.neighbour, self.newest = number[self.neighbour[keep]], number[self.newest]
+        self.gap, self.tie, self.stale = self.gap[keep], self.tie[keep], self.stale[keep]
 
 
 class Reciprocal(_Pairwise):
     """For reducible linkages, all reciprocal nearest pairs merge at once (Murtagh 1983).
 
-    Searching every stale cluster in every round turns cubic when one hub is everyone's neighbour.
-    So searches are rationed by the merges they bring, and one always extends the chain of nearest
-    neighbours from the closest link, which reaches a reciprocal pair in O(1) amortised steps.
+    A round without one extends the chain of nearest neighbours from the first link, which reaches
+    a reciprocal pair in O(1) amortised steps.
     """
 
-    def to_search(self) -> Array:
+    def merge_certain(self) -> tuple[Array, Array]:
         xp = self.xp
-        if xp.count_nonzero(self.stale) > self.budget:
-            waiting = self.stale[self.neighbour] & ~self.stale
-            if xp.any(waiting):
-                tip = self.neighbour[self._first_link(xp.where(waiting, self.gap, xp.inf))]
-                put(self.gap, tip, -xp.inf)
-        return self._lowest_stale()
-
-    def merge_certain(self) -> tuple[Array, Array, Array]:
-        xp, neighbour = self.xp, self.neighbour
-        own = indices(neighbour.shape[0], neighbour)
-        links = xp.nonzero((neighbour[neighbour] == own) & (own < neighbour))[0]
-        links = links[~(self.stale[links] | self.stale[neighbour[links]])]
-        if not links.shape[0] and not xp.any(self.stale):
+        fresh = xp.nonzero(~self.stale & (self.gap < xp.inf))[0]
+        other = self.neighbour[fresh]
+        waits = self.stale[other]
+        links = fresh[(self.neighbour[other] == fresh) & (fresh < other) & ~waits]
+        if links.shape[0]:
+            return self._merge(links)
+        if (waiting := fresh[waits]).shape[0]:
+            link = self._first_links(waiting)[:1]
+            tip = self.neighbour[link]
+            # If the neighbour's bound does not come before the link, nothing nearer to it can.
+            if xp.any(self._first_links(xp.concat([link, tip])) == link):
+                return self._merge(link)
+            put(self.gap, tip, -xp.inf)
+        elif not xp.any(self.stale):
             # Sums taken in different orders can close a ring of ties. Its first link is as good
             # as reciprocal.
-            links = self._first_link(self.gap)
+            links = self._first_links(fresh)[:1]
         return self._merge(links)
 
 
 class ClosestFirst(_Pairwise):
     """For centroid and median linkage, where a merge can create a closer pair: one at a time.
 
-    A pair is seen by whichever of the two was searched later, so the least gap bounds every pair
+    A pair is seen by whichever of the two was searched later, so the first link bounds every pair
     from below and is certain unless stale (Müllner 2011).
     """
 
-    def __init__(self, clusters: Clusters) -> None:
-        super().__init__(clusters)
-        # By rank, since numbers change: where each cluster's last link stood among ties.
-        self.tie_bound = self.xp.zeros_like(self.neighbour)
-
-    def record(self, queries: Array, neighbour: Array, gap: Array) -> None:
-        super().record(queries, neighbour, gap)
-        put(self.tie_bound, self.clusters.gauge.rank[queries], self._tie_order(queries))
-
-    def to_search(self) -> Array:
-        return self._lowest_stale()
-
-    def merge_certain(self) -> tuple[Array, Array, Array]:
-        xp = self.xp
-        tied = xp.nonzero(self.gap == xp.min(self.gap))[0]
-        if tied.shape[0] > 1:
-            order = self.tie_bound[self.clusters.gauge.rank[tied]]
-            tied = tied[order == xp.min(order)]
-        link = tied[~self.stale[tied]]
+    def merge_certain(self) -> tuple[Array, Array]:
+        first = self.xp.nonzero(self.gap == self.gap[self.xp.argmin(self.gap)])[0]
+        first = self._first_of_tied(first)
+        link = first[~self.stale[first]]
         if not link.shape[0]:
-            put(self.gap, tied, -xp.inf)
+            put(self.gap, first, -self.xp.inf)
         return self._merge(link[: min(link.shape[0], 1)])
 
 
@@ -180,33 +170,38 @@ class Spanning(Schedule):
     Queries are rows. The largest cluster sits each round out: the others' links are enough.
     """
 
-    def _shortest_links(self, rows: Array) -> Array:
-        """Among `rows`, the one with the first link for each cluster, by label."""
+    def _first_of_each(self, rows: Array, values: Array) -> tuple[Array, Array]:
+        """Those of `rows` with the least of the values in their cluster; and that, by label."""
         label = self.clusters.gauge.label[rows]
-        order = lexical_order(label, self.gap[rows], self._tie_order(rows))
-        return rows[order[run_starts(label[order])]]
+        least = scatter_min(self.gap.shape[0], label, values)
+        return rows[values == least[label]], least
 
     def to_search(self) -> Array:
         xp, label = self.xp, self.clusters.gauge.label
         labels, counts = xp.unique_counts(label)
         self.taking_part = label != xp.max(xp.where(counts == xp.max(counts), labels, -1))
-        links = self._shortest_links(xp.nonzero(self.taking_part & ~self.stale)[0])
-        known = xp.full_like(self.gap, xp.inf)
-        put(known, label[links], self.gap[links])
+        fresh = xp.nonzero(self.taking_part & ~self.stale)[0]
+        known = self._first_of_each(fresh, self.gap[fresh])[1]
         return xp.nonzero(self.taking_part & self.stale & (self.gap <= known[label]))[0]
 
-    def merge_certain(self) -> tuple[Array, Array, Array]:
+    def merge_certain(self) -> tuple[Array, Array]:
         xp, label = self.xp, self.clusters.gauge.label
-        links = self._shortest_links(xp.nonzero(self.taking_part & ~self.stale)[0])
+        links = xp.nonzero(self.taking_part & ~self.stale)[0]
+        links = self._first_of_each(links, self.gap[links])[0]
+        for rank in (lambda tie: tie // RANKS, lambda tie: tie % RANKS):
+            links = self._first_of_each(links, xp.astype(rank(self.tie[links]), xp.float64))[0]
         source, target = label[links], label[self.neighbour[links]]
         # A link is followed only towards an earlier one. That takes a mutual link once, and lets no
         # ring form where rounding makes a distance differ by direction.
-        place = xp.full_like(label, -1)
-        order = lexical_order(self.gap[links], self._tie_order(links))
-        put(place, source[order], indices(order.shape[0], order))
-        once = place[target] < place[source]
-        links = links[once]
-        self.clusters.merge(target[once], source[once], self.gap[links])
+        chosen = xp.full_like(label, -1)
+        put(chosen, source, links)
+        theirs = xp.maximum(chosen[target], 0)
+        earlier = target < source
+        for key in (self.tie, self.gap):
+            earlier = (key[theirs] < key[links]) | ((key[theirs] == key[links]) & earlier)
+        follow = xp.nonzero(earlier | (chosen[target] < 0))[0]
+        links = links[follow]
+        self.clusters.merge(target[follow], source[follow], self.gap[links])
         self.stale |= label[self.neighbour] == label
         self.remaining -= links.shape[0]
-        return *self._ranks(links), self.gap[links]
+        return self.tie[links], self.gap[links]

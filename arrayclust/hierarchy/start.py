@@ -6,7 +6,7 @@ from typing import NamedTuple
 from arrayclust.backend.arrays import Array, indices
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
-from arrayclust.kernels import pair_work, portable, primitives
+from arrayclust.kernels import pair_work, primitives
 from arrayclust.kernels.boxes import gap_measure, share_opened, spatial_order
 
 # Boxes are tried from this many rows, and kept if a search opens less than this share of them.
@@ -28,7 +28,7 @@ def arrange(space: Space, weight: Array, backend: Backend) -> Start:
     """Put the rows in spatial order, if boxes around them would save work."""
     n, measure = weight.shape[0], space.measure
     run, bound = primitives(backend, pair_work(n * n, measure.width)), gap_measure(measure)
-    if bound is not None and n >= FEWEST_BOXED and run is not portable:
+    if bound is not None and n >= FEWEST_BOXED:
         order = spatial_order(space.points, measure)
         ordered = space.rows(order)
         if (opened := share_opened(ordered.points, measure, bound)) < MOST_OPENED:

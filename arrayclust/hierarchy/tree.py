@@ -1,14 +1,19 @@
 """The result of `hclust`."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.errors import whole_number
 from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.hierarchy.assignment import nearest_groups
 from arrayclust.hierarchy.cophenetic import cophenetic_correlation
 from arrayclust.hierarchy.layout import leaf_starts
+from arrayclust.hierarchy.linkages import LINKAGES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,12 +39,18 @@ class Tree:
     """
 
     def __init__(
-        self, linkage: np.ndarray, method: str, dissimilarity: Dissimilarity, backend: str, run: Run
+        self,
+        linkage: np.ndarray,
+        method: str,
+        dissimilarity: Dissimilarity,
+        sample_weight: np.ndarray | None,
+        backend: str,
+        run: Run,
     ) -> None:
         self.linkage, self.method, self.dissimilarity = linkage, method, dissimilarity
         self.metric, self.names = dissimilarity.metric, dissimilarity.names
         self.n: int = len(linkage) + 1
-        self.backend, self.run = backend, run
+        self.sample_weight, self.backend, self.run = sample_weight, backend, run
 
     @property
     def heights(self) -> np.ndarray:
@@ -63,16 +74,54 @@ class Tree:
         return order
 
     def cophenetic_correlation(
-        self, *, backend: str | None = None, progress: bool | None = None
+        self,
+        *,
+        max_rows: int | None = 50_000,
+        seed: int | None = 0,
+        backend: str | None = None,
+        progress: bool | None = None,
     ) -> float:
         """How well the tree keeps the distances: their correlation with the heights of joining.
 
-        Each pair of rows counts once, whatever its weights. Time is quadratic, memory linear.
-        NaN if the distances or the heights are all equal.
+        Each pair of rows counts once, whatever its weights. Time is quadratic and memory linear,
+        so above `max_rows` it is estimated from that many random rows, with a warning. NaN if the
+        distances or the heights are all equal.
         """
+        places = np.arange(self.n)
+        if max_rows is not None and self.n > whole_number("max_rows", max_rows, 3):
+            warnings.warn(
+                f"The cophenetic correlation is estimated from a sample of {max_rows:,} of the "
+                f"{self.n:,} rows. Pass max_rows=None for the exact value.",
+                stacklevel=2,
+            )
+            places = np.sort(np.random.default_rng(seed).choice(self.n, max_rows, replace=False))
         chosen, space = self.dissimilarity._placed(backend)
-        space = space.rows(chosen.asarray(self.order))
-        return cophenetic_correlation(self.linkage, self._starts, space, chosen, progress)
+        space = space.rows(chosen.asarray(self.order[places]))
+        return cophenetic_correlation(self.linkage, self._starts, places, space, chosen, progress)
+
+    def predict(
+        self,
+        new_rows: Any,
+        k: int | None = None,
+        *,
+        height: float | None = None,
+        backend: str | None = None,
+        progress: bool | None = None,
+    ) -> Array:
+        """The label, as `cutree` gives them, of the group nearest to each new row.
+
+        Nearest is by the tree's own linkage, for a row of weight 1; the lowest label wins a tie.
+        """
+        from arrayclust.hierarchy.cuts import cutree
+
+        if (labels := cutree(self, k, height=height)).ndim > 1:
+            raise ValueError("predict takes one k or one height, not a list.")
+        chosen, old = self.dissimilarity._placed(backend)
+        new, origin = self.dissimilarity._coder.new_rows(new_rows, old, chosen)
+        weights = np.ones(self.n) if self.sample_weight is None else self.sample_weight
+        tree = self.linkage, self._starts, LINKAGES[self.method], weights
+        with np.errstate(over="ignore", invalid="ignore"):
+            return origin.asarray(nearest_groups(*tree, labels, old, new, chosen, progress))
 
     def plot(
         self,

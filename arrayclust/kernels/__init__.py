@@ -1,8 +1,9 @@
 """The few hot primitives: `portable` defines them, and `cpu` holds fused equivalents."""
 
+from dataclasses import replace
 from types import ModuleType
 
-from arrayclust.backend.selection import Backend
+from arrayclust.backend.selection import Backend, host
 from arrayclust.kernels import portable
 
 # Below this much work the portable code is done before Numba has loaded its kernels.
@@ -23,6 +24,11 @@ def primitives(backend: Backend, work: int) -> ModuleType:
 
         return cpu
     return portable
+
+
+def host_primitives(backend: Backend, work: int) -> ModuleType:
+    """The same, for a part of the backend's job that runs on the host."""
+    return primitives(replace(host(), kernels=backend.kernels), work)
 
 
 def mixture_work(rows: int, components: int, width: int) -> int:

@@ -9,15 +9,19 @@ import math
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, indices, spans
-from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.arrays import Array, indices, scatter_min
 from arrayclust.kernels import measures as m
-from arrayclust.kernels import portable
 
 LEAF = 32
 # The columns of a run are compared on about this many of its rows.
 SPREAD_SAMPLE = 32
-PROBES = 16
+# The share of boxes opened is judged from this many rows, their neighbours in the order, and boxes.
+PROBES, WINDOW, PROBED_BOXES = 16, 4096, 2048
+# With r a rough distance and e the error in the means, r - e bounds the true distance from below,
+# and (r - e)^2 >= (1 - h) r^2 - e^2 / h. A mean c is off by at most 2^-53 |c|, so
+# e <= 2^-52 |query| + 2^-53 r. We take h = 2^-20, and as much again to cover all rounding.
+SHRINK = 1 - 2.0**-19
+SLACK = 2.0 ** (-104 + 21)
 
 
 def gap_measure(measure: m.Measure) -> m.Measure | None:
@@ -49,26 +53,30 @@ def spatial_order(points: Array, measure: m.Measure) -> Array:
         widest = xp.argmax(xp.var(xp.reshape(values, (-1, runs.shape[0], d)), axis=0), axis=1)
         by_value = xp.argsort(flat[runs * d + widest[:, None]], axis=1, stable=False)
         order = xp.reshape(xp.take_along_axis(runs, by_value, axis=1), (-1,))
-    return _without_repeats(order, n)
-
-
-def _without_repeats(order: Array, n: int) -> Array:
-    xp = array_namespace(order)
-    by_row = xp.argsort(order, stable=False)
-    return order[xp.sort(by_row[xp.searchsorted(order[by_row], indices(n, order))], stable=False)]
+    # Keep the first place of each row.
+    first = scatter_min(n, order, xp.astype(place, xp.float64))
+    return order[first[order] == xp.astype(place, xp.float64)]
 
 
 def share_opened(points: Array, measure: m.Measure, bound: m.Measure) -> float:
     """The share of boxes that a typical search opens, judged by a few rows' near neighbours."""
     xp, (n, d) = array_namespace(points), points.shape
-    probes = points[:: max(n // PROBES, 1), :]
-    reach = xp.sort(portable.distances(measure, probes, points), axis=1, stable=False)
-    reach = reach[:, min(LEAF, n - 1), None]
-    opened = 0
-    for part in spans(n // LEAF, tile_cells(points) // (d * max(LEAF, probes.shape[0]))):
-        leaves = xp.reshape(points[part.start * LEAF : part.stop * LEAF, :], (-1, LEAF, d))
-        low, high = xp.min(leaves, axis=1).T[:, None, :], xp.max(leaves, axis=1).T[:, None, :]
-        gaps = xp.maximum(low - probes.T[:, :, None], probes.T[:, :, None] - high)
-        gaps = xp.where(gaps > 0, gaps, 0.0)
-        opened += int(xp.count_nonzero(bound.between(xp, gaps, xp.zeros_like(low)) <= reach))
-    return max(opened, 1) / (probes.shape[0] * max(n // LEAF, 1))
+    leaves = max(n // LEAF, 1)
+    tested = indices(leaves, points)[:: math.ceil(leaves / PROBED_BOXES)]
+    runs = xp.minimum(indices(LEAF, points)[:, None] + LEAF * tested, n - 1)
+    low = high = xp.take(points, runs[0, :], axis=0)
+    for place in range(1, LEAF):
+        rows = xp.take(points, runs[place, :], axis=0)
+        low, high = xp.minimum(low, rows), xp.maximum(high, rows)
+    opened, probes, window = (
+        0,
+        range(0, n, math.ceil(n / PROBES)),
+        max(WINDOW * 16 // max(d, 16), 512),
+    )
+    for row in probes:
+        near, own = points[max(row - window // 2, 0) : min(row + window // 2, n), :], points[row, :]
+        reach = xp.sort(measure.between(xp, own[:, None, None], near.T[:, None, :])[0, :])
+        gaps = xp.maximum(low - own, own - high).T[:, None, :]
+        gaps = bound.between(xp, xp.where(gaps > 0, gaps, 0.0), xp.zeros_like(gaps[..., :1]))
+        opened += int(xp.count_nonzero(gaps <= reach[min(LEAF, near.shape[0] - 1)]))
+    return max(opened / (len(probes) * tested.shape[0]), 1 / leaves)

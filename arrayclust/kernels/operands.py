@@ -1,8 +1,26 @@
-"""The bundles of arrays that the primitives take."""
+"""What the primitives take, and the formulas that all their implementations share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from arrayclust.backend.arrays import Array
+
+# Covers whatever underflows in float32.
+TINY = 1e-30
+# Covers the float64 rounding of a bound that float32 gave.
+SHORTLIST_MARGIN = 1 - 2.0**-40
+
+
+def float32_error(width: int) -> float:
+    """In float32, |x|² + |y|² - 2 x.y is within this share of |x|² + |y|² of the truth.
+
+    In units of 2^-24 of that sum, rounding the inputs costs at most 3, and each of the width + 2
+    additions at most 2, in whatever order. The rest covers second-order terms and float64.
+    """
+    return (width + 8) * 2.0**-23 * (1 + width * 2.0**-22)
+
+
+def ward_factor(size_a: Any, size_b: Any) -> Any:
+    return (2 * size_a * size_b) / (size_a + size_b)
 
 
 class Gauge(NamedTuple):
@@ -26,11 +44,24 @@ class Gauge(NamedTuple):
 
 
 class Members(NamedTuple):
-    """Rows sorted by their `owner`, with the `weight` that each has in a sum."""
+    """Rows with their `owner`, and the `weight` that each has in a sum."""
 
     points: Array
     owner: Array
     weight: Array
+
+    def by_owner(self, xp: Any) -> "Members":
+        order = xp.argsort(self.owner, stable=True)
+        return Members(*(xp.take(field, order, axis=0) for field in self))
+
+
+class Sketch(NamedTuple):
+    """Points in float32, shifted and scaled. (floors[a] + floors[b] - 2 rows[a].rows[b]) * `scale`
+    is at most their squared distance plus their offsets."""
+
+    rows: Array
+    floors: Array
+    scale: float
 
 
 class Reduction(NamedTuple):

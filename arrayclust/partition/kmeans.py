@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from arrayclust.backend.arrays import Array, filled, to_host
 from arrayclust.backend.errors import non_negative, whole_number
 from arrayclust.backend.progress import progress_bar
-from arrayclust.backend.selection import Backend, home, host, select
-from arrayclust.kernels import pair_work, primitives
+from arrayclust.backend.selection import Backend, home, select
+from arrayclust.kernels import host_primitives, pair_work, primitives
 from arrayclust.partition.lloyd import Rows, Solution, hartigan, lloyd, settled
 from arrayclust.partition.result import LARGEST, KMeans
 from arrayclust.partition.seeding import plus_plus, seeding_rows
@@ -90,7 +90,7 @@ class Problem:
                 lloyd(rows, settled(rows, start, filled(n, -1, x)), self.tol, limit)
             )
         sample, rough = seeding_rows(rows, k, rng), self.tol and max(self.tol, ROUGH_TOL)
-        on_host = primitives(replace(host(), kernels=self.backend.kernels), work)
+        on_host = host_primitives(self.backend, work)
 
         def run() -> Solution:
             begun = settled(rows, plus_plus(*sample, k, rng, on_host), filled(n, -1, x))

@@ -1,10 +1,26 @@
 """The primitives as Numba kernels: threaded, in vector registers, and equal to `portable`."""
 
+from arrayclust.kernels import loops
 from arrayclust.kernels.cpu.assignment import assign
+from arrayclust.kernels.cpu.listed import nearest_listed
 from arrayclust.kernels.cpu.members import nearest_cluster
 from arrayclust.kernels.cpu.mixture import mixture_pass
 from arrayclust.kernels.cpu.points import distances, nearest
+from arrayclust.kernels.cpu.runtime import kernel
+from arrayclust.kernels.cpu.shortlist import shortlist
 
 NAME = "numba"
+join_pairs, raise_to_parts = kernel(loops.join_pairs), kernel(loops.raise_to_parts)
 
-__all__ = ["NAME", "assign", "distances", "mixture_pass", "nearest", "nearest_cluster"]
+__all__ = [
+    "NAME",
+    "assign",
+    "distances",
+    "join_pairs",
+    "mixture_pass",
+    "nearest",
+    "nearest_cluster",
+    "nearest_listed",
+    "raise_to_parts",
+    "shortlist",
+]

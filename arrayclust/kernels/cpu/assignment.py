@@ -1,9 +1,4 @@
-"""The K-means step: screened in float32, and settled in float64 wherever that leaves doubt.
-
-For x and c shifted and scaled to about 1, the screen's |c|² - 2 x.c is within g (|x|² + |c|²) of
-the truth, with g = (d + 8) 2^-23: rounding the inputs costs at most 3 units of 2^-24 on that sum,
-the d + 1 additions 2 (d + 1) more, and the rest covers float64's own rounding.
-"""
+"""The K-means step: screened in float32, and settled in float64 wherever that leaves doubt."""
 
 import math
 from typing import Any
@@ -30,13 +25,11 @@ from arrayclust.kernels.cpu.runtime import (
     scratch,
 )
 from arrayclust.kernels.measures import Squares
-from arrayclust.kernels.operands import Tally
+from arrayclust.kernels.operands import TINY, Tally, float32_error
 
 TILE = 32 * LANES
 # Centres screened together, so that their sums overlap in the pipeline.
 TOGETHER = 4
-# Covers whatever underflows in float32.
-TINY = 1e-30
 
 
 def assign(
@@ -49,7 +42,7 @@ def assign(
     (n, d), k, centres = x.shape, len(centres), np.ascontiguousarray(centres)
     origin = np.median(centres, axis=0)
     unit = 2.0 ** -math.frexp(np.abs(centres - origin).max() or 1)[1]
-    error, near = (d + 8) * 2.0**-23, (centres - origin) * unit
+    error, near = float32_error(d), (centres - origin) * unit
     squares = np.sum(near * near, axis=1)
     # Each row is -2 c and then the least that |c|² could be. Padding can never be nearest.
     table = np.zeros((k + -k % TOGETHER, d + 1), dtype=np.float32)

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayclust.kernels.boxes import LEAF
+from arrayclust.kernels import operands
+from arrayclust.kernels.boxes import LEAF, SHRINK
 from arrayclust.kernels.cpu.lanes import (
     LANES,
     any_in_both,
@@ -21,11 +22,6 @@ from arrayclust.kernels.cpu.measures import between
 from arrayclust.kernels.cpu.runtime import inline, kernel, scratch
 from arrayclust.kernels.operands import Gauge
 
-# With r a rough distance and e the error in the means, r - e bounds the true distance from below,
-# and (r - e)^2 >= (1 - h) r^2 - e^2 / h. A mean c is off by at most 2^-53 |c|, so
-# e <= 2^-52 |query| + 2^-53 r. We take h = 2^-20, and as much again to cover all rounding.
-SHRINK = 1 - 2.0**-19
-SLACK = 2.0 ** (-104 + 21)
 DEPTH = 64 + LANES
 # The lines of `Walk.lanes`. `FLOOR` is the offset, less any slack.
 LABEL, OFFSET, SIZE, FLOOR, BEST = (line * LANES for line in range(5))
@@ -134,9 +130,7 @@ def _push(walk: Any, node: int, bound: Any) -> None:
     store(walk.bounds, top * LANES, bound)
 
 
-@inline
-def ward_factor(size_a: Any, size_b: Any) -> Any:
-    return (2 * size_a * size_b) / (size_a + size_b)
+ward_factor = inline(operands.ward_factor)
 
 
 @inline

@@ -25,6 +25,7 @@ from arrayclust.kernels.operands import Gauge, Members, Reduction
 
 # A leaf's values for one query are handled as one vector.
 assert LEAF == LANES
+FEW_ROWS = 4
 
 
 def nearest_cluster(
@@ -39,8 +40,17 @@ def nearest_cluster(
 ) -> tuple[np.ndarray, np.ndarray]:
     index, gap = np.zeros(len(queries), dtype=np.int64), np.full(len(queries), np.inf)
     search, clusters = (gauge, queries, index, gap), len(gauge.label)
+    if (
+        len(pending.owner) <= (FEW_ROWS if gauge.boxed else 3 * FEW_ROWS)
+        and len(queries) <= LANES + FEW_ROWS
+    ):
+        panel, raw = np.empty((measure.width + 2, LANES)), np.empty(clusters)
+        _fold_few(measure, *reduction, *pending, *everyone, stored, slots, search, panel, raw)
+        return index, gap
     starts = np.searchsorted(pending.owner, np.arange(len(queries) + 1))
     counts = np.diff(starts)
+    if len(pending.owner):
+        everyone = everyone.by_owner(np)
 
     def scan(ready: np.ndarray) -> None:
         def task(part: slice, stop: np.ndarray) -> None:
@@ -62,7 +72,7 @@ def nearest_cluster(
             _fold(measure, bound, reduction, sides, boxes, search, which[part], buffers, stop)
 
         work = pair_work(rows * len(everyone.owner), measure.width)
-        in_parallel(task, len(which), max(1, LANES * len(which) // rows), work)
+        in_parallel(task, len(which), LANES if prune else max(1, LANES * len(which) // rows), work)
 
     if (ready := np.flatnonzero(counts == 0)).size:
         scan(ready)
@@ -70,7 +80,7 @@ def nearest_cluster(
     if (kept := np.flatnonzero((counts > 0) & (slots >= 0))).size:
         fold(kept, False)
     if (passing := np.flatnonzero(slots < 0)).size:
-        fold(passing, gauge.boxed and counts[passing].sum() > LANES)
+        fold(passing, gauge.boxed)
     return index, gap
 
 
@@ -88,6 +98,9 @@ def _scan(raw: Any, at: int, left: int, search: Any, i: int) -> None:
         near = values <= gap[i]
         if not any_in_both(near, near):
             return
+        # Unless clusters are in spatial order, a later one loses a tie.
+        if not (gauge.boxed or any_in_both(values < gap[i], near)):
+            return
     for j in range(left, left + count):
         value = item(raw, at + j - left) / (mass * item(gauge.mass, j))
         value += offset + item(gauge.offset, j)
@@ -103,6 +116,47 @@ def _scan_stored(stored: Any, slots: Any, search: Any, which: Any) -> None:
     for i in which:
         for left in range(0, stored.shape[1], LEAF):
             _scan(stored, slots[i] * stored.shape[1] + left, left, search, i)
+
+
+@kernel
+def _fold_few(
+    measure: Any,
+    largest: bool,
+    power: float,
+    rows: Any,
+    query_of: Any,
+    row_weight: Any,
+    points: Any,
+    owner: Any,
+    weight: Any,
+    stored: Any,
+    slots: Any,
+    search: Any,
+    panel: Any,
+    scratch_row: Any,
+) -> None:
+    """For a few pending rows, everyone else takes the lanes, in any order."""
+    row, spare = 0, (len(panel) - 1) * LANES
+    for i in range(len(slots)):
+        raw = scratch_row if slots[i] < 0 else stored[slots[i]]
+        for j in range(len(raw) if slots[i] < 0 else 0):
+            raw[j] = 0.0
+        while row < len(rows) and query_of[row] == i:
+            for first in range(0, len(points), LANES):
+                for lane in range(LANES):
+                    fill_lane(panel, lane, points, min(first + lane, len(points) - 1))
+                store(
+                    panel, spare, raised(between(measure, panel, rows, row * rows.shape[1]), power)
+                )
+                for j in range(first, min(first + LANES, len(points))):
+                    value, at = item(panel, spare + j - first), np.uint64(owner[np.uint64(j)])
+                    if largest:
+                        raw[at] = max(raw[at], value)
+                    else:
+                        raw[at] += value * item(weight, j) * row_weight[row]
+            row += 1
+        for left in range(0, len(raw), LEAF):
+            _scan(raw, left, left, search, i)
 
 
 # A group takes no further query once it has this many rows.

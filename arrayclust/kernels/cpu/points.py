@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 
 from arrayclust.kernels import pair_work
-from arrayclust.kernels.boxes import LEAF, gap_measure
+from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK, gap_measure
 from arrayclust.kernels.cpu.boxes import (
     BEST,
     FLOOR,
     LABEL,
     OFFSET,
-    SHRINK,
     SIZE,
-    SLACK,
     build_boxes,
     enter_lane,
     new_walk,
@@ -32,10 +30,13 @@ from arrayclust.kernels.cpu.lanes import (
     transpose_block,
     where,
 )
+from arrayclust.kernels.cpu.listed import nearest_listed
 from arrayclust.kernels.cpu.measures import between, fill_lane, new_panel, rough_squares
 from arrayclust.kernels.cpu.runtime import in_parallel, inline, kernel, scratch
 from arrayclust.kernels.measures import CentreSquares, Measure, Squares
 from arrayclust.kernels.operands import Gauge
+
+FEW_QUERIES = 3
 
 
 def new_chunk() -> tuple[np.ndarray, np.ndarray]:
@@ -84,8 +85,11 @@ def _distances(
 def nearest(
     measure: Measure, points: np.ndarray, gauge: Gauge, queries: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    screen = isinstance(measure, (Squares, CentreSquares))
+    if screen and len(queries) <= FEW_QUERIES:
+        return nearest_listed(measure, points, gauge, queries)
     index, gap = np.empty(len(queries), dtype=np.int64), np.empty(len(queries))
-    screen, bound = isinstance(measure, Squares | CentreSquares), gap_measure(measure) or measure
+    bound = gap_measure(measure) or measure
     # For one panel, building the boxes costs as much as opening them all.
     prune = gauge.boxed and len(queries) > LANES
     boxes = build_boxes(points, np.arange(len(points) * prune), measure.width, gauge, prune)

@@ -1,9 +1,27 @@
 """The definition of each primitive, in the Array API."""
 
+from arrayclust.kernels.loops import join_pairs, raise_to_parts
 from arrayclust.kernels.portable.assignment import assign
 from arrayclust.kernels.portable.mixture import mixture_pass
-from arrayclust.kernels.portable.search import distances, nearest, nearest_cluster
+from arrayclust.kernels.portable.search import (
+    distances,
+    nearest,
+    nearest_cluster,
+    nearest_listed,
+    shortlist,
+)
 
 NAME = "portable"
 
-__all__ = ["NAME", "assign", "distances", "mixture_pass", "nearest", "nearest_cluster"]
+__all__ = [
+    "NAME",
+    "assign",
+    "distances",
+    "join_pairs",
+    "mixture_pass",
+    "nearest",
+    "nearest_cluster",
+    "nearest_listed",
+    "raise_to_parts",
+    "shortlist",
+]

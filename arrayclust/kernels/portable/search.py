@@ -4,11 +4,24 @@ from math import isqrt
 from typing import Any
 
 from array_api_compat import array_namespace
+from array_api_extra import argpartition
 
 from arrayclust.backend.arrays import Array, Segments, filled, indices, put, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.measures import Measure
-from arrayclust.kernels.operands import Gauge, Members, Reduction
+from arrayclust.kernels.operands import (
+    SHORTLIST_MARGIN,
+    TINY,
+    Gauge,
+    Members,
+    Reduction,
+    Sketch,
+    ward_factor,
+)
+from arrayclust.kernels.portable.boxes import Boxes
+
+# A tile of queries first searches its own boxes and this many more, for a bound.
+FIRST_BOXES = 4
 
 
 def distances(measure: Measure, x: Array, y: Array) -> Array:
@@ -20,12 +33,68 @@ def distances(measure: Measure, x: Array, y: Array) -> Array:
 def nearest(measure: Measure, points: Array, gauge: Gauge, queries: Array) -> tuple[Array, Array]:
     """For each of the points numbered in `queries`: its nearest point, and the gauged distance."""
     xp = array_namespace(points)
-    columns = _by_column(xp, points)
-    index, gap = xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
-    for part in spans(queries.shape[0], tile_cells(points) // points.shape[0]):
-        raw = _tile(xp, measure, xp.take(columns, queries[part], axis=1), columns)
-        index[part], gap[part] = _closest(xp, raw, gauge, queries[part])
+    columns, everyone = _by_column(xp, points), indices(points.shape[0], points)
+
+    def among(queries: Array, targets: Array) -> tuple[Array, Array]:
+        others = columns if targets is everyone else xp.take(columns, targets, axis=1)
+        index, gap = _results(xp, queries)
+        for part in spans(queries.shape[0], tile_cells(points) // targets.shape[0]):
+            raw = _tile(xp, measure, xp.take(columns, queries[part], axis=1), others)
+            index[part], gap[part] = _closest(xp, raw, gauge, queries[part], targets[None, :])
+        return index, gap
+
+    group = isqrt(tile_cells(points) // 8)
+    if not gauge.boxed or queries.shape[0] < 16:
+        return among(queries, everyone)
+    boxes, (index, gap) = Boxes(measure, columns, gauge), _results(xp, queries)
+    for part in spans(queries.shape[0], group):
+        some = queries[part]
+        bounds = boxes.bounds(some)
+        first = xp.sort(bounds)[min(group // 16 + FIRST_BOXES, bounds.shape[0]) - 1]
+        found = among(some, boxes.points_in(bounds <= first))
+        if (reach := xp.max(found[1])) > first:
+            found = among(some, boxes.points_in(bounds <= reach))
+        index[part], gap[part] = found
     return index, gap
+
+
+def nearest_listed(
+    measure: Measure, points: Array, gauge: Gauge, queries: Array, candidates: Array
+) -> tuple[Array, Array]:
+    """Like `nearest`, among each query's own row of `candidates`. For squared distances only."""
+    xp, (index, gap) = array_namespace(points), _results(array_namespace(points), queries)
+    width, length = points.shape[1], candidates.shape[1]
+    for part in spans(queries.shape[0], tile_cells(points) // (width * length)):
+        listed = candidates[part, :]
+        own = _by_column(xp, xp.take(points, queries[part], axis=0))
+        others = _by_column(xp, xp.take(points, xp.reshape(listed, (-1,)), axis=0))
+        raw = measure.between(xp, own[..., None], xp.reshape(others, (width, -1, length)))
+        index[part], gap[part] = _closest(xp, raw, gauge, queries[part], listed)
+    return index, gap
+
+
+def shortlist(
+    sketch: Sketch, points: Array, gauge: Gauge, queries: Array, length: int
+) -> tuple[Array, Array]:
+    """For each query, `length` likely nearest points, and a bound that no other point undercuts.
+
+    It takes one float32 matrix product. A list with too few points to choose from is padded.
+    """
+    xp, (rows, floors, scale) = array_namespace(points), sketch
+    candidates, bound = filled((queries.shape[0], length), 0, points), _results(xp, queries)[1]
+    for part in spans(queries.shape[0], max(8 * tile_cells(points) // rows.shape[0], 64)):
+        some = queries[part]
+        low = (-2 * xp.take(rows, some, axis=0)) @ rows.T
+        low += floors[some][:, None] + floors
+        low = xp.maximum(xp.astype(low, xp.float64) - TINY, 0.0)
+        if gauge.ward:
+            low *= ward_factor(gauge.size[some][:, None], gauge.size)
+        low = xp.where(gauge.label[some][:, None] == gauge.label, xp.inf, low)
+        kept = min(length, rows.shape[0])
+        best = argpartition(low, kept - 1, axis=1, xp=xp)[:, :kept]
+        candidates[part, :kept] = best
+        bound[part] = xp.max(xp.take_along_axis(low, best, axis=1), axis=1)
+    return candidates, bound * (scale * SHORTLIST_MARGIN)
 
 
 def nearest_cluster(
@@ -42,19 +111,20 @@ def nearest_cluster(
 
     Query i starts from the raw values `stored[slots[i]]`, or from zeros if its slot is -1. Its
     `pending` rows, those with owner i, are reduced against `everyone` and folded in. The outcome
-    is written back to its slot.
+    is written back to its slot. `pending` is sorted by owner.
     """
     xp = array_namespace(queries)
     combine = xp.maximum if reduction.largest else xp.add
-    clusters = gauge.label.shape[0]
-    step = tile_cells(queries) // max(everyone.owner.shape[0], clusters)
+    clusters = indices(gauge.label.shape[0], queries)
+    step = tile_cells(queries) // max(everyone.owner.shape[0], clusters.shape[0])
     if pending.owner.shape[0]:
+        everyone = everyone.by_owner(xp)
         columns, by_cluster = _by_column(xp, everyone.points), Segments(everyone.owner)
         # A cluster merged away has no rows, and may read any column.
-        column_of = xp.searchsorted(by_cluster.keys, indices(clusters, queries), side="right") - 1
-    index, gap = xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
+        column_of = xp.maximum(xp.searchsorted(by_cluster.keys, clusters, side="right") - 1, 0)
+    index, gap = _results(xp, queries)
     for part in spans(queries.shape[0], step):
-        raw = filled((part.stop - part.start, clusters), 0.0, queries)
+        raw = filled((part.stop - part.start, clusters.shape[0]), 0.0, queries)
         kept = xp.nonzero(slots[part] >= 0)[0]
         if kept.shape[0]:
             put(raw, kept, xp.take(stored, slots[part][kept], axis=0))
@@ -72,8 +142,13 @@ def nearest_cluster(
             put(raw, by_query.keys, combine(xp.take(raw, by_query.keys, axis=0), tile))
         if last > first:
             put(stored, slots[part][kept], xp.take(raw, kept, axis=0))
-        index[part], gap[part] = _closest(xp, raw, gauge, queries[part])
+        raw /= gauge.mass[queries[part]][:, None] * gauge.mass
+        index[part], gap[part] = _closest(xp, raw, gauge, queries[part], clusters[None, :])
     return index, gap
+
+
+def _results(xp: Any, queries: Array) -> tuple[Array, Array]:
+    return xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
 
 
 def _by_column(xp: Any, points: Array) -> Array:
@@ -92,12 +167,16 @@ def _tile(xp: Any, measure: Measure, x: Array, y: Array) -> Array:
     return out
 
 
-def _closest(xp: Any, raw: Array, gauge: Gauge, queries: Array) -> tuple[Array, Array]:
-    raw /= gauge.mass[queries][:, None] * gauge.mass
-    raw += gauge.offset[queries][:, None] + gauge.offset
+def _closest(
+    xp: Any, raw: Array, gauge: Gauge, queries: Array, targets: Array
+) -> tuple[Array, Array]:
+    """`raw` is already over the masses. `targets` numbers its columns, for all rows or for each."""
+    own = queries[:, None]
+    raw += gauge.offset[own] + gauge.offset[targets]
     if gauge.ward:
-        size = gauge.size[queries][:, None]
-        raw *= (2 * size * gauge.size) / (size + gauge.size)
-    raw = xp.where(gauge.label[queries][:, None] == gauge.label, xp.inf, raw)
-    gap = xp.min(raw, axis=1)
-    return xp.argmin(xp.where(raw == gap[:, None], gauge.rank, 2**62), axis=1), gap
+        raw *= ward_factor(gauge.size[own], gauge.size[targets])
+    raw = xp.where(gauge.label[own] == gauge.label[targets], xp.inf, raw)
+    gap = xp.min(raw, axis=1, keepdims=True)
+    winner = xp.argmin(xp.where(raw == gap, gauge.rank[targets], 2**62), axis=1, keepdims=True)
+    index = xp.take_along_axis(xp.broadcast_to(targets, raw.shape), winner, axis=1)
+    return index[:, 0], gap[:, 0]

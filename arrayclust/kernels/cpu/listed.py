@@ -1,0 +1,103 @@
+"""Nearest neighbours by squared distance with the columns in the lanes: for a query or two, or
+for a few candidates each, where a panel of 32 queries would stand mostly empty."""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+from arrayclust.kernels import pair_work
+from arrayclust.kernels.boxes import SHRINK, SLACK
+from arrayclust.kernels.cpu.boxes import ward_factor
+from arrayclust.kernels.cpu.lanes import item
+from arrayclust.kernels.cpu.runtime import OPTIONS, in_parallel, inline, kernel
+from arrayclust.kernels.measures import Measure
+from arrayclust.kernels.operands import Gauge
+
+GLANCE = 8
+_ALL = np.empty((0, 0), dtype=np.int64)
+
+
+def nearest_listed(
+    measure: Measure,
+    points: np.ndarray,
+    gauge: Gauge,
+    queries: np.ndarray,
+    candidates: np.ndarray = _ALL,
+) -> tuple[np.ndarray, np.ndarray]:
+    index, gap = np.zeros(len(queries), dtype=np.int64), np.empty(len(queries))
+
+    def task(part: slice, stop: np.ndarray) -> None:
+        found = queries[part], candidates[part], index[part], gap[part]
+        _nearest_listed(measure.width, points, *gauge, *found)
+
+    pairs = len(queries) * (candidates.shape[1] or len(points))
+    in_parallel(task, len(queries), 1, pair_work(pairs, measure.width))
+    return index, gap
+
+
+@numba.njit(fastmath={"reassoc", "contract"}, forceinline=True, **OPTIONS)
+def _rough(points: Any, a: int, b: int, width: int) -> float:
+    total = 0.0
+    for k in range(width):
+        gap = item(points, a + k) - item(points, b + k)
+        total += gap * gap
+    return total
+
+
+@inline
+def _exact(points: Any, a: int, b: int, width: int) -> float:
+    """The bits of `Squares`, or of `CentreSquares` if the points have rounding errors too."""
+    total = 0.0
+    for k in range(width):
+        gap = item(points, a + k) - item(points, b + k)
+        if points.shape[1] > width:
+            gap += item(points, a + width + k) - item(points, b + width + k)
+        total += gap * gap
+    return total
+
+
+@kernel
+def _nearest_listed(
+    width: int,
+    points: Any,
+    label: Any,
+    offset: Any,
+    mass: Any,
+    size: Any,
+    rank: Any,
+    ward: bool,
+    boxed: bool,
+    queries: Any,
+    candidates: Any,
+    index: Any,
+    gap: Any,
+) -> None:
+    stride, length = points.shape[1], candidates.shape[1]
+    for i in range(len(queries)):
+        query, best, winner = queries[i], np.inf, 0
+        floor = offset[query]
+        for k in range(width):
+            floor -= SLACK * points[query, k] ** 2
+        # In spatial order the near points come first, and a few columns rule out most others.
+        j, glance = max(query - 16, 0) - 1, boxed and not ward and width > GLANCE
+        for c in range(length if length else len(points)):
+            j = candidates[i, c] if length else j + 1 if j + 1 < len(points) else 0
+            if (
+                glance
+                and _rough(points, query * stride, j * stride, GLANCE) * SHRINK + floor > best
+            ):
+                continue
+            if item(offset, j) == np.inf:
+                continue
+            low = _rough(points, query * stride, j * stride, width) * SHRINK + (
+                floor + item(offset, j)
+            )
+            factor = ward_factor(item(size, query), item(size, j)) if ward else 1.0
+            if low * factor * SHRINK > best or label[j] == label[query]:
+                continue
+            value = _exact(points, query * stride, j * stride, width) + (offset[query] + offset[j])
+            value *= factor
+            if value < best or (value == best and rank[j] < rank[winner]):
+                best, winner = value, j
+        index[i], gap[i] = winner, best
