@@ -21,6 +21,7 @@ from arrayclust.projection.pca import pca
 from arrayclust.projection.result import PCA
 from arrayclust.table.one_hot import one_hot
 from arrayclust.table.scaling import scale
+from arrayclust.timing.comparison import compare_backends
 
 __version__ = "0.1.0"
 
@@ -32,6 +33,7 @@ __all__ = [
     "Tree",
     "adjusted_rand_index",
     "available_backends",
+    "compare_backends",
     "cutree",
     "dist",
     "dominant_variables",

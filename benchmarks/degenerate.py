@@ -6,6 +6,7 @@ from typing import Any
 import fastcluster
 import numpy as np
 from harness import Case, main, measure
+from scipy.spatial.distance import cdist
 
 import arrayclust as ac
 
@@ -38,12 +39,30 @@ def ours(data: np.ndarray, method: str) -> np.ndarray:
     return ac.hclust(ac.precomputed(data) if data.ndim == 1 else data, method).linkage
 
 
-def compare(ours: np.ndarray, theirs: np.ndarray) -> str:
+def compare(shape: Any, method: str, ours: np.ndarray, theirs: np.ndarray) -> str:
     if np.allclose(ours[:, 2], theirs[:, 2], rtol=1e-9):
         return "same heights"
-    # Ties allow many right trees. The tests replay these shapes, smaller, to prove ours is one.
-    change = abs(ours[:, 2].sum() / theirs[:, 2].sum() - 1)
-    return f"ties; total height within {change:.0e}" if change < 0.05 else "DIFFERS"
+    return "ties; ours replayed" if is_right(ours, shape(), method) else "DIFFERS"
+
+
+def is_right(tree: np.ndarray, x: np.ndarray, method: str) -> bool:
+    """Under these linkages it is enough that heights rise and each merge joins mutual nearest."""
+    power = 2 if method == "ward" else 1
+    d, size, slot = cdist(x, x) ** power, np.ones(len(x)), list(range(len(x)))
+    np.fill_diagonal(d, np.inf)
+    for left, right, height, _ in tree:
+        a, b = slot[int(left)], slot[int(right)]
+        if not np.allclose([d[a, b], d[a].min(), d[b].min()], height**power, rtol=1e-9):
+            return False
+        extra = size * (method == "ward")
+        summed = (size[a] + extra) * d[a] + (size[b] + extra) * d[b] - extra * d[a, b]
+        merged = (
+            np.maximum(d[a], d[b]) if method == "complete" else summed / (size[a] + size[b] + extra)
+        )
+        d[a] = d[:, a] = merged
+        d[:, b], size[a] = np.inf, size[a] + size[b]
+        slot.append(a)
+    return bool((np.diff(tree[:, 2]) >= 0).all())
 
 
 def case(shape: Any, method: str) -> Case:
@@ -53,7 +72,7 @@ def case(shape: Any, method: str) -> Case:
         partial(measure, partial(ours, method=method), shape, warm),
         "fastcluster.linkage",
         partial(measure, partial(fastcluster.linkage, method=method), shape),
-        compare,
+        partial(compare, shape, method),
     )
 
 

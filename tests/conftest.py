@@ -33,7 +33,7 @@ class Engine:
         values = np.array(values)
         if self.name == "strict":
             return array_api_strict.asarray(values, device=array_api_strict.Device("device1"))
-        if self.name == "cupy":
+        if self.name.startswith("cupy"):
             import cupy
 
             return cupy.asarray(values)
@@ -47,13 +47,13 @@ class Engine:
 
 
 def _engine(name):
-    if name == "cupy" and "cupy" not in ac.available_backends():
+    if name.startswith("cupy") and "cupy" not in ac.available_backends():
         pytest.skip("no GPU")
-    with ac.use_backend(kernels=name == "kernels"):
+    with ac.use_backend(kernels=name in ("kernels", "cupy-kernels")):
         yield Engine(name)
 
 
-@pytest.fixture(params=["kernels", "portable", "strict", "cupy"])
+@pytest.fixture(params=["kernels", "portable", "strict", "cupy", "cupy-kernels"])
 def engine(request):
     yield from _engine(request.param)
 

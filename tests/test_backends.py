@@ -21,7 +21,9 @@ def _reset():
 def test_work_follows_the_input(engine):
     x = engine.asarray(ROWS)
     tree = ac.hclust(x)
-    assert tree.backend == {"strict": "array_api_strict", "cupy": "cupy"}.get(engine.name, "numpy")
+    assert tree.backend == {"stri": "array_api_strict", "cupy": "cupy"}.get(
+        engine.name[:4], "numpy"
+    )
     assert type(tree.linkage) is type(ac.cutree(tree, 2)) is np.ndarray
 
 

@@ -65,7 +65,9 @@ def test_each_memory_path_gives_the_same_tree(engine, rng, monkeypatch, method, 
     y = rng.uniform(1, 2, 60 * 59 // 2)
     tree = ac.hclust(ac.precomputed(engine.asarray(y)), method, memory_limit=memory_limit)
     assert tree.run.path == path
-    assert tree.run.kernels == ("numba" if engine.name == "kernels" else "portable")
+    assert tree.run.kernels == {"kernels": "numba", "cupy-kernels": "cuda"}.get(
+        engine.name, "portable"
+    )
     assert_allclose(tree.linkage, scipy_linkage(y, method), rtol=1e-10)
 
 

@@ -18,6 +18,7 @@ LAYERS = [
     ["table", "kernels"],
     ["distance"],
     ["hierarchy", "mixture", "partition", "projection", "diagnostics"],
+    ["timing"],
     ["plots"],
 ]
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")

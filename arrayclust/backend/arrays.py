@@ -1,5 +1,6 @@
 """Operations that the Array API lacks, written once for every backend."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -14,6 +15,14 @@ def to_host(x: Array) -> np.ndarray:
     if isinstance(x, np.ndarray | np.generic):
         return np.asarray(x)
     return x.get() if is_cupy_array(x) else np.from_dlpack(x)
+
+
+def together_on_host(*arrays: Array) -> list[np.ndarray]:
+    """Several small arrays, as float64, in one transfer and so with one wait for a GPU."""
+    xp = array_namespace(*arrays)
+    flat = to_host(xp.concat([xp.reshape(xp.astype(x, xp.float64), (-1,)) for x in arrays]))
+    parts = np.split(flat, np.cumsum([math.prod(x.shape) for x in arrays[:-1]]))
+    return [part.reshape(x.shape) for part, x in zip(parts, arrays, strict=True)]
 
 
 def indices(n: int, like: Array) -> Array:

@@ -1,34 +1,74 @@
 """How much memory there is, and how much scratch one step may take."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from array_api_compat import is_cupy_array
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.selection import Backend
+
+if TYPE_CHECKING:
+    from arrayclust.backend.selection import Backend
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 CPU_TILE_CELLS = 2**17
-GPU_TILE_CELLS = 2**25
+MOST_GPU_TILE_CELLS = 2**25
+# A step holds several tiles at once, so one may take this share of a GPU's free memory.
+GPU_TILE_SHARE = 1 / 32
+_gpu_tile_cells = MOST_GPU_TILE_CELLS
 # A container's limit, which the operating system's own figures do not show.
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class TooLargeError(ValueError, MemoryError):
-    """The result would not fit in memory. Nothing was allocated."""
+    """The work does not fit in memory."""
 
 
 def tile_cells(like: Array) -> int:
     """Cells in one scratch array: enough to fill a GPU, few enough for a CPU's cache."""
-    return GPU_TILE_CELLS if is_cupy_array(like) else CPU_TILE_CELLS
+    return _gpu_tile_cells if is_cupy_array(like) else CPU_TILE_CELLS
 
 
-def free_and_total(backend: Backend) -> tuple[int, int]:
+def size_gpu_tiles(backend: "Backend") -> None:
+    """Once for each call, as asking is slow. A power of two, so that it seldom changes."""
+    global _gpu_tile_cells
+    cells = int(free_and_total(backend)[0] * GPU_TILE_SHARE / 8)
+    _gpu_tile_cells = min(1 << (max(cells, CPU_TILE_CELLS).bit_length() - 1), MOST_GPU_TILE_CELLS)
+
+
+def explains_memory(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Say what to do when memory runs out part of the way."""
+
+    @wraps(function)
+    def explained(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        try:
+            return function(*args, **keywords)
+        except TooLargeError:
+            raise
+        except MemoryError as error:
+            message = (
+                f"{function.__name__} ran out of memory ({error}). Free other arrays, lower any "
+                "memory_limit, or if this was on a GPU, use backend='numpy'."
+            )
+        # Raised out here, so that no traceback keeps the failed call's arrays alive.
+        raise TooLargeError(message)
+
+    return explained
+
+
+def free_and_total(backend: "Backend") -> tuple[int, int]:
     """Bytes of memory where the backend's arrays live."""
     if backend.name == "cupy":
         import cupy
 
         free, total = backend.device.mem_info
-        return free + cupy.get_default_memory_pool().free_bytes(), total
+        pool = cupy.get_default_memory_pool()
+        allowed = pool.get_limit() or total
+        return min(free + pool.free_bytes(), allowed - pool.used_bytes()), min(total, allowed)
     import psutil
 
     memory = psutil.virtual_memory()
@@ -37,7 +77,7 @@ def free_and_total(backend: Backend) -> tuple[int, int]:
     return min(memory.available, total - psutil.Process().memory_info().rss), total
 
 
-def require_room(cells: int, backend: Backend, what: str, way_out: str) -> None:
+def require_room(cells: int, backend: "Backend", what: str, way_out: str) -> None:
     """Refuse a float64 result of this many cells if it cannot fit."""
     free = free_and_total(backend)[0]
     if 8 * cells > free:

@@ -11,6 +11,7 @@ from array_api_compat import array_namespace, device, is_cupy_array
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.errors import choose
+from arrayclust.backend.memory import size_gpu_tiles
 
 _NAMES = ("numpy", "cupy", "auto")
 
@@ -28,7 +29,13 @@ class Backend:
         """`x` on this backend; not a copy if it is there already."""
         if home(x).name != self.name:
             x = to_host(x)
-        return self.xp.asarray(x, device=self.device)
+        # CUDA kernels read rows in order, and would otherwise copy the table for every pass.
+        layout = {"order": "C"} if self.name == "cupy" else {}
+        return self.xp.asarray(x, device=self.device, **layout)
+
+    def __hash__(self) -> int:
+        # CuPy's devices have none.
+        return hash(self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickle must open on a machine without the device.
@@ -61,21 +68,30 @@ def host() -> Backend:
 
 
 def _gpu() -> Backend:
+    def unusable(cause: str, error: Exception, remedy: str) -> RuntimeError:
+        said = str(error).strip().partition("\n")[0]
+        return RuntimeError(
+            f"backend 'cupy' {cause} ({said}). {remedy}, or use backend 'numpy' or 'auto'."
+        )
+
+    extra = "Install arrayclust with its cuda12 or cuda13 extra"
     try:
         import cupy
     except ImportError as error:
-        raise RuntimeError(
-            f"backend 'cupy' needs CuPy, which could not be imported ({error}). Install "
-            "arrayclust with its cuda12 or cuda13 extra, or use backend 'numpy' or 'auto'."
-        ) from error
+        raise unusable("needs CuPy, which could not be imported", error, extra) from error
     try:
-        # Counting devices is not enough: only a launch shows that the CUDA libraries load.
-        return home(cupy.zeros(1) + 1)
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        # With no driver at all, CUDA's own message blames an old one.
+        if not cupy.cuda.runtime.driverGetVersion():
+            raise unusable("found CuPy but no NVIDIA driver", error, "Install one") from error
+        remedy = "Check nvidia-smi, CUDA_VISIBLE_DEVICES and that the driver suits this CuPy"
+        raise unusable("found CuPy and a driver but no usable GPU", error, remedy) from error
+    try:
+        # Only a launch and a product show that NVRTC and cuBLAS load.
+        return home((cupy.zeros((2, 2)) + 1) @ cupy.zeros((2, 2)))
     except (RuntimeError, ImportError, OSError) as error:
-        raise RuntimeError(
-            f"backend 'cupy' found CuPy but no working GPU ({error}). Check the NVIDIA driver "
-            "and the CUDA libraries, or use backend 'numpy' or 'auto'."
-        ) from error
+        raise unusable("found CuPy and a GPU, but not the CUDA libraries", error, extra) from error
 
 
 def available_backends() -> list[str]:
@@ -133,4 +149,6 @@ def select(name: str | None, data: Array) -> Backend:
     """`name`, else `use_backend`, else `set_backend`, else where `data` lives."""
     choice = _over(_Choice(name), _over(_scoped.get() or _Choice(), _lasting))
     backend = home(data) if choice.name is None else _named(choice.name)
+    if backend.name == "cupy":
+        size_gpu_tiles(backend)
     return replace(backend, kernels=choice.kernels)

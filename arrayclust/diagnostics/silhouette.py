@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, indices, to_host
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.pickling import HostPickled
 from arrayclust.backend.progress import progress_bar
 from arrayclust.distance.groups import Groups
@@ -46,6 +47,7 @@ class Silhouette(HostPickled):
         return f"Mean silhouette width {self.mean:.3f}, {self.metric} distance\n{table}"
 
 
+@explains_memory
 def silhouette(
     table: Any,
     labels: Any,

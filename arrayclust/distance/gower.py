@@ -90,10 +90,9 @@ class _GowerCoder:
         points = xp.reshape(xp.reshape(points, (-1,)), points.shape)
         cap = np.array([math.inf if term.span else 1.0 for term in terms])
         floor = np.array([0.0 if term.type == "asymmetric" else -math.inf for term in terms])
+        measure: Any = Gower(len(cap), self.weight, cap, float(np.cumsum(self.weight)[-1]))
         if gaps or np.isfinite(floor).any() or xp.any(xp.isnan(points)):
-            measure: Any = PartialGower(len(cap), self.weight, cap, floor)
-        else:
-            measure = Gower(len(cap), self.weight, cap, float(np.cumsum(self.weight)[-1]))
+            measure = PartialGower(**measure._asdict(), floor=floor)
         return Space(points, measure).on(home(points))
 
     def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.backend.memory import free_and_total
+from arrayclust.backend.memory import explains_memory, free_and_total
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.intent import as_dissimilarity
@@ -31,6 +31,7 @@ DEFAULT_MEMORY_LIMIT = 2**30
 LOOP_WORK = 4000
 
 
+@explains_memory
 def hclust(
     table: Any,
     method: str = "complete",
@@ -49,8 +50,8 @@ def hclust(
     "precomputed". A whole-number `sample_weight` acts as that many copies of the row.
     `standardize` scales the columns first: True, or a method of `scale`.
 
-    `memory_limit` caps the bytes of stored distances (1 GiB by default); whatever does not fit is
-    recomputed. All other memory is linear in the size of the table.
+    `memory_limit` caps the bytes of stored distances (1 GiB by default, or up to half of a GPU);
+    whatever does not fit is recomputed. All other memory is linear in the size of the table.
 
     Identical rows merge first. Among equally close pairs, the one whose clusters begin earliest in
     the table goes first; in single linkage, the one whose two closest rows come earliest.
@@ -101,25 +102,25 @@ def hclust(
 
 
 def _memory_limit(given: Any, backend: Backend) -> int:
+    free, total = free_and_total(backend)
     if given is None:
-        given = DEFAULT_MEMORY_LIMIT
+        given = 0.75 * free if backend.name == "cupy" else DEFAULT_MEMORY_LIMIT
     if isinstance(given, bool) or not isinstance(given, Real):
         raise TypeError(f"memory_limit is a number of bytes, such as 2**30, not {given!r}.")
     if not float(given) >= 0:
         raise ValueError(f"memory_limit is a number of bytes, and cannot be {given!r}.")
-    return int(min(float(given), free_and_total(backend)[1] / 2))
+    return int(min(float(given), total / 2))
 
 
 def _clusters(
     space: Space, linkage: Linkage, weights: np.ndarray, backend: Backend, memory_limit: int
 ) -> Clusters:
-    start = arrange(space, backend.asarray(weights), backend)
-    if linkage.reduction == "min":
-        return Forest(start, linkage)
     squared = isinstance(space.measure, Squares) and space.power * linkage.power == 1
-    if linkage.reduction == "sum" and squared:
-        return Centres(start, linkage)
-    return MemberClusters(start, linkage, memory_limit)
+    as_points = linkage.reduction == "min" or (linkage.reduction == "sum" and squared)
+    start = arrange(space, backend.asarray(weights), backend, as_points)
+    if not as_points:
+        return MemberClusters(start, linkage, memory_limit)
+    return (Forest if linkage.reduction == "min" else Centres)(start, linkage)
 
 
 def _schedule(clusters: Clusters) -> Schedule:

@@ -7,10 +7,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import spans, to_host
 from arrayclust.hierarchy.schedules import RANKS, Schedule
-from arrayclust.kernels import portable
 
-# Searches go out in batches of about this much arithmetic, so that the progress bar moves.
-BATCH_WORK = {True: 10**9, False: 4 * 10**10}
 STEPS_PER_ROW = 3
 
 
@@ -31,7 +28,8 @@ def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
     rounds = searches = 0
     while schedule.remaining > 1:
         queries = schedule.to_search()
-        batch = max(int(BATCH_WORK[clusters.run is portable] / clusters.search_work()), 256)
+        # In batches, so that the progress bar moves and Ctrl-C gets through.
+        batch = max(int(clusters.run.BATCH_WORK / clusters.search_work()), 256)
         for part in spans(queries.shape[0], batch):
             schedule.record(queries[part], *clusters.nearest(queries[part]))
             advance(0 if rounds else part.stop - part.start)

@@ -24,11 +24,14 @@ class Start(NamedTuple):
     opened: float
 
 
-def arrange(space: Space, weight: Array, backend: Backend) -> Start:
-    """Put the rows in spatial order, if boxes around them would save work."""
+def arrange(space: Space, weight: Array, backend: Backend, as_points: bool) -> Start:
+    """Put the rows in spatial order, if boxes around them would save work.
+
+    Every implementation uses boxes to search points; to search clusters of rows, only the CPU's.
+    """
     n, measure = weight.shape[0], space.measure
     run, bound = primitives(backend, pair_work(n * n, measure.width)), gap_measure(measure)
-    if bound is not None and n >= FEWEST_BOXED:
+    if bound is not None and n >= FEWEST_BOXED and (as_points or run.NAME == "numba"):
         order = spatial_order(space.points, measure)
         ordered = space.rows(order)
         if (opened := share_opened(ordered.points, measure, bound)) < MOST_OPENED:

@@ -1,12 +1,14 @@
-"""The few hot primitives: `portable` defines them, and `cpu` holds fused equivalents."""
+"""The few hot primitives: `portable` defines them, and `cpu` and `cuda` fuse them."""
 
 from dataclasses import replace
+from importlib import import_module
 from types import ModuleType
 
 from arrayclust.backend.selection import Backend, host
 from arrayclust.kernels import portable
 
-# Below this much work the portable code is done before Numba has loaded its kernels.
+FUSED = {"numpy": "cpu", "cupy": "cuda"}
+# Below this much work the portable code is done before the kernels have loaded.
 KERNEL_WORK = 10**8
 # What one pair of rows costs beside its columns, counted in columns.
 PAIR_OVERHEAD = 16
@@ -19,10 +21,8 @@ def pair_work(pairs: int, width: int) -> int:
 def primitives(backend: Backend, work: int) -> ModuleType:
     """The implementation to use for a job of about `work` arithmetic steps."""
     fused = work >= KERNEL_WORK if backend.kernels is None else backend.kernels
-    if fused and backend.name == "numpy":
-        from arrayclust.kernels import cpu
-
-        return cpu
+    if fused and backend.name in FUSED:
+        return import_module(f"{__name__}.{FUSED[backend.name]}")
     return portable
 
 

@@ -29,8 +29,7 @@ def gap_measure(measure: m.Measure) -> m.Measure | None:
     if isinstance(measure, m.CentreSquares):
         return m.Squares(measure.width)
     if isinstance(measure, m.PartialGower):
-        total = float(array_namespace(measure.weight).sum(measure.weight))
-        return m.Gower(measure.width, measure.weight, measure.cap, total)
+        return m.Gower(*measure[:-1])
     return None if isinstance(measure, m.Canberra | m.Jaccard | m.Lookup) else measure
 
 
@@ -78,5 +77,5 @@ def share_opened(points: Array, measure: m.Measure, bound: m.Measure) -> float:
         reach = xp.sort(measure.between(xp, own[:, None, None], near.T[:, None, :])[0, :])
         gaps = xp.maximum(low - own, own - high).T[:, None, :]
         gaps = bound.between(xp, xp.where(gaps > 0, gaps, 0.0), xp.zeros_like(gaps[..., :1]))
-        opened += int(xp.count_nonzero(gaps <= reach[min(LEAF, near.shape[0] - 1)]))
-    return max(opened / (len(probes) * tested.shape[0]), 1 / leaves)
+        opened = opened + xp.count_nonzero(gaps <= reach[min(LEAF, near.shape[0] - 1)])
+    return max(int(opened) / (len(probes) * tested.shape[0]), 1 / leaves)

@@ -113,6 +113,7 @@ class PartialGower(NamedTuple):
     width: int
     weight: Array
     cap: Array
+    total: float
     floor: Array
 
     def between(self, xp: Any, x: Array, y: Array) -> Array:

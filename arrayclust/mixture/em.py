@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, indices, put, to_host
+from arrayclust.backend.arrays import Array, indices, put, together_on_host
 from arrayclust.backend.selection import Backend
 from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.mixture.covariances import Problem, first_guess
@@ -78,7 +78,7 @@ class _State(NamedTuple):
 def run_em(jobs: list[Job], setting: Setting) -> Iterator[tuple[int, Outcome]]:
     """Yield each job's number and outcome as it ends. A step is an M-step and then an E-step.
 
-    The jobs are all diagonal or all full. The host waits twice a step, and for an M-step's own
+    The jobs are all diagonal or all full. The host waits once a step, and for an M-step's own
     iterations.
     """
     xp, tol = setting.backend.xp, setting.tol
@@ -99,16 +99,27 @@ def run_em(jobs: list[Job], setting: Setting) -> Iterator[tuple[int, Outcome]]:
         densities, usable = densities_of(parameters, setting.log_noise_density)
         flaw = flaws(data, densities, usable, spread, setting.total_weight / setting.rows)
 
-        moments, data = _expect(densities, state, flaw == SOUND, setting)
+        moments = setting.sweep(densities)
+        data, shift = _summaries(densities, moments, state)
+        blurred = _blurred(data, shift) & (flaw == SOUND)
         gain = xp.abs(moments.loglik - state.loglik)
         state = state._replace(noise=moments.noise, loglik=moments.loglik)
-        report = [xp.astype(flaw, xp.float64), gain, moments.loglik, moments.classified]
-        flaw, gain, loglik, classified = to_host(xp.stack(report))
+        report = together_on_host(flaw, gain, blurred, moments.loglik, moments.classified)
+        flaw, gain, blurred, loglik, classified = report
+        if blurred.any():
+            _sharpen(
+                data,
+                setting.backend.asarray(np.flatnonzero(blurred)),
+                densities,
+                shift,
+                state,
+                setting,
+            )
         converged = gain < tol * setting.total_weight
         ended = (flaw != SOUND) | converged | (step == setting.max_iter)
         if not ended.any():
             continue
-        final = Parameters(*map(to_host, parameters))
+        final = Parameters(*together_on_host(*parameters))
         for at in np.flatnonzero(ended).tolist():
             outcome = Outcome(int(flaw[at]), step)
             if flaw[at] == SOUND:
@@ -145,26 +156,27 @@ def _unpadded(parameters: Parameters, at: int, size: int) -> Parameters:
     return Parameters(*(field.copy() for field in fields))
 
 
-def _expect(
-    densities: Densities, state: _State, sound: Array, setting: Setting
-) -> tuple[Moments, Summary]:
-    """The E-step, and each component's new summary."""
-    xp = array_namespace(sound)
-    moments = setting.sweep(densities)
-    data, shift = _summaries(densities, moments, state)
-    full = data.scatter.ndim == 4
-    variance = (xp.linalg.diagonal(data.scatter) if full else data.scatter) / data.count[..., None]
-    blurred = xp.nonzero(xp.any(shift * shift > CANCELLATION * variance, axis=(1, 2)) & sound)[0]
-    if blurred.shape[0]:
-        old = _take(densities, blurred)
-        centre = old.centre + xp.take(shift, blurred, axis=0)
-        moved = centre - old.centre
-        bias = old.bias - ((old.whiten @ moved[..., None])[..., 0] if full else old.whiten * moved)
-        again = old._replace(centre=centre, bias=bias)
-        sharper = _summaries(again, setting.sweep(again), _take(state, blurred))[0]
-        for field, values in zip(data, sharper, strict=True):
-            put(field, blurred, values)
-    return moments, data
+def _blurred(data: Summary, shift: Array) -> Array:
+    xp, scatter = array_namespace(shift), data.scatter
+    variance = (xp.linalg.diagonal(scatter) if scatter.ndim == 4 else scatter) / data.count[
+        ..., None
+    ]
+    return xp.any(shift * shift > CANCELLATION * variance, axis=(1, 2))
+
+
+def _sharpen(
+    data: Summary, which: Array, densities: Densities, shift: Array, state: _State, setting: Setting
+) -> None:
+    """Take some mixtures' moments again, in place, about their new means."""
+    old = _take(densities, which)
+    centre = old.centre + setting.backend.xp.take(shift, which, axis=0)
+    moved = centre - old.centre
+    lost = (old.whiten @ moved[..., None])[..., 0] if old.whiten.ndim == 4 else old.whiten * moved
+    again = old._replace(centre=centre, bias=old.bias - lost)
+    for field, values in zip(
+        data, _summaries(again, setting.sweep(again), _take(state, which))[0], strict=True
+    ):
+        put(field, which, values)
 
 
 def _summaries(densities: Densities, moments: Moments, state: _State) -> tuple[Summary, Array]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from arrayclust.backend.errors import choose, non_negative, whole_number
-from arrayclust.backend.memory import require_room
+from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import host
 from arrayclust.kernels import mixture_work, primitives
@@ -26,6 +26,7 @@ from arrayclust.table.summary import summarise
 FURTHER_SAMPLES = 2
 
 
+@explains_memory
 def mclust(
     table: Any,
     n_components: int | Iterable[int] | None = None,

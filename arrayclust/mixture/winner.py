@@ -46,7 +46,7 @@ def winner(search: Search, request: Request, criterion: str, sample: Sample) -> 
     shown = (to_host(backend.xp.take(x, some, axis=0)) for x in (rows, labels, uncertainty))
     notes = _notes(best, search, backend.xp.unique_values(labels[labels >= 0]).shape[0])
     for note in notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=4)
     back = home(table.values).asarray
     return Mixture(
         model=model,

@@ -8,6 +8,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.errors import whole_numbers
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.progress import progress_bar
 from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, read_problem
 from arrayclust.table.duplicates import first_copies
@@ -50,6 +51,7 @@ class Elbow:
         return f"{title}\n{aligned(['inertia', 'explained'], self.k, rows)}"
 
 
+@explains_memory
 def elbow(
     table: Any,
     k: Iterable[int] | None = None,

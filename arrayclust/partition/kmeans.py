@@ -9,6 +9,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, to_host
 from arrayclust.backend.errors import non_negative, whole_number
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend, home, select
 from arrayclust.kernels import host_primitives, pair_work, primitives
@@ -25,6 +26,7 @@ N_INIT, MAX_ITER, TOL = 10, 300, 1e-7
 ROUGH_TOL = 1e-5
 
 
+@explains_memory
 def kmeans(
     table: Any,
     k: int | None = None,
@@ -54,7 +56,7 @@ def kmeans(
         result = problem.solve(k, start, np.random.default_rng(seed), advance)
     if not result.converged and tol:
         warnings.warn(
-            f"K-means had not converged after {max_iter} steps. Raise max_iter.", stacklevel=2
+            f"K-means had not converged after {max_iter} steps. Raise max_iter.", stacklevel=3
         )
     return result
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, spans, to_host
+from arrayclust.backend.arrays import Array, filled, indices, spans, to_host, together_on_host
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import home
 from arrayclust.kernels.measures import Squares
@@ -48,7 +48,7 @@ class Rows:
 
     def assign(self, centres: np.ndarray, labels: Array, out: Array = None) -> Tally:
         tally = self.run.assign(self.x, self.weight, home(self.x).asarray(centres), labels, out)
-        return Tally(*map(to_host, tally))
+        return Tally(*together_on_host(*tally))
 
     def bounds(self, centres: np.ndarray, labels: Array) -> Array:
         """(n, 2): the squared distance to the nearest centre, and at most that to the next."""

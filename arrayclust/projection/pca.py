@@ -9,7 +9,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.errors import whole_number
-from arrayclust.backend.memory import require_room
+from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.selection import Backend, select
 from arrayclust.projection.result import PCA, witness
 from arrayclust.table.scaling import Scaling, standardized
@@ -21,6 +21,7 @@ EAGER_CELLS = 2**22
 EPSILON = 2.0**-52
 
 
+@explains_memory
 def pca(
     table: Any,
     n_components: int | float | None = None,

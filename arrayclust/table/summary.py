@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, spans, to_host, two_sum
+from arrayclust.backend.arrays import Array, filled, spans, together_on_host, two_sum
 from arrayclust.backend.memory import tile_cells
 
 
@@ -23,7 +23,7 @@ class Summary(NamedTuple):
     scatter: Array
 
     def on_host(self) -> "Summary":
-        return Summary(*map(to_host, self))
+        return Summary(*together_on_host(*self))
 
 
 def outer_like(a: Array, b: Array, full: bool) -> Array:

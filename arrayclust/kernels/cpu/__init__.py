@@ -10,9 +10,11 @@ from arrayclust.kernels.cpu.runtime import kernel
 from arrayclust.kernels.cpu.shortlist import shortlist
 
 NAME = "numba"
+BATCH_WORK = 4 * 10**10
 join_pairs, raise_to_parts = kernel(loops.join_pairs), kernel(loops.raise_to_parts)
 
 __all__ = [
+    "BATCH_WORK",
     "NAME",
     "assign",
     "distances",

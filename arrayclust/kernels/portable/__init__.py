@@ -12,8 +12,11 @@ from arrayclust.kernels.portable.search import (
 )
 
 NAME = "portable"
+# About this much arithmetic takes a second or two.
+BATCH_WORK = 10**9
 
 __all__ = [
+    "BATCH_WORK",
     "NAME",
     "assign",
     "distances",

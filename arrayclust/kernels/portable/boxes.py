@@ -13,14 +13,14 @@ from arrayclust.kernels.operands import Gauge, ward_factor
 class Boxes:
     """`columns` holds the points, transposed."""
 
-    def __init__(self, measure: Measure, columns: Array, gauge: Gauge) -> None:
+    def __init__(self, measure: Measure, columns: Array, gauge: Gauge, leaf: int = LEAF) -> None:
         xp = self.xp = array_namespace(columns)
         self.measure, self.gauge = gap_measure(measure) or measure, gauge
         # Only means have a rounding error that their boxes leave out.
         self.slack = SLACK * isinstance(measure, CentreSquares)
         self.columns, n = columns[: measure.width, :], columns.shape[1]
         # One row for each place in a leaf; the last leaf repeats its last point.
-        runs = indices(LEAF, columns)[:, None] + LEAF * indices(-(-n // LEAF), columns)
+        runs = indices(leaf, columns)[:, None] + leaf * indices(-(-n // leaf), columns)
         self.runs = xp.minimum(runs, n - 1)
         self.low, self.high = self._corners(self.runs)
         self.offset, self.size, self.label = self._facts(self.runs)

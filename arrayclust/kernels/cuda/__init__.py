@@ -1,0 +1,94 @@
+"""The primitives as CUDA kernels, through CuPy.
+
+A kernel is tried against the portable code on its first use in a process. If it does not compile
+or disagrees, the portable code runs on the GPU in its place, with one warning.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.selection import Backend, home
+from arrayclust.kernels import portable
+from arrayclust.kernels.cuda import passes, search, trials
+from arrayclust.kernels.cuda.launcher import Kernel
+from arrayclust.kernels.measures import Measure
+from arrayclust.kernels.operands import Densities, Gauge, Members, Moments, Reduction, Sketch, Tally
+from arrayclust.kernels.portable import distances, nearest_listed
+
+NAME = "cuda"
+BATCH_WORK = 2 * 10**13
+
+__all__ = [
+    "BATCH_WORK",
+    "NAME",
+    "assign",
+    "distances",
+    "fault",
+    "mixture_pass",
+    "nearest",
+    "nearest_cluster",
+    "nearest_listed",
+    "shortlist",
+]
+
+faults: dict[Kernel, str | None] = {}
+
+
+def fault(kernel: Kernel, backend: Backend) -> str | None:
+    """Why the kernel cannot be used, if it cannot."""
+    if kernel not in faults:
+        try:
+            found = trials.disagreement(kernel, backend)
+        except MemoryError:
+            raise
+        except Exception as error:
+            found = f"{type(error).__name__}: {str(error).strip()[:300]}"
+        is_first = found and not any(faults.values())
+        faults[kernel] = found
+        if is_first:
+            warnings.warn(
+                f"The CUDA kernel {kernel.name} failed its check ({found}). The portable code runs "
+                "on the GPU in its place, as for any other that fails: the same answers, more "
+                "slowly. `python -m arrayclust` checks them all.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+    return faults[kernel]
+
+
+def _trusted(module: Any, function: str, kernel: Kernel | None, like: Array) -> Callable[..., Any]:
+    sound = kernel is not None and fault(kernel, home(like)) is None
+    found: Callable[..., Any] = getattr(module if sound else portable, function)
+    return found
+
+
+def nearest(measure: Measure, points: Array, gauge: Gauge, queries: Array) -> tuple[Array, Array]:
+    run = _trusted(search, "nearest", search.kernel_for("nearest", type(measure)), points)
+    return run(measure, points, gauge, queries)
+
+
+def nearest_cluster(
+    measure: Measure, reduction: Reduction, pending: Members, *rest: Any
+) -> tuple[Array, Array]:
+    kernel = search.kernel_for("nearest_cluster", type(measure))
+    return _trusted(search, "nearest_cluster", kernel, pending.owner)(
+        measure, reduction, pending, *rest
+    )
+
+
+def shortlist(sketch: Sketch, points: Array, *rest: Any) -> tuple[Array, Array]:
+    return _trusted(search, "shortlist", search.SHORTLIST, points)(sketch, points, *rest)
+
+
+def assign(x: Array, *rest: Any) -> Tally:
+    return _trusted(passes, "assign", passes.ASSIGN, x)(x, *rest)
+
+
+def mixture_pass(
+    x: Array, weight: Array | None, densities: Densities, out: Array = None
+) -> Moments:
+    """Where a tile would not fit in shared memory the work is matrix products, for cuBLAS."""
+    kernel = passes.mixture_kernel(*densities.centre.shape[1:])
+    return _trusted(passes, "mixture_pass", kernel, x)(x, weight, densities, out)

@@ -1,0 +1,171 @@
+"""Small inputs on which each kernel must equal its portable primitive before it is trusted.
+
+They have ties, gaps, merged-away clusters and ragged sizes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import to_host
+from arrayclust.backend.selection import Backend
+from arrayclust.kernels import measures as m
+from arrayclust.kernels import portable
+from arrayclust.kernels.boxes import gap_measure
+from arrayclust.kernels.cuda import passes, search
+from arrayclust.kernels.cuda.launcher import Kernel
+from arrayclust.kernels.operands import Densities, Gauge, Members, Reduction, Sketch
+
+KERNELS = [
+    *(search.kernel_for("nearest", kind) for kind in search.KINDS),
+    *(
+        search.kernel_for("nearest_cluster", kind)
+        for kind in search.KINDS
+        if kind is not m.CentreSquares
+    ),
+    search.SHORTLIST,
+    passes.ASSIGN,
+    *(Kernel("mixture.cu", "mixture_pass", lines) for lines in passes.LINES),
+]
+
+
+def _placed(value: Any, backend: Backend) -> Any:
+    if isinstance(value, tuple):
+        return type(value)(*(_placed(field, backend) for field in value))
+    return backend.asarray(value.copy()) if isinstance(value, np.ndarray) else value
+
+
+def _points(kind: type, n: int, d: int, rng: np.random.Generator) -> tuple[m.Measure, np.ndarray]:
+    """Whole numbers, so that sums are exact and ties are ties; the first column runs in order."""
+    points = rng.integers(0, 3, (n, d)).astype(float)
+    points[:, 0] += np.arange(n) // 50
+    weight, cap = 2.0 ** rng.integers(-2, 1, d), np.resize([np.inf, 1.0], d)
+    if kind is m.Lookup:
+        rows = np.arange(n, dtype=float)
+        return m.Lookup(2, rng.integers(0, 9, n * n) * 1.0, 4.0), np.column_stack([rows, rows * n])
+    if kind is m.PartialGower:
+        points[:, 1:][rng.random((n, d - 1)) < 0.2] = np.nan
+        floor = np.where(np.arange(d) % 3 == 2, 0.0, -np.inf)
+        return m.PartialGower(d, weight, cap, float(weight.sum()), floor), points
+    if kind is m.CentreSquares:
+        return m.CentreSquares(d), np.hstack([points + 2.0**53, rng.integers(-1, 2, (n, d)) / 2])
+    if kind is m.Minkowski or kind is m.Canberra:
+        # Their rounding differs between implementations, so they get no ties.
+        points += rng.random((n, d))
+    extra = {m.Gower: (weight, cap, float(weight.sum())), m.Minkowski: (2.5,)}.get(kind, ())
+    return kind(d, *extra), points % 2 if kind is m.Jaccard else points
+
+
+def _gauge(alive: np.ndarray, ward: bool, boxed: bool, rng: np.random.Generator) -> Gauge:
+    n = len(alive)
+    offset = np.where(alive, 0.0 if ward else rng.integers(0, 2, n), np.inf)
+    return Gauge(
+        np.arange(n),
+        offset,
+        np.ones(n),
+        2.0 ** rng.integers(0, 2, n),
+        rng.permutation(n),
+        ward,
+        boxed,
+    )
+
+
+def _trial(kernel: Kernel, n: int, d: int, flag: bool, rng: np.random.Generator) -> list[Any]:
+    """The arguments of the kernel's primitive. `flag` switches its options."""
+    if kernel.function == "assign":
+        x, centres = (rng.integers(0, 4, (rows, d)) * 1.0 for rows in (n, 19))
+        return [
+            x,
+            rng.random(n) if flag else None,
+            centres,
+            np.zeros(n, np.int64),
+            np.zeros((n, 2)),
+        ]
+    if kernel.function == "mixture_pass":
+        assert kernel.variant is not None
+        d = min(d, 8)
+        fits, size = 1 if flag else 2, kernel.variant - d - 4
+        whiten = (
+            np.tril(rng.normal(size=(fits, size, d, d))) if flag else rng.random((fits, size, d))
+        )
+        constant = np.where(
+            np.arange(size) < [[size], [2]][:fits], rng.normal(size=(fits, size)), -np.inf
+        )
+        centre, bias = rng.normal(size=(2, fits, size, d))
+        densities = Densities(centre, whiten, bias, constant, np.array([-5.0, -np.inf][:fits]))
+        return [rng.normal(size=(n, d)), rng.random(n) if flag else None, densities, None]
+    measure, points = _points(search.KINDS[kernel.variant or 0], n, d, rng)
+    if kernel.function == "nearest_cluster":
+        owner = rng.permutation(np.arange(n) % (n // 3 + 2)) * 2
+        gauge = _gauge(np.bincount(owner) > 0, flag, False, rng)
+        clusters, queries = len(gauge.label), np.unique(owner)[::-1][::2][::-1]
+        gauge = gauge._replace(mass=gauge.size)
+        slots = np.where(np.arange(len(queries)) % 3 < 2, np.arange(len(queries)), -1)
+        # The first of every three has its row stored and nothing pending.
+        rows = np.concatenate(
+            [np.flatnonzero(owner == q) for q in np.delete(queries, np.s_[::3])] or [owner[:0]]
+        )
+        weight = rng.integers(1, 3, n) * 1.0
+        pending = Members(points[rows], np.searchsorted(queries, owner[rows]), weight[rows])
+        stored = rng.integers(0, 3, (len(queries), clusters)) * 1.0
+        reduction = Reduction(not flag, 2.0 if flag else 1.0)
+        return [
+            measure,
+            reduction,
+            pending,
+            Members(points, owner, weight),
+            stored,
+            slots,
+            gauge,
+            queries,
+        ]
+    alive = (rng.random(n) < 0.9) | (np.arange(n) < 3)
+    gauge = _gauge(alive, flag, flag and gap_measure(measure) is not None, rng)
+    queries = np.flatnonzero(alive)[::2]
+    if kernel.function == "nearest":
+        return [measure, points, gauge, queries]
+    floors = np.sum(points**2, axis=1) + gauge.offset
+    return [
+        Sketch(points.astype(np.float32), floors.astype(np.float32), 4.0),
+        points,
+        gauge,
+        queries,
+        3,
+    ]
+
+
+def disagreement(kernel: Kernel, backend: Backend, n: int = 300, d: int = 5) -> str | None:
+    """How the kernel differs from the portable primitive on n rows of d columns, if it does."""
+    fused = getattr(
+        search if kernel.file in ("search.cu", "shortlist.cu") else passes, kernel.function
+    )
+    for flag in (False, True):
+        given = _trial(kernel, n, d, flag, np.random.default_rng(0))
+        found, expected = (
+            _outcome(kernel, run, [_placed(value, backend) for value in given])
+            for run in (fused, getattr(portable, kernel.function))
+        )
+        for at, (a, b) in enumerate(zip(found, expected, strict=True)):
+            if a.shape != b.shape or not np.allclose(a, b, rtol=1e-9, atol=1e-12):
+                return f"its result {at} differs from the portable code's"
+    return None
+
+
+def _outcome(kernel: Kernel, run: Any, given: list[Any]) -> list[np.ndarray]:
+    """What a primitive returns and writes, less what its contract leaves open."""
+    results = [to_host(result) for result in run(*given)]
+    if kernel.function == "assign":
+        return [*results, to_host(given[3]), to_host(given[4])]
+    if kernel.function == "nearest_cluster":
+        return [*results, to_host(given[4])[:, np.isfinite(to_host(given[6].offset))]]
+    if kernel.function == "shortlist":
+        # Equals may be listed in either's place, so compare how near the listed are.
+        points, (_, offset, _, size, *_), queries = to_host(given[1]), given[2], to_host(given[3])
+        near = (
+            np.sum((points[results[0]] - points[queries, None]) ** 2, axis=2)
+            + to_host(offset)[results[0]]
+        )
+        if given[2].ward:
+            near /= 1 / to_host(size)[results[0]] + 1 / to_host(size)[queries, None]
+        return [np.sort(near), results[1]]
+    return results

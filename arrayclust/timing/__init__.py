@@ -1,0 +1,1 @@
+"""Timing the backends against each other."""
