@@ -11,6 +11,7 @@ from arrayclust.distance.precomputed import precomputed
 from arrayclust.hierarchy.cuts import cutree
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.hierarchy.tree import Tree
+from arrayclust.interop.linkage import linkage
 from arrayclust.mixture.mclust import mclust
 from arrayclust.mixture.result import Mixture
 from arrayclust.partition.elbow import elbow
@@ -19,6 +20,7 @@ from arrayclust.partition.result import KMeans
 from arrayclust.projection.dominant import dominant_variables
 from arrayclust.projection.pca import pca
 from arrayclust.projection.result import PCA
+from arrayclust.saving.files import load
 from arrayclust.table.one_hot import one_hot
 from arrayclust.table.scaling import scale
 from arrayclust.timing.comparison import compare_backends
@@ -41,6 +43,8 @@ __all__ = [
     "gower",
     "hclust",
     "kmeans",
+    "linkage",
+    "load",
     "mclust",
     "one_hot",
     "pca",

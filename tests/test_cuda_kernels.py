@@ -198,7 +198,7 @@ def test_cuda_kernel_is_checked_once(emulator, monkeypatch, rng):
     for extra in (2, 0):
         emulator.launches.clear()
         ac.kmeans(x, init=x[:2, :], max_iter=1, tol=0)
-        assert len(emulator.launches) == 2 + extra
+        assert len(emulator.launches) == 3 + extra
 
 
 @pytest.mark.parametrize(
@@ -223,7 +223,7 @@ def test_cuda_launcher_checks_its_arguments(emulator, change, error, message):
         "out": none,
     }
     good |= {"centres": np.zeros((3, 2)), "labels": np.zeros(4, np.int64), "outs": 0, "sums": sums}
-    good |= {"cells": 5, "changed": np.zeros(128, np.int64), "blocks": 1, "threads": 128}
+    good |= {"cells": 5, "labelled": 4, "blocks": 1}
     with pytest.raises(error, match=message):
         launcher.launch(passes.ASSIGN, (1, 1), **good | change)
     with pytest.raises(ValueError, match="grid"):

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import arrayclust as ac
+
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,3 +24,8 @@ def test_the_examples_run(page, figures, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_public_name():
+    listed = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert [name for name in ac.__all__ if f"`{name}`" not in listed] == []

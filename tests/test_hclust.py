@@ -287,3 +287,11 @@ def test_other_refusals():
     frame = pd.DataFrame({"a": [1, 2, 4]})
     with pytest.raises(ValueError, match="another order"):
         ac.hclust(frame, sample_weight=frame["a"][::-1])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_wide_table_keeps_its_matrix(numpy_engine, rng, method):
+    x = rng.normal(size=(90, 300)) + 1e6
+    tree = ac.hclust(x, method)
+    assert tree.run.path == ("spanning tree" if method == "single" else "stored matrix")
+    assert_allclose(tree.linkage, scipy_linkage(pdist(x), method), rtol=1e-10)

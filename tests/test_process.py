@@ -18,8 +18,8 @@ LAYERS = [
     ["table", "kernels"],
     ["distance"],
     ["hierarchy", "mixture", "partition", "projection", "diagnostics"],
-    ["timing"],
-    ["plots"],
+    ["timing", "interop", "saving"],
+    ["plots", "estimators"],
 ]
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")
 
@@ -39,16 +39,16 @@ def test_imports_point_down_the_layers():
         for node in ast.walk(module):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("arrayclust."):
                 used = node.module.split(".")[1]
-                # A result's plot method is the one way up, and only when it is called.
-                deferred_plot = used == "plots" and node not in module.body
-                assert used == own or level[used] < level[own] or deferred_plot, (path, used)
+                # A result's plot and save methods are the only ways up, and only when called.
+                deferred = used in ("plots", "saving") and node not in module.body
+                assert used == own or level[used] < level[own] or deferred, (path, used)
 
 
 def test_a_small_table_loads_no_compiler():
     code = """
 for method in ("single", "average", "ward", "centroid"):
     ac.hclust(np.random.default_rng(0).random((300, 50)), method).cophenetic_correlation()
-print(sorted({"numba", "matplotlib", "scipy", "pandas"} & set(sys.modules)))
+print(sorted({"numba", "matplotlib", "scipy", "pandas", "sklearn", "dask"} & set(sys.modules)))
 """
     assert run(code) == "[]"
 

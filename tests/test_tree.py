@@ -10,6 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
+from arrayclust.hierarchy.cophenetic import sampled_leaves
 
 
 def single(values):
@@ -86,9 +87,21 @@ def test_cophenetic_correlation_says_when_it_samples(engine, rng):
     tree = ac.hclust(engine.asarray(x), "average")
     with pytest.warns(UserWarning, match="sample of 100 of the 300 rows"):
         found = tree.cophenetic_correlation(max_rows=100, seed=5)
-    rows = tree.order[np.random.default_rng(5).choice(300, 100, replace=False)]
+    places, weight = sampled_leaves(tree.linkage, tree.order, 100, np.random.default_rng(5))
+    rows, both = tree.order[places], np.outer(weight, weight)[np.triu_indices(len(places), 1)]
     joined = squareform(squareform(cophenet(tree.linkage))[np.ix_(rows, rows)])
-    assert found == pytest.approx(np.corrcoef(joined, pdist(x[rows]))[0, 1], 1e-12)
+    (a, product), (_, b) = np.cov(joined, pdist(x[rows]), aweights=both)
+    assert found == pytest.approx(product / np.sqrt(a * b), 1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:The cophenetic")
+@pytest.mark.parametrize("outlier", [0, 30, 1e3])
+def test_a_sample_does_not_miss_an_outlier(rng, outlier):
+    x = rng.normal(size=(3000, 4))
+    x[0] += outlier
+    tree = ac.hclust(x, "average")
+    estimates = [tree.cophenetic_correlation(max_rows=1000, seed=seed) for seed in range(5)]
+    assert_allclose(estimates, tree.cophenetic_correlation(), atol=0.03)
 
 
 def nearest_by_the_recurrence(tree, k, across, weights):

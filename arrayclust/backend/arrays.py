@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_cupy_array
+from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
 
 Array: TypeAlias = Any
 
@@ -14,6 +14,8 @@ def to_host(x: Array) -> np.ndarray:
     """The values of `x` as a NumPy array; a transfer when `x` is on a GPU."""
     if isinstance(x, np.ndarray | np.generic):
         return np.asarray(x)
+    if is_dask_array(x):
+        return to_host(x.compute())
     return x.get() if is_cupy_array(x) else np.from_dlpack(x)
 
 
@@ -65,10 +67,10 @@ def put(target: Array, where: Array, values: Array, axis: int = 0) -> None:
 
 def scatter_min(n: int, where: Array, values: Array) -> Array:
     """For each of n places, the least of the float64 `values` sent there; inf if none is."""
-    xp, least = array_namespace(values), filled(n, np.inf, values)
-    if isinstance(values, np.ndarray) or is_cupy_array(values):
-        # Unlike a sum, a minimum does not depend on the order in which a GPU's threads arrive.
-        xp.minimum.at(least, where, values)
+    least = filled(n, np.inf, values)
+    # Not for CuPy: its minimum.at rounds float64 to float32.
+    if isinstance(values, np.ndarray):
+        np.minimum.at(least, where, values)
     else:
         order = lexical_order(where, values)
         order = order[run_starts(where[order])]
@@ -128,6 +130,11 @@ def times_power_of_two(x: Array, exponent: int) -> Array:
         step = 1000 if exponent > 0 else -1000
         x, exponent = x * 2.0**step, exponent - step
     return x * 2.0**exponent
+
+
+def raised(x: Array, power: float) -> Array:
+    """x to the power 1, 2 or 0.5, correctly rounded, which CUDA's pow does not promise."""
+    return x if power == 1 else x * x if power == 2 else array_namespace(x).sqrt(x)
 
 
 def two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_cupy_array
+from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.errors import choose
@@ -27,6 +28,9 @@ class Backend:
 
     def asarray(self, x: Array) -> Array:
         """`x` on this backend; not a copy if it is there already."""
+        if is_dask_array(x):
+            there, meta = home(x).name == self.name, self.asarray(x._meta)
+            return x if there else x.map_blocks(partial(_moved, self.name), meta=meta)
         if home(x).name != self.name:
             x = to_host(x)
         # CUDA kernels read rows in order, and would otherwise copy the table for every pass.
@@ -58,7 +62,8 @@ def is_backend_array(x: object) -> bool:
 
 
 def home(x: Array) -> Backend:
-    """The backend on which an array lives."""
+    """The backend on which an array lives, or the chunks of a Dask array."""
+    x = x._meta if is_dask_array(x) else x
     name = "numpy" if isinstance(x, np.ndarray) else type(x).__module__.partition(".")[0]
     return Backend(name, array_namespace(x), device(x))
 
@@ -110,6 +115,10 @@ def _named(name: str) -> Backend:
     return host() if name == "numpy" else _gpu()
 
 
+def _moved(name: str, chunk: Array) -> Array:
+    return _named(name).asarray(chunk)
+
+
 def _checked(name: str | None, kernels: bool | None) -> _Choice:
     if not (kernels is None or isinstance(kernels, bool)):
         raise TypeError(f"kernels must be True, False or None, not {kernels!r}.")
@@ -150,5 +159,10 @@ def select(name: str | None, data: Array) -> Backend:
     choice = _over(_Choice(name), _over(_scoped.get() or _Choice(), _lasting))
     backend = home(data) if choice.name is None else _named(choice.name)
     if backend.name == "cupy":
+        if backend.device != type(backend.device)():
+            raise ValueError(
+                f"The table is on GPU {backend.device.id}, which is not the current one. Make the "
+                "call inside `with table.device:`."
+            )
         size_gpu_tiles(backend)
     return replace(backend, kernels=choice.kernels)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, filled, indices, to_host
+from arrayclust.backend.arrays import Array, filled, indices, raised, to_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.pickling import HostPickled
 from arrayclust.backend.progress import progress_bar
@@ -74,7 +74,7 @@ def silhouette(
     widths, neighbors = filled(n, 0.0, code), filled(n, 0, code)
     with progress_bar("silhouette", n, progress) as advance:
         for rows, band in grouped.bands(space):
-            band **= space.power
+            band = raised(band, space.power)
             sums, own = (
                 grouped.reduce(band, "sum"),
                 code[rows][:, None] == indices(len(groups), code),

@@ -45,7 +45,7 @@ def gower_of(table: Table, types: Any, weights: Any, backend: str | None) -> Dis
         if isinstance(declared[j], Iterable) and not isinstance(declared[j], str):
             table, declared[j] = with_order(table, j, tuple(declared[j])), "ordered"
         terms[j] = learn_term(table, j, declared[j])
-    coder = _GowerCoder(table.schema, terms, weight[weight > 0] / weight.max())
+    coder = GowerCoder(table.schema, terms, weight[weight > 0] / weight.max())
     used = {table.columns[j].name: term.type for j, term in terms.items()}
     space = coder.space(table, gaps=False)
     return Dissimilarity("gower", space, coder, table.row_names, backend, used)
@@ -79,7 +79,7 @@ def _column_weights(table: Table, weights: Any) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _GowerCoder:
+class GowerCoder:
     schema: Schema
     terms: dict[int, Term]
     weight: np.ndarray

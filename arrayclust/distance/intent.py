@@ -32,7 +32,7 @@ def as_dissimilarity(
             "A flat list of numbers may be one column of points or condensed distances. "
             "Say which: pass dist(x) for points, or precomputed(x) for distances."
         )
-    if metric is None and _looks_like_distances(table):
+    if metric is None and looks_like_distances(table):
         raise ValueError(
             "This table looks like a distance matrix: symmetric or triangular, with a zero "
             "diagonal. "
@@ -42,7 +42,7 @@ def as_dissimilarity(
     return dist_of(table, metric, None, standardize, sample_weight, backend)
 
 
-def _looks_like_distances(table: Table) -> bool:
+def looks_like_distances(table: Table) -> bool:
     xp, (n, d) = array_namespace(table.values), table.values.shape
     # A matrix read from a file often has its row labels as one more column.
     parts = {n: [slice(0, n)], n + 1: [slice(1, d), slice(0, n)] if n > 2 else []}.get(d, [])

@@ -105,7 +105,7 @@ def dist_of(
     values = values if scaling is None else scaling.apply(values)
     if formula in _DEGREE or formula == "canberra":
         shift = working_exponent(max(float(xp.max(values)), -float(xp.min(values))))
-    coder = _NumericCoder(table.schema, formula, shift, scaling)
+    coder = NumericCoder(table.schema, formula, shift, scaling)
     space = Space(
         coder.points(table, values),
         _MEASURES[formula](values.shape[1], *arguments),
@@ -130,7 +130,7 @@ def _values(table: Table, metric: str) -> Array:
 
 
 @dataclass(frozen=True)
-class _NumericCoder:
+class NumericCoder:
     schema: Schema
     metric: str
     shift: int

@@ -110,10 +110,10 @@ def _wrap(
     shift = min(working_exponent(float(xp.max(values))), 1000)
     points = xp.astype(xp.stack([indices(starts.shape[0], starts), starts], axis=1), xp.float64)
     space = Space(points, Lookup(2, values, 2.0**shift), exponent=-shift)
-    return Dissimilarity("precomputed", space, _NoRows(), names, backend)
+    return Dissimilarity("precomputed", space, NoRows(), names, backend)
 
 
-class _NoRows:
+class NoRows:
     def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
         raise TypeError(
             "Precomputed distances have no rows to compare new ones with. Use dist() or gower()."

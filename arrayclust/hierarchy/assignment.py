@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, filled, first_true, two_sum
+from arrayclust.backend.arrays import Array, filled, first_true, raised, two_sum
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.groups import Groups
 from arrayclust.distance.space import Space
-from arrayclust.hierarchy.layout import children, parents, sizes
+from arrayclust.hierarchy.layout import children, parents, sizes, sums_to_the_top
 from arrayclust.hierarchy.linkages import Linkage
 from arrayclust.kernels.measures import CentreSquares, Squares
 from arrayclust.kernels.operands import ward_factor
@@ -43,8 +43,7 @@ def nearest_groups(
     with progress_bar("predict", found.shape[0], progress) as advance:
         for rows, band in groups.bands(new):
             if linkage.reduction == "sum":
-                band **= old.power * linkage.power
-                band *= weight
+                band = raised(band, old.power * linkage.power) * weight
             apart = (groups.reduce(band, linkage.reduction) + offset) * factor
             if at := first_true(~xp.isfinite(apart)):
                 raise ValueError(
@@ -75,9 +74,7 @@ def _shares_and_spreads(
     group = labels[order][starts[: n + steps]]
     if linkage.halves:
         above = parents(matrix, steps)
-        depth = (above != np.arange(n + steps)).astype(np.int64)
-        while (above[above] != above).any():
-            depth, above = depth + depth[above], above[above]
+        depth = sums_to_the_top((above != np.arange(n + steps)).astype(np.int64), above)
         share = np.ldexp(1.0, -depth)
     else:
         ends = np.append(0, np.cumsum(weights[order]))

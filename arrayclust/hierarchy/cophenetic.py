@@ -4,65 +4,84 @@ import math
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, indices
+from arrayclust.backend.arrays import Array, indices, raised, together_on_host
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.dissimilarity import upper_bands
 from arrayclust.distance.space import Space
-from arrayclust.hierarchy.layout import children, sizes
+from arrayclust.hierarchy.layout import children, parents, sizes, sums_to_the_top
+
+
+def sampled_leaves(
+    linkage: np.ndarray, order: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` places in the leaf order, and how many leaves each stands for.
+
+    A few outliers can decide the correlation, so half of the sample goes by each leaf's squared
+    heights of joining the others.
+    """
+    (left, right), size = children(linkage), sizes(linkage)
+    squares, own = (linkage[:, 2] / (linkage[:, 2].max() or 1)) ** 2, np.zeros(len(size))
+    own[left], own[right] = squares * size[right], squares * size[left]
+    reach = sums_to_the_top(own, parents(linkage, len(linkage)))[order]
+    odds = 1 + reach / (reach.mean() or 1)
+    chance = np.minimum(odds * (count / odds.sum()), 1)
+    places = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + rng.random()), prepend=0))
+    return places, 1 / chance[places]
 
 
 def cophenetic_correlation(
     linkage: np.ndarray,
     starts: np.ndarray,
-    places: np.ndarray,
+    sample: tuple[np.ndarray, np.ndarray],
     space: Space,
     backend: Backend,
     progress: bool | None,
 ) -> float:
-    """`space` holds the rows at these ascending `places` in the leaf order.
+    """`space` holds the rows at the sample's ascending places in the leaf order.
 
     There, two leaves join at the latest of the merges that lie between them.
     """
-    xp, total, (left, right) = backend.xp, len(places) * (len(places) - 1) // 2, children(linkage)
+    (places, weight), (left, right) = sample, children(linkage)
     # The merge between each leaf and the one before it; then the latest since the last row used.
     before = np.zeros(len(linkage) + 1, dtype=np.int64)
     before[starts[right]] = np.arange(len(linkage))
     before = np.append(0, np.maximum.reduceat(before[: places[-1] + 1], places[:-1] + 1))
-    used = np.searchsorted(places, starts + sizes(linkage)) - np.searchsorted(places, starts)
-    pairs = (used[left] * used[right]).astype(float)
-    if np.ptp(linkage[pairs > 0, 2]) == 0:
+    ends = np.append(0, np.cumsum(weight))[
+        np.searchsorted(places, [starts, starts + sizes(linkage)])
+    ]
+    pairs = (ends[1] - ends[0])[left] * (ends[1] - ends[0])[right]
+    if not pairs.any() or np.ptp(linkage[pairs > 0, 2]) == 0:
         return math.nan
     heights = linkage[:, 2] / linkage[:, 2].max()
-    heights -= heights @ pairs / total
-    placed = backend.asarray(heights)
+    heights -= heights @ pairs / pairs.sum()
+    placed, w = backend.asarray(heights), backend.asarray(weight)
 
-    # Sums are taken about the first band's mean, so that they do not cancel.
+    # Sums are taken about one of the distances, so that they do not cancel.
     centre, sums = None, []
-    with progress_bar("cophenetic correlation", total, progress) as advance:
+    with progress_bar("cophenetic correlation", len(places) ** 2 // 2, progress) as advance:
         for rows, band in upper_bands(space, backend):
-            band = xp.sqrt(band) if space.power == 0.5 else band
-            if centre is None:
-                centre = float(xp.mean(band[0, 1:]))
-            for block, step in _blocks(band - centre, before[rows.start :], backend):
-                joined = xp.take(placed, xp.reshape(step, (-1,)))
-                block = xp.reshape(block, (-1,))
-                sums.append([float(x) for x in (xp.sum(block), block @ block, block @ joined)])
-                advance(block.shape[0])
+            band, m = raised(band, space.power), rows.stop - rows.start
+            centre = float(band[0, 1]) if centre is None else centre
+            band -= centre
+            later = indices(m, band) > indices(m, band)[:, None]
+            band[:, :m] = backend.xp.where(later, band[:, :m], 0.0)
+            joined = placed[_steps(before[rows.start :], m, backend)]
+            joined *= band
+            terms = (w[rows] @ (x @ w[rows.start :]) for x in (band, band * band, joined))
+            sums.append(together_on_host(*terms))
+            advance(m * band.shape[1])
     plain, squares, products = np.sum(sums, axis=0)
-    variation = squares - plain * plain / total
+    variation = squares - plain * plain / pairs.sum()
     if not variation > 0:
         return math.nan
     return float(np.clip(products / math.sqrt(variation) / math.sqrt(heights**2 @ pairs), -1, 1))
 
 
-def _blocks(band: Array, before: np.ndarray, backend: Backend) -> list[tuple[Array, Array]]:
-    """The band's own triangle and the rectangle after it, with the step that joins each pair."""
-    xp, m = backend.xp, band.shape[0]
+def _steps(before: np.ndarray, m: int, backend: Backend) -> Array:
+    """The merge that joins each of m leaves to each later one."""
     inside = np.maximum.accumulate(np.triu(np.broadcast_to(before[:m], (m, m)), 1), axis=1)
-    later = indices(m, band) > indices(m, band)[:, None]
-    to_edge, from_edge = inside[:, -1:], np.maximum.accumulate(before[m:])
-    return [
-        (band[:, :m][later], backend.asarray(inside)[later]),
-        (band[:, m:], xp.maximum(backend.asarray(to_edge), backend.asarray(from_edge))),
-    ]
+    from_edge = np.maximum.accumulate(np.where(np.arange(len(before)) < m, 0, before))
+    steps = backend.xp.maximum(backend.asarray(inside[:, -1:]), backend.asarray(from_edge))
+    steps[:, :m] = backend.asarray(inside)
+    return steps

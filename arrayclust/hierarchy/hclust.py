@@ -29,6 +29,7 @@ from arrayclust.table.weights import read_weights
 DEFAULT_MEMORY_LIMIT = 2**30
 # What one step of a Python loop costs, in arithmetic steps.
 LOOP_WORK = 4000
+WIDE = 256
 
 
 @explains_memory
@@ -40,6 +41,7 @@ def hclust(
     sample_weight: Any = None,
     standardize: bool | str = False,
     memory_limit: float | None = None,
+    client: Any = None,
     backend: str | None = None,
     progress: bool | None = None,
 ) -> Tree:
@@ -52,6 +54,7 @@ def hclust(
 
     `memory_limit` caps the bytes of stored distances (1 GiB by default, or up to half of a GPU);
     whatever does not fit is recomputed. All other memory is linear in the size of the table.
+    A Dask `client` shares each round's search among its workers.
 
     Identical rows merge first. Among equally close pairs, the one whose clusters begin earliest in
     the table goes first; in single linkage, the one whose two closest rows come earliest.
@@ -75,7 +78,7 @@ def hclust(
     heaviest = 2 * (math.frexp(weights.max())[1] // 2)
     summed = np.bincount(copy_of, np.ldexp(weights, -heaviest))[distinct]
 
-    clusters = _clusters(space, linkage, summed, chosen, limit)
+    clusters = _clusters(space, linkage, summed, chosen, limit, client)
     with progress_bar("hclust", STEPS_PER_ROW * distinct.size, progress) as advance:
         merges = merge_all(_schedule(clusters), advance)
     on_host = host_primitives(chosen, LOOP_WORK * n)
@@ -113,11 +116,19 @@ def _memory_limit(given: Any, backend: Backend) -> int:
 
 
 def _clusters(
-    space: Space, linkage: Linkage, weights: np.ndarray, backend: Backend, memory_limit: int
+    space: Space,
+    linkage: Linkage,
+    weights: np.ndarray,
+    backend: Backend,
+    memory_limit: int,
+    client: Any,
 ) -> Clusters:
     squared = isinstance(space.measure, Squares) and space.power * linkage.power == 1
+    # Where the matrix is hardly larger than the table, reading it beats recomputing.
+    n, d = space.points.shape
+    squared &= not (d >= WIDE and n <= 2 * d and 8 * n * n <= memory_limit)
     as_points = linkage.reduction == "min" or (linkage.reduction == "sum" and squared)
-    start = arrange(space, backend.asarray(weights), backend, as_points)
+    start = arrange(space, backend.asarray(weights), backend, as_points, client)
     if not as_points:
         return MemberClusters(start, linkage, memory_limit)
     return (Forest if linkage.reduction == "min" else Centres)(start, linkage)

@@ -24,10 +24,14 @@ def parents(linkage: np.ndarray, steps: int) -> np.ndarray:
 def leaf_starts(linkage: np.ndarray) -> np.ndarray:
     """For each of the 2n - 1 clusters, the position of its leftmost leaf."""
     left, right = children(linkage)
-    above = parents(linkage, len(linkage))
-    start = np.zeros_like(above)
-    start[right] = sizes(linkage)[left]
-    # Each pass doubles the number of ancestors whose offsets are added in.
-    while (above != above[-1]).any():
-        start, above = start + start[above], above[above]
-    return start
+    offset = np.zeros(2 * len(linkage) + 1, dtype=np.int64)
+    offset[right] = sizes(linkage)[left]
+    return sums_to_the_top(offset, parents(linkage, len(linkage)))
+
+
+def sums_to_the_top(values: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """For each cluster, the sum of `values` over it and its ancestors. A top one's must be 0."""
+    # Each pass doubles the number of ancestors that are added in.
+    while (above[above] != above).any():
+        values, above = values + values[above], above[above]
+    return values

@@ -21,7 +21,7 @@ from arrayclust.kernels.operands import Members, Reduction
 def worth_storing(start: Start) -> int:
     """The number of rows from which storing a cluster's distances beats recomputing them."""
     measure = start.space.measure
-    if start.run is portable or isinstance(measure, Minkowski):
+    if start.run.NAME == portable.NAME or isinstance(measure, Minkowski):
         return 1
     # Storing a value, on fresh pages and through the updates, costs about as much as this many
     # columns of arithmetic. A search of a cluster of s rows costs s * s pairs for each value.

@@ -35,6 +35,10 @@ def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
             advance(0 if rounds else part.stop - part.start)
         done = n - schedule.remaining
         tie, gap = schedule.merge_certain()
+        if not (queries.shape[0] or tie.shape[0]):
+            raise RuntimeError(
+                "No merge can be made. This is a fault in arrayclust: please report it."
+            )
         ties[done : done + tie.shape[0]], gaps[done : done + tie.shape[0]] = tie, gap
         rounds, searches = rounds + 1, searches + queries.shape[0]
         advance((STEPS_PER_ROW - 1) * tie.shape[0])

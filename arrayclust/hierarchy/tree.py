@@ -9,9 +9,11 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.errors import whole_number
+from arrayclust.backend.pickling import Savable
 from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.hierarchy import exchange
 from arrayclust.hierarchy.assignment import nearest_groups
-from arrayclust.hierarchy.cophenetic import cophenetic_correlation
+from arrayclust.hierarchy.cophenetic import cophenetic_correlation, sampled_leaves
 from arrayclust.hierarchy.layout import leaf_starts
 from arrayclust.hierarchy.linkages import LINKAGES
 
@@ -29,7 +31,7 @@ class Run(NamedTuple):
     searches: int
 
 
-class Tree:
+class Tree(Savable):
     """A dendrogram of n rows.
 
     `linkage` is SciPy's (n - 1, 4) matrix: step i joins the two clusters in its first columns into
@@ -41,16 +43,53 @@ class Tree:
     def __init__(
         self,
         linkage: np.ndarray,
-        method: str,
-        dissimilarity: Dissimilarity,
-        sample_weight: np.ndarray | None,
-        backend: str,
-        run: Run,
+        method: str | None = None,
+        dissimilarity: Dissimilarity | None = None,
+        sample_weight: np.ndarray | None = None,
+        backend: str = "numpy",
+        run: Run | None = None,
     ) -> None:
         self.linkage, self.method, self.dissimilarity = linkage, method, dissimilarity
-        self.metric, self.names = dissimilarity.metric, dissimilarity.names
+        self.metric = None if dissimilarity is None else dissimilarity.metric
+        self.names = None if dissimilarity is None else dissimilarity.names
         self.n: int = len(linkage) + 1
         self.sample_weight, self.backend, self.run = sample_weight, backend, run
+
+    @classmethod
+    def from_linkage(cls, linkage: Any, names: Sequence[Any] | None = None) -> "Tree":
+        """The tree of SciPy's matrix. It cuts, draws and exports, but has no distances."""
+        tree = cls(exchange.checked_linkage(linkage))
+        if names is not None:
+            if isinstance(names, str) or len(names) != tree.n:
+                raise ValueError(f"names needs one entry for each of the {tree.n} rows.")
+            tree.names = np.fromiter(names, object, tree.n)
+        return tree
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """The linkage matrix, so that SciPy's functions take the tree itself."""
+        return np.array(self.linkage, dtype=dtype, copy=copy)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_starts"}
+
+    def to_newick(self) -> str:
+        """Newick text. A branch is as long as the difference of its two heights."""
+        return exchange.newick(self.linkage, range(self.n) if self.names is None else self.names)
+
+    def to_r(self) -> dict[str, Any]:
+        """`merge`, `height`, `order` and `labels` as in R's hclust objects, counting from 1."""
+        labels = None if self.names is None else list(map(str, self.names))
+        merge = exchange.r_merge(self.linkage)
+        return {"merge": merge, "height": self.heights, "order": self.order + 1, "labels": labels}
+
+    def _distances(self) -> Dissimilarity:
+        if self.dissimilarity is None:
+            raise ValueError("A tree from a linkage matrix has no distances. Make it with hclust.")
+        return self.dissimilarity
+
+    @property
+    def _title(self) -> str:
+        return f"{self.method} linkage, {self.metric} distance" if self.method else "given linkage"
 
     @property
     def heights(self) -> np.ndarray:
@@ -84,20 +123,20 @@ class Tree:
         """How well the tree keeps the distances: their correlation with the heights of joining.
 
         Each pair of rows counts once, whatever its weights. Time is quadratic and memory linear,
-        so above `max_rows` it is estimated from that many random rows, with a warning. NaN if the
+        so above `max_rows` it is estimated from a sample of that many, with a warning. NaN if the
         distances or the heights are all equal.
         """
-        places = np.arange(self.n)
+        sample = np.arange(self.n), np.ones(self.n)
         if max_rows is not None and self.n > whole_number("max_rows", max_rows, 3):
             warnings.warn(
                 f"The cophenetic correlation is estimated from a sample of {max_rows:,} of the "
                 f"{self.n:,} rows. Pass max_rows=None for the exact value.",
                 stacklevel=2,
             )
-            places = np.sort(np.random.default_rng(seed).choice(self.n, max_rows, replace=False))
-        chosen, space = self.dissimilarity._placed(backend)
-        space = space.rows(chosen.asarray(self.order[places]))
-        return cophenetic_correlation(self.linkage, self._starts, places, space, chosen, progress)
+            sample = sampled_leaves(self.linkage, self.order, max_rows, np.random.default_rng(seed))
+        chosen, space = self._distances()._placed(backend)
+        space = space.rows(chosen.asarray(self.order[sample[0]]))
+        return cophenetic_correlation(self.linkage, self._starts, sample, space, chosen, progress)
 
     def predict(
         self,
@@ -116,10 +155,10 @@ class Tree:
 
         if (labels := cutree(self, k, height=height)).ndim > 1:
             raise ValueError("predict takes one k or one height, not a list.")
-        chosen, old = self.dissimilarity._placed(backend)
-        new, origin = self.dissimilarity._coder.new_rows(new_rows, old, chosen)
+        chosen, old = self._distances()._placed(backend)
+        new, origin = self._distances()._coder.new_rows(new_rows, old, chosen)
         weights = np.ones(self.n) if self.sample_weight is None else self.sample_weight
-        tree = self.linkage, self._starts, LINKAGES[self.method], weights
+        tree = self.linkage, self._starts, LINKAGES[str(self.method)], weights
         with np.errstate(over="ignore", invalid="ignore"):
             return origin.asarray(nearest_groups(*tree, labels, old, new, chosen, progress))
 
@@ -148,11 +187,12 @@ class Tree:
     def __repr__(self) -> str:
         top = self.linkage[::-1, 2][:5]
         lines = [
-            f"Tree of {self.n:,} rows: {self.method} linkage, {self.metric} distance",
+            f"Tree of {self.n:,} rows: {self._title}",
             f"  last merges at {', '.join(f'{height:.4g}' for height in top)}"
             + (", ..." if len(top) < self.n - 1 else ""),
-            f"  computed on {self.backend} ({self.run.kernels} code, {self.run.path})",
         ]
+        if self.run:
+            lines.append(f"  computed on {self.backend} ({self.run.kernels} code, {self.run.path})")
         if not self.is_monotone:
             lines.append("  has inversions, so cut it by k and not by height")
         return "\n".join(lines)

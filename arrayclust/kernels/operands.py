@@ -103,9 +103,8 @@ class Moments(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """For each centre, the moments of x - centre by column; and how many labels `changed`."""
+    """For each centre, the moments of x - centre by column. They add up across tiles."""
 
     count: Array
     first: Array
     second: Array
-    changed: Array

@@ -7,6 +7,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.chunks import beside
 from arrayclust.backend.errors import whole_numbers
 from arrayclust.backend.selection import Backend, select
 from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
@@ -23,7 +24,7 @@ WIDEST_RANGE = 1e130
 class Request:
     """`x`, `weight` and `labels` are on `backend`. `noise_share` is 0 without a noise component.
 
-    `x` is scaled if there is a `scaling`. `not_noise` numbers the rows that start outside the
+    `x` is scaled if there is a `scaling`. `not_noise` marks the rows that start outside the
     noise, where the caller said which.
     """
 
@@ -54,7 +55,7 @@ def read_request(
     standardize: Any,
     backend: str | None,
 ) -> Request:
-    table = read_table(data)
+    table = read_table(data, lazy=True)
     chosen = select(backend, table.values)
     x = chosen.asarray(measurements(table, "mclust"))
     _check_columns(table, x)
@@ -78,7 +79,7 @@ def read_request(
     share = (
         GUESSED_SHARE * (noise is True) if is_noise is None else np.average(is_noise, 0, weights)
     )
-    weight = None if weights is None else chosen.asarray(weights)
+    weight = beside(x, weights)
     scaling = standardized(x, standardize, weight)
     return Request(
         table=table,
@@ -89,9 +90,9 @@ def read_request(
         host_weight=weights,
         total_weight=total,
         sizes=_read_sizes(n_components, bool(share)) if labels is None else [int(labels.max()) + 1],
-        labels=None if labels is None else chosen.asarray(labels),
+        labels=beside(x, labels),
         noise_share=float(share),
-        not_noise=None if is_noise is None else np.flatnonzero(~is_noise),
+        not_noise=None if is_noise is None else ~is_noise,
     )
 
 
@@ -99,7 +100,7 @@ def _check_columns(table: Table, x: Array) -> None:
     xp = array_namespace(x)
     if x.shape[0] < 2:
         raise ValueError("A mixture needs at least 2 rows, but there is only 1.")
-    half = to_host(xp.max(x, axis=0)) / 2 - to_host(xp.min(x, axis=0)) / 2
+    half = to_host(xp.max(x, axis=0) / 2 - xp.min(x, axis=0) / 2)
     if at := first_true(half == 0):
         raise ValueError(
             f"{table.columns[at[0]]} is constant, so its variance is 0 and no Gaussian fits it. "

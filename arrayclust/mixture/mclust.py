@@ -1,16 +1,21 @@
 """`mclust`: sets the search up and runs it from each start."""
 
+import operator
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import partial, reduce
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.errors import choose, non_negative, whole_number
 from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import host
 from arrayclust.kernels import mixture_work, primitives
+from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.mixture import starts
 from arrayclust.mixture.em import Setting
 from arrayclust.mixture.inputs import Request, read_request
@@ -79,7 +84,7 @@ def mclust(
         components = len(names) * sum(size for size in request.sizes if size <= len(sample.x))
         run = primitives(request.backend, mixture_work(n, components, d))
         setting = Setting(
-            sweep=partial(run.mixture_pass, x, request.weight),
+            sweep=partial(_sweep, run, x, request.weight),
             backend=request.backend,
             total_weight=request.total_weight,
             rows=n,
@@ -95,6 +100,11 @@ def mclust(
         with progress_bar("mclust", n_init * components, progress) as advance:
             _run_starts(search, request, sample, draw, n_init, rng, advance)
     return winner(search, request, criterion, sample)
+
+
+def _sweep(run: ModuleType, x: Array, weight: Array | None, densities: Densities) -> Moments:
+    parts = over_chunks(partial(run.mixture_pass, densities=densities), x, weight)
+    return Moments(*(reduce(operator.add, field) for field in zip(*parts, strict=True)))
 
 
 def _run_starts(

@@ -1,15 +1,16 @@
 """The uniform noise component: its density, and the rows that start in it."""
 
 import math
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true, spans, to_host
+from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.linalg import factor
-from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import home
 from arrayclust.kernels import portable
 from arrayclust.kernels.measures import Squares
@@ -37,12 +38,14 @@ def log_volume(x: Array, whole: Summary, given: Any, log_unit: float) -> float:
     # Around dependent columns the second box is flat, and noise in it infinitely dense.
     if whole.scatter.ndim == 2 and factor(whole.scatter).usable:
         axes, centre = place(np.linalg.eigh(whole.scatter)[1]), place(whole.centre)
-        scores = (
-            (x[rows, :] - centre) @ axes for rows in spans(x.shape[0], tile_cells(x) // x.shape[1])
-        )
-        ends = xp.stack([end(tile, axis=0) for tile in scores for end in (xp.min, xp.max)])
-        ranges.append(np.ptp(to_host(ends), axis=0))
+        ends = over_tiles(partial(_score_extremes, centre, axes), x)
+        ranges.append(np.ptp(ends, axis=(0, 1)))
     return min(float(np.log(sides).sum()) for sides in ranges)
+
+
+def _score_extremes(centre: Array, axes: Array, tile: Array, weight: None) -> Array:
+    xp, scores = array_namespace(tile), (tile - centre) @ axes
+    return xp.stack([xp.min(scores, axis=0), xp.max(scores, axis=0)])
 
 
 def noise_mask(given: Any, n: int, row_names: np.ndarray | None) -> np.ndarray:

@@ -6,65 +6,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, filled, first_true, spans, to_host
+from arrayclust.backend.arrays import Array
 from arrayclust.backend.errors import whole_number
-from arrayclust.backend.memory import require_room, tile_cells
-from arrayclust.backend.pickling import HostPickled
-from arrayclust.backend.selection import Backend, home, host, select
-from arrayclust.kernels import mixture_work, primitives
-from arrayclust.kernels.operands import Densities
+from arrayclust.backend.memory import require_room
+from arrayclust.backend.pickling import HostPickled, Savable
+from arrayclust.backend.selection import home, host, select
+from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.models import DESCRIPTIONS
-from arrayclust.mixture.parameters import Parameters, densities_of
 from arrayclust.mixture.scores import ScoreTable
 from arrayclust.table.new_rows import read_like
-from arrayclust.table.table import Schema, Table, measurements, row_label
+from arrayclust.table.table import measurements
 from arrayclust.table.text import Text, aligned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-@dataclass(frozen=True)
-class Distribution:
-    """One mixture on the host, with the columns that it is over."""
-
-    parameters: Parameters
-    log_noise_density: float | None
-    schema: Schema
-
-    def evaluate(self, table: Table, backend: Backend) -> Array:
-        """(n, G + 2) on `backend`: the probabilities, that of noise, and the log density."""
-        x, size = backend.asarray(measurements(table, "a mixture")), self.size
-        n, d = x.shape
-        require_room(n * (size + 2), backend, "The probabilities", "Pass fewer rows at a time.")
-        out = filled((n, size + 2), 0.0, x)
-        if not size:
-            out[:, 0], out[:, 1] = 1.0, self.log_noise_density
-            return out
-        with np.errstate(all="ignore"):
-            densities = densities_of(self.parameters, self.log_noise_density or 0.0)[0]
-            run = primitives(backend, mixture_work(n, size, d) // 2)
-            run.mixture_pass(x, None, Densities(*map(backend.asarray, densities)), out)
-        if at := first_true(backend.xp.isnan(out[:, -1])):
-            raise ValueError(
-                f"{row_label(at[0], table.row_names)} is too far from every component for float64. "
-                "Check its units."
-            )
-        return out
-
-    @property
-    def size(self) -> int:
-        return self.parameters.proportion.shape[1]
-
-    def probabilities(self, evaluated: Array) -> Array:
-        return evaluated[:, : self.size + (self.log_noise_density is not None)]
-
-    def labels(self, evaluated: Array) -> Array:
-        xp = home(evaluated).xp
-        # By tiles, because NumPy copies a strided array to take its argmax.
-        parts = spans(evaluated.shape[0], tile_cells(evaluated))
-        labels = xp.concat([xp.argmax(evaluated[rows, :-1], axis=1) for rows in parts])
-        return xp.where(labels == self.size, -1, labels)
 
 
 class Shown(NamedTuple):
@@ -76,7 +31,7 @@ class Shown(NamedTuple):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Mixture(HostPickled):
+class Mixture(HostPickled, Savable):
     """A fitted Gaussian mixture of G components in d columns, and the search that chose it.
 
     `labels`, `probabilities` and `uncertainty` have an entry for each row, in the input's array
@@ -100,6 +55,8 @@ class Mixture(HostPickled):
     backend: str
     _distribution: Distribution
     _shown: Shown
+    # The rows of each label, with noise first.
+    _counts: np.ndarray
 
     @property
     def n_components(self) -> int:
@@ -148,8 +105,9 @@ class Mixture(HostPickled):
         return np.array(covariance if covariance.ndim == 2 else np.linalg.diagonal(covariance))
 
     def _evaluated(self, new_rows: Any, backend: str | None) -> Array:
-        table = read_like(new_rows, self._distribution.schema)
-        evaluated = self._distribution.evaluate(table, select(backend, table.values))
+        table = read_like(new_rows, self._distribution.schema, lazy=True)
+        x = measurements(table, "a mixture")
+        evaluated = self._distribution.evaluate(x, table.row_names, select(backend, x))
         return home(table.values).asarray(evaluated)
 
     def predict(self, new_rows: Any, *, backend: str | None = None) -> Array:
@@ -201,7 +159,7 @@ class Mixture(HostPickled):
             self.n_components,
             self.bic_table if self.criterion == "bic" else self.icl_table,
         )
-        counts = np.bincount(to_host(self.labels) + 1, minlength=size + 1)
+        counts = self._counts
         has_noise = self._distribution.log_noise_density is not None
         lines = [
             f"Gaussian mixture {self.model} ({DESCRIPTIONS[self.model]}) with {size} "

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.chunks import beside, rows_on_host
 from arrayclust.backend.linalg import factor
-from arrayclust.backend.selection import home
 from arrayclust.mixture.agglomeration import agglomerate, cut, rotated
 from arrayclust.mixture.parameters import ROUNDING
-from arrayclust.table.duplicates import first_copies
+from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.labels import by_first_appearance
 from arrayclust.table.summary import Summary, summarise
 
@@ -39,7 +38,7 @@ class Partition(NamedTuple):
 
     def summaries(self, size: int, *, full: bool) -> Summary:
         groups = [
-            summarise(self.x, self.weight, full=full, chosen=self.labels == label).on_host()
+            summarise(self.x, self.weight, full=full, labels=self.labels, label=label).on_host()
             for label in range(size)
         ]
         summary = Summary(*map(np.stack, zip(*groups, strict=True)))
@@ -59,36 +58,23 @@ def draw(
     count: int,
     rng: np.random.Generator,
 ) -> Sample:
-    """All the distinct rows `among` those numbered if there are at most `count`, else a sample.
+    """All the distinct rows `among` those of a mask if there are at most `count`, else a sample.
 
     A weight acts as repeated rows would, so both give the same sample.
     """
-    xp, n = array_namespace(x), x.shape[0] if among is None else len(among)
-
-    def collapsed(picks: np.ndarray, counts: np.ndarray | None, whole: bool) -> Sample | None:
-        rows = xp.take(x, home(x).asarray(picks if among is None else among[picks]), axis=0)
-        first = to_host(first_copies(rows))
-        distinct = np.flatnonzero(first == np.arange(len(first)))
-        if len(distinct) > count:
-            return None
-        kept = to_host(xp.take(rows, home(x).asarray(distinct), axis=0))
-        return Sample(kept, np.bincount(first, counts).astype(float)[distinct], whole)
-
-    weight = weight if weight is None or among is None else weight[among]
-    # Measured data shows that it has too many distinct rows within its first few.
-    if collapsed(np.arange(min(n, 4 * count)), None, False) and (
-        everything := collapsed(np.arange(n), weight, True)
-    ):
-        return everything
+    n = x.shape[0]
+    if among is not None:
+        weight = among * (1.0 if weight is None else weight)
+    if everything := distinct_rows(x, beside(x, weight), count):
+        return Sample(*everything, whole=True)
     # One row from each of `count` equal stretches of the total weight.
-    at, total = (
-        (np.arange(count) + rng.random(count)) / count,
-        n if weight is None else weight.sum(),
+    at = (np.arange(count) + rng.random(count)) / count
+    picks = (
+        at * n if weight is None else np.searchsorted(np.cumsum(weight), at * weight.sum(), "right")
     )
-    picks = at * n if weight is None else np.searchsorted(np.cumsum(weight), at * total, "right")
-    sample = collapsed(np.minimum(picks.astype(np.int64), n - 1), None, False)
+    sample = distinct_rows(rows_on_host(x, np.minimum(picks.astype(np.int64), n - 1)), None, count)
     assert sample is not None
-    return sample
+    return Sample(*sample, whole=False)
 
 
 def narrowest_spread(sample: Sample) -> np.ndarray:

@@ -2,20 +2,25 @@
 
 import math
 import warnings
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import to_host
-from arrayclust.backend.selection import home
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.chunks import over_chunks, rows_on_host
+from arrayclust.backend.selection import home, host
+from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.em import Outcome
 from arrayclust.mixture.inputs import Request
 from arrayclust.mixture.models import parameter_count
 from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, SOUND, unscaled
-from arrayclust.mixture.result import Distribution, Mixture, Shown
+from arrayclust.mixture.result import Mixture, Shown
 from arrayclust.mixture.scores import ScoreTable
 from arrayclust.mixture.search import Search
 from arrayclust.mixture.starts import Sample
-from arrayclust.table.table import Schema, Table
+from arrayclust.table.table import Schema
 
 SHOWN_ROWS = 5000
 
@@ -37,14 +42,15 @@ def winner(search: Search, request: Request, criterion: str, sample: Sample) -> 
     density = search.setting.log_noise_density - request.log_unit if request.noise_share else None
     distribution = Distribution(unscaled(best.parameters, request.scaling), density, table.schema)
     rows = request.x if request.scaling is None else backend.asarray(table.values)
-    evaluated = distribution.evaluate(Table(rows, table.schema, table.row_names), backend)
-    labels, uncertainty = (
-        distribution.labels(evaluated),
-        1 - backend.xp.max(evaluated[:, :-1], axis=1),
+    evaluated = distribution.evaluate(rows, table.row_names, backend)
+    labels = distribution.labels(evaluated)
+    uncertainty = 1 - array_namespace(evaluated).max(evaluated[:, :-1], axis=1)
+    counts = np.sum(over_chunks(partial(_count_labels, size), labels), axis=0)
+    shown = rows_on_host(
+        rows, np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False))
     )
-    some = backend.asarray(np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False)))
-    shown = (to_host(backend.xp.take(x, some, axis=0)) for x in (rows, labels, uncertainty))
-    notes = _notes(best, search, backend.xp.unique_values(labels[labels >= 0]).shape[0])
+    at_shown = distribution.evaluate(shown, None, replace(host(), kernels=False))
+    notes = _notes(best, search, int(np.count_nonzero(counts[1:])))
     for note in notes:
         warnings.warn(note, stacklevel=4)
     back = home(table.values).asarray
@@ -64,8 +70,14 @@ def winner(search: Search, request: Request, criterion: str, sample: Sample) -> 
         notes=notes,
         backend=backend.name,
         _distribution=distribution,
-        _shown=Shown(*shown),
+        _shown=Shown(shown, distribution.labels(at_shown), 1 - at_shown[:, :-1].max(axis=1)),
+        _counts=counts,
     )
+
+
+def _count_labels(size: int, labels: Array) -> np.ndarray:
+    xp = array_namespace(labels)
+    return to_host(xp.stack([xp.count_nonzero(labels == label) for label in range(-1, size)]))
 
 
 def _notes(best: Outcome, search: Search, labels_used: int) -> list[str]:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.arrays import Array
 from arrayclust.backend.errors import whole_numbers
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.progress import progress_bar
 from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, read_problem
-from arrayclust.table.duplicates import first_copies
+from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.text import aligned
 
 if TYPE_CHECKING:
@@ -79,7 +79,5 @@ def elbow(
 
 
 def _distinct_rows(x: Array, most: int) -> int:
-    for rows in (min(x.shape[0], 100 * most), x.shape[0]):
-        if (found := len(np.unique(to_host(first_copies(x[:rows, :]))))) >= most:
-            break
-    return min(found, most)
+    found = distinct_rows(x, None, most)
+    return most if found is None else len(found[0])

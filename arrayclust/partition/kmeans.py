@@ -3,18 +3,21 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, filled, to_host
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.chunks import beside, chunk_starts, over_chunks
 from arrayclust.backend.errors import non_negative, whole_number
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend, home, select
 from arrayclust.kernels import host_primitives, pair_work, primitives
-from arrayclust.partition.lloyd import Rows, Solution, hartigan, lloyd, settled
-from arrayclust.partition.result import LARGEST, KMeans
+from arrayclust.partition.lloyd import Solution, hartigan, lloyd, settled
+from arrayclust.partition.passes import Rows, nearest_labels, relabelled
+from arrayclust.partition.result import LARGEST, KMeans, largest_size
 from arrayclust.partition.seeding import plus_plus, seeding_rows
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.scaling import Scaling, standardized
@@ -88,37 +91,37 @@ class Problem:
         work = pair_work(n * (k + 4), d) * 8 * (self.n_init if start is None else 1)
         rows = Rows(x, self.weight, primitives(self.backend, work), advance)
         if start is not None:
-            return self._result(
-                lloyd(rows, settled(rows, start, filled(n, -1, x)), self.tol, limit)
-            )
+            return self._result(rows, lloyd(rows, settled(rows, start), self.tol, limit))
         sample, rough = seeding_rows(rows, k, rng), self.tol and max(self.tol, ROUGH_TOL)
         on_host = host_primitives(self.backend, work)
 
         def run() -> Solution:
-            begun = settled(rows, plus_plus(*sample, k, rng, on_host), filled(n, -1, x))
+            begun = settled(rows, plus_plus(*sample, k, rng, on_host))
             ended = hartigan(rows, lloyd(rows, begun, rough, limit), rough, limit)
             advance(limit - ended.steps)
             return ended
 
         best = min((run() for _ in range(self.n_init if k > 1 else 1)), key=lambda s: s.inertia)
         if rough > self.tol:
-            best = best._replace(converged=not best.tally.changed)
+            best = best._replace(converged=best.is_fixed)
             best = hartigan(rows, lloyd(rows, best, self.tol, limit), self.tol, limit)
-        return self._result(best)
+        return self._result(rows, best)
 
-    def _result(self, solution: Solution) -> KMeans:
-        centres, (count, first, second, changed) = solution.centres, solution.tally
-        order = _by_first_row(solution.labels, len(centres))
+    def _result(self, rows: Rows, solution: Solution) -> KMeans:
+        centres, (count, first, second) = solution.centres, solution.tally
+        labels = nearest_labels(rows.run, centres, self.x)
+        firsts = over_chunks(partial(_first_rows, len(centres)), labels, chunk_starts(labels))
+        order = np.argsort(np.min(firsts, axis=0))
         label_of, about_means = np.argsort(order), np.maximum(second - first**2 / count[:, None], 0)
         away = (centres - centres[0]) + first / count[:, None]
         away -= count @ away / count.sum()
         by_column = about_means.sum(axis=0) + count @ away**2
         return KMeans(
-            labels=home(self.table.values).asarray(self.backend.asarray(label_of)[solution.labels]),
+            labels=home(self.table.values).asarray(relabelled(labels, label_of)),
             centers=(centres if self.scaling is None else self.scaling.undo(centres))[order],
             sizes=(count.astype(np.int64) if self.weight is None else count)[order],
             # Once no label changes the centres are the means, but for their rounding.
-            within=(second if changed else about_means).sum(axis=1)[order],
+            within=(about_means if solution.is_fixed else second).sum(axis=1)[order],
             total=float(by_column.sum()),
             n_iter=solution.steps,
             converged=solution.converged,
@@ -142,14 +145,14 @@ def read_problem(
     backend: str | None,
 ) -> Problem:
     limits = whole_number("n_init", n_init, 1), whole_number("max_iter", max_iter, 1)
-    table, weight = read_table(data), None
+    table, weight = read_table(data, lazy=True), None
     chosen = select(backend, table.values)
     x = chosen.asarray(measurements(table, "K-means"))
     if sample_weight is not None:
-        weight = chosen.asarray(read_weights(sample_weight, x.shape[0], table.row_names))
+        weight = beside(x, read_weights(sample_weight, x.shape[0], table.row_names))
     scaling = standardized(x, standardize, weight)
     x = x if scaling is None else scaling.apply(x)
-    largest = max(float(chosen.xp.max(x)), -float(chosen.xp.min(x)))
+    largest = largest_size(x)
     if largest > LARGEST or 0 < largest < 1 / LARGEST:
         raise ValueError(
             f"The largest value is {largest:g}, so float64 cannot hold the sums of squares. "
@@ -168,9 +171,10 @@ def _given_centres(init: Any, problem: Problem, k: Any) -> np.ndarray:
     return centres.copy() if problem.scaling is None else problem.scaling.apply(centres)
 
 
-def _by_first_row(labels: Array, k: int) -> np.ndarray:
-    """The labels in the order in which they first occur, reading no more rows than it takes."""
-    n, seen = labels.shape[0], 16 * k
-    while len(first := np.unique(to_host(labels[: min(seen, n)]), return_index=True)[1]) < k:
-        seen *= 8
-    return np.argsort(first)
+def _first_rows(k: int, labels: Array, start: int) -> np.ndarray:
+    """Where each label first occurs (inf if nowhere), reading no more rows than it takes."""
+    n, seen, rows = labels.shape[0], 2 * k, np.full(k, np.inf)
+    while np.isinf(rows).any() and seen < 8 * max(n, 2 * k):
+        found, first = np.unique(to_host(labels[: min(seen, n)]), return_index=True)
+        rows[found], seen = start + first, 8 * seen
+    return rows

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, first_true
-from arrayclust.backend.pickling import HostPickled
+from arrayclust.backend.arrays import Array, first_true
+from arrayclust.backend.pickling import HostPickled, Savable
 from arrayclust.backend.selection import home, select
 from arrayclust.kernels import pair_work, primitives
+from arrayclust.partition.passes import nearest_labels, relabelled
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.scaling import Scaling
 from arrayclust.table.table import Schema, measurements, row_label
@@ -18,8 +20,13 @@ from arrayclust.table.text import aligned
 LARGEST = 1e140
 
 
+def largest_size(x: Array) -> float:
+    xp = array_namespace(x)
+    return float(xp.maximum(xp.max(x), -xp.min(x)))
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
-class KMeans(HostPickled):
+class KMeans(HostPickled, Savable):
     """k groups, numbered by first appearance.
 
     `labels` is in the input's array library. `centers` is (k, d), in the original units. `sizes`
@@ -62,17 +69,16 @@ class KMeans(HostPickled):
 
     def predict(self, new_rows: Any, *, backend: str | None = None) -> Array:
         """The label of the nearest centre for each row."""
-        table = read_like(new_rows, self._schema)
+        table = read_like(new_rows, self._schema, lazy=True)
         chosen = select(backend, table.values)
         x = chosen.asarray(measurements(table, "K-means"))
         x = x if self._scaling is None else self._scaling.apply(x)
-        if max(chosen.xp.max(x), -chosen.xp.min(x)) > LARGEST:
-            at = first_true(chosen.xp.abs(x) > LARGEST) or (0,)
+        if largest_size(x) > LARGEST:
+            at = first_true(abs(x) > LARGEST) or (0,)
             raise ValueError(f"{row_label(at[0], table.row_names)} is too large to square.")
-        labels = filled(x.shape[0], 0, x)
         run = primitives(chosen, pair_work(x.shape[0] * self.k, x.shape[1]) // 2)
-        run.assign(x, None, chosen.asarray(self._centres), labels)
-        return home(table.values).asarray(chosen.asarray(self._label_of)[labels])
+        labels = relabelled(nearest_labels(run, self._centres, x), self._label_of)
+        return home(table.values).asarray(labels)
 
     def plot(self) -> np.ndarray:
         """Draw each centre by column, in standard deviations from the mean; an axes for each."""

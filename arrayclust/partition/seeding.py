@@ -1,15 +1,18 @@
 """k-means++ starts (Arthur and Vassilvitskii 2007), drawn on the host."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import filled, indices, to_host
-from arrayclust.backend.selection import home
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.chunks import over_chunks, rows_on_host
 from arrayclust.kernels.measures import Squares
-from arrayclust.partition.lloyd import Rows
+from arrayclust.partition.lloyd import Solution
+from arrayclust.partition.passes import Rows, bounds
 
 SEEDING_ROWS = 30_000
 ROWS_PER_CENTRE = 30
@@ -26,18 +29,40 @@ def seeding_rows(rows: Rows, k: int, rng: np.random.Generator) -> tuple[np.ndarr
     Half of the sample goes by squared distance from the mean, so a small far group is not missed
     (Bachem, Lucic and Krause 2018).
     """
-    x, n, count = rows.x, rows.x.shape[0], max(SEEDING_ROWS, ROWS_PER_CENTRE * k)
-    if n <= count:
-        return rows.on_host(indices(n, x))
-    labels, start = filled(n, 0, x), to_host(x[:1, :])
-    tally = rows.assign(start, labels)
-    squares = to_host(
-        replace(rows, weight=None).bounds(start + tally.first / tally.count, labels)[:, 0]
+    x, weight, n, count = (
+        rows.x,
+        rows.weight,
+        rows.x.shape[0],
+        max(SEEDING_ROWS, ROWS_PER_CENTRE * k),
     )
-    weight = np.ones(n) if rows.weight is None else to_host(rows.weight)
-    boost = 1 + squares / (np.average(squares, weights=weight) or 1)
-    picks, times = np.unique(_pick(weight * boost, count, rng), return_counts=True)
-    return rows.on_host(home(x).asarray(picks))[0], times / boost[picks]
+    if n <= count:
+        return to_host(x), np.ones(n) if weight is None else to_host(weight)
+    mean = Solution(start := to_host(x[:1, :]), rows.tally(start)).means
+    tally = rows.tally(mean)
+    odds = partial(_odds, rows.run, mean, float(tally.second.sum() / tally.count[0]) or 1.0)
+    ends = np.cumsum(over_chunks(lambda *chunk: odds(*chunk)[0][-1], x, weight))
+    targets = np.sort(rng.random(count)) * ends[-1]
+    own = np.split(targets, np.searchsorted(targets, ends[:-1]))
+    within = [some - begin for some, begin in zip(own, [0, *ends[:-1]], strict=True)]
+    found, weights = zip(*over_chunks(partial(_drawn, odds), x, weight, within), strict=True)
+    return np.concatenate(found), np.concatenate(weights)
+
+
+def _odds(
+    run: ModuleType, mean: np.ndarray, typical: float, x: Array, weight: Array | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The running total of the rows' odds, and how many times its weight each row's are."""
+    boost = 1 + to_host(bounds(run, mean, x)[1][:, 0]) / typical
+    return np.cumsum(boost if weight is None else boost * to_host(weight)), boost
+
+
+def _drawn(
+    odds: Callable[..., Any], x: Array, weight: Array | None, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    ends, boost = odds(x, weight)
+    picks = np.searchsorted(ends, targets, "right").clip(max=len(ends) - 1)
+    picks, times = np.unique(picks, return_counts=True)
+    return rows_on_host(x, picks), times / boost[picks]
 
 
 def plus_plus(

@@ -62,7 +62,7 @@ def dendrogram(
     _label_leaves(ax, root_side, labels, [colours[node] for node in tips])
     top = 1.04 * max(tree.heights.max(), line or 0) or 1.0
     heights = (0, top) if root_side in ("top", "right") else (top, 0)
-    title = f"{tree.method} linkage, {tree.metric} distance"
+    title = tree._title
     note = f"top {shown} branches of {tree.n:,} rows (sizes in brackets)" if shown < tree.n else ""
     if upright:
         ax.set(xlim=(-1, shown), ylim=heights, ylabel="height", xlabel=note, title=title)

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.errors import whole_number
@@ -36,7 +36,7 @@ def pca(
     `whiten` divides the scores by their standard deviations, and zeroes those of a component that
     is only the rounding of the input.
     """
-    data = read_table(table)
+    data = read_table(table, lazy=True)
     return pca_of(data, n_components, standardize, whiten, select(backend, data.values))
 
 
@@ -59,7 +59,7 @@ def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Ba
             "rescale them or pass standardize=True."
         )
     centring = Scaling(summary.centre, summary.residue, np.ones(d))
-    root = _root(backend.asarray(summary.scatter)) if n > d else centring.apply(scaled)
+    root = _root(backend.asarray(summary.scatter)) if n > d else centring.apply(_gathered(scaled))
     _, singular, axes = map(to_host, backend.xp.linalg.svd(root, full_matrices=False))
     variances = singular**2 / (n - 1)
     k = _count(wanted, variances / variances.sum())
@@ -91,6 +91,11 @@ def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Ba
     if n * k <= EAGER_CELLS:
         _ = result.scores
     return result
+
+
+def _gathered(x: Array) -> Array:
+    """A wide table is no larger than its own loadings."""
+    return x.compute() if is_dask_array(x) else x
 
 
 def _root(scatter: Array) -> Array:

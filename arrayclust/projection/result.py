@@ -1,13 +1,16 @@
 """The result of `pca`."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, filled, spans, to_host
+from arrayclust.backend.chunks import by_chunk
 from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.pickling import Savable
 from arrayclust.backend.selection import Backend, home, select
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.output import Library, new_frame
@@ -22,12 +25,23 @@ WITNESS_ROWS = 1000
 
 
 def witness(x: Array) -> np.ndarray:
-    """Rows from all through x, by which to notice that it was changed."""
+    """Rows from all through x, by which to notice that it was changed. A Dask array cannot be."""
+    if is_dask_array(x):
+        return np.empty(0)
     return np.array(to_host(x[:: max(x.shape[0] // WITNESS_ROWS, 1), :]))
 
 
+def _scores(scaling: Scaling, weights: np.ndarray, x: Array) -> Array:
+    (n, d), k, matrix = x.shape, weights.shape[1], home(x).asarray(weights)
+    require_room(n * k, home(x), "The scores", "Ask for fewer components.")
+    out = filled((n, k), 0.0, x)
+    for rows in spans(n, max(tile_cells(x) // d, 256)):
+        out[rows, :] = scaling.apply(x[rows, :]) @ matrix
+    return out
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
-class PCA:
+class PCA(Savable):
     """k principal components of d columns.
 
     `variances` (divisor n - 1) and `shares` of the total are (k,). `loadings` is (d, k): each
@@ -58,7 +72,8 @@ class PCA:
     @cached_property
     def scores(self) -> Array:
         """(n, k), in the input's array library. For a large table, computed on first use."""
-        assert self._source is not None
+        if self._source is None:
+            raise AttributeError("This PCA has no scores. Use .transform(table).")
         x, before, backend = self._source
         if not np.array_equal(witness(x), before):
             raise ValueError("The table was changed after pca(). Use .transform(table) for scores.")
@@ -66,21 +81,19 @@ class PCA:
         return self._project(x, backend)
 
     def _project(self, x: Array, backend: Backend) -> Array:
-        (n, d), k, origin = x.shape, len(self.variances), home(x)
-        require_room(n * k, origin, "The scores", "Ask for fewer components.")
-        out, matrix = filled((n, k), 0.0, x), backend.asarray(self.loadings * self._gain)
-        for rows in spans(n, max(tile_cells(matrix) // d, 256)):
-            out[rows, :] = origin.asarray(self._scaling.apply(backend.asarray(x[rows, :])) @ matrix)
-        return out
+        work = partial(_scores, self._scaling, self.loadings * self._gain)
+        return home(x).asarray(by_chunk(work, backend.asarray(x), width=len(self.variances)))
 
     def transform(self, new_rows: Any, *, backend: str | None = None) -> Array:
         """The (m, k) scores of new rows."""
-        x = measurements(read_like(new_rows, self._schema), "PCA")
+        x = measurements(read_like(new_rows, self._schema, lazy=True), "PCA")
         return self._project(x, select(backend, x))
 
     def inverse_transform(self, scores: Any, *, backend: str | None = None) -> Array:
         """The (m, d) rows, in the original units, that have these scores."""
-        given = numbers(read_table(scores), "inverse_transform", "Pass scores from transform.")
+        given = numbers(
+            read_table(scores, lazy=True), "inverse_transform", "Pass scores from transform."
+        )
         if given.shape[1] != len(self.variances):
             raise ValueError(f"Scores have {len(self.variances)} columns, not {given.shape[1]}.")
         place = select(backend, given).asarray
@@ -103,6 +116,8 @@ class PCA:
         return plot_pca(self, what, ax)
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._source is None and "scores" not in vars(self):
+            return dict(vars(self))
         scores = to_host(self.scores)
         return vars(self) | {"scores": scores}
 

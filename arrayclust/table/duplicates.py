@@ -1,8 +1,20 @@
 """Finding identical rows."""
 
+from functools import partial
+
+import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, counting, indices, lexical_order, put, run_starts
+from arrayclust.backend.arrays import (
+    Array,
+    counting,
+    indices,
+    lexical_order,
+    put,
+    run_starts,
+    to_host,
+)
+from arrayclust.backend.chunks import over_chunks, rows_on_host
 
 
 def first_copies(rows: Array) -> Array:
@@ -28,3 +40,24 @@ def first_copies(rows: Array) -> Array:
     starts = run_starts(group)
     put(first, active, active[starts][counting(starts)])
     return first
+
+
+def distinct_rows(
+    x: Array, weight: Array | None, most: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The distinct rows of weight above 0 and their total weights; None if over `most`."""
+    parts = over_chunks(partial(_distinct, most), x, weight)
+    if len(found := [part for part in parts if part is not None]) < len(parts):
+        return None
+    rows, weights = map(np.concatenate, zip(*found, strict=True))
+    return _distinct(most, rows, weights) if len(found) > 1 else found[0]
+
+
+def _distinct(most: int, x: Array, weight: Array | None) -> tuple[np.ndarray, np.ndarray] | None:
+    # Measured data shows that it has too many distinct rows within its first few.
+    for n in sorted({min(4 * most + 1, x.shape[0]), x.shape[0]}):
+        first = to_host(first_copies(x[:n, :]))
+        totals = np.bincount(first, None if weight is None else to_host(weight[:n])).astype(float)
+        if len(kept := np.flatnonzero(totals)) > most:
+            return None
+    return rows_on_host(x, kept), totals[kept]

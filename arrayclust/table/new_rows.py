@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, is_dask_array
 
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
 from arrayclust.backend.selection import home
@@ -15,7 +15,9 @@ from arrayclust.table.table import Schema, Table, decode, odd_cell, read_table
 UNSEEN = -1.0
 
 
-def read_like(data: Any, schema: Schema, used: Collection[int] | None = None) -> Table:
+def read_like(
+    data: Any, schema: Schema, used: Collection[int] | None = None, *, lazy: bool = False
+) -> Table:
     """Read `data` with the columns, levels and date origins of `schema`.
 
     Columns match by name where both tables have names, and otherwise by position. Those not
@@ -23,11 +25,17 @@ def read_like(data: Any, schema: Schema, used: Collection[int] | None = None) ->
     """
     wanted = {j: c for j, c in enumerate(schema.columns) if used is None or j in used}
     table = read_table(
-        data, {column.name: column for column in wanted.values()} if schema.named else None
+        data,
+        {column.name: column for column in wanted.values()} if schema.named else None,
+        lazy=lazy,
     )
     if table.schema == schema:
         return table
     source = _positions(table, schema, wanted)
+    if is_dask_array(table.values):
+        if all(column.kind in ("number", "boolean") for column in schema.columns):
+            return replace(table, schema=schema)
+        table = replace(table, values=table.values.compute())
     values = filled((table.values.shape[0], len(schema.columns)), np.nan, table.values)
     for j, column in wanted.items():
         values[:, j] = _align(table, source[j], column)

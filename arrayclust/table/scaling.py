@@ -1,14 +1,15 @@
 """`scale`, and the `standardize=` of the algorithms."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true, spans, to_host
+from arrayclust.backend.arrays import Array, filled, first_true, to_host
+from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.errors import choose
-from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import home, select
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.output import table_like
@@ -46,14 +47,8 @@ def standardized(x: Array, standardize: Any, weight: Array | None = None) -> Sca
 
 def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling:
     """Gaps are passed over, and weights count as repeated rows."""
-    xp, d = array_namespace(x), x.shape[1]
-    tiles = [*spans(x.shape[0], max(tile_cells(x) // d, 64))]
-
-    def extreme(pick: Any, gap: float) -> np.ndarray:
-        ends = [pick(xp.where(xp.isnan(x[rows, :]), gap, x[rows, :]), axis=0) for rows in tiles]
-        return np.nan_to_num(to_host(pick(xp.stack(ends), axis=0)), posinf=0, neginf=0)
-
-    low, high = extreme(xp.min, xp.inf), extreme(xp.max, -xp.inf)
+    d, ends = x.shape[1], over_tiles(_extremes, x)
+    low, high = np.nan_to_num([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], posinf=0, neginf=0)
     if at := first_true(high / 2 - low / 2 > 8e307):
         raise ValueError(f"The range of column {at[0]} is beyond float64. Rescale it.")
     # 0.1 + 0.2 and 0.3 are one value, and scaling must not blow their difference up.
@@ -61,20 +56,14 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     if method == "range":
         return Scaling(low, np.zeros(d), high - low)
 
-    def sums(scaling: Scaling, power: int) -> np.ndarray:
-        parts = []
-        for rows in tiles:
-            tile = scaling.apply(x[rows, :])
-            tile = xp.where(xp.isnan(tile), 0.0, tile**power)
-            parts.append(xp.sum(tile, axis=0) if weight is None else weight[rows] @ tile)
-        return to_host(xp.sum(xp.stack(parts), axis=0))
-
     # In units of the range, where squares neither overflow nor vanish.
     unit = Scaling(low, np.zeros(d), high - low)
-    count = np.maximum(sums(unit, 0), np.finfo(float).tiny)
-    unit = replace(unit, residue=sums(unit, 1) / count * unit.spread)
+    count, first, _ = over_tiles(partial(_powers, unit), x, weight).sum(axis=0)
+    count = np.maximum(count, np.finfo(float).tiny)
+    unit = replace(unit, residue=first / count * unit.spread)
+    squares = over_tiles(partial(_powers, unit), x, weight)[:, 2].sum(axis=0)
     # Weights that sum to under 2 are shares and not counts, and there is no n - 1 to take.
-    deviation = np.sqrt(sums(unit, 2) / np.where(count >= 2, count - 1, count)) * unit.spread
+    deviation = np.sqrt(squares / np.where(count >= 2, count - 1, count)) * unit.spread
     if method == "standard":
         return replace(unit, spread=deviation)
     first, median, third = np.transpose([_quartiles(x[:, j], weight) for j in range(d)])
@@ -83,14 +72,29 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     )
 
 
+def _extremes(tile: Array, weight: None) -> Array:
+    xp = array_namespace(tile)
+    low, high = (xp.where(xp.isnan(tile), gap, tile) for gap in (xp.inf, -xp.inf))
+    return xp.stack([xp.min(low, axis=0), xp.max(high, axis=0)])
+
+
+def _powers(scaling: Scaling, tile: Array, weight: Array | None) -> Array:
+    """The sums of the scaled values to the powers 0, 1 and 2."""
+    xp, w = array_namespace(tile), filled(tile.shape[0], 1.0, tile) if weight is None else weight
+    present = ~xp.isnan(tile)
+    scaled = xp.where(present, scaling.apply(tile), 0.0)
+    return xp.stack([w @ xp.astype(present, xp.float64), w @ scaled, w @ (scaled * scaled)])
+
+
 def _quartiles(values: Array, weight: Array | None) -> np.ndarray:
     """R's default quantiles, which interpolate between the rows on either side."""
-    present = ~array_namespace(values).isnan(values)
-    if not (given := to_host(values[present])).size:
+    column = to_host(values)
+    present = ~np.isnan(column)
+    if not (given := column[present]).size:
         return np.zeros(3)
     if weight is None:
         return np.quantile(given, [0.25, 0.5, 0.75])
-    order, counts = np.argsort(given), to_host(weight[present])
+    order, counts = np.argsort(given), to_host(weight)[present]
     ends = np.cumsum(counts[order]) / min(counts.min(), 1)
     position = (ends[-1] - 1) * np.array([0.25, 0.5, 0.75])
     rows = (np.searchsorted(ends, whole(position), "right") for whole in (np.floor, np.ceil))
@@ -109,9 +113,9 @@ def scale(
     a frame's categories are left as they are.
     """
     method = choose("method", method, METHODS)
-    model = read_table(table if like is None else like)
+    model = read_table(table if like is None else like, lazy=True)
     numeric = _numeric_columns(model)
-    data = model if like is None else read_like(table, model.schema, used=numeric)
+    data = model if like is None else read_like(table, model.schema, used=numeric, lazy=True)
     chosen = select(backend, data.values)
     learnt = learn_scaling(chosen.asarray(_finite(model, numeric)), method)
     with np.errstate(over="ignore"):

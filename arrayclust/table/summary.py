@@ -1,13 +1,13 @@
 """Weighted counts, means and scatter, right at any offset and in one pass over tiles."""
 
-from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, spans, together_on_host, two_sum
+from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
 
 
@@ -31,21 +31,28 @@ def outer_like(a: Array, b: Array, full: bool) -> Array:
     return a[..., None] * b[..., None, :] if full else a * b
 
 
-def summarise(x: Array, weight: Array | None, *, full: bool, chosen: Array = None) -> Summary:
-    """Summarise the rows of x, or those that the mask `chosen` picks: at least one."""
-    xp = array_namespace(x)
-
-    def tiles() -> Iterator[Summary]:
-        for rows in spans(x.shape[0], max(tile_cells(x) // x.shape[1], 512)):
-            tile, w = x[rows, :], None if weight is None else weight[rows]
-            if chosen is not None:
-                kept = xp.nonzero(chosen[rows])[0]
-                tile, w = xp.take(tile, kept, axis=0), None if w is None else w[kept]
-            if tile.shape[0]:
-                yield _of_tile(tile, w, full)
-
+def summarise(
+    x: Array, weight: Array | None, *, full: bool, labels: Array = None, label: int = 0
+) -> Summary:
+    """Summarise the rows of x, or those that have this label: at least one."""
+    parts = over_chunks(partial(_of_chunk, full, label), x, weight, labels)
     with np.errstate(over="ignore", invalid="ignore"):
-        return reduce(joined, tiles())
+        return reduce(joined, (part for part in parts if part is not None))
+
+
+def _of_chunk(
+    full: bool, label: int, x: Array, weight: Array | None, labels: Array
+) -> Summary | None:
+    xp, summary = array_namespace(x), None
+    for rows in spans(x.shape[0], max(tile_cells(x) // x.shape[1], 512)):
+        tile, w = x[rows, :], None if weight is None else weight[rows]
+        if labels is not None:
+            kept = xp.nonzero(labels[rows] == label)[0]
+            tile, w = xp.take(tile, kept, axis=0), None if w is None else w[kept]
+        if tile.shape[0]:
+            own = _of_tile(tile, w, full)
+            summary = own if summary is None else joined(summary, own)
+    return summary
 
 
 def _of_tile(tile: Array, weight: Array | None, full: bool) -> Summary:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, is_dask_array
 
 from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.chunks import in_row_chunks
 from arrayclust.backend.selection import home, is_backend_array
 from arrayclust.table.columns import Column, kind_of, read_cells, whole_column, with_gaps
 
@@ -45,15 +46,22 @@ def row_label(row: int, names: np.ndarray | None) -> str:
     return f"row {row}" if str(name) == str(row) else f"row {row} ({name!r})"
 
 
-def read_table(data: Any, like: Mapping[Hashable, Column] | None = None) -> Table:
+def read_table(
+    data: Any, like: Mapping[Hashable, Column] | None = None, *, lazy: bool = False
+) -> Table:
     """Read an array, a list of rows or a frame. A flat list is one column.
 
     Dates count from the origins of the columns in `like`. Of a frame that has some of those
-    columns, no others are read.
+    columns, no others are read. A Dask array is computed, unless it may stay `lazy`.
     """
     origins = {name: c.origin for name, c in (like or {}).items() if c.kind == "date"}
     if isinstance(data, list | tuple | range):
         return _read_array(_rows_to_array(data), origins)
+    if is_dask_array(data):
+        if not (lazy and data.ndim in (1, 2) and data.dtype.kind in "biuf"):
+            return _read_array(data.compute(), origins)
+        chunked = in_row_chunks(data[:, None] if data.ndim == 1 else data)
+        return replace(_read_array(chunked, origins), was_flat=data.ndim == 1)
     if is_backend_array(data):
         return _read_array(data, origins)
     from arrayclust.table import frames
@@ -123,7 +131,13 @@ def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
     if xp.isdtype(x.dtype, "integral"):
         lows, highs = to_host(xp.min(x, axis=0)).tolist(), to_host(xp.max(x, axis=0)).tolist()
         columns = tuple(map(whole_column, range(d), lows, highs))
-    return Table(xp.astype(x, xp.float64, copy=False), Schema(columns), was_flat=flat)
+    if is_dask_array(x) and isinstance(x._meta, np.ma.MaskedArray):
+        x = x.map_blocks(
+            lambda chunk: np.ma.filled(chunk.astype(float), np.nan), meta=np.empty((0, 0))
+        )
+    return Table(
+        x if x.dtype == xp.float64 else xp.astype(x, xp.float64), Schema(columns), was_flat=flat
+    )
 
 
 def _read_masked(

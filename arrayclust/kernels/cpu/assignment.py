@@ -36,7 +36,7 @@ def assign(
     x: np.ndarray,
     weight: np.ndarray | None,
     centres: np.ndarray,
-    labels: np.ndarray,
+    labels: np.ndarray | None = None,
     out: np.ndarray | None = None,
 ) -> Tally:
     (n, d), k, centres = x.shape, len(centres), np.ascontiguousarray(centres)
@@ -50,8 +50,9 @@ def assign(
     screen = origin, unit, table, squares, error
 
     blocks = row_blocks(n, 1, TILE)
-    count, changed = np.zeros((len(blocks), k)), np.zeros(len(blocks), dtype=np.int64)
+    count = np.zeros((len(blocks), k))
     first, second = np.zeros((2, len(blocks), k, d))
+    labels = np.empty(0, dtype=np.int64) if labels is None else labels
     rows = read_only(x), np.empty(0) if weight is None else weight, labels
     bounds = np.empty((0, 2)) if out is None else out
 
@@ -60,12 +61,10 @@ def assign(
         buffers = narrow, new_panel(x), scratch(2, LANES), np.empty((2, TILE), dtype=np.int64)
         for at, block in enumerate(blocks[part], part.start):
             sums, span = (count[at], first[at], second[at]), (block.start, block.stop)
-            changed[at] = _assign(
-                Squares(d), rows, *span, centres, screen, sums, bounds, buffers, stop
-            )
+            _assign(Squares(d), rows, *span, centres, screen, sums, bounds, buffers, stop)
 
     in_parallel(task, len(blocks), 1, n * (k + 16) * (d + 4))
-    return Tally(*(part.sum(axis=0) for part in (count, first, second, changed)))
+    return Tally(*(part.sum(axis=0) for part in (count, first, second)))
 
 
 @inline
@@ -129,10 +128,10 @@ def _assign(
     out: Any,
     buffers: Any,
     stop: Any,
-) -> int:
+) -> None:
     (x, weight, labels), (origin, unit, table, squares, error) = rows, screen
     (count, first, second), (narrow, panel, lines, lists) = sums, buffers
-    d, found, doubtful, changed = measure.width, lists[0], lists[1], 0
+    d, found, doubtful = measure.width, lists[0], lists[1]
     for top in range(start, end, TILE):
         if stop[0]:
             break
@@ -161,8 +160,8 @@ def _assign(
                     out[some[lane], 1] = lines[1, lane]
         for i in range(top, bottom):
             label, w = found[i - top], weight[i] if len(weight) else 1.0
-            changed += label != labels[i]
-            labels[i] = label
+            if len(labels):
+                labels[i] = label
             count[label] += w
             row, centre, gaps, spreads = x[i], centres[label], first[label], second[label]
             for a in range(d):
@@ -174,4 +173,3 @@ def _assign(
                 for a in range(d):
                     distance += (row[a] - centre[a]) ** 2
                 out[i, 0] = distance
-    return changed

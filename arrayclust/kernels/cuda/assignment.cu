@@ -4,10 +4,9 @@
 __global__ void assign(
     const double* x /* n * d */, index_t n, index_t d,
     const double* weight /* weights */, index_t weights,
-    const double* centres /* k * d */, index_t k, index_t* labels /* n */,
+    const double* centres /* k * d */, index_t k, index_t* labels /* labelled */, index_t labelled,
     double* out /* 2 * outs */, index_t outs,
-    double* sums /* blocks * k * cells */, index_t cells,
-    index_t* changed /* blocks * threads */, index_t blocks, index_t threads) {
+    double* sums /* blocks * k * cells */, index_t cells, index_t blocks) {
   __shared__ index_t found[BLOCK];
   const Measure m = {d, nullptr, 0};
   // A centre's cells are d first moments, d second moments and the count.
@@ -28,8 +27,7 @@ __global__ void assign(
       }
     }
     if (top + threadIdx.x < n) {
-      changed[blockIdx.x * BLOCK + threadIdx.x] += labels[i] != winner;
-      labels[i] = winner;
+      if (labelled) labels[i] = winner;
       if (outs) out[2 * i] = best, out[2 * i + 1] = second;
     }
     // The barriers in tile_values have seen the last round's reads of `found` out.

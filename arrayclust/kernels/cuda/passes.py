@@ -7,7 +7,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled
 from arrayclust.backend.selection import Backend, home
-from arrayclust.kernels.cuda.launcher import BLOCK, Kernel, blocks_for, launch, or_empty
+from arrayclust.kernels.cuda.launcher import Kernel, blocks_for, launch, or_empty
 from arrayclust.kernels.cuda.search import WANTED_BLOCKS
 from arrayclust.kernels.operands import Densities, Moments, Tally
 from arrayclust.kernels.portable.mixture import NEGLIGIBLE
@@ -30,16 +30,19 @@ def _rows(x: Array, weight: Array | None, out: Array | None) -> dict[str, Array]
 
 
 def assign(
-    x: Array, weight: Array | None, centres: Array, labels: Array, out: Array = None
+    x: Array, weight: Array | None, centres: Array, labels: Array = None, out: Array = None
 ) -> Tally:
     xp, (k, d) = array_namespace(x), centres.shape
     blocks = _blocks(x.shape[0], 1, k * (2 * d + 1))
-    sums, changed = filled((blocks, k, 2 * d + 1), 0.0, x), filled(blocks * BLOCK, 0, x)
-    sizes = {"k": k, "cells": 2 * d + 1, "blocks": blocks, "threads": BLOCK}
-    operands = {"centres": centres, "labels": labels, "sums": sums, "changed": changed}
+    sums, labels = (
+        filled((blocks, k, 2 * d + 1), 0.0, x),
+        filled(0, 0, x) if labels is None else labels,
+    )
+    sizes = {"k": k, "cells": 2 * d + 1, "blocks": blocks, "labelled": labels.shape[0]}
+    operands = {"centres": centres, "labels": labels, "sums": sums}
     launch(ASSIGN, (blocks, 1), **_rows(x, weight, out), **operands, **sizes)
     total = xp.sum(sums, axis=0)
-    return Tally(total[:, -1], total[:, :d], total[:, d:-1], xp.sum(changed))
+    return Tally(total[:, -1], total[:, :d], total[:, d:-1])
 
 
 def mixture_kernel(components: int, d: int) -> Kernel | None:

@@ -10,21 +10,20 @@ from arrayclust.kernels.portable.search import distances
 
 
 def assign(
-    x: Array, weight: Array | None, centres: Array, labels: Array, out: Array = None
+    x: Array, weight: Array | None, centres: Array, labels: Array = None, out: Array = None
 ) -> Tally:
-    """Overwrite `labels` with each row's nearest centre, the first of equals, and tally the groups.
+    """Tally the groups of the nearest centres, the first of equals, and write those to `labels`.
 
     `out`, of shape (n, 2), gets the squared distance to that centre, and a lower bound on that to
     any other.
     """
     xp, (k, d) = array_namespace(x), centres.shape
     count, first, second = filled(k, 0.0, x), filled((k, d), 0.0, x), filled((k, d), 0.0, x)
-    changed = filled((), 0, x)
     for rows in spans(x.shape[0], max(tile_cells(x) // max(k, d), 64)):
         squares = distances(Squares(d), centres, x[rows, :])
         nearest = xp.argmin(squares, axis=0)
-        changed += xp.count_nonzero(nearest != labels[rows])
-        labels[rows] = nearest
+        if labels is not None:
+            labels[rows] = nearest
         own = indices(k, x)[:, None] == nearest
         if out is not None:
             out[rows, 0] = xp.min(squares, axis=0)
@@ -34,4 +33,4 @@ def assign(
         count += xp.sum(share, axis=1)
         first += share @ gap
         second += share @ (gap * gap)
-    return Tally(count, first, second, changed)
+    return Tally(count, first, second)

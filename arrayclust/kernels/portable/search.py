@@ -6,7 +6,7 @@ from typing import Any
 from array_api_compat import array_namespace
 from array_api_extra import argpartition
 
-from arrayclust.backend.arrays import Array, Segments, filled, indices, put, spans
+from arrayclust.backend.arrays import Array, Segments, filled, indices, put, raised, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import (
@@ -131,7 +131,7 @@ def nearest_cluster(
         first, last = (int(xp.count_nonzero(pending.owner < at)) for at in (part.start, part.stop))
         for rows in spans(last, step, first):
             tile = _tile(xp, measure, _by_column(xp, pending.points[rows, :]), columns)
-            tile = tile if reduction.power == 1 else tile**reduction.power
+            tile = raised(tile, reduction.power)
             if not reduction.largest:
                 tile *= everyone.weight
             tile = by_cluster.reduce(tile, combine, axis=1)

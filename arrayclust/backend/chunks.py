@@ -1,0 +1,124 @@
+"""Running a pass over a table whole, or chunk by chunk where it is a Dask array.
+
+Dask does the scheduling. A pass takes a chunk of rows, and then an entry of each of `aligned`: a
+vector is cut along with the rows, a list has an entry for each chunk, and None stays None.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import numpy as np
+from array_api_compat import array_namespace, is_dask_array
+
+from arrayclust.backend.arrays import Array, spans, to_host
+from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.selection import home
+
+Result = TypeVar("Result")
+
+
+def in_row_chunks(x: Array) -> Array:
+    """A 2-D Dask array with whole rows in each chunk, sizes known, and no chunk empty."""
+    import dask.array as da
+
+    if np.isnan(x.shape).any():
+        x = x.copy().compute_chunk_sizes()
+    if not x.size:
+        return x
+    x = (
+        da.concatenate([x.blocks[i] for i, rows in enumerate(x.chunks[0]) if rows])
+        if 0 in x.chunks[0]
+        else x
+    )
+    # Joining columns must not make the chunks larger than the caller chose.
+    return (
+        x
+        if x.numblocks[1] == 1
+        else x.rechunk({0: max(max(x.chunks[0]) // x.numblocks[1], 1), 1: -1})
+    )
+
+
+def chunk_starts(x: Array) -> list[int]:
+    return [0, *accumulate(x.chunks[0][:-1])] if is_dask_array(x) else [0]
+
+
+def beside(x: Array, values: np.ndarray | None) -> Array | None:
+    """A value for each row, from the host to wherever the rows are."""
+    if values is not None and is_dask_array(x):
+        import dask.array as da
+
+        values = da.from_array(values, chunks=x.chunks[:1])
+    return None if values is None else home(x).asarray(values)
+
+
+def _tasks(work: Callable[..., Any], x: Array, aligned: tuple[Any, ...]) -> list[Any]:
+    import dask
+
+    def cut(values: Any) -> Any:
+        if values is None or isinstance(values, list):
+            return values or [None] * x.numblocks[0]
+        return values.to_delayed().ravel()
+
+    task = dask.delayed(partial(_quietly, work))
+    return [task(*parts) for parts in zip(*map(cut, (x, *aligned)), strict=True)]
+
+
+def _quietly(work: Callable[..., Result], *parts: Any) -> Result:
+    # The caller's own errstate does not reach a worker.
+    with np.errstate(all="ignore"):
+        return work(*parts)
+
+
+def _whole(work: Callable[..., Result], x: Array, aligned: tuple[Any, ...]) -> Result:
+    return _quietly(work, x, *(part[0] if isinstance(part, list) else part for part in aligned))
+
+
+def over_chunks(work: Callable[..., Result], x: Array, *aligned: Any) -> list[Result]:
+    """Each chunk's result, in order. Results should be small."""
+    if not is_dask_array(x):
+        return [_whole(work, x, aligned)]
+    import dask
+
+    return list(dask.compute(*_tasks(work, x, aligned)))
+
+
+def over_tiles(work: Callable[..., Array], x: Array, weight: Array | None = None) -> np.ndarray:
+    """`work(rows, weights)` on cache-sized tiles, stacked on the host."""
+    return np.concatenate(over_chunks(partial(_each_tile, work), x, weight))
+
+
+def _each_tile(work: Callable[..., Array], x: Array, weight: Array | None) -> np.ndarray:
+    tiles = spans(x.shape[0], max(tile_cells(x) // x.shape[1], 64))
+    results = [work(x[rows, :], None if weight is None else weight[rows]) for rows in tiles]
+    return to_host(array_namespace(x).stack(results))
+
+
+def by_chunk(
+    work: Callable[..., Array],
+    x: Array,
+    *aligned: Any,
+    width: int | None = None,
+    dtype: type = float,
+) -> Array:
+    """A result for each row, or `width` of them; lazy if `x` is."""
+    if not is_dask_array(x):
+        return _whole(work, x, aligned)
+    import dask.array as da
+
+    shapes = [(rows,) if width is None else (rows, width) for rows in x.chunks[0]]
+    meta = home(x).asarray(np.empty((0,) * len(shapes[0]), dtype))
+    tasks = zip(_tasks(work, x, aligned), shapes, strict=True)
+    return da.concatenate([da.from_delayed(task, shape, meta=meta) for task, shape in tasks])
+
+
+def rows_on_host(x: Array, numbers: np.ndarray) -> np.ndarray:
+    """The rows with these ascending numbers."""
+    starts = chunk_starts(x)
+    own = np.split(numbers, np.searchsorted(numbers, starts[1:]))
+    return np.concatenate(over_chunks(_take, x, [a - b for a, b in zip(own, starts, strict=True)]))
+
+
+def _take(x: Array, numbers: np.ndarray) -> np.ndarray:
+    return to_host(array_namespace(x).take(x, home(x).asarray(numbers), axis=0))

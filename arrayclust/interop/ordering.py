@@ -1,0 +1,64 @@
+"""The optimal leaf order, by the dynamic programme of Bar-Joseph, Gifford and Jaakkola (2001)."""
+
+import numpy as np
+
+from arrayclust.backend.progress import progress_bar
+from arrayclust.hierarchy.layout import children, sizes
+from arrayclust.hierarchy.tree import Tree
+
+MOST_ROWS = 5000
+
+
+def optimally_ordered(tree: Tree, square: np.ndarray, progress: bool | None) -> np.ndarray:
+    """The linkage matrix, with sides swapped to make the sum between neighbouring leaves least.
+
+    With leaves numbered by their present places, `best[i, j]` is the least sum for the smallest
+    cluster that holds both, laid out from i to j.
+    """
+    n, (left, right), matrix = tree.n, children(tree.linkage), tree.linkage.copy()
+    span = [
+        slice(a, a + b) for a, b in zip(tree._starts.tolist(), sizes(matrix).tolist(), strict=True)
+    ]
+    apart, best = square[np.ix_(tree.order, tree.order)] / (square.max() or 1), np.zeros((n, n))
+
+    def ends(node: int) -> list[tuple[slice, slice]]:
+        """Where a layout of the cluster can begin, and where it then ends."""
+        if node < n:
+            return [(span[node], span[node])]
+        a, b = span[left[node - n]], span[right[node - n]]
+        return [(a, b), (b, a)]
+
+    with progress_bar("leaf order", n * (n - 1) // 2, progress) as advance:
+        for a, b in zip(left, right, strict=True):
+            for outer_a, inner_a in ends(a):
+                for inner_b, outer_b in ends(b):
+                    across = _min_plus(best[outer_a, inner_a], apart[inner_a, inner_b])
+                    best[outer_a, outer_b] = whole = _min_plus(across, best[inner_b, outer_b])
+                    best[outer_b, outer_a] = whole.T
+                    advance(whole.size)
+
+    def far_side(node: int, leaf: int) -> slice:
+        return next(end for begin, end in ends(node) if begin.start <= leaf < begin.stop)
+
+    top = best[span[left[-1]], span[right[-1]]]
+    first, last = np.unravel_index(top.argmin(), top.shape)
+    todo = [(2 * n - 2, int(first), int(last) + top.shape[0])]
+    while todo:
+        node, first, last = todo.pop()
+        a, b = left[node - n], right[node - n]
+        if first > last:
+            a, b = matrix[node - n, :2] = b, a
+        inner_a, inner_b = far_side(a, first), far_side(b, last)
+        sums = best[first, inner_a, None] + apart[inner_a, inner_b] + best[last, inner_b]
+        i, j = np.unravel_index(sums.argmin(), sums.shape)
+        parts = (a, first, inner_a.start + int(i)), (b, inner_b.start + int(j), last)
+        todo += [part for part in parts if part[0] >= n]
+    return matrix
+
+
+def _min_plus(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """out[i, j] is the least a[i, k] + b[k, j]."""
+    if a.shape[0] > b.shape[1]:
+        return _min_plus(b.T, a.T).T
+    b = np.ascontiguousarray(b)
+    return np.array([np.min(row[:, None] + b, axis=0) for row in a])

@@ -1,0 +1,66 @@
+"""One fitted mixture, evaluated at any rows."""
+
+from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, filled, first_true, spans
+from arrayclust.backend.chunks import by_chunk, chunk_starts
+from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.selection import Backend, home
+from arrayclust.kernels import mixture_work, primitives
+from arrayclust.kernels.operands import Densities
+from arrayclust.mixture.parameters import Parameters, densities_of
+from arrayclust.table.table import Schema, row_label
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One mixture on the host, with the columns that it is over."""
+
+    parameters: Parameters
+    log_noise_density: float | None
+    schema: Schema
+
+    @property
+    def size(self) -> int:
+        return self.parameters.proportion.shape[1]
+
+    def evaluate(self, x: Array, names: np.ndarray | None, backend: Backend) -> Array:
+        """(n, G + 2) on `backend`: the probabilities, that of noise, and the log density."""
+        run = primitives(backend, mixture_work(x.shape[0], self.size, x.shape[1]) // 2)
+        work = partial(self._evaluate, run, names)
+        return by_chunk(work, backend.asarray(x), chunk_starts(x), width=self.size + 2)
+
+    def _evaluate(self, run: ModuleType, names: np.ndarray | None, x: Array, start: int) -> Array:
+        backend, shape = home(x), (x.shape[0], self.size + 2)
+        require_room(
+            shape[0] * shape[1], backend, "The probabilities", "Pass fewer rows at a time."
+        )
+        out = filled(shape, 0.0, x)
+        if not self.size:
+            out[:, 0], out[:, 1] = 1.0, self.log_noise_density
+            return out
+        densities = densities_of(self.parameters, self.log_noise_density or 0.0)[0]
+        run.mixture_pass(x, None, Densities(*map(backend.asarray, densities)), out)
+        if at := first_true(backend.xp.isnan(out[:, -1])):
+            raise ValueError(
+                f"{row_label(start + at[0], names)} is too far from every component for float64. "
+                "Check its units."
+            )
+        return out
+
+    def probabilities(self, evaluated: Array) -> Array:
+        return evaluated[:, : self.size + (self.log_noise_density is not None)]
+
+    def labels(self, evaluated: Array) -> Array:
+        return by_chunk(self._labels, evaluated, dtype=np.int64)
+
+    def _labels(self, evaluated: Array) -> Array:
+        xp = home(evaluated).xp
+        # By tiles, because NumPy copies a strided array to take its argmax.
+        parts = spans(evaluated.shape[0], tile_cells(evaluated))
+        labels = xp.concat([xp.argmax(evaluated[rows, :-1], axis=1) for rows in parts])
+        return xp.where(labels == self.size, -1, labels)

@@ -1,0 +1,1 @@
+"""Results in files: one .npz, with no pickle."""

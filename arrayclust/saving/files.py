@@ -1,0 +1,79 @@
+"""`save` and `load`."""
+
+import json
+import os
+import secrets
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from arrayclust.saving.records import RESULTS, decode, encode
+
+FORMAT_VERSION = 1
+
+
+def save(result: Any, path: str | os.PathLike[str]) -> None:
+    """Write to exactly this path. A file already there is replaced only by a complete one."""
+    arrays: list[np.ndarray] = []
+    text = json.dumps(encode(result, arrays))
+    members: dict[str, Any] = {f"array_{at}": array for at, array in enumerate(arrays)}
+    members |= {
+        "arrayclust_format": FORMAT_VERSION,
+        "result": np.frombuffer(text.encode(), np.uint8),
+    }
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(
+            f"Cannot save to {path}: the folder {target.parent} does not exist."
+        )
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, partial)
+            np.savez(file, **members)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The tree, mixture, K-means or PCA that `save` wrote, with NumPy arrays throughout."""
+    foreign = f"{path} is not a result saved by arrayclust"
+    with open(path, "rb") as file:
+        if file.read(2) != b"PK":
+            raise ValueError(f"{foreign}: it is not an .npz file.")
+        file.seek(0)
+        try:
+            with np.load(file, allow_pickle=False) as members:
+                version = (
+                    int(members["arrayclust_format"]) if "arrayclust_format" in members else None
+                )
+                if version == FORMAT_VERSION:
+                    # NumPy can stop short of a member's end, where its checksum is tested.
+                    if flawed := members.zip.testzip():
+                        raise zipfile.BadZipFile(f"wrong checksum for {flawed}")
+                    result = decode(json.loads(members["result"].tobytes()), members)
+        except _DAMAGE as error:
+            raise ValueError(f"{path} is damaged or cut short ({error!r}).") from None
+    if version is not None and version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this arrayclust reads up to "
+            f"{FORMAT_VERSION}. Upgrade arrayclust."
+        )
+    if version != FORMAT_VERSION or not isinstance(result, RESULTS):
+        raise ValueError(f"{foreign}, or is damaged.")
+    return result
+
+
+# What zipfile, NumPy and json raise on bytes that are not as they were written.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError),
+    *(ValueError, LookupError, TypeError, AttributeError),
+)
