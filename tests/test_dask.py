@@ -119,6 +119,8 @@ def test_bad_cells_are_named_by_their_row_in_the_whole(chunked):
 
 
 def test_other_forms():
+    with pytest.raises(TypeError, match=r"astype\(float\)"):
+        ac.kmeans(da.from_array(X.astype(object), (100, 3)), 2)
     whole = da.from_array(np.arange(40) % 4 * 10, chunks=7)
     assert_array_equal(computed(ac.kmeans(whole, 4).labels), np.arange(40) % 4)
     assert_array_equal(ac.hclust(da.from_array(X, 100)).linkage, ac.hclust(X).linkage)

@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.cluster
 import sklearn.decomposition
 import sklearn.mixture
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -129,3 +131,15 @@ def test_pipelines_and_grid_search():
 def test_an_option_that_we_lack_is_refused_by_name(kind, option):
     with pytest.raises((ValueError, TypeError), match=next(iter(option))):
         kind(**option).fit(X)
+
+
+def test_the_wrapped_results_answer_as_the_estimators_do():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    shuffled = frame[list("dcba")]
+    for fit in (KMeans(3, init=X[[9, 3, 0]]).fit(frame), GaussianMixture(3).fit(frame)):
+        assert_array_equal(fit.result_.predict(shuffled), fit.predict(frame))
+    assert_allclose((pcs := PCA(2).fit(frame)).result_.transform(shuffled), pcs.transform(frame))
+    tree = AgglomerativeClustering(3).fit(frame)
+    assert_array_equal(tree.tree_.predict(shuffled, 3), tree.labels_)
+    with pytest.warns(ConvergenceWarning):
+        GaussianMixture(5, max_iter=1).fit(X)

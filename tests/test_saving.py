@@ -162,3 +162,10 @@ def test_foreign_and_newer_files(tmp_path):
     np.savez(path, arrayclust_format=1, result=np.array([{}], dtype=object))
     with pytest.raises(ValueError, match="damaged"):
         ac.load(path)
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "dateutil/Europe/London"])
+def test_levels_that_span_a_change_of_the_clocks(tmp_path, zone):
+    frame = NUMBERS.assign(when=pd.cut(pd.date_range("2020-03", periods=24, freq="5D", tz=zone), 3))
+    (tree := ac.hclust(frame)).save(tmp_path / "tree.npz")
+    assert_array_equal(ac.load(tmp_path / "tree.npz").predict(frame, 3), tree.predict(frame, 3))

@@ -4,13 +4,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import validate_data
 
-from arrayclust.backend.errors import non_negative
+from arrayclust.backend.errors import non_negative, whole_number
 from arrayclust.distance.precomputed import precomputed
-from arrayclust.estimators.common import refuse_options
+from arrayclust.estimators.common import named, refuse_options
 from arrayclust.hierarchy.cuts import cutree
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.interop.other_metrics import scipy_distances, scipy_metric
-from arrayclust.table.table import read_table
 
 
 class AgglomerativeClustering(ClusterMixin, BaseEstimator):
@@ -54,10 +53,12 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         if self.metric == "precomputed":
             distances = precomputed(np.array(x), backend=self.backend)
         else:
-            distances = scipy_distances(x, read_table(x), scipy_metric(self.metric), self.backend)
+            distances = scipy_distances(
+                table := named(self, x), table, scipy_metric(self.metric), self.backend
+            )
         tree = self.tree_ = hclust(distances, self.linkage, backend=self.backend)
         if self.distance_threshold is None:
-            self.labels_ = cutree(tree, self.n_clusters)
+            self.labels_ = cutree(tree, whole_number("n_clusters", self.n_clusters, 1))
         else:
             below = np.nextafter(non_negative("distance_threshold", self.distance_threshold), -1)
             self.labels_ = cutree(tree, height=below)

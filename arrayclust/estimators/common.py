@@ -1,10 +1,17 @@
 """What the estimators share."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
+
+from arrayclust.table.table import Schema, Table, read_table
 
 # float32 stays so, for whitening needs to know how the values were rounded.
 FLOATS = [np.float64, np.float32]
@@ -29,3 +36,22 @@ def new_rows(estimator: Any, x: Any) -> np.ndarray:
     check_is_fitted(estimator)
     rows: np.ndarray = validate_data(estimator, x, reset=False, dtype=FLOATS)
     return rows
+
+
+def named(estimator: Any, x: np.ndarray) -> Table:
+    """The rows with the names that they came with, so that the wrapped result has them too."""
+    table = read_table(x)
+    if not hasattr(estimator, "feature_names_in_"):
+        return table
+    pairs = zip(table.columns, estimator.feature_names_in_, strict=True)
+    return replace(table, schema=Schema(tuple(replace(c, name=name) for c, name in pairs), True))
+
+
+@contextmanager
+def convergence_warnings() -> Iterator[None]:
+    """Our warnings about a fit, in the category that scikit-learn's users filter."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for each in caught:
+        category = ConvergenceWarning if each.category is UserWarning else each.category
+        warnings.warn(str(each.message), category, stacklevel=4)

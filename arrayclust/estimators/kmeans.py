@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,14 @@ from sklearn.utils.validation import check_array, validate_data
 
 from arrayclust.backend.errors import whole_number
 from arrayclust.distance.metrics import dist
-from arrayclust.estimators.common import FLOATS, new_rows, refuse_options, seed_of
+from arrayclust.estimators.common import (
+    FLOATS,
+    convergence_warnings,
+    named,
+    new_rows,
+    refuse_options,
+    seed_of,
+)
 from arrayclust.partition.kmeans import N_INIT, TOL, kmeans
 from arrayclust.table.duplicates import distinct_rows
 
@@ -23,6 +31,15 @@ def _weights(given: Any, n: int) -> np.ndarray:
     if weights.shape != (n,) or weights.min() < 0 or not weights.any():
         raise ValueError(f"sample_weight needs {n} numbers, none negative and not all zero.")
     return weights
+
+
+def _in_starting_order(result: Any) -> Any:
+    order = result._label_of
+    by_group = {
+        name: getattr(result, name)[order] for name in ("centers", "sizes", "within", "_profile")
+    }
+    labels = np.argsort(order)[result.labels]
+    return replace(result, labels=labels, _label_of=np.arange(len(order)), **by_group)
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -56,6 +73,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.algorithm = algorithm
         self.backend = backend
 
+    @convergence_warnings()
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "KMeans":
         refuse_options(self, algorithm=("lloyd",))
         if drawn := isinstance(self.init, str) or callable(self.init):
@@ -73,8 +91,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 f"Only {k} rows are distinct, so some of the {self.n_clusters} centres repeat."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        result = self.result_ = kmeans(
-            x[counted],
+        result = kmeans(
+            named(self, x[counted]),
             k,
             init=None if drawn else self.init,
             n_init=n_init,
@@ -85,10 +103,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             backend=self.backend,
             progress=bool(self.verbose),
         )
-        order = np.arange(result.k) if drawn else result._label_of
-        self._label_of = np.argsort(order)
-        self.cluster_centers_ = result.centers[np.resize(order, self.n_clusters)]
-        self.labels_ = self._label_of[result.labels] if weights.all() else self._nearest(x)
+        result = self.result_ = result if drawn else _in_starting_order(result)
+        self.cluster_centers_ = result.centers[np.arange(self.n_clusters) % result.k]
+        self.labels_ = result.labels if weights.all() else self._nearest(x)
         self.inertia_, self.n_iter_, self._n_features_out = (
             result.inertia,
             result.n_iter,
@@ -96,8 +113,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         )
         return self
 
-    def _nearest(self, x: np.ndarray) -> np.ndarray:
-        return self._label_of[self.result_.predict(x, backend=self.backend)]
+    def _nearest(self, x: np.ndarray) -> Any:
+        return self.result_.predict(x, backend=self.backend)
 
     def predict(self, X: Any) -> np.ndarray:
         return self._nearest(new_rows(self, X))

@@ -4,7 +4,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from arrayclust.estimators.common import FLOATS, new_rows, refuse_options, seed_of
+from arrayclust.estimators.common import (
+    FLOATS,
+    convergence_warnings,
+    named,
+    new_rows,
+    refuse_options,
+    seed_of,
+)
 from arrayclust.mixture.mclust import mclust
 from arrayclust.partition.kmeans import kmeans
 
@@ -55,6 +62,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.prior = prior
         self.backend = backend
 
+    @convergence_warnings()
     def fit(self, X: Any, y: None = None) -> "GaussianMixture":
         unset = dict.fromkeys(("weights_init", "means_init", "precisions_init"), (None,))
         starts = ("mclust", "kmeans") if np.isscalar(self.n_components) else ("mclust",)
@@ -72,7 +80,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         if self.init_params == "kmeans":
             init = kmeans(x, self.n_components, seed=seed, backend=self.backend).labels
         fit = self.result_ = mclust(
-            x,
+            named(self, x),
             self.n_components,
             models=None if names == ["auto"] else [_MODELS.get(name, name) for name in names],
             prior=self.prior,

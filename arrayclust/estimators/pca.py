@@ -4,10 +4,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from arrayclust.backend.linalg import factor
 from arrayclust.backend.selection import select
-from arrayclust.estimators.common import FLOATS, new_rows, refuse_options
+from arrayclust.estimators.common import FLOATS, named, new_rows, refuse_options
 from arrayclust.projection.pca import pca_of
-from arrayclust.table.table import read_table
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -49,9 +49,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         )
         x = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
         fit = self.result_ = pca_of(
-            read_table(x), self.n_components, False, self.whiten, select(self.backend, x)
+            named(self, x), self.n_components, False, self.whiten, select(self.backend, x)
         )
         fit._source = None
+        vars(fit).pop("scores", None)
         self.components_, self.mean_, self.n_samples_ = fit.loadings.T, fit.center, len(x)
         self.explained_variance_, self.explained_variance_ratio_ = fit.variances, fit.shares
         self.singular_values_ = np.sqrt(fit.variances * (len(x) - 1))
@@ -77,7 +78,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         )
 
     def get_precision(self) -> Any:
-        return np.linalg.inv(self.get_covariance())
+        with np.errstate(all="ignore"):
+            whiten, _, usable = factor(self.get_covariance())
+        if not usable:
+            raise ValueError("The fitted covariance is singular. Keep fewer components.")
+        return whiten.T @ whiten
 
     def score_samples(self, X: Any) -> Any:
         gaps, precision = new_rows(self, X) - self.mean_, self.get_precision()

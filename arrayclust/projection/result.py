@@ -25,7 +25,7 @@ WITNESS_ROWS = 1000
 
 
 def witness(x: Array) -> np.ndarray:
-    """Rows from all through x, by which to notice that it was changed. A Dask array cannot be."""
+    """Rows from all through x, by which to notice that it was changed. Not for lazy rows."""
     if is_dask_array(x):
         return np.empty(0)
     return np.array(to_host(x[:: max(x.shape[0] // WITNESS_ROWS, 1), :]))

@@ -25,7 +25,11 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
         "arrayclust_format": FORMAT_VERSION,
         "result": np.frombuffer(text.encode(), np.uint8),
     }
-    target = Path(path).resolve()
+    # What cannot be read back must not replace a file that can.
+    decode(json.loads(text), members)
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot save to {path}: it is a folder. Name a file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(
             f"Cannot save to {path}: the folder {target.parent} does not exist."
@@ -46,7 +50,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """The tree, mixture, K-means or PCA that `save` wrote, with NumPy arrays throughout."""
     foreign = f"{path} is not a result saved by arrayclust"
-    with open(path, "rb") as file:
+    with Path(path).expanduser().open("rb") as file:
         if file.read(2) != b"PK":
             raise ValueError(f"{foreign}: it is not an .npz file.")
         file.seek(0)

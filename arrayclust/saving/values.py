@@ -15,6 +15,8 @@ def to_json(value: Any) -> Any:
         return value
     if isinstance(value, np.datetime64 | np.timedelta64):
         return {"numpy time": [int(value.astype(np.int64)), value.dtype.str]}
+    if isinstance(value, np.float32):
+        return {"float32": float(value)}
     for kinds, plain in ((bool | np.bool_, bool), (Integral, int), (Real, float)):
         if isinstance(value, kinds):
             return plain(cast(Any, value))
@@ -42,9 +44,19 @@ def _unsupported(value: Any) -> TypeError:
 def _pandas_to_json(value: Any) -> Any:
     kind = type(value).__name__
     if kind in ("NAType", "NaTType"):
-        return None
+        return {"pandas gap": kind.removesuffix("Type")}
+    if kind == "Timestamp" and (zone := getattr(value.tz, "key", None)):
+        return {"zoned Timestamp": [value.isoformat(), zone]}
     if kind == "Interval":
-        return {kind: [to_json(value.left), to_json(value.right), value.closed]}
+        # Both ends must load with one time zone, even one that is kept only as an offset.
+        zone = getattr(from_json(left := to_json(value.left)), "tz", None)
+        return {
+            kind: [
+                left,
+                to_json(value.right.tz_convert(zone) if zone else value.right),
+                value.closed,
+            ]
+        }
     if kind == "Period":
         return {kind: [value.ordinal, value.freqstr]}
     if kind in ("Timestamp", "Timedelta"):
@@ -56,8 +68,13 @@ def from_json(item: Any) -> Any:
     if not isinstance(item, dict):
         return item
     ((kind, value),) = item.items()
-    if kind in ("Interval", "Period", "Timestamp", "Timedelta"):
+    if kind in ("Interval", "Period", "Timestamp", "Timedelta", "zoned Timestamp", "pandas gap"):
         import pandas as pd
+
+        if kind == "pandas gap":
+            return {"NA": pd.NA, "NaT": pd.NaT}[value]
+        if kind == "zoned Timestamp":
+            return pd.Timestamp(value[0]).tz_convert(value[1])
 
         if kind == "Interval":
             return pd.Interval(*map(from_json, value))
@@ -72,6 +89,7 @@ def from_json(item: Any) -> Any:
         "bytes": base64.b64decode,
         "timedelta": lambda x: dt.timedelta(*x),
         "Decimal": Decimal,
+        "float32": np.float32,
         **{kind.__name__: kind.fromisoformat for kind in (dt.datetime, dt.date, dt.time)},
     }
     return readers[kind](value)

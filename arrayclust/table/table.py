@@ -54,16 +54,28 @@ def read_table(
     Dates count from the origins of the columns in `like`. Of a frame that has some of those
     columns, no others are read. A Dask array is computed, unless it may stay `lazy`.
     """
+    if isinstance(data, Table):
+        return data
     origins = {name: c.origin for name, c in (like or {}).items() if c.kind == "date"}
     if isinstance(data, list | tuple | range):
         return _read_array(_rows_to_array(data), origins)
     if is_dask_array(data):
-        if not (lazy and data.ndim in (1, 2) and data.dtype.kind in "biuf"):
+        if not lazy:
             return _read_array(data.compute(), origins)
+        if data.ndim not in (1, 2) or data.dtype.kind not in "biuf":
+            raise TypeError(
+                f"A Dask array must hold rows of plain numbers, but this has shape {data.shape} "
+                f"and dtype {data.dtype}. Convert it, as in table.astype(float)."
+            )
         chunked = in_row_chunks(data[:, None] if data.ndim == 1 else data)
         return replace(_read_array(chunked, origins), was_flat=data.ndim == 1)
     if is_backend_array(data):
         return _read_array(data, origins)
+    if hasattr(data, "to_dask_array"):
+        raise TypeError(
+            "This is a Dask frame. Pass table.to_dask_array(lengths=True) to keep its numbers "
+            "lazy, or table.compute()."
+        )
     from arrayclust.table import frames
 
     if (frame := frames.as_frame(data)) is not None:
