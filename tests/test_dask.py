@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+import time
 import warnings
 
 import dask
@@ -169,6 +171,15 @@ def test_workers_share_the_search_of_a_tree(client, method, d, metric):
         tree = ac.hclust(x, method, metric=metric, client=client)
     assert len({task["worker"] for task in stream.data}) == 2
     assert_allclose(tree.linkage, ac.hclust(x, method, metric=metric).linkage, rtol=1e-12)
+
+
+def test_lazy_results_keep_a_persisted_table_alive(client):
+    with client.as_current():
+        fit = ac.kmeans(da.from_array(X, chunks=(200, -1)).persist(), init=X[:3])
+        gc.collect()
+        # Long enough for the scheduler to drop whatever the client has let go.
+        time.sleep(1)
+        assert_array_equal(computed(fit.labels), ac.kmeans(X, init=X[:3]).labels)
 
 
 def test_a_worker_may_die_in_mid_fit(client, monkeypatch):

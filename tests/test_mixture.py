@@ -14,6 +14,7 @@ import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 from arrayclust.kernels import cpu, portable
 from arrayclust.kernels.operands import Densities
+from arrayclust.mixture import starts as mixture_starts
 from arrayclust.mixture.models import DIAGONAL, FULL
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
@@ -371,3 +372,21 @@ def test_says_when_the_winner_is_odd(rng):
     assert sorted(np.bincount(ac.mclust(np.append(BELLS, 9999), n_init=5).labels)) == [1, 100, 100]
     with pytest.warns(UserWarning, match="one row each"):
         ac.mclust(rng.normal(size=(5, 3)), 4)
+
+
+def test_a_leading_model_that_degenerates_gets_other_samples(monkeypatch):
+    x, starts, usual = groups(16, n=2600, d=2)[0], [], mixture_starts.default_partitions
+    x[:20] = 50
+
+    def first_is_unlucky(sample, sizes):
+        starts.append(sizes)
+        spike = (sample.x[:, 0] == 50).astype(int)
+        return (
+            [mixture_starts.Partition(sample.x, sample.weight, spike)]
+            if len(starts) == 1
+            else usual(sample, sizes)
+        )
+
+    monkeypatch.setattr(mixture_starts, "default_partitions", first_is_unlucky)
+    assert np.isfinite(ac.mclust(x, 2, models="VVV", max_iter=1, tol=0).bic)
+    assert len(starts) > 1

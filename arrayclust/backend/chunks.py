@@ -59,7 +59,8 @@ def _tasks(work: Callable[..., Any], x: Array, aligned: tuple[Any, ...]) -> list
     def cut(values: Any) -> Any:
         if values is None or isinstance(values, list):
             return values or [None] * x.numblocks[0]
-        return values.to_delayed().ravel()
+        # Optimising would let go of a persisted array's chunks, which lazy results must keep.
+        return values.to_delayed(optimize_graph=False).ravel()
 
     task = dask.delayed(partial(_quietly, work))
     return [task(*parts) for parts in zip(*map(cut, (x, *aligned)), strict=True)]

@@ -131,9 +131,10 @@ def _run_starts(
     else:
         search.run(partitions(starts.default_partitions, first, request.sizes), advance)
         for _ in range(0 if first.whole else FURTHER_SAMPLES):
-            if sizes := search.sizes_with_failures():
+            if failed := search.promising_failures():
+                sizes = sorted({size for _, size in failed})
                 again = partitions(starts.default_partitions, draw(), sizes)
-                search.run(again, lambda _: advance(0), only_failed=True)
+                search.run(again, lambda _: advance(0), failed)
     for _ in range(n_init - 1):
         sample = first if first.whole else draw()
         search.run(

@@ -1,12 +1,13 @@
 """Fitting every model at every size from every start, and keeping the best of each."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from arrayclust.mixture.em import Job, Outcome, Setting, run_em
-from arrayclust.mixture.models import FULL, fitted_as
+from arrayclust.mixture.models import FULL, fitted_as, parameter_count
 from arrayclust.mixture.parameters import SOUND, Parameters
 from arrayclust.mixture.starts import Partition
 
@@ -35,18 +36,30 @@ class Search:
         only_noise = Parameters(none[..., 0], np.ones(1), none, none, none)
         return Outcome(SOUND, 0, True, loglik, loglik, only_noise)
 
-    def sizes_with_failures(self) -> list[int]:
-        return sorted({size for (_, size), fit in self.best.items() if fit.flaw != SOUND} - {1})
+    def promising_failures(self) -> list[Cell]:
+        """The failed fits of models that led at the last size where they did not fail."""
+        d, log_n = len(self.setting.narrowest_spread), math.log(self.setting.total_weight)
+        bic = {
+            cell: 2 * fit.loglik - parameter_count(*cell, d, False) * log_n
+            for cell, fit in self.best.items()
+            if fit.flaw == SOUND and cell[1] > 1
+        }
+
+        def led(model: str, size: int) -> bool:
+            last = max((g for m, g in bic if m == model and g < size), default=0)
+            return not last or bic[model, last] == max(v for (_, g), v in bic.items() if g == last)
+
+        return sorted(cell for cell in self.best if cell[1] > 1 and cell not in bic and led(*cell))
 
     def run(
         self,
         starts: dict[int, Partition],
         advance: Callable[[int], object],
-        only_failed: bool = False,
+        only: list[Cell] | None = None,
     ) -> None:
         """Fit from one start for each size. Advances by the size for each model."""
         cells = sorted({(fitted_as(model, size), size) for model in self.models for size in starts})
-        cells = [cell for cell in cells if not (only_failed and self.best[cell].flaw == SOUND)]
+        cells = [cell for cell in cells if only is None or cell in only]
         for full in (False, True):
             wanted = [cell for cell in cells if (cell[0] in FULL) == full]
             for batch in _batches(self._jobs(wanted, starts, full)):

@@ -173,8 +173,8 @@ def _given_centres(init: Any, problem: Problem, k: Any) -> np.ndarray:
 
 def _first_rows(k: int, labels: Array, start: int) -> np.ndarray:
     """Where each label first occurs (inf if nowhere), reading no more rows than it takes."""
-    n, seen, rows = labels.shape[0], 2 * k, np.full(k, np.inf)
-    while np.isinf(rows).any() and seen < 8 * max(n, 2 * k):
+    n, seen, rows = labels.shape[0], 16 * k, np.full(k, np.inf)
+    while np.isinf(rows).any() and seen < 8 * max(n, 16 * k):
         found, first = np.unique(to_host(labels[: min(seen, n)]), return_index=True)
         rows[found], seen = start + first, 8 * seen
     return rows
