@@ -49,6 +49,11 @@ if __name__ == "__main__":
     axes[0].legend()
     figure.savefig(Path(__file__).parent.parent / "docs" / "images" / "growth.png", dpi=80)
 
+    for dtype in ("float64", "float32"):
+        square = blobs(3000, 3000).astype(dtype)
+        best = min(seconds(partial(square.dot, square)) for _ in range(3))
+        print(f"A matrix product in {dtype}: {2 * 3000**3 / best / 1e9:.0f} GFLOP/s")
+
     x = blobs(10**6, 2)
     tree = ac.hclust(x, "ward")
     warnings.filterwarnings("ignore", "The cophenetic")
