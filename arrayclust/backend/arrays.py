@@ -10,9 +10,13 @@ from array_api_compat import array_namespace, device, is_cupy_array, is_dask_arr
 Array: TypeAlias = Any
 
 
+def is_on_host(x: Array) -> bool:
+    return isinstance(x, (np.ndarray, np.generic))
+
+
 def to_host(x: Array) -> np.ndarray:
     """The values of `x` as a NumPy array; a transfer when `x` is on a GPU."""
-    if isinstance(x, np.ndarray | np.generic):
+    if is_on_host(x):
         return np.asarray(x)
     if is_dask_array(x):
         return to_host(x.compute())
@@ -49,8 +53,14 @@ def first_true(mask: Array) -> tuple[int, ...] | None:
     return tuple(int(i) for i in np.unravel_index(flat, mask.shape))
 
 
-def put(target: Array, where: Array, values: Array, axis: int = 0) -> None:
-    """`target[where] = values` along axis 0 or 1, in place. `where` must not repeat."""
+def put(target: Array, where: Array, values: Array, axis: int = 0, only: Array = None) -> None:
+    """`target[where] = values` along axis 0 or 1, in place; if given, `only` where that is true.
+
+    A place that `where` repeats gets any one of its values.
+    """
+    if only is not None:
+        xp, only = array_namespace(target), only[(..., *[None] * (target.ndim - axis - 1))]
+        values = xp.where(only, values, xp.take(target, where, axis=axis))
     if isinstance(target, np.ndarray) or is_cupy_array(target):
         target[(slice(None), where) if axis else where] = values
     elif where.shape[0]:
@@ -67,15 +77,13 @@ def put(target: Array, where: Array, values: Array, axis: int = 0) -> None:
 
 def scatter_min(n: int, where: Array, values: Array) -> Array:
     """For each of n places, the least of the float64 `values` sent there; inf if none is."""
-    least = filled(n, np.inf, values)
     # Not for CuPy: its minimum.at rounds float64 to float32.
-    if isinstance(values, np.ndarray):
-        np.minimum.at(least, where, values)
-    else:
-        order = lexical_order(where, values)
-        order = order[run_starts(where[order])]
-        put(least, where[order], values[order])
-    return least
+    if is_on_host(values):
+        np.minimum.at(least := np.full(n, np.inf), where, values)
+        return least
+    xp, order, places = array_namespace(values), lexical_order(where, values), indices(n, where)
+    first = order[xp.minimum(xp.searchsorted(where[order], places), where.shape[0] - 1)]
+    return xp.where(where[first] == places, values[first], xp.inf)
 
 
 def spans(total: int, step: int, start: int = 0) -> Iterator[slice]:
@@ -118,9 +126,11 @@ def redirected(numbers: Array, n: int, old: Array, new: Array) -> Array:
 
 def roots(parent: Array) -> Array:
     """Follow `parent` until each entry points at itself, in logarithmically many steps."""
-    xp = array_namespace(parent)
-    while xp.any((grandparent := parent[parent]) != parent):
-        parent = grandparent
+    for _ in range(parent.shape[0].bit_length()):
+        parent, child = parent[parent], parent
+        # On a GPU, the remaining steps cost less than waiting to see.
+        if is_on_host(parent) and np.array_equal(parent, child):
+            break
     return parent
 
 
@@ -145,7 +155,7 @@ def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 class Segments:
-    """Reductions over the runs of equal keys, pairwise and in a fixed order.
+    """Reductions over the runs of sorted keys, pairwise and in a fixed order.
 
     CuPy's own scatter-add is atomic, so its sums change from run to run.
     """
@@ -153,13 +163,16 @@ class Segments:
     def __init__(self, keys: Array) -> None:
         xp = self._xp = array_namespace(keys)
         self._levels: list[tuple[Array, Array, Array]] = []
-        while not xp.all(starts := run_starts(keys)):
-            position = indices(keys.shape[0], keys)
-            rank = position - xp.nonzero(starts)[0][counting(starts)]
-            left = xp.nonzero(rank % 2 == 0)[0]
+        place = indices(keys.shape[0], keys) - xp.searchsorted(keys, keys)
+        # Level k keeps the places in a run that 2**k divides, so one wait tells every length.
+        divisor = xp.sort(xp.where(place > 0, place & -place, 2**62), stable=False)
+        dropped = xp.searchsorted(divisor, 2 ** indices(keys.shape[0].bit_length() + 1, keys))
+        lengths = to_host(keys.shape[0] - dropped).tolist()
+        for length in lengths[1 : lengths.index(lengths[-1]) + 1]:
+            left = xp.searchsorted(counting(place % 2 == 0), indices(length, keys))
             right = xp.minimum(left + 1, keys.shape[0] - 1)
-            self._levels.append((left, right, (right != left) & ~starts[right]))
-            keys = keys[left]
+            self._levels.append((left, right, place[right] > place[left]))
+            keys, place = keys[left], place[left] // 2
         self.keys = keys
 
     def reduce(self, values: Array, combine: Callable[..., Array], axis: int = 0) -> Array:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, roots, two_sum
+from arrayclust.backend.waits import counted, if_real
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.shortlists import Shortlists, worth_listing
 from arrayclust.hierarchy.start import Start
@@ -45,8 +46,12 @@ class Clusters(ABC):
         """The nearest other cluster to each of `queries` (ascending), and how far it is."""
 
     @abstractmethod
-    def merge(self, a: Array, b: Array, gap: Array) -> None:
-        """Join each b into its a, `gap` apart."""
+    def merge(self, a: Array, b: Array, gap: Array, real: Array | None) -> None:
+        """Join each b into its a, `gap` apart; if `real` is given, only where that is true."""
+
+    def counted(self, *masks: Array) -> list[int]:
+        """The number of true cells in each mask. This waits for a GPU."""
+        return counted(*masks)
 
     def compact(self, keep: Array) -> None:
         """Forget all clusters but `keep`, and number those afresh."""
@@ -78,20 +83,21 @@ class Centres(_Points):
         self.points = self.xp.concat([self.points, self.xp.zeros_like(self.points)], axis=1)
         self.measure = CentreSquares(self.measure.width)
 
-    def merge(self, a: Array, b: Array, gap: Array) -> None:
+    def merge(self, a: Array, b: Array, gap: Array, real: Array | None) -> None:
         xp, d, offset, size = self.xp, self.measure.width, self.gauge.offset, self.gauge.size
         first = xp.take(self.points, a, axis=0)
         between = xp.take(self.points, b, axis=0) - first
         between = between[:, :d] + between[:, d:]
         share = self.linkage.share(xp, size[a], size[b])
         mean = two_sum(first[:, :d], first[:, d:] + share[:, None] * between)
-        put(self.points, a, xp.concat(mean, axis=1))
+        put(self.points, a, xp.concat(mean, axis=1), only=real)
         if not self.linkage.centred:
             apart = xp.sum(between * between, axis=1)
-            put(offset, a, merged_spread(share, offset[a], offset[b], apart))
-        put(size, a, size[a] + size[b])
-        put(offset, b, xp.inf)
+            put(offset, a, merged_spread(share, offset[a], offset[b], apart), only=real)
+        put(size, a, size[a] + size[b], only=real)
+        put(offset, b, xp.inf, only=real)
         if self.lists:
+            assert real is None
             self.lists.merged(self.points, self.gauge, a, b)
 
     def compact(self, keep: Array) -> None:
@@ -106,9 +112,9 @@ class Forest(_Points):
 
     path = "spanning tree"
 
-    def merge(self, a: Array, b: Array, gap: Array) -> None:
+    def merge(self, a: Array, b: Array, gap: Array, real: Array | None) -> None:
         """Join the cluster labelled b to that labelled a, which may itself be joined on."""
-        label = self.gauge.label
-        parent = indices(label.shape[0], label)
-        put(parent, b, a)
+        label, n = self.gauge.label, self.gauge.label.shape[0]
+        parent = indices(n + 1, label)
+        put(parent, if_real(real, b, n), a)
         label[...] = roots(parent)[label]

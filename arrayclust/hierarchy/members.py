@@ -8,8 +8,9 @@ matrix to all of it, and a cluster that keeps growing never costs more than the 
 
 import math
 
-from arrayclust.backend.arrays import Array, filled, indices, put, redirected, spans
+from arrayclust.backend.arrays import Array, counting, filled, indices, put, redirected, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.waits import if_real, subset
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.start import Start
@@ -47,7 +48,10 @@ class MemberClusters(Clusters):
         self.least_wanted = worth_storing(start)
         cells = min(memory_limit // 8, n * (n // self.least_wanted))
         self.buffer = xp.empty(cells, dtype=xp.float64, device=weight.device)
-        self.used = self.most_cells = 0
+        # The number of slots handed out, and a bound on it that is known without waiting for a
+        # GPU. The rows between the two hold zeros.
+        self.next_slot, self.used = filled(1, 0, weight), 0
+        self.most_cells = 0
         self._lay_out(n)
 
     @property
@@ -76,12 +80,13 @@ class MemberClusters(Clusters):
             wanted = filled(self.slot.shape[0], False, queries)
             put(wanted, queries, True)
             asked = wanted[self.owner]
-        rows = xp.nonzero(asked & ~self.folded)[0]
-        rows = rows[xp.argsort(self.owner[rows], stable=True)]
+        rows, real = subset(asked & ~self.folded)
         owner = self.owner[rows]
-        points = xp.take(self.points, rows, axis=0)
-        pending = Members(points, xp.searchsorted(queries, owner), self.weight[rows])
-        put(self.folded, rows, self.slot[owner] >= 0)
+        put(self.folded, rows, self.slot[owner] >= 0, only=real)
+        query = if_real(real, xp.searchsorted(queries, owner), queries.shape[0])
+        order = xp.argsort(query, stable=True)
+        rows = rows[order]
+        pending = Members(xp.take(self.points, rows, axis=0), query[order], self.weight[rows])
         return self.run.nearest_cluster(
             self.measure,
             self.reduction,
@@ -94,48 +99,67 @@ class MemberClusters(Clusters):
         )
 
     def _give_slots(self, queries: Array) -> None:
-        new = queries[(self.slot[queries] < 0) & (self.count[queries] >= self.least)]
-        if count := new.shape[0]:
-            put(self.slot, new, self.used + indices(count, new))
-            self.stored[self.used : self.used + count, :] = 0.0
-            self.used += count
-            self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
+        wanting = (self.slot[queries] < 0) & (self.count[queries] >= self.least)
+        at, real = subset(wanting)
+        if at.shape[0]:
+            put(self.slot, queries[at], self.next_slot + counting(wanting)[at], only=real)
+            self.next_slot += self.xp.count_nonzero(wanting)
+            used = min(self.used + at.shape[0], self.stored.shape[0])
+            if used > self.used:
+                self.stored[self.used : used, :] = 0.0
+            self.used = used
 
-    def merge(self, a: Array, b: Array, gap: Array) -> None:
+    def counted(self, *masks: Array) -> list[int]:
+        """The same wait tells how many slots are in use."""
+        *counts, self.used = super().counted(*masks, indices(self.used, self.slot) < self.next_slot)
+        self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
+        return counts
+
+    def merge(self, a: Array, b: Array, gap: Array, real: Array | None) -> None:
         xp, linkage, (_, offset, mass, size, *_) = self.xp, self.linkage, self.gauge
-        self._update_stored(a, b)
+        self._update_stored(a, b, real)
         size_a, size_b = size[a], size[b]
         if linkage.centred:
             apart = gap * (size_a + size_b) / (2 * size_a * size_b) if linkage.ward else gap
             share = linkage.share(xp, size_a, size_b)
-            put(offset, a, -merged_spread(share, -offset[a], -offset[b], apart))
-        put(offset, b, xp.inf)
-        put(size, a, size_a + size_b)
-        put(mass, a, linkage.update(xp, mass[a], mass[b]))
-        put(self.count, a, self.count[a] + self.count[b])
-        self.owner = redirected(self.owner, mass.shape[0], b, a)
+            put(offset, a, -merged_spread(share, -offset[a], -offset[b], apart), only=real)
+        put(offset, b, xp.inf, only=real)
+        put(size, a, size_a + size_b, only=real)
+        put(mass, a, linkage.update(xp, mass[a], mass[b]), only=real)
+        put(self.count, a, self.count[a] + self.count[b], only=real)
+        self.owner = redirected(self.owner, mass.shape[0], b, if_real(real, a, b))
         if linkage.halves:
             factor = xp.ones_like(mass)
-            put(factor, a, 0.5)
+            put(factor, a, 0.5, only=real)
             self.weight *= factor[self.owner]
 
-    def _update_stored(self, a: Array, b: Array) -> None:
+    def _update_stored(self, a: Array, b: Array, real: Array | None) -> None:
         xp, update, stored = self.xp, self.linkage.update, self.stored
         slot_a, slot_b = self.slot[a], self.slot[b]
         kept, other = xp.maximum(slot_a, slot_b), xp.minimum(slot_a, slot_b)
-        put(self.slot, a, kept)
-        put(self.slot, b, -1)
+        put(self.slot, a, kept, only=real)
+        put(self.slot, b, -1, only=real)
         # An unstored part counts as zeros here: its rows are folded in at the next search.
-        changed = kept >= 0 if self.linkage.halves else other >= 0
-        kept, other = kept[changed], other[changed]
-        for part in spans(kept.shape[0], tile_cells(a) // stored.shape[1]):
-            second = xp.take(stored, xp.maximum(other[part], 0), axis=0)
-            if self.linkage.halves:
-                second *= xp.astype(other[part] >= 0, xp.float64)[:, None]
-            put(stored, kept[part], update(xp, xp.take(stored, kept[part], axis=0), second))
+        changed = if_real(real, kept >= 0 if self.linkage.halves else other >= 0, False)
+        self._update_rows(kept, other, changed)
         for rows in spans(self.used, tile_cells(a) // min(8 * a.shape[0], stored.shape[1])):
             band = stored[rows, :]
-            put(band, a, update(xp, xp.take(band, a, axis=1), xp.take(band, b, axis=1)), axis=1)
+            merged = update(xp, xp.take(band, a, axis=1), xp.take(band, b, axis=1))
+            put(band, a, merged, axis=1, only=real)
+
+    def _update_rows(self, kept: Array, other: Array, changed: Array) -> None:
+        """Update the stored rows `kept` with the rows `other`, where `changed`."""
+        xp, update, stored = self.xp, self.linkage.update, self.stored
+        # By slot, so that padding names rows that nothing else writes. The last takes the rest.
+        partner = filled(self.used + 1, -2, kept)
+        put(partner, xp.where(changed, kept, self.used), other)
+        slots, real = subset(partner[: self.used] > -2, kept.shape[0])
+        for part in spans(slots.shape[0], tile_cells(kept) // stored.shape[1]):
+            some, only = slots[part], None if real is None else real[part]
+            second = xp.take(stored, xp.maximum(partner[some], 0), axis=0)
+            if self.linkage.halves:
+                second *= xp.astype(partner[some] >= 0, xp.float64)[:, None]
+            put(stored, some, update(xp, xp.take(stored, some, axis=0), second), only=only)
 
     def compact(self, keep: Array) -> None:
         xp, old = self.xp, self.stored
@@ -143,10 +167,14 @@ class MemberClusters(Clusters):
         number = filled(self.slot.shape[0], -1, keep)
         put(number, keep, indices(keep.shape[0], keep))
         self.owner, self.count, slot = number[self.owner], self.count[keep], self.slot[keep]
-        live = xp.sort(slot[slot >= 0])
+        at, real = subset(slot >= 0, self.used)
+        live = xp.sort(if_real(real, slot[at], self.used - 1))
         self.slot = xp.where(slot >= 0, xp.searchsorted(live, slot), -1)
-        self.used = live.shape[0]
+        self.next_slot[...], self.used = xp.count_nonzero(slot >= 0), live.shape[0]
         self._lay_out(keep.shape[0])
         # In place: each row moves towards the front of the buffer, onto rows already moved.
         for rows in spans(self.used, tile_cells(keep) // old.shape[1]):
-            self.stored[rows, :] = xp.take(xp.take(old, live[rows], axis=0), keep, axis=1)
+            moved = xp.take(xp.take(old, live[rows], axis=0), keep, axis=1)
+            if real is not None:
+                moved = xp.where(indices(self.used, keep)[rows, None] < self.next_slot, moved, 0.0)
+            self.stored[rows, :] = moved

@@ -28,10 +28,13 @@ def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
     rounds = searches = 0
     while schedule.remaining > 1:
         queries = schedule.to_search()
-        # In batches, so that the progress bar moves and Ctrl-C gets through.
+        # In batches of a second or two, so that the progress bar moves and Ctrl-C gets through.
         batch = max(int(clusters.run.BATCH_WORK / clusters.search_work()), 256)
         for part in spans(queries.shape[0], batch):
             schedule.record(queries[part], *clusters.nearest(queries[part]))
+            if part.stop < queries.shape[0]:
+                # A GPU would otherwise queue them all at once.
+                to_host(schedule.gap[:1])
             advance(0 if rounds else part.stop - part.start)
         done = n - schedule.remaining
         tie, gap = schedule.merge_certain()

@@ -2,13 +2,16 @@
 
 Pairs are ordered by distance, then by lower and higher rank. Each schedule makes the merges that
 taking the first pair in that order, one at a time, would make.
+
+A round is decided in masks. Counting them, by `Clusters.counted`, is its only wait for a GPU.
 """
 
 from abc import ABC, abstractmethod
 
 from array_api_extra import argpartition
 
-from arrayclust.backend.arrays import Array, counting, filled, indices, put, scatter_min
+from arrayclust.backend.arrays import Array, counting, filled, indices, put, run_starts, scatter_min
+from arrayclust.backend.waits import Subset, if_real, positions, subset, surely
 from arrayclust.hierarchy.clusters import Clusters
 
 # Searches that a round may spend on a guess, for each recent merge.
@@ -17,7 +20,12 @@ SEARCHES_PER_MERGE = 6
 FEW_STALE = 3
 # Clusters are renumbered when fewer than this share of the numbers are in use.
 COMPACT_BELOW = 0.75
+# Where a round makes one merge at most, this many are counted together.
+ROUNDS_PER_COUNT = 256
 RANKS = 2**32
+LAST_TIE = 2**63 - 1
+# Beyond any gap, as the rows have been scaled.
+FAR = 1e280
 
 
 class Schedule(ABC):
@@ -59,60 +67,45 @@ class _Pairwise(Schedule):
     so searches are rationed by the merges that they bring.
     """
 
-    def __init__(self, clusters: Clusters) -> None:
-        super().__init__(clusters)
-        self.newest = self.neighbour
+    def _most_urgent(self, stale: Subset, budget: int) -> Array:
+        """Those with the least bounds. Where they are padded, small clusters make up the budget."""
+        if stale.at.shape[0] <= budget:
+            return stale.at
+        xp, bound = self.xp, self.gap[stale.at]
+        if stale.real is not None:
+            size = self.clusters.gauge.size[stale.at]
+            bound = xp.where(stale.real, bound, bound + FAR * (1 + size))
+        return xp.sort(stale.at[argpartition(bound, budget, xp=xp)[:budget]])
 
-    def to_search(self) -> Array:
-        xp, merges = self.xp, self.newest.shape[0]
-        if merges == 1 and xp.count_nonzero(self.stale) > FEW_STALE:
-            return self.newest
-        stale, budget = (
-            xp.nonzero(self.stale)[0],
-            self.clusters.spare_searches + SEARCHES_PER_MERGE * merges,
-        )
-        if stale.shape[0] <= budget:
-            return stale
-        return xp.sort(stale[argpartition(self.gap[stale], budget, xp=xp)[:budget]])
-
-    def _first_links(self, among: Array) -> Array:
-        """Those of `among` whose link comes first; more than one only if they name one pair."""
-        gap = self.gap[among]
-        return self._first_of_tied(among[gap == gap[self.xp.argmin(gap)]])
-
-    def _first_of_tied(self, tied: Array) -> Array:
+    def _first_link(self, gap: Array) -> Array:
+        """The one cluster whose link comes first, given these gaps. Of a pair, a fresh one."""
+        xp = self.xp
+        tied, real = subset(gap == gap[xp.argmin(gap)])
         if tied.shape[0] == 1:
             return tied
-        tie = self.tie[tied]
-        return tied[tie == tie[self.xp.argmin(tie)]]
+        order = 2 * self.tie[tied] + xp.astype(self.stale[tied], xp.int64)
+        return tied[xp.argmin(if_real(real, order, LAST_TIE), keepdims=True)]
 
-    def _merge(self, links: Array) -> tuple[Array, Array]:
-        xp, other, tie, gap = self.xp, self.neighbour[links], self.tie[links], self.gap[links]
-        lower = self.clusters.gauge.rank[links] == tie // RANKS
-        a = self.newest = xp.where(lower, links, other)
-        if not a.shape[0]:
-            return tie, gap
-        b = links + other - a
-        self.remaining -= a.shape[0]
-        self.clusters.merge(a, b, gap)
-        if a.shape[0] == 1:
-            self.stale |= (self.neighbour == a) | (self.neighbour == b)
-        else:
-            touched = xp.zeros_like(self.stale)
-            put(touched, xp.concat([a, b]), True)
-            self.stale |= touched[self.neighbour]
-        put(self.stale, a, True)
-        put(self.gap, a, -xp.inf)
-        put(self.stale, b, False)
-        put(self.gap, b, xp.inf)
-        put(self.neighbour, b, b)
-        if 1 < self.remaining < COMPACT_BELOW * self.gap.shape[0]:
-            self._compact()
-        return tie, gap
+    def _ends(self, links: Array) -> tuple[Array, Array]:
+        """The clusters of lower rank, and the others."""
+        rank, other = self.clusters.gauge.rank, self.neighbour[links]
+        a = self.xp.where(rank[links] < rank[other], links, other)
+        return a, links + other - a
 
-    def _compact(self) -> None:
+    def _join(self, a: Array, b: Array, gap: Array, real: Array | None = None) -> None:
+        """Each a must be stale already, as must whoever had it or its b for a neighbour."""
+        self.clusters.merge(a, b, gap, real)
+        self.newest = a
+        put(self.gap, a, -self.xp.inf)
+        put(self.stale, b, False, only=real)
+        put(self.gap, b, self.xp.inf, only=real)
+        put(self.neighbour, b, b, only=real)
+
+    def _compact_if_sparse(self) -> None:
+        if not 1 < self.remaining < COMPACT_BELOW * self.gap.shape[0]:
+            return
         alive = self.gap < self.xp.inf
-        keep, number = self.xp.nonzero(alive)[0], self.xp.maximum(counting(alive), 0)
+        keep, number = positions(alive, self.remaining), self.xp.maximum(counting(alive), 0)
         self.clusters.compact(keep)
         # A neighbour that was merged away is stale, and may become any valid number.
         self.neighbour, self.newest = number[self.neighbour[keep]], number[self.newest]
@@ -126,42 +119,90 @@ class Reciprocal(_Pairwise):
     a reciprocal pair in O(1) amortised steps.
     """
 
+    def __init__(self, clusters: Clusters) -> None:
+        super().__init__(clusters)
+        self.newest, self.stale_count = self.neighbour, self.remaining
+
+    def to_search(self) -> Array:
+        merges = self.newest.shape[0]
+        if merges == 1 and self.stale_count > FEW_STALE:
+            return self.newest
+        budget = self.clusters.spare_searches + SEARCHES_PER_MERGE * merges
+        return self._most_urgent(Subset(positions(self.stale, self.stale_count), None), budget)
+
     def merge_certain(self) -> tuple[Array, Array]:
-        xp = self.xp
-        fresh = xp.nonzero(~self.stale & (self.gap < xp.inf))[0]
-        other = self.neighbour[fresh]
+        xp, other, own = self.xp, self.neighbour, self.clusters.gauge.label
         waits = self.stale[other]
-        links = fresh[(self.neighbour[other] == fresh) & (fresh < other) & ~waits]
-        if links.shape[0]:
-            return self._merge(links)
-        if (waiting := fresh[waits]).shape[0]:
-            link = self._first_links(waiting)[:1]
-            tip = self.neighbour[link]
-            # If the neighbour's bound does not come before the link, nothing nearer to it can.
-            if xp.any(self._first_links(xp.concat([link, tip])) == link):
-                return self._merge(link)
-            put(self.gap, tip, -xp.inf)
-        elif not xp.any(self.stale):
-            # Sums taken in different orders can close a ring of ties. Its first link is as good
-            # as reciprocal.
-            links = self._first_links(fresh)[:1]
-        return self._merge(links)
+        # One merged away is its own neighbour.
+        merging = (other[other] == own) & (own != other) & ~(self.stale | waits)
+        links, idle = merging & (own < other), ~xp.any(merging)
+        if not surely(~idle):
+            link, tip, certain = self._extend_chain(waits, idle)
+            for mask, place in ((links, link), (merging, link), (merging, tip)):
+                put(mask, place, mask[place] | certain)
+        self.stale |= merging | merging[other]
+        merges, stale = self.clusters.counted(links, self.stale)
+        self.remaining, self.stale_count = self.remaining - merges, stale - merges
+        links = self.newest = positions(links, merges)
+        tie, gap = self.tie[links], self.gap[links]
+        if merges:
+            self._join(*self._ends(links), gap)
+            self._compact_if_sparse()
+        return tie, gap
+
+    def _extend_chain(self, waits: Array, idle: Array) -> tuple[Array, Array, Array]:
+        """If `idle`: the first link to a stale cluster, that cluster, and whether they may merge.
+
+        With none stale, sums taken in different orders have closed a ring of ties, whose first
+        link is as good as reciprocal.
+        """
+        xp, gap, tie = self.xp, self.gap, self.tie
+        among = xp.where(~self.stale & (waits | ~xp.any(self.stale)), gap, xp.inf)
+        link = self._first_link(among)
+        tip, found = self.neighbour[link], idle & (among[link] < xp.inf)
+        # If the neighbour's bound does not come before the link, nothing nearer to it can.
+        first = (gap[link] < gap[tip]) | ((gap[link] == gap[tip]) & (tie[link] <= tie[tip]))
+        put(gap, tip, xp.where(found & ~first, -xp.inf, gap[tip]))
+        return link, tip, found & first
 
 
 class ClosestFirst(_Pairwise):
     """For centroid and median linkage, where a merge can create a closer pair: one at a time.
 
     A pair is seen by whichever of the two was searched later, so the first link bounds every pair
-    from below and is certain unless stale (Müllner 2011).
+    from below and is certain unless stale (Müllner 2011). A round's shapes do not depend on
+    whether it is, so many rounds pass before their merges are counted and handed over.
     """
 
+    def __init__(self, clusters: Clusters) -> None:
+        super().__init__(clusters)
+        self.newest, self.merged = self.neighbour + 0, filled(1, False, self.gap)
+        self.uncounted: list[tuple[Array, Array, Array]] = []
+
+    def to_search(self) -> Array:
+        if self.newest.shape[0] > 1:
+            return self.newest
+        stale, surely_left = subset(self.stale), self.remaining - len(self.uncounted)
+        if surely(self.merged) and stale.at.shape[0] > FEW_STALE:
+            return self.newest
+        return self._most_urgent(stale, min(self.clusters.spare_searches, surely_left))
+
     def merge_certain(self) -> tuple[Array, Array]:
-        first = self.xp.nonzero(self.gap == self.gap[self.xp.argmin(self.gap)])[0]
-        first = self._first_of_tied(first)
-        link = first[~self.stale[first]]
-        if not link.shape[0]:
-            put(self.gap, first, -self.xp.inf)
-        return self._merge(link[: min(link.shape[0], 1)])
+        xp, link = self.xp, self._first_link(self.gap)
+        self.merged, gap = ~self.stale[link], self.gap[link]
+        self.uncounted.append((self.tie[link], gap, self.merged))
+        real = None if surely(self.merged) else self.merged
+        a, b = (if_real(real, end, link) for end in self._ends(link))
+        self.stale |= if_real(real, (self.neighbour == a) | (self.neighbour == b), False)
+        put(self.stale, a, True)
+        self._join(a, b, gap, real)
+        if len(self.uncounted) < min(ROUNDS_PER_COUNT, self.remaining - 1):
+            return link[:0], gap[:0]
+        tie, gap, merged = map(xp.concat, zip(*self.uncounted, strict=True))
+        made = positions(merged, *self.clusters.counted(merged))
+        self.remaining, self.uncounted = self.remaining - made.shape[0], []
+        self._compact_if_sparse()
+        return tie[made], gap[made]
 
 
 class Spanning(Schedule):
@@ -170,38 +211,62 @@ class Spanning(Schedule):
     Queries are rows. The largest cluster sits each round out: the others' links are enough.
     """
 
-    def _first_of_each(self, rows: Array, values: Array) -> tuple[Array, Array]:
-        """Those of `rows` with the least of the values in their cluster; and that, by label."""
-        label = self.clusters.gauge.label[rows]
-        least = scatter_min(self.gap.shape[0], label, values)
-        return rows[values == least[label]], least
+    def __init__(self, clusters: Clusters) -> None:
+        super().__init__(clusters)
+        self.taking_part, self.queries = ~self.xp.zeros_like(self.stale), self.neighbour + 0
 
     def to_search(self) -> Array:
-        xp, label = self.xp, self.clusters.gauge.label
-        labels, counts = xp.unique_counts(label)
-        self.taking_part = label != xp.max(xp.where(counts == xp.max(counts), labels, -1))
-        fresh = xp.nonzero(self.taking_part & ~self.stale)[0]
-        known = self._first_of_each(fresh, self.gap[fresh])[1]
-        return xp.nonzero(self.taking_part & self.stale & (self.gap <= known[label]))[0]
+        return self.queries
 
     def merge_certain(self) -> tuple[Array, Array]:
-        xp, label = self.xp, self.clusters.gauge.label
-        links = xp.nonzero(self.taking_part & ~self.stale)[0]
-        links = self._first_of_each(links, self.gap[links])[0]
-        for rank in (lambda tie: tie // RANKS, lambda tie: tie % RANKS):
-            links = self._first_of_each(links, xp.astype(rank(self.tie[links]), xp.float64))[0]
+        xp, label, n = self.xp, self.clusters.gauge.label, self.gap.shape[0]
+        links, real = self._shortest_links()
         source, target = label[links], label[self.neighbour[links]]
         # A link is followed only towards an earlier one. That takes a mutual link once, and lets no
         # ring form where rounding makes a distance differ by direction.
-        chosen = xp.full_like(label, -1)
-        put(chosen, source, links)
+        chosen = filled(n + 1, -1, label)
+        put(chosen, if_real(real, source, n), links)
         theirs = xp.maximum(chosen[target], 0)
         earlier = target < source
         for key in (self.tie, self.gap):
             earlier = (key[theirs] < key[links]) | ((key[theirs] == key[links]) & earlier)
-        follow = xp.nonzero(earlier | (chosen[target] < 0))[0]
-        links = links[follow]
-        self.clusters.merge(target[follow], source[follow], self.gap[links])
+        follow = if_real(real, earlier | (chosen[target] < 0), False)
+        at, real = subset(follow)
+        self.clusters.merge(target[at], source[at], self.gap[links[at]], real)
         self.stale |= label[self.neighbour] == label
-        self.remaining -= links.shape[0]
+        due = self._due()
+        merges, queries = self.clusters.counted(follow, due)
+        self.remaining -= merges
+        links, self.queries = links[positions(follow, merges)], positions(due, queries)
         return self.tie[links], self.gap[links]
+
+    def _least(self, rows: Subset, values: Array) -> Array:
+        """By label, the least of the values of these rows."""
+        label, values = self.clusters.gauge.label, if_real(rows.real, values, self.xp.inf)
+        return scatter_min(label.shape[0], label[rows.at], values)
+
+    def _shortest_links(self) -> Subset:
+        """For each cluster that takes part, the row whose link comes first."""
+        xp, label = self.xp, self.clusters.gauge.label
+        rows = subset(self.taking_part & ~self.stale)
+        for key in (
+            lambda at: self.gap[at],
+            lambda at: xp.astype(self.tie[at] // RANKS, xp.float64),
+            lambda at: xp.astype(self.tie[at] % RANKS, xp.float64),
+        ):
+            values = key(rows.at)
+            is_least = values == self._least(rows, values)[label[rows.at]]
+            at, real = subset(if_real(rows.real, is_least, False))
+            rows = Subset(rows.at[at], real)
+        return rows
+
+    def _due(self) -> Array:
+        """Choose who takes part next, and mark the rows whose bounds undercut the known links."""
+        xp, label = self.xp, self.clusters.gauge.label
+        ordered = xp.sort(label, stable=False)
+        starts = subset(run_starts(ordered)).at
+        counts = xp.searchsorted(ordered, ordered[starts], side="right") - starts
+        self.taking_part = label != xp.max(xp.where(counts == xp.max(counts), ordered[starts], -1))
+        fresh = subset(self.taking_part & ~self.stale)
+        known = self._least(fresh, self.gap[fresh.at])
+        return self.taking_part & self.stale & (self.gap <= known[label])

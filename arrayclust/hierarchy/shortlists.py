@@ -13,6 +13,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, redirected, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.waits import subset
 from arrayclust.hierarchy.start import Start
 from arrayclust.kernels.measures import Measure, Squares
 from arrayclust.kernels.operands import Gauge, Sketch, float32_error
@@ -48,7 +49,7 @@ class Shortlists:
         # Candidates keep their first numbers; `current` says what each has become.
         self.current, self.first = indices(n, points), indices(n, points)
         self.candidates, self.bound = filled((n, LENGTH), 0, points), filled(n, 0.0, points)
-        self.drawn = self.undecided = 0
+        self.drawn = self.undecided = filled((), 0, points)
         for some in spans(n, tile_cells(points) // width):
             self._redraw(points, gauge, self.first[some])
 
@@ -74,21 +75,26 @@ class Shortlists:
             found = self.run.nearest_listed(measure, points, gauge, queries[todo], listed)
             put(index, todo, found[0])
             put(gap, todo, found[1])
-            return xp.nonzero(~(gap < self.bound[queries]))[0]
+            return ~(gap < self.bound[queries])
 
-        todo = undecided_after(xp.nonzero(self.bound[queries] > 0)[0])
+        undecided = undecided_after(subset(self.bound[queries] > 0).at)
+        count = xp.count_nonzero(undecided)
         # Among many ties, or in tight groups far apart, float32 decides too little to pay.
-        if todo.shape[0] >= FEWEST_QUERIES and 2 * self.undecided <= self.drawn + FEWEST_ROWS // 4:
-            listed, bound = self.run.shortlist(self.sketch, points, gauge, queries[todo], LENGTH)
-            put(self.candidates, queries[todo], self.first[listed])
-            put(self.bound, queries[todo], bound)
-            self.drawn += todo.shape[0]
-            todo = undecided_after(todo)
-            self.undecided += todo.shape[0]
+        pays = (count >= FEWEST_QUERIES) & (2 * self.undecided <= self.drawn + FEWEST_ROWS // 4)
+        todo, real = subset(undecided & pays)
         if todo.shape[0]:
-            found = self.run.nearest(measure, points, gauge, queries[todo])
-            put(index, todo, found[0])
-            put(gap, todo, found[1])
+            some = queries[todo]
+            listed, bound = self.run.shortlist(self.sketch, points, gauge, some, LENGTH, real)
+            put(self.candidates, some, self.first[listed], only=real)
+            put(self.bound, some, bound, only=real)
+            undecided = undecided_after(todo)
+            self.drawn = self.drawn + xp.where(pays, count, 0)
+            self.undecided = self.undecided + xp.count_nonzero(undecided & pays)
+        todo, real = subset(undecided)
+        if todo.shape[0]:
+            found = self.run.nearest(measure, points, gauge, queries[todo], real)
+            put(index, todo, found[0], only=real)
+            put(gap, todo, found[1], only=real)
         return index, gap
 
     def merged(self, points: Array, gauge: Gauge, a: Array, b: Array) -> None:

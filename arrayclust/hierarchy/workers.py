@@ -10,6 +10,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, filled, indices, put, spans
 from arrayclust.kernels.measures import Lookup
 from arrayclust.kernels.operands import Members
+from arrayclust.kernels.portable.search import only_wanted
 
 # A round with fewer queries is done here sooner than it could be sent.
 FEWEST_QUERIES = 256
@@ -42,7 +43,13 @@ class Workers:
     def _parts(self, queries: Array) -> list[slice]:
         return list(spans(queries.shape[0], -(-queries.shape[0] // self._count)))
 
-    def _points(self, name: str, common: tuple[Any, ...], queries: Array, *rest: Any) -> Any:
+    def _points(
+        self, name: str, common: tuple[Any, ...], wanted: Array, queries: Array, *rest: Any
+    ) -> Any:
+        if wanted is not None:
+            return only_wanted(
+                lambda some: self._points(name, common, None, some, *rest), queries, wanted
+            )
         search = getattr(self._run, name)
         if queries.shape[0] < FEWEST_QUERIES or isinstance(common[0], Lookup):
             return search(*common, queries, *rest)
@@ -50,19 +57,24 @@ class Workers:
         found = self._shared(lambda held, own: search(*held, *own), common, each)
         return tuple(map(array_namespace(queries).concat, zip(*found, strict=True)))
 
-    def nearest(self, measure: Any, points: Array, gauge: Any, queries: Array) -> Any:
-        return self._points("nearest", (measure, points, gauge), queries)
+    def nearest(
+        self, measure: Any, points: Array, gauge: Any, queries: Array, wanted: Array = None
+    ) -> Any:
+        return self._points("nearest", (measure, points, gauge), wanted, queries)
 
-    def shortlist(self, sketch: Any, points: Array, gauge: Any, queries: Array, length: int) -> Any:
-        return self._points("shortlist", (sketch, points, gauge), queries, length)
+    def shortlist(
+        self, sketch: Any, points: Array, gauge: Any, queries: Array, length: int, wanted: Array
+    ) -> Any:
+        return self._points("shortlist", (sketch, points, gauge), wanted, queries, length)
 
     def nearest_cluster(
         self, measure: Any, reduction: Any, pending: Members, everyone: Members, *rest: Any
     ) -> Any:
         search, (stored, slots, gauge, queries) = self._run.nearest_cluster, rest
-        if pending.owner.shape[0] < FEWEST_QUERIES or isinstance(measure, Lookup):
-            return search(measure, reduction, pending, everyone, *rest)
         xp, parts, each = array_namespace(queries), self._parts(queries), []
+        few = xp.count_nonzero(pending.owner < queries.shape[0]) < FEWEST_QUERIES
+        if few or isinstance(measure, Lookup):
+            return search(measure, reduction, pending, everyone, *rest)
         for part in parts:
             rows = xp.nonzero((pending.owner >= part.start) & (pending.owner < part.stop))[0]
             points, owner, weight = (xp.take(field, rows, axis=0) for field in pending)

@@ -83,7 +83,7 @@ def _distances(
 
 
 def nearest(
-    measure: Measure, points: np.ndarray, gauge: Gauge, queries: np.ndarray
+    measure: Measure, points: np.ndarray, gauge: Gauge, queries: np.ndarray, wanted: None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     screen = isinstance(measure, (Squares, CentreSquares))
     if screen and len(queries) <= FEW_QUERIES:

@@ -29,7 +29,12 @@ LENIENT = 1 + 2.0**-18
 
 
 def shortlist(
-    sketch: Sketch, points: np.ndarray, gauge: Gauge, queries: np.ndarray, length: int
+    sketch: Sketch,
+    points: np.ndarray,
+    gauge: Gauge,
+    queries: np.ndarray,
+    length: int,
+    wanted: None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     width = sketch.rows.shape[1]
     candidates, values = (

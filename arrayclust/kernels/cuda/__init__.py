@@ -14,7 +14,7 @@ from arrayclust.kernels import portable
 from arrayclust.kernels.cuda import passes, search, trials
 from arrayclust.kernels.cuda.launcher import Kernel
 from arrayclust.kernels.measures import Measure
-from arrayclust.kernels.operands import Densities, Gauge, Members, Moments, Reduction, Sketch, Tally
+from arrayclust.kernels.operands import Densities, Members, Moments, Reduction, Sketch, Tally
 from arrayclust.kernels.portable import distances, nearest_listed
 
 NAME = "cuda"
@@ -64,9 +64,9 @@ def _trusted(module: Any, function: str, kernel: Kernel | None, like: Array) -> 
     return found
 
 
-def nearest(measure: Measure, points: Array, gauge: Gauge, queries: Array) -> tuple[Array, Array]:
+def nearest(measure: Measure, points: Array, *rest: Any) -> tuple[Array, Array]:
     run = _trusted(search, "nearest", search.kernel_for("nearest", type(measure)), points)
-    return run(measure, points, gauge, queries)
+    return run(measure, points, *rest)
 
 
 def nearest_cluster(

@@ -44,8 +44,8 @@ __global__ void nearest(
     index_t width, const double* table /* cells */, index_t cells, double number,
     const double* points /* n * stride */, index_t n, index_t stride,
     const double* own /* stride * count */, const index_t* queries /* count */, index_t count,
-    const index_t* label /* n */, const index_t* rank /* n */, const double* offset /* n */,
-    const double* size /* n */, index_t ward,
+    const index_t* live /* 1 */, const index_t* label /* n */, const index_t* rank /* n */,
+    const double* offset /* n */, const double* size /* n */, index_t ward,
     const double* low /* width * boxes */, const double* high /* width * boxes */,
     const double* box_offset /* boxes */, const double* box_size /* boxes */,
     const index_t* box_label /* boxes */, index_t boxes, double shrink, double slack,
@@ -53,6 +53,7 @@ __global__ void nearest(
   __shared__ int opened;
   const Measure m = {width, table, number};
   const index_t leader = (index_t)blockIdx.x * BLOCK, i = lesser(leader + threadIdx.x, count - 1);
+  if (leader >= *live) return;
   Search search = {label, rank, offset, size, ward != 0, queries[i], 0, infinity()};
   const index_t runs = (n + BOX - 1) / BOX;
   const index_t begin = runs * blockIdx.y / splits, end = runs * (blockIdx.y + 1) / splits;

@@ -1,10 +1,12 @@
 """Operands for the kernels of search.cu and shortlist.cu. Nothing here waits for the device."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices
+from arrayclust.backend.arrays import Array, counting, filled, indices
 from arrayclust.kernels import measures as m
 from arrayclust.kernels.boxes import SHRINK, SLACK, gap_measure
 from arrayclust.kernels.cuda.launcher import Kernel, blocks_for, launch, or_empty
@@ -20,6 +22,9 @@ KINDS = (
 BOX = 256
 # Enough blocks to fill a large GPU several times over.
 WANTED_BLOCKS = 2048
+# For no more queries than this, building boxes takes longer than opening them all.
+FEW_QUERIES = 64
+FIRST_BAND, BAND_GROWTH = 1024, 8
 SHORTLIST = Kernel("shortlist.cu", "shortlist")
 
 
@@ -30,6 +35,25 @@ def kernel_for(function: str, kind: type) -> Kernel:
 def _grid(queries: int, targets: int) -> tuple[int, int]:
     across = blocks_for(queries)
     return across, max(min(WANTED_BLOCKS // across, targets // BOX), 1)
+
+
+def _in_bands(search: Callable[..., Any], queries: Array, wanted: Array) -> Any:
+    """`search(queries, live)`, whose blocks end at once if they lie beyond the first `live`.
+
+    The host does not know how many queries are wanted. So those go first, and growing bands are
+    launched, each with a grid that suits its size. However few there are, they fill the GPU.
+    """
+    xp, count = array_namespace(queries), queries.shape[0]
+    if wanted is None:
+        return search(queries, filled(1, count, queries))
+    packed = queries[xp.argsort(xp.astype(~wanted, xp.int8), stable=True)]
+    place, found, start = counting(wanted), [], 0
+    while start < count:
+        stop = min(max(BAND_GROWTH * start, FIRST_BAND), count)
+        found.append(search(packed[start:stop], place[-1:] + (1 - start)))
+        start = stop
+    place = xp.maximum(place, 0)
+    return tuple(xp.take(xp.concat(field), place, axis=0) for field in zip(*found, strict=True))
 
 
 def _measure(measure: m.Measure, like: Array) -> dict[str, Any]:
@@ -66,7 +90,9 @@ def _search(
     return xp.take_along_axis(index, split, axis=0)[0, :], least
 
 
-def nearest(measure: m.Measure, points: Array, gauge: Gauge, queries: Array) -> tuple[Array, Array]:
+def nearest(
+    measure: m.Measure, points: Array, gauge: Gauge, queries: Array, wanted: Array = None
+) -> tuple[Array, Array]:
     xp, (n, stride), none = array_namespace(points), points.shape, or_empty(None, points)
     box = {
         "low": none,
@@ -75,26 +101,31 @@ def nearest(measure: m.Measure, points: Array, gauge: Gauge, queries: Array) -> 
         "box_size": none,
         "box_label": queries[:0],
     }
-    if gauge.boxed and gap_measure(measure):
+    if gauge.boxed and gap_measure(measure) and queries.shape[0] > FEW_QUERIES:
         boxes = Boxes(measure, points.T, gauge, BOX)
         box = dict(
             zip(box, (boxes.low, boxes.high, boxes.offset, boxes.size, boxes.label), strict=True)
         )
-    return _search(
-        kernel_for("nearest", type(measure)),
-        _grid(queries.shape[0], n),
-        gauge,
-        queries,
-        **_measure(measure, points),
-        **box,
-        points=points,
-        n=n,
-        stride=stride,
-        own=xp.take(points, queries, axis=0).T,
-        boxes=box["box_size"].shape[0],
-        shrink=SHRINK,
-        slack=SLACK,
-    )
+    known = _measure(measure, points) | box
+
+    def search(some: Array, live: Array) -> tuple[Array, Array]:
+        return _search(
+            kernel_for("nearest", type(measure)),
+            _grid(some.shape[0], n),
+            gauge,
+            some,
+            **known,
+            points=points,
+            n=n,
+            stride=stride,
+            own=xp.take(points, some, axis=0).T,
+            live=live,
+            boxes=box["box_size"].shape[0],
+            shrink=SHRINK,
+            slack=SLACK,
+        )
+
+    return _in_bands(search, queries, wanted)
 
 
 def nearest_cluster(
@@ -139,12 +170,18 @@ def nearest_cluster(
 
 
 def shortlist(
-    sketch: Sketch, points: Array, gauge: Gauge, queries: Array, length: int
+    sketch: Sketch, points: Array, gauge: Gauge, queries: Array, length: int, wanted: Array = None
 ) -> tuple[Array, Array]:
-    xp, (n, width), count = array_namespace(points), sketch.rows.shape, queries.shape[0]
+    return _in_bands(partial(_shortlist, sketch, gauge, length), queries, wanted)
+
+
+def _shortlist(
+    sketch: Sketch, gauge: Gauge, length: int, queries: Array, live: Array
+) -> tuple[Array, Array]:
+    xp, (n, width), count = array_namespace(queries), sketch.rows.shape, queries.shape[0]
     grid = _grid(count, n)
     shape = count, grid[1] * length
-    candidates, values = filled(shape, 0, points), filled(shape, xp.inf, points)
+    candidates, values = filled(shape, 0, queries), filled(shape, xp.inf, queries)
     launch(
         SHORTLIST,
         grid,
@@ -155,6 +192,7 @@ def shortlist(
         own=(-2 * xp.take(sketch.rows, queries, axis=0)).T,
         queries=queries,
         count=count,
+        live=live,
         label=gauge.label,
         size=gauge.size,
         ward=gauge.ward,

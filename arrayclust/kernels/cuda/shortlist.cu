@@ -6,6 +6,7 @@ constexpr int WIDE = 32;  // rows in shared memory
 __global__ void shortlist(
     const float* rows /* n * width */, const float* floors /* n */, index_t n, index_t width,
     const float* own /* width * count */, const index_t* queries /* count */, index_t count,
+    const index_t* live /* 1 */,
     const index_t* label /* n */, const double* size /* n */, index_t ward, double tiny,
     index_t* candidates /* count * splits * length */, double* values /* count * splits * length */,
     index_t splits, index_t length) {
@@ -13,6 +14,7 @@ __global__ void shortlist(
   alignas(16) __shared__ float tile[CHUNK][WIDE + 4];
   __shared__ float tile_floor[WIDE], tile_size[WIDE];
   __shared__ index_t tile_label[WIDE];
+  if ((index_t)blockIdx.x * BLOCK >= *live) return;
   const index_t at = (index_t)blockIdx.x * BLOCK + threadIdx.x, i = lesser(at, count - 1);
   const index_t query = queries[i], own_label = label[query];
   const float own_floor = floors[query], own_size = (float)size[query];

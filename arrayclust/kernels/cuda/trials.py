@@ -106,7 +106,10 @@ def _trial(kernel: Kernel, n: int, d: int, flag: bool, rng: np.random.Generator)
             [np.flatnonzero(owner == q) for q in np.delete(queries, np.s_[::3])] or [owner[:0]]
         )
         weight = rng.integers(1, 3, n) * 1.0
-        pending = Members(points[rows], np.searchsorted(queries, owner[rows]), weight[rows])
+        # The last row is padding.
+        query = np.append(np.searchsorted(queries, owner[rows]), len(queries))
+        rows = np.append(rows, 0)
+        pending = Members(points[rows], query, weight[rows])
         stored = rng.integers(0, 3, (len(queries), clusters)) * 1.0
         reduction = Reduction(not flag, 2.0 if flag else 1.0)
         return [
@@ -122,8 +125,9 @@ def _trial(kernel: Kernel, n: int, d: int, flag: bool, rng: np.random.Generator)
     alive = (rng.random(n) < 0.9) | (np.arange(n) < 3)
     gauge = _gauge(alive, flag, flag and gap_measure(measure) is not None, rng)
     queries = np.flatnonzero(alive)[::2]
+    wanted = np.arange(len(queries)) % 3 != 1 if flag else None
     if kernel.function == "nearest":
-        return [measure, points, gauge, queries]
+        return [measure, points, gauge, queries, wanted]
     floors = np.sum(points**2, axis=1) + gauge.offset
     return [
         Sketch(points.astype(np.float32), floors.astype(np.float32), 4.0),
@@ -131,6 +135,7 @@ def _trial(kernel: Kernel, n: int, d: int, flag: bool, rng: np.random.Generator)
         gauge,
         queries,
         3,
+        wanted,
     ]
 
 
@@ -158,6 +163,9 @@ def _outcome(kernel: Kernel, run: Any, given: list[Any]) -> list[np.ndarray]:
         return [*results, to_host(given[3]), to_host(given[4])]
     if kernel.function == "nearest_cluster":
         return [*results, to_host(given[4])[:, np.isfinite(to_host(given[6].offset))]]
+    wanted: Any = slice(None)
+    if kernel.function in ("nearest", "shortlist") and given[-1] is not None:
+        wanted = to_host(given[-1])
     if kernel.function == "shortlist":
         # Equals may be listed in either's place, so compare how near the listed are.
         points, (_, offset, _, size, *_), queries = to_host(given[1]), given[2], to_host(given[3])
@@ -167,5 +175,5 @@ def _outcome(kernel: Kernel, run: Any, given: list[Any]) -> list[np.ndarray]:
         )
         if given[2].ward:
             near /= 1 / to_host(size)[results[0]] + 1 / to_host(size)[queries, None]
-        return [np.sort(near), results[1]]
-    return results
+        results = [np.sort(near), results[1]]
+    return [result[wanted] for result in results]

@@ -1,12 +1,25 @@
 """Tiles of distances, and nearest neighbours."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from math import isqrt
 from typing import Any
 
 from array_api_compat import array_namespace
 from array_api_extra import argpartition
 
-from arrayclust.backend.arrays import Array, Segments, filled, indices, put, raised, spans
+from arrayclust.backend.arrays import (
+    Array,
+    Segments,
+    counting,
+    filled,
+    indices,
+    put,
+    raised,
+    spans,
+    to_host,
+)
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import (
@@ -30,8 +43,23 @@ def distances(measure: Measure, x: Array, y: Array) -> Array:
     return _tile(xp, measure, _by_column(xp, x), _by_column(xp, y))
 
 
-def nearest(measure: Measure, points: Array, gauge: Gauge, queries: Array) -> tuple[Array, Array]:
-    """For each of the points numbered in `queries`: its nearest point, and the gauged distance."""
+def only_wanted(search: Callable[[Array], Any], queries: Array, wanted: Array) -> Any:
+    """`search(queries)`, where any answer will do for a query that is not `wanted`."""
+    xp = array_namespace(queries)
+    some, place = queries[wanted], xp.maximum(counting(wanted), 0)
+    found = search(some if some.shape[0] else queries[:1])
+    return tuple(xp.take(field, place, axis=0) for field in found)
+
+
+def nearest(
+    measure: Measure, points: Array, gauge: Gauge, queries: Array, wanted: Array = None
+) -> tuple[Array, Array]:
+    """For each of the points numbered in `queries`: its nearest point, and the gauged distance.
+
+    With the mask `wanted`, the others may be skipped, and get any valid number.
+    """
+    if wanted is not None:
+        return only_wanted(partial(nearest, measure, points, gauge), queries, wanted)
     xp = array_namespace(points)
     columns, everyone = _by_column(xp, points), indices(points.shape[0], points)
 
@@ -74,12 +102,17 @@ def nearest_listed(
 
 
 def shortlist(
-    sketch: Sketch, points: Array, gauge: Gauge, queries: Array, length: int
+    sketch: Sketch, points: Array, gauge: Gauge, queries: Array, length: int, wanted: Array = None
 ) -> tuple[Array, Array]:
     """For each query, `length` likely nearest points, and a bound that no other point undercuts.
 
     It takes one float32 matrix product. A list with too few points to choose from is padded.
+    `wanted` is as in `nearest`.
     """
+    if wanted is not None:
+        return only_wanted(
+            partial(shortlist, sketch, points, gauge, length=length), queries, wanted
+        )
     xp, (rows, floors, scale) = array_namespace(points), sketch
     candidates, bound = filled((queries.shape[0], length), 0, points), _results(xp, queries)[1]
     for part in spans(queries.shape[0], max(8 * tile_cells(points) // rows.shape[0], 64)):
@@ -111,24 +144,26 @@ def nearest_cluster(
 
     Query i starts from the raw values `stored[slots[i]]`, or from zeros if its slot is -1. Its
     `pending` rows, those with owner i, are reduced against `everyone` and folded in. The outcome
-    is written back to its slot. `pending` is sorted by owner.
+    is written back to its slot. `pending` is sorted by owner, and may end in rows whose owner is
+    one past the last query.
     """
     xp = array_namespace(queries)
     combine = xp.maximum if reduction.largest else xp.add
     clusters = indices(gauge.label.shape[0], queries)
-    step = tile_cells(queries) // max(everyone.owner.shape[0], clusters.shape[0])
-    if pending.owner.shape[0]:
+    step = max(tile_cells(queries) // max(everyone.owner.shape[0], clusters.shape[0]), 1)
+    cuts = xp.minimum(step * indices(-(-queries.shape[0] // step) + 1, queries), queries.shape[0])
+    cuts = to_host(xp.searchsorted(pending.owner, cuts)).tolist()
+    if cuts[-1]:
         everyone = everyone.by_owner(xp)
         columns, by_cluster = _by_column(xp, everyone.points), Segments(everyone.owner)
         # A cluster merged away has no rows, and may read any column.
         column_of = xp.maximum(xp.searchsorted(by_cluster.keys, clusters, side="right") - 1, 0)
     index, gap = _results(xp, queries)
-    for part in spans(queries.shape[0], step):
+    for part, (first, last) in zip(spans(queries.shape[0], step), pairwise(cuts), strict=True):
         raw = filled((part.stop - part.start, clusters.shape[0]), 0.0, queries)
         kept = xp.nonzero(slots[part] >= 0)[0]
         if kept.shape[0]:
             put(raw, kept, xp.take(stored, slots[part][kept], axis=0))
-        first, last = (int(xp.count_nonzero(pending.owner < at)) for at in (part.start, part.stop))
         for rows in spans(last, step, first):
             tile = _tile(xp, measure, _by_column(xp, pending.points[rows, :]), columns)
             tile = raised(tile, reduction.power)

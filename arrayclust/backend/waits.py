@@ -1,0 +1,61 @@
+"""Going on without waiting for a GPU.
+
+Reading a value from a GPU waits for all the work before it, and so does any array whose length
+depends on values. So work that may not be needed is masked there, and skipped only on the host,
+where looking is free. Both give the same values.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, indices, is_on_host, to_host
+
+
+def surely(flag: Array) -> bool:
+    """Whether a single flag is known to be true without waiting."""
+    return is_on_host(flag) and bool(flag)
+
+
+def counted(*masks: Array) -> list[int]:
+    """The number of true cells in each mask, for one wait."""
+    if is_on_host(masks[0]):
+        return [int(np.count_nonzero(mask)) for mask in masks]
+    xp = array_namespace(*masks)
+    return to_host(xp.stack([xp.count_nonzero(mask) for mask in masks])).tolist()
+
+
+def positions(mask: Array, count: int) -> Array:
+    """`nonzero`, for a mask that is known to have `count` true cells."""
+    if is_on_host(mask):
+        return mask.nonzero()[0]
+    xp = array_namespace(mask)
+    return xp.searchsorted(_running(mask), indices(count, mask) + 1)
+
+
+class Subset(NamedTuple):
+    """Ascending positions, of which only the `real` ones were asked for; None if all were."""
+
+    at: Array
+    real: Array | None
+
+
+def subset(mask: Array, most: int | None = None) -> Subset:
+    """The true cells of a mask that has at most `most`. On a GPU, false ones make up the number."""
+    if is_on_host(mask):
+        return Subset(mask.nonzero()[0], None)
+    if most is None or most >= mask.shape[0]:
+        return Subset(indices(mask.shape[0], mask), mask)
+    spare = most - array_namespace(mask).count_nonzero(mask)
+    at = positions(mask | (_running(~mask) <= spare), most)
+    return Subset(at, mask[at])
+
+
+def if_real(real: Array | None, values: Array, otherwise: Array) -> Array:
+    return values if real is None else array_namespace(real).where(real, values, otherwise)
+
+
+def _running(mask: Array) -> Array:
+    xp = array_namespace(mask)
+    return xp.cumulative_sum(xp.astype(mask, xp.int64))
