@@ -1,14 +1,20 @@
+import shutil
+import sys
 from dataclasses import dataclass
 
 import array_api_strict
+import emulation
 import matplotlib
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import arrayclust as ac
+from arrayclust import kernels
 from arrayclust.backend.selection import home
 from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.kernels import cuda
+from arrayclust.kernels.cuda import launcher, trials
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -62,6 +68,28 @@ def engine(request):
 def numpy_engine(request):
     """For inputs too large for the strict arrays, which are slow."""
     yield from _engine(request.param)
+
+
+@pytest.fixture(scope="session")
+def compiler():
+    if sys.platform != "linux" or not shutil.which("g++"):
+        emulation.lacking("g++ on Linux")
+
+
+@pytest.fixture(scope="session")
+def library(compiler, tmp_path_factory):
+    return emulation.build(tmp_path_factory.mktemp("cuda") / "kernels.so", "-O1")
+
+
+@pytest.fixture
+def emulator(library, monkeypatch):
+    """Strict arrays stand in for CuPy's, with the emulated kernels beneath them."""
+    monkeypatch.setattr(launcher, "driver", emulation.Emulator(library))
+    monkeypatch.setitem(kernels.FUSED, "array_api_strict", "cuda")
+    # Each kernel's check has its own test.
+    monkeypatch.setattr(cuda, "faults", dict.fromkeys(trials.KERNELS))
+    with ac.use_backend(kernels=True):
+        yield launcher.driver
 
 
 @pytest.fixture

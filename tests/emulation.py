@@ -4,12 +4,15 @@ As a script, it checks every kernel in a library that was built with sanitizers.
 """
 
 import ctypes
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import array_api_strict
 import numpy as np
+import pytest
 
 from arrayclust.backend.selection import host
 from arrayclust.kernels.cuda import launcher, trials
@@ -17,6 +20,16 @@ from arrayclust.kernels.cuda import launcher, trials
 SOURCES = Path(launcher.__file__).parent
 # Rows and columns: below a tile, ragged, and past one chunk of columns with several splits.
 SHAPES = [(7, 2), (300, 5), (530, 35)]
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("ARRAYCLUST_REQUIRE_CUDA_CHECKS") else pytest.skip)(
+        f"needs {what}"
+    )
+
+
+def on_device(x):
+    return array_api_strict.asarray(x, device=array_api_strict.Device("device1"))
 
 
 def symbol(kernel):

@@ -1,58 +1,25 @@
 """The CUDA kernels without a GPU: compiled by NVRTC, and emulated on the CPU."""
 
 import os
-import shutil
 import subprocess
 import sys
 import warnings
 
-import array_api_strict
 import emulation
 import numpy as np
 import pytest
+from emulation import lacking, on_device
 from naive import METHODS, assert_each_merge_joins_a_closest_pair
 from numpy.testing import assert_allclose, assert_array_equal
 
 import arrayclust as ac
-from arrayclust import kernels
 from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import host
 from arrayclust.kernels import cuda
-from arrayclust.kernels.cuda import launcher, passes, trials
+from arrayclust.kernels.cuda import launcher, passes, search, trials
+from arrayclust.kernels.measures import Squares
 
 every_kernel = pytest.mark.parametrize("kernel", trials.KERNELS, ids=lambda kernel: kernel.name)
-
-
-def lacking(what):
-    (pytest.fail if os.environ.get("ARRAYCLUST_REQUIRE_CUDA_CHECKS") else pytest.skip)(
-        f"needs {what}"
-    )
-
-
-@pytest.fixture(scope="module")
-def compiler():
-    if sys.platform != "linux" or not shutil.which("g++"):
-        lacking("g++ on Linux")
-
-
-@pytest.fixture(scope="module")
-def library(compiler, tmp_path_factory):
-    return emulation.build(tmp_path_factory.mktemp("cuda") / "kernels.so", "-O1")
-
-
-@pytest.fixture
-def emulator(library, monkeypatch):
-    """Strict arrays stand in for CuPy's, with the emulated kernels beneath them."""
-    monkeypatch.setattr(launcher, "driver", emulation.Emulator(library))
-    monkeypatch.setitem(kernels.FUSED, "array_api_strict", "cuda")
-    # Each kernel's check has its own test.
-    monkeypatch.setattr(cuda, "faults", dict.fromkeys(trials.KERNELS))
-    with ac.use_backend(kernels=True):
-        yield launcher.driver
-
-
-def on_device(x):
-    return array_api_strict.asarray(x, device=array_api_strict.Device("device1"))
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
@@ -143,8 +110,19 @@ def test_cuda_hclust_with_boxes_and_shortlists(emulator, rng, method, d, used):
         assert_allclose(tree.linkage, ac.hclust(x, method).linkage, rtol=1e-12)
 
 
+@pytest.mark.parametrize("kernel", [search.SHORTLIST, search.kernel_for("nearest", Squares)])
+def test_cuda_bands_of_wanted_queries(emulator, monkeypatch, kernel):
+    monkeypatch.setattr(search, "FIRST_BAND", 3)
+    assert trials.disagreement(kernel, host(), 530, 5) is None
+    # All the queries at once; then bands that end at 3, 24, 192 and the last.
+    assert len(emulator.launches) == 1 + 4
+
+
 @pytest.mark.parametrize("noise", [False, True])
-def test_cuda_mclust(emulator, rng, noise):
+def test_cuda_mclust(emulator, monkeypatch, rng, noise):
+    # Enough for every M-step to settle, so that no fit sits a pass out.
+    monkeypatch.setattr("arrayclust.mixture.em.FIRST_BLIND", 30)
+    monkeypatch.setattr("arrayclust.mixture.em._next_blind", lambda m, *_: dict.fromkeys(m, 30))
     x, weights = (
         rng.normal(size=(150, 2)) + np.arange(150)[:, None] % 2 * 5,
         rng.integers(1, 3, 150),
@@ -230,66 +208,3 @@ def test_cuda_launcher_checks_its_arguments(emulator, change, error, message):
         launcher.launch(passes.ASSIGN, (0, 1), **good)
     launcher.launch(passes.ASSIGN, (1, 1), **good)
     assert_array_equal(sums[0, 0], [4, 4, 4, 4, 4])
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    """A list that grows whenever CuPy would wait for the device: by the cells sent to the host."""
-    log, array = [], type(on_device([0]))
-
-    def count(owner, name, when=lambda *args: True):
-        plain = getattr(owner, name)
-
-        def counted(*args, **keywords):
-            # The strict namespace does some of these itself, to check its arguments.
-            if when(*args) and "array_api_strict" not in sys._getframe(1).f_code.co_filename:
-                log.append(args[0].size if name == "__dlpack__" else 0)
-            return plain(*args, **keywords)
-
-        monkeypatch.setattr(owner, name, counted)
-
-    for name in ("__bool__", "__int__", "__float__", "__index__", "__dlpack__"):
-        count(array, name)
-    for name in ("__getitem__", "__setitem__"):
-        count(
-            array, name, lambda _, key, *value: getattr(key, "dtype", None) == array_api_strict.bool
-        )
-    for name in ("nonzero", "unique_values", "unique_counts", "repeat", "clip"):
-        count(array_api_strict, name)
-    return log
-
-
-@pytest.mark.parametrize(
-    ("method", "d"), [("ward", 3), ("ward", 16), ("average", 3), ("single", 3)]
-)
-def test_cuda_hclust_waits_by_the_round_and_not_the_merge(emulator, waits, rng, method, d):
-    tree = ac.hclust(on_device(rng.normal(size=(1200, d))), method)
-    assert tree.run.rounds < 60
-    # Single linkage has few rounds, each of which also follows its links to their roots.
-    assert len(waits) <= 30 + (13 if method == "single" else 8) * tree.run.rounds
-    # The duplicates and the merges come to the host; the table never does.
-    assert sum(waits) <= 3 * 1200 + 64 * tree.run.rounds
-
-
-@pytest.mark.parametrize("models", ["VVV", ["EII", "VVI", "EEV", "EVV"], None])
-def test_cuda_mclust_waits_by_the_step_and_not_the_component(emulator, waits, rng, models):
-    x, counts = on_device(rng.normal(size=(200, 3))), []
-    for sizes in (3, range(3, 7)):
-        for steps in (8, 16):
-            waits.clear()
-            with warnings.catch_warnings(action="ignore"):
-                ac.mclust(x, sizes, models=models, max_iter=steps, tol=1e-5 * (models is None))
-            counts.append(len(waits))
-    for short, long in (counts[:2], counts[2:]):
-        # Five of the 14 models iterate within their M-step.
-        assert long - short <= 8 * {"VVV": 1, "None": 20}.get(str(models), 2)
-
-
-def test_cuda_kmeans_waits_once_a_step(emulator, waits, rng):
-    x, counts = rng.normal(size=(1000, 3)), []
-    for steps in (2, 8):
-        waits.clear()
-        assert ac.kmeans(on_device(x), init=x[:9], max_iter=steps, tol=0).n_iter == steps
-        counts.append(len(waits))
-    assert counts[1] - counts[0] == 6
-    assert sum(waits) < 1000

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array
+from arrayclust.backend.arrays import Array, filled, is_on_host
 from arrayclust.backend.linalg import factor, finite_or_identity
+from arrayclust.backend.waits import surely
 from arrayclust.mixture.rotations import pairings, rotation
 
 MOST_ITERATIONS = 1000
@@ -19,12 +20,17 @@ MOST_ITERATIONS = 1000
 class Problem(NamedTuple):
     """`present` is (F, G): 1, or 0 where a smaller mixture is padded with copies of a component.
 
-    Iterations stop once they gain less than `tol` in log-likelihood for each row.
+    Iterations stop once they gain less than `tol` in log-likelihood for each row. On a GPU, which
+    cannot be asked that without a wait, exactly `blind` iterations run, and settled fits sit out.
     """
 
     count: Array
     present: Array
     tol: float
+    blind: int = MOST_ITERATIONS
+
+    def iterations(self) -> range:
+        return range(MOST_ITERATIONS if is_on_host(self.count) else self.blind)
 
     def pooled(self, values: Array) -> Array:
         """The sum over components, keeping that axis."""
@@ -33,11 +39,17 @@ class Problem(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """`volume` (F, G) and common `axes` (F, d, d) are where the next M-step's iterations begin."""
+    """`volume` (F, G) and common `axes` (F, d, d) are where the next M-step's iterations begin.
+
+    A fit is `unsettled` (F, 1) if it needs more than the iterations it has `spent` (F, 1). Given
+    the same scatter again, it goes on as if it had never stopped.
+    """
 
     covariance: Array
     volume: Array
     axes: Array
+    unsettled: Array
+    spent: Array
 
 
 def first_guess(scatter: Array, problem: Problem) -> Solution:
@@ -45,7 +57,8 @@ def first_guess(scatter: Array, problem: Problem) -> Solution:
     axes = scatter[:, 0, ...]
     if scatter.ndim == 4:
         axes = xp.linalg.eigh(finite_or_identity(problem.pooled(scatter)[:, 0, ...])[0])[1]
-    return Solution(scatter, xp.ones_like(problem.count), axes)
+    unsettled, spent = (filled((scatter.shape[0], 1), value, scatter) for value in (False, 0))
+    return Solution(scatter, xp.ones_like(problem.count), axes, unsettled, spent)
 
 
 def maximise(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
@@ -54,14 +67,14 @@ def maximise(model: str, scatter: Array, problem: Problem, last: Solution) -> So
     if model[1:] == "VE":
         return _common_axes(model, scatter, problem, last)
     if model[1:] != "EV":
-        return Solution(*_volume_and_shape(model, scatter, problem, last.volume), last.axes)
+        return _volume_and_shape(model, scatter, problem, last)
     # Each component keeps its own axes, matched in order of size.
     matrices, finite = finite_or_identity(scatter)
     axes = xp.linalg.eigh(matrices)[1]
     # Unlike the eigenvalues, these are accurate when the columns' units differ widely.
     along = xp.where(finite[..., None], xp.sum(axes * (matrices @ axes), axis=-2), xp.nan)
-    variances, volume = _volume_and_shape(model, along, problem, last.volume)
-    return Solution((axes * variances[..., None, :]) @ axes.mT, volume, last.axes)
+    found = _volume_and_shape(model, along, problem, last)
+    return found._replace(covariance=(axes * found.covariance[..., None, :]) @ axes.mT)
 
 
 def _spread_over(numbers: Array, like: Array) -> Array:
@@ -86,40 +99,61 @@ def _size_in_shape(xp: Any, scatter: Array, shape: Array) -> tuple[Array, Array]
     return xp.sum(scatter * (whiten.mT @ whiten), axis=(-2, -1)) / d, size
 
 
-def _volume_and_shape(
-    model: str, scatter: Array, problem: Problem, volume: Array
-) -> tuple[Array, Array]:
+def _volume_and_shape(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
+    if model[:2] == "VE":
+        return _equal_shape(scatter, problem, last)
+    return last._replace(covariance=_closed_form(model, scatter, problem))
+
+
+def _closed_form(model: str, scatter: Array, problem: Problem) -> Array:
     xp, count = array_namespace(scatter), problem.count
     if model[1] == "I":
         scatter = xp.broadcast_to(xp.mean(scatter, axis=-1, keepdims=True), scatter.shape)
-    if model[:2] in ("EI", "EE"):
-        shared = problem.pooled(scatter) / _spread_over(problem.pooled(count), scatter)
-        return xp.broadcast_to(shared, scatter.shape), volume
-    if model[:2] in ("VI", "VV"):
-        return scatter / _spread_over(count, scatter), volume
-    if model[:2] == "EV":
+    if model[0] == "V":
+        return scatter / _spread_over(count, scatter)
+    if model[1] == "V":
         size = _size(xp, scatter)
         shared = problem.pooled(size) / problem.pooled(count)
-        return scatter * _spread_over(shared / size, scatter), volume
-    return _equal_shape(scatter, problem, volume)
+        return scatter * _spread_over(shared / size, scatter)
+    shared = problem.pooled(scatter) / _spread_over(problem.pooled(count), scatter)
+    return xp.broadcast_to(shared, scatter.shape)
 
 
-def _equal_shape(scatter: Array, problem: Problem, volume: Array) -> tuple[Array, Array]:
+class _Descent:
+    """Which fits are still `moving` down their loss, and the iterations that each has `spent`."""
+
+    def __init__(self, problem: Problem, last: Solution, loss: Array) -> None:
+        self.xp, self.tol, self.loss = array_namespace(loss), problem.tol, loss
+        self.spent = self.xp.where(last.unsettled, last.spent, 0)
+        self.moving = self.xp.ones_like(last.unsettled)
+
+    def has_ended(self, loss: Array) -> bool:
+        """Take an iteration's loss. Whether all the fits are known to have settled."""
+        self.spent = self.spent + self.xp.astype(self.moving, self.spent.dtype)
+        self.moving &= (self.loss - loss > self.tol) & (self.spent < MOST_ITERATIONS)
+        self.loss = loss
+        return surely(~self.xp.any(self.moving))
+
+
+def _equal_shape(scatter: Array, problem: Problem, last: Solution) -> Solution:
     """The best shape for the volumes, then the best volumes for the shape, and so on."""
     xp, count, d = array_namespace(scatter), problem.count, scatter.shape[-1]
     share = count / problem.pooled(count)
-    moving = xp.ones_like(count[:, :1], dtype=xp.bool)
-    source, loss = volume, xp.full_like(count[:, :1], xp.inf)
-    for _ in range(MOST_ITERATIONS):
-        source = xp.where(moving, volume, source)
+
+    def loss(volume: Array) -> Array:
+        return d / 2 * problem.pooled(share * xp.log(volume))
+
+    source = volume = last.volume
+    descent = _Descent(problem, last, xp.where(last.unsettled, loss(volume), xp.inf))
+    for _ in problem.iterations():
+        source = xp.where(descent.moving, volume, source)
         shape = problem.pooled(scatter / _spread_over(source, scatter))
         relative, size = _size_in_shape(xp, scatter, shape)
-        volume, before = relative * size / count, loss
-        loss = d / 2 * problem.pooled(share * xp.log(volume))
-        moving = before - loss > problem.tol
-        if not xp.any(moving):
+        volume = relative * size / count
+        if descent.has_ended(loss(volume)):
             break
-    return shape * _spread_over(volume / size, scatter), volume
+    covariance = shape * _spread_over(volume / size, scatter)
+    return Solution(covariance, volume, last.axes, descent.moving, descent.spent)
 
 
 def _common_axes(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
@@ -130,23 +164,23 @@ def _common_axes(model: str, scatter: Array, problem: Problem, last: Solution) -
     """
     xp, axes = array_namespace(scatter), last.axes
     share = (problem.count / problem.pooled(problem.count))[..., None]
-    moving = xp.ones_like(problem.count[:, :1], dtype=xp.bool)[..., None]
-    loss = xp.full_like(share[:, :1, :], xp.inf)
 
     def along(axes: Array) -> tuple[Array, Array]:
         turned = axes.mT[:, None, ...] @ scatter @ axes[:, None, ...]
-        return turned, _volume_and_shape(model, xp.linalg.diagonal(turned), problem, last.volume)[0]
+        return turned, _closed_form(model, xp.linalg.diagonal(turned), problem)
+
+    def loss(variances: Array) -> Array:
+        return xp.sum(problem.pooled(share * xp.log(variances)), axis=-1) / 2
 
     turned, variances = along(axes)
-    for _ in range(MOST_ITERATIONS):
-        before = loss
-        loss = xp.sum(problem.pooled(share * xp.log(variances)), axis=-1, keepdims=True) / 2
-        moving &= before - loss > problem.tol
-        if not xp.any(moving):
-            break
+    descent = _Descent(problem, last, loss(variances))
+    descent.moving = descent.loss < xp.inf
+    for _ in problem.iterations():
         for pairing in pairings(scatter):
             turn = rotation(turned, problem.present[..., None] / variances, pairing)
-            axes = xp.where(moving, axes @ turn, axes)
+            axes = xp.where(descent.moving[..., None], axes @ turn, axes)
             turned, variances = along(axes)
+        if descent.has_ended(loss(variances)):
+            break
     covariance = (axes[:, None, ...] * variances[..., None, :]) @ axes.mT[:, None, ...]
-    return Solution(covariance, last.volume, axes)
+    return Solution(covariance, last.volume, axes, descent.moving, descent.spent)

@@ -1,6 +1,6 @@
 """The EM loop. Many mixtures advance together, which hides Python's overhead and fills a GPU."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,7 +10,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, indices, put, together_on_host
 from arrayclust.backend.selection import Backend
 from arrayclust.kernels.operands import Densities, Moments
-from arrayclust.mixture.covariances import Problem, first_guess
+from arrayclust.mixture.covariances import MOST_ITERATIONS, Problem, first_guess
 from arrayclust.mixture.parameters import (
     SOUND,
     Parameters,
@@ -27,6 +27,8 @@ from arrayclust.table.summary import Summary, outer_like
 CANCELLATION = 1e6
 # An M-step's own iterations run this much tighter than EM's, down to rounding.
 INNER_TOL, TIGHTEST = 1e-2, 1e-14
+# How many of them a GPU runs in the first step. Later steps go by the one before.
+FIRST_BLIND = 8
 
 Bundle = TypeVar("Bundle", bound=tuple[Any, ...])
 
@@ -75,61 +77,85 @@ class _State(NamedTuple):
     loglik: Array
 
 
-def run_em(jobs: list[Job], setting: Setting) -> Iterator[tuple[int, Outcome]]:
-    """Yield each job's number and outcome as it ends. A step is an M-step and then an E-step.
+def run_em(jobs: list[Job], setting: Setting, on_end: Callable[[Job], object]) -> list[Outcome]:
+    """Each job's outcome. A step is an M-step and then an E-step, which is one pass over the rows.
 
-    The jobs are all diagonal or all full. The host waits once a step, and for an M-step's own
-    iterations.
+    The jobs are all diagonal or all full. The host waits once for each pass. A fit whose M-step is
+    still unsettled then has sat the pass out, and goes on with that M-step.
     """
-    xp, tol = setting.backend.xp, setting.tol
-    active = np.arange(len(jobs))
+    xp, tol, place = setting.backend.xp, setting.tol, setting.backend.asarray
+    active, steps = np.arange(len(jobs)), np.zeros(len(jobs), dtype=int)
     state, data = _stack(jobs, setting)
-    inner_tol, spread = (
-        max(INNER_TOL * tol, TIGHTEST),
-        setting.backend.asarray(setting.narrowest_spread),
-    )
+    inner_tol, spread = max(INNER_TOL * tol, TIGHTEST), place(setting.narrowest_spread)
     solution = first_guess(data.scatter, Problem(data.count, state.present, inner_tol))
-    for step in range(1, setting.max_iter + 1):
+    blind = {job.model: FIRST_BLIND for job in jobs}
+    outcomes: dict[int, Outcome] = {}
+    finals: list[Parameters] = []
+    while active.size:
         mode = data if setting.prior is None else setting.prior.applied(data, state.strengths)
         models = [jobs[job].model for job in active]
-        solution = solve(models, mode, Problem(mode.count, state.present, inner_tol), solution)
+        problem = Problem(mode.count, state.present, inner_tol)
+        solution = solve(models, mode, problem, solution, blind)
         parameters = parameters_of(
             data.count, state.noise, state.present, mode, solution.covariance
         )
         densities, usable = densities_of(parameters, setting.log_noise_density)
         flaw = flaws(data, densities, usable, spread, setting.total_weight / setting.rows)
 
-        moments = setting.sweep(densities)
-        data, shift = _summaries(densities, moments, state)
-        blurred = _blurred(data, shift) & (flaw == SOUND)
+        # Kernels skip components with a constant of -inf.
+        constant = xp.where(solution.unsettled, -xp.inf, densities.constant)
+        moments = setting.sweep(densities._replace(constant=constant))
+        new, shift = _summaries(densities, moments, state)
+        unsettled, spent = solution.unsettled[:, 0], solution.spent[:, 0]
+        blurred = _blurred(new, shift) & (flaw == SOUND) & ~unsettled
         gain = xp.abs(moments.loglik - state.loglik)
-        state = state._replace(noise=moments.noise, loglik=moments.loglik)
-        report = together_on_host(flaw, gain, blurred, moments.loglik, moments.classified)
-        flaw, gain, blurred, loglik, classified = report
+        flaw, gain, blurred, loglik, classified, unsettled, spent = together_on_host(
+            flaw, gain, blurred, moments.loglik, moments.classified, unsettled, spent
+        )
         if blurred.any():
-            _sharpen(
-                data,
-                setting.backend.asarray(np.flatnonzero(blurred)),
-                densities,
-                shift,
-                state,
-                setting,
-            )
+            _sharpen(new, place(np.flatnonzero(blurred)), densities, shift, state, setting)
+        if unsettled.any():
+            which = place(np.flatnonzero(unsettled))
+            for target, old in zip(
+                (*new, moments.noise, moments.loglik),
+                (*data, state.noise, state.loglik),
+                strict=True,
+            ):
+                put(target, which, xp.take(old, which, axis=0))
+        data, state = new, state._replace(noise=moments.noise, loglik=moments.loglik)
+
+        steps[active] += unsettled == 0
         converged = gain < tol * setting.total_weight
-        ended = (flaw != SOUND) | converged | (step == setting.max_iter)
-        if not ended.any():
-            continue
-        final = Parameters(*together_on_host(*parameters))
-        for at in np.flatnonzero(ended).tolist():
-            outcome = Outcome(int(flaw[at]), step)
-            if flaw[at] == SOUND:
-                own = _unpadded(final, at, len(jobs[active[at]].start.count))
-                outcome = Outcome(SOUND, step, bool(converged[at]), loglik[at], classified[at], own)
-            yield active[at], outcome
-        if not (active := active[~ended]).size:
-            return
-        keep = setting.backend.asarray(np.flatnonzero(~ended))
-        state, data, solution = _take(state, keep), _take(data, keep), _take(solution, keep)
+        ended = (flaw != SOUND) | converged | (steps[active] == setting.max_iter)
+        ended &= unsettled == 0
+        blind = _next_blind(models, np.where(ended, 0, spent), unsettled > 0)
+        if ended.any():
+            for at in np.flatnonzero(ended).tolist():
+                job = int(active[at])
+                outcomes[job] = Outcome(int(flaw[at]), int(steps[job]))
+                if flaw[at] == SOUND:
+                    found = bool(converged[at]), loglik[at], classified[at]
+                    outcomes[job] = Outcome(SOUND, int(steps[job]), *found)
+                on_end(jobs[job])
+            finals.append(_take(parameters, place(np.flatnonzero(ended))))
+            active, keep = active[~ended], place(np.flatnonzero(~ended))
+            state, data, solution = _take(state, keep), _take(data, keep), _take(solution, keep)
+
+    final = Parameters(*together_on_host(*map(xp.concat, zip(*finals, strict=True))))
+    for at, (job, outcome) in enumerate(outcomes.items()):
+        if outcome.flaw == SOUND:
+            own = _unpadded(final, at, len(jobs[job].start.count))
+            outcomes[job] = outcome._replace(parameters=own)
+    return [outcomes[job] for job in range(len(jobs))]
+
+
+def _next_blind(models: list[str], spent: np.ndarray, unsettled: np.ndarray) -> dict[str, int]:
+    """For each model, as many iterations as its slowest fit has had, or twice that if it is not
+    done. Each M-step starts from the last, so the number seldom grows."""
+    blind = dict.fromkeys(models, 1)
+    for model, wanted in zip(models, (spent * (1 + unsettled)).tolist(), strict=True):
+        blind[model] = min(max(blind[model], int(wanted)), MOST_ITERATIONS)
+    return blind
 
 
 def _stack(jobs: list[Job], setting: Setting) -> tuple[_State, Summary]:

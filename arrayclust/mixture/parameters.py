@@ -31,12 +31,14 @@ class Parameters(NamedTuple):
     covariance: Array
 
 
-def solve(models: list[str], data: Summary, problem: Problem, last: Solution) -> Solution:
-    """The covariances of mixtures that are listed model by model."""
+def solve(
+    models: list[str], data: Summary, problem: Problem, last: Solution, blind: dict[str, int]
+) -> Solution:
+    """The covariances of mixtures that are listed model by model, each with its `blind`."""
     xp, parts, start = array_namespace(data.count), [], 0
     for model, run in groupby(models):
         rows = slice(start, start := start + len(list(run)))
-        own = Problem(problem.count[rows, :], problem.present[rows, :], problem.tol)
+        own = Problem(problem.count[rows, :], problem.present[rows, :], problem.tol, blind[model])
         parts.append(
             maximise(model, data.scatter[rows, ...], own, Solution(*(x[rows, ...] for x in last)))
         )

@@ -60,15 +60,19 @@ class Search:
         """Fit from one start for each size. Advances by the size for each model."""
         cells = sorted({(fitted_as(model, size), size) for model in self.models for size in starts})
         cells = [cell for cell in cells if only is None or cell in only]
+
+        def on_end(job: Job) -> None:
+            size = len(job.start.count)
+            advance(size * [fitted_as(name, size) for name in self.models].count(job.model))
+
         for full in (False, True):
             wanted = [cell for cell in cells if (cell[0] in FULL) == full]
             for batch in _batches(self._jobs(wanted, starts, full)):
-                for at, outcome in run_em(batch, self.setting):
-                    model, size = batch[at].model, len(batch[at].start.count)
-                    old = self.best.setdefault((model, size), outcome)
+                for job, outcome in zip(batch, run_em(batch, self.setting, on_end), strict=True):
+                    cell = job.model, len(job.start.count)
+                    old = self.best.setdefault(cell, outcome)
                     if outcome.flaw == SOUND and not outcome.loglik <= old.loglik:
-                        self.best[model, size] = outcome
-                    advance(size * [fitted_as(name, size) for name in self.models].count(model))
+                        self.best[cell] = outcome
 
     def _jobs(self, wanted: list[Cell], starts: dict[int, Partition], full: bool) -> list[Job]:
         summaries = {g: starts[g].summaries(g, full=full) for g in {size for _, size in wanted}}

@@ -1,0 +1,148 @@
+"""How often the host would wait for a GPU, counted on strict arrays over the emulated kernels."""
+
+import sys
+import warnings
+
+import array_api_strict
+import numpy as np
+import pytest
+from emulation import on_device
+from numpy.testing import assert_allclose, assert_array_equal
+
+import arrayclust as ac
+from arrayclust.hierarchy import schedules
+from arrayclust.kernels import cuda
+from arrayclust.mixture import em
+
+# Reading and checking the table, finding duplicates, choosing a path, and fetching the results.
+FIXED = 25
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """A list that grows whenever CuPy would wait for the device: by the cells sent to the host."""
+    log, array = [], type(on_device([0]))
+
+    def count(owner, name, when=lambda *args: True):
+        plain = getattr(owner, name)
+
+        def counted(*args, **keywords):
+            # The strict namespace does some of these itself, to check its arguments.
+            if when(*args) and "array_api_strict" not in sys._getframe(1).f_code.co_filename:
+                log.append(args[0].size if name == "__dlpack__" else 0)
+            return plain(*args, **keywords)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    for name in ("__bool__", "__int__", "__float__", "__index__", "__dlpack__"):
+        count(array, name)
+    for name in ("__getitem__", "__setitem__"):
+        count(
+            array, name, lambda _, key, *value: getattr(key, "dtype", None) == array_api_strict.bool
+        )
+    for name in ("nonzero", "unique_values", "unique_counts", "repeat", "clip"):
+        count(array_api_strict, name)
+    return log
+
+
+@pytest.mark.parametrize(
+    ("method", "d", "options"),
+    [
+        ("ward", 3, {}),
+        ("ward", 16, {}),
+        ("single", 3, {}),
+        ("single", 16, {}),
+        ("average", 3, {}),
+        ("complete", 3, {"memory_limit": 10**5}),
+        ("weighted", 3, {"metric": "gower"}),
+    ],
+)
+def test_cuda_hclust_waits_once_a_round(emulator, waits, rng, method, d, options):
+    x = rng.normal(size=(1200, d))
+    tree = ac.hclust(on_device(x), method, **options)
+    assert tree.run.rounds < 60
+    assert tree.run.rounds < len(waits) <= FIXED + tree.run.rounds
+    # The duplicates and the merges come to the host; the table never does.
+    assert sum(waits) <= 3 * 1200 + 3 * tree.run.rounds
+    with ac.use_backend(kernels=False):
+        assert_allclose(tree.linkage, ac.hclust(x, method, **options).linkage, rtol=1e-12)
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "ward"])
+def test_cuda_hclust_waits_once_a_round_among_ties(emulator, waits, method):
+    tree = ac.hclust(on_device(np.ones(60 * 59 // 2)), method, metric="precomputed")
+    assert len(waits) <= FIXED + tree.run.rounds
+    assert_allclose(tree.heights, 1)
+
+
+@pytest.mark.parametrize(("method", "metric"), [("centroid", None), ("median", "manhattan")])
+def test_cuda_hclust_does_not_wait_for_each_merge(
+    emulator, waits, monkeypatch, rng, method, metric
+):
+    monkeypatch.setattr(schedules, "ROUNDS_PER_COUNT", 64)
+    x = rng.normal(size=(200, 3))
+    tree = ac.hclust(on_device(x), method, metric=metric)
+    assert len(waits) <= FIXED + tree.run.rounds // 64 < 200 / 6
+    with ac.use_backend(kernels=False):
+        assert_allclose(tree.linkage, ac.hclust(x, method, metric=metric).linkage, rtol=1e-12)
+
+
+def test_cuda_long_round_waits_between_batches(emulator, waits, monkeypatch, rng):
+    """Otherwise Ctrl-C and the progress bar would stand still until the round was over."""
+    x, counts = on_device(rng.normal(size=(600, 2))), []
+    for work in (cuda.BATCH_WORK, 1):
+        monkeypatch.setattr(cuda, "BATCH_WORK", work)
+        waits.clear()
+        ac.hclust(x, "single")
+        counts.append(len(waits))
+    assert counts[1] >= counts[0] + 600 // 256
+
+
+@pytest.mark.parametrize(("method", "metric"), [("ward", None), ("average", "gower")])
+def test_portable_hclust_waits_by_the_round(waits, rng, method, metric):
+    tree = ac.hclust(on_device(rng.normal(size=(300, 3))), method, metric=metric)
+    assert len(waits) <= FIXED + (1 if method == "ward" else 4) * tree.run.rounds
+
+
+@pytest.mark.parametrize("models", ["VVV", "VEI", ["VEE", "VEV", "EVE", "VVE"], None])
+@pytest.mark.parametrize("sizes", [3, range(2, 6)])
+def test_cuda_mclust_waits_once_a_pass(emulator, waits, rng, models, sizes):
+    x, spare = on_device(rng.normal(size=(200, 3))), []
+    for steps in (3, 12):
+        waits.clear()
+        emulator.launches.clear()
+        with warnings.catch_warnings(action="ignore"):
+            ac.mclust(x, sizes, models=models, max_iter=steps, tol=1e-7)
+        spare.append(len(waits) - len(emulator.launches))
+    assert spare[0] == spare[1] <= FIXED
+    # Diagonal and full models pass apart. Only a slow M-step makes a fit sit a pass out.
+    assert 12 < len(emulator.launches) <= 1.5 * 12 * (2 if models is None else 1)
+
+
+@pytest.mark.parametrize("model", ["VEI", "VEE", "VEV", "EVE", "VVE"])
+@pytest.mark.parametrize("options", [{}, {"noise": True, "prior": True}])
+def test_an_m_step_that_is_cut_short_goes_on_unchanged(monkeypatch, rng, model, options):
+    x = rng.normal(size=(90, 3)) * rng.uniform(0.5, 3, (3, 3))[np.arange(90) % 3] + 1e6
+    options = options | {"models": model, "max_iter": 4, "tol": 1e-9}
+    monkeypatch.setattr(em, "FIRST_BLIND", 1)
+    monkeypatch.setattr(em, "_next_blind", lambda models, *_: dict.fromkeys(models, 1))
+    passes, solve = [], em.solve
+    monkeypatch.setattr(em, "solve", lambda *args: passes.append(None) or solve(*args))
+    with warnings.catch_warnings(action="ignore"):
+        expected = ac.mclust(x, [2, 3], **options)
+        assert len(passes) == 4
+        fit = ac.mclust(on_device(x), [2, 3], **options)
+    assert len(passes) > 12
+    assert_array_equal(fit.n_iter, expected.n_iter)
+    assert_allclose(fit.bic_table.values, expected.bic_table.values, rtol=1e-13)
+    assert_allclose(fit.covariances, expected.covariances, rtol=1e-9)
+
+
+def test_cuda_kmeans_waits_once_a_step(emulator, waits, rng):
+    x, counts = rng.normal(size=(1000, 3)), []
+    for steps in (2, 8):
+        waits.clear()
+        assert ac.kmeans(on_device(x), init=x[:9], max_iter=steps, tol=0).n_iter == steps
+        counts.append(len(waits))
+    assert counts[1] - counts[0] == 6
+    assert sum(waits) < 1000
