@@ -18,12 +18,14 @@ def surely(flag: Array) -> bool:
     return is_on_host(flag) and bool(flag)
 
 
-def counted(*masks: Array) -> list[int]:
-    """The number of true cells in each mask, for one wait."""
+def counted(*masks: Array, also: Array = None) -> list[int]:
+    """The number of true cells in each mask, and then the numbers in `also`, for one wait."""
     if is_on_host(masks[0]):
-        return [int(np.count_nonzero(mask)) for mask in masks]
+        counts = [int(np.count_nonzero(mask)) for mask in masks]
+        return counts if also is None else counts + also.tolist()
     xp = array_namespace(*masks)
-    return to_host(xp.stack([xp.count_nonzero(mask) for mask in masks])).tolist()
+    found = xp.stack([xp.count_nonzero(mask) for mask in masks])
+    return to_host(found if also is None else xp.concat([found, also])).tolist()
 
 
 def positions(mask: Array, count: int) -> Array:

@@ -10,7 +10,7 @@ import math
 
 from arrayclust.backend.arrays import Array, counting, filled, indices, put, redirected, spans
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.waits import if_real, subset
+from arrayclust.backend.waits import Subset, counted, if_real, subset
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.start import Start
@@ -102,8 +102,9 @@ class MemberClusters(Clusters):
         wanting = (self.slot[queries] < 0) & (self.count[queries] >= self.least)
         at, real = subset(wanting)
         if at.shape[0]:
-            put(self.slot, queries[at], self.next_slot + counting(wanting)[at], only=real)
-            self.next_slot += self.xp.count_nonzero(wanting)
+            slots = self.next_slot + counting(wanting)
+            put(self.slot, queries[at], slots[at], only=real)
+            self.next_slot = slots[-1:] + 1
             used = min(self.used + at.shape[0], self.stored.shape[0])
             if used > self.used:
                 self.stored[self.used : used, :] = 0.0
@@ -111,7 +112,7 @@ class MemberClusters(Clusters):
 
     def counted(self, *masks: Array) -> list[int]:
         """The same wait tells how many slots are in use."""
-        *counts, self.used = super().counted(*masks, indices(self.used, self.slot) < self.next_slot)
+        *counts, self.used = counted(*masks, also=self.next_slot)
         self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
         return counts
 
@@ -141,25 +142,28 @@ class MemberClusters(Clusters):
         put(self.slot, b, -1, only=real)
         # An unstored part counts as zeros here: its rows are folded in at the next search.
         changed = if_real(real, kept >= 0 if self.linkage.halves else other >= 0, False)
-        self._update_rows(kept, other, changed)
+        self._update_rows(kept, other, subset(changed))
         for rows in spans(self.used, tile_cells(a) // min(8 * a.shape[0], stored.shape[1])):
             band = stored[rows, :]
             merged = update(xp, xp.take(band, a, axis=1), xp.take(band, b, axis=1))
             put(band, a, merged, axis=1, only=real)
 
-    def _update_rows(self, kept: Array, other: Array, changed: Array) -> None:
-        """Update the stored rows `kept` with the rows `other`, where `changed`."""
+    def _update_rows(self, kept: Array, other: Array, changed: Subset) -> None:
+        """Update the stored rows `kept` with the rows `other`, for the pairs that are `changed`."""
         xp, update, stored = self.xp, self.linkage.update, self.stored
-        # By slot, so that padding names rows that nothing else writes. The last takes the rest.
-        partner = filled(self.used + 1, -2, kept)
-        put(partner, xp.where(changed, kept, self.used), other)
-        slots, real = subset(partner[: self.used] > -2, kept.shape[0])
-        for part in spans(slots.shape[0], tile_cells(kept) // stored.shape[1]):
-            some, only = slots[part], None if real is None else real[part]
-            second = xp.take(stored, xp.maximum(partner[some], 0), axis=0)
+        kept, other, real = kept[changed.at], other[changed.at], changed.real
+        if real is not None:
+            # Padding must name rows that exist and that no real pair writes, so go by slot.
+            partner = filled(self.used + 1, -2, kept)
+            put(partner, xp.where(real, kept, self.used), other)
+            kept, real = subset(partner[: self.used] > -2, kept.shape[0])
+            other = partner[kept]
+        for part in spans(kept.shape[0], tile_cells(kept) // stored.shape[1]):
+            second = xp.take(stored, xp.maximum(other[part], 0), axis=0)
             if self.linkage.halves:
-                second *= xp.astype(partner[some] >= 0, xp.float64)[:, None]
-            put(stored, some, update(xp, xp.take(stored, some, axis=0), second), only=only)
+                second *= xp.astype(other[part] >= 0, xp.float64)[:, None]
+            merged = update(xp, xp.take(stored, kept[part], axis=0), second)
+            put(stored, kept[part], merged, only=None if real is None else real[part])
 
     def compact(self, keep: Array) -> None:
         xp, old = self.xp, self.stored

@@ -77,10 +77,14 @@ class _Pairwise(Schedule):
             bound = xp.where(stale.real, bound, bound + FAR * (1 + size))
         return xp.sort(stale.at[argpartition(bound, budget, xp=xp)[:budget]])
 
-    def _first_link(self, gap: Array) -> Array:
-        """The one cluster whose link comes first, given these gaps. Of a pair, a fresh one."""
+    def _first_link(self, gap: Array, of: Array = None) -> Array:
+        """The one cluster whose link comes first, given the gaps of all or `of` some.
+
+        Of the two ends of a pair, a fresh one.
+        """
         xp = self.xp
         tied, real = subset(gap == gap[xp.argmin(gap)])
+        tied = tied if of is None else of[tied]
         if tied.shape[0] == 1:
             return tied
         order = 2 * self.tie[tied] + xp.astype(self.stale[tied], xp.int64)
@@ -123,6 +127,10 @@ class Reciprocal(_Pairwise):
         super().__init__(clusters)
         self.newest, self.stale_count = self.neighbour, self.remaining
 
+    def record(self, queries: Array, neighbour: Array, gap: Array) -> None:
+        super().record(queries, neighbour, gap)
+        self.stale_count -= queries.shape[0]
+
     def to_search(self) -> Array:
         merges = self.newest.shape[0]
         if merges == 1 and self.stale_count > FEW_STALE:
@@ -135,11 +143,9 @@ class Reciprocal(_Pairwise):
         waits = self.stale[other]
         # One merged away is its own neighbour.
         merging = (other[other] == own) & (own != other) & ~(self.stale | waits)
-        links, idle = merging & (own < other), ~xp.any(merging)
+        links, idle = merging & (own < other), xp.count_nonzero(merging) == 0
         if not surely(~idle):
-            link, tip, certain = self._extend_chain(waits, idle)
-            for mask, place in ((links, link), (merging, link), (merging, tip)):
-                put(mask, place, mask[place] | certain)
+            self._extend_chain(waits, idle, links, merging)
         self.stale |= merging | merging[other]
         merges, stale = self.clusters.counted(links, self.stale)
         self.remaining, self.stale_count = self.remaining - merges, stale - merges
@@ -150,20 +156,26 @@ class Reciprocal(_Pairwise):
             self._compact_if_sparse()
         return tie, gap
 
-    def _extend_chain(self, waits: Array, idle: Array) -> tuple[Array, Array, Array]:
-        """If `idle`: the first link to a stale cluster, that cluster, and whether they may merge.
+    def _extend_chain(self, waits: Array, idle: Array, links: Array, merging: Array) -> None:
+        """If `idle`, take the first link that `waits` for a stale cluster. Mark the two for merging
+        if that is certain, and otherwise have the stale one searched next.
 
         With none stale, sums taken in different orders have closed a ring of ties, whose first
         link is as good as reciprocal.
         """
         xp, gap, tie = self.xp, self.gap, self.tie
-        among = xp.where(~self.stale & (waits | ~xp.any(self.stale)), gap, xp.inf)
-        link = self._first_link(among)
-        tip, found = self.neighbour[link], idle & (among[link] < xp.inf)
+        among = ~self.stale & (waits if self.stale_count else gap < xp.inf)
+        at, real = subset(among)
+        if not at.shape[0]:
+            return
+        link = self._first_link(if_real(real, gap[at], xp.inf), at)
+        tip, found = self.neighbour[link], idle & among[link]
         # If the neighbour's bound does not come before the link, nothing nearer to it can.
         first = (gap[link] < gap[tip]) | ((gap[link] == gap[tip]) & (tie[link] <= tie[tip]))
         put(gap, tip, xp.where(found & ~first, -xp.inf, gap[tip]))
-        return link, tip, found & first
+        certain = found & first
+        for mask, place in ((links, link), (merging, link), (merging, tip)):
+            put(mask, place, mask[place] | certain)
 
 
 class ClosestFirst(_Pairwise):
@@ -182,20 +194,24 @@ class ClosestFirst(_Pairwise):
     def to_search(self) -> Array:
         if self.newest.shape[0] > 1:
             return self.newest
-        stale, surely_left = subset(self.stale), self.remaining - len(self.uncounted)
-        if surely(self.merged) and stale.at.shape[0] > FEW_STALE:
+        if surely(self.merged) and self.xp.count_nonzero(self.stale) > FEW_STALE:
             return self.newest
-        return self._most_urgent(stale, min(self.clusters.spare_searches, surely_left))
+        surely_left = self.remaining - len(self.uncounted)
+        return self._most_urgent(subset(self.stale), min(self.clusters.spare_searches, surely_left))
 
     def merge_certain(self) -> tuple[Array, Array]:
         xp, link = self.xp, self._first_link(self.gap)
         self.merged, gap = ~self.stale[link], self.gap[link]
         self.uncounted.append((self.tie[link], gap, self.merged))
-        real = None if surely(self.merged) else self.merged
-        a, b = (if_real(real, end, link) for end in self._ends(link))
-        self.stale |= if_real(real, (self.neighbour == a) | (self.neighbour == b), False)
-        put(self.stale, a, True)
-        self._join(a, b, gap, real)
+        # Unless it is merged away, it is searched next.
+        put(self.gap, link, -xp.inf)
+        self.newest = link
+        if not surely(~self.merged):
+            real = None if surely(self.merged) else self.merged
+            a, b = (if_real(real, end, link) for end in self._ends(link))
+            self.stale |= if_real(real, (self.neighbour == a) | (self.neighbour == b), False)
+            put(self.stale, a, True)
+            self._join(a, b, gap, real)
         if len(self.uncounted) < min(ROUNDS_PER_COUNT, self.remaining - 1):
             return link[:0], gap[:0]
         tie, gap, merged = map(xp.concat, zip(*self.uncounted, strict=True))

@@ -1,5 +1,6 @@
 """Compiling kernels, and running them on threads."""
 
+import ctypes
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -31,10 +32,10 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def scratch(*shape: int, dtype: Any = np.float64) -> np.ndarray:
     """An uninitialised array that starts on a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    block = np.empty(size + 64, dtype=np.uint8)
-    skip = -block.ctypes.data % 64
-    return block[skip : skip + size].view(dtype).reshape(shape)
+    block = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, dtype=np.uint8)
+    # Several times quicker than block.ctypes.data, which tells in a round of one merge.
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(block)) % 64  # type: ignore[arg-type]
+    return np.ndarray(shape, dtype, block, skip)
 
 
 def read_only(x: np.ndarray) -> np.ndarray:
