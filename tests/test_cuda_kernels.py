@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
-from arrayclust.backend.selection import host
+from arrayclust.backend.selection import home, host
 from arrayclust.kernels import cuda
 from arrayclust.kernels.cuda import launcher, passes, search, trials
 from arrayclust.kernels.measures import Squares
@@ -53,6 +53,13 @@ def test_cuda_kernel_equals_the_portable_primitive(emulator, kernel, backwards):
     assert emulator.launches == [kernel.function] * 6
 
 
+@every_kernel
+@pytest.mark.parametrize("engine", ["cupy-kernels"], indirect=True)
+def test_kernel_on_a_gpu_equals_the_portable_primitive(engine, kernel):
+    for shape in [*emulation.SHAPES, (3000, 9)]:
+        assert trials.disagreement(kernel, home(engine.asarray([0.0])), *shape) is None, shape
+
+
 def sanitized(tmp_path, **options):
     flags = "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
     library = emulation.build(tmp_path / "kernels.so", *flags, **options)
@@ -70,8 +77,9 @@ def test_cuda_kernels_under_address_sanitizer(compiler, tmp_path):
 @pytest.mark.parametrize(
     ("right", "wrong", "caught_as"),
     [
-        ("lesser(first + t, last) * PLANES", "(first + t) * PLANES", "AddressSanitizer"),
-        ("__syncthreads();  // the labels have been written", "", "AssertionError"),
+        ("lesser(first + row, last) * d", "(first + row) * d", "AddressSanitizer"),
+        ("__syncthreads();  // these tiles have been written", "", "AssertionError"),
+        ("__syncthreads();  // the labels have been written", "", "AddressSanitizer"),
         ("if (value[t] < best)", "if (value[t] <= best)", "AssertionError"),
     ],
 )

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 from arrayclust.hierarchy.shortlists import Shortlists
-from arrayclust.kernels import cpu, portable
+from arrayclust.kernels import cpu, cuda, portable
 from arrayclust.kernels.boxes import share_opened, spatial_order
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Gauge
@@ -115,10 +115,12 @@ def test_spatial_order_is_a_permutation_that_makes_runs_compact(engine, rng, n):
         assert share_opened(engine.asarray(x), Squares(2), Squares(2)) > 0.9
 
 
-@pytest.mark.parametrize("run", [cpu, portable])
+@pytest.mark.parametrize("run", [cpu, portable, cuda], ids=lambda run: run.NAME)
 @pytest.mark.parametrize("width", [1, 17, 1500])
 @pytest.mark.parametrize("ward", [False, True])
-def test_no_unlisted_point_undercuts_the_bound(rng, run, width, ward):
+def test_no_unlisted_point_undercuts_the_bound(request, rng, run, width, ward):
+    if run is cuda:
+        request.getfixturevalue("emulator")
     # Mostly one far direction, so that the float32 sums cancel badly.
     x = rng.normal(size=(150, width)) + np.resize([3, -3, 300, -300, 3e4, -3e4], (150, 1))
     everyone, size, offset = np.arange(150), rng.uniform(1e-3, 9, 150), rng.random(150) * (not ward)

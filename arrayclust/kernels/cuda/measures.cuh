@@ -16,6 +16,9 @@ constexpr int CHUNK = 32;   // columns in shared memory
 // NVRTC has no <math.h>, and so no INFINITY.
 __device__ inline double infinity() { return exp(1000.0); }
 __device__ inline index_t lesser(index_t a, index_t b) { return a < b ? a : b; }
+// Where neither is NaN, these take half the instructions of fmin and fmax.
+__device__ inline double smaller(double a, double b) { return a < b ? a : b; }
+__device__ inline double larger(double a, double b) { return a > b ? a : b; }
 
 struct Measure {
   index_t width;
@@ -31,9 +34,9 @@ __device__ inline void add(Sums& s, const Measure& m, index_t k, double gap, dou
   const double size = fabs(gap);
   if (KIND == SQUARES || KIND == CENTRE_SQUARES) s.main += gap * gap;
   if (KIND == MANHATTAN || KIND == JACCARD) s.main += size;
-  if (KIND == CHEBYSHEV) s.main = fmax(s.main, size);
+  if (KIND == CHEBYSHEV) s.main = larger(s.main, size);
   if (KIND == HAMMING) s.main += gap != 0;
-  if (KIND == JACCARD) s.other += fmax(x, y);
+  if (KIND == JACCARD) s.other += larger(x, y);
   if (KIND == CANBERRA && size > 0) s.main += size / (fabs(x) + fabs(y));
   if (KIND == MINKOWSKI && size > 0) {
     // Relative to the largest gap so far, no power overflows.
@@ -42,7 +45,7 @@ __device__ inline void add(Sums& s, const Measure& m, index_t k, double gap, dou
     s.other = fmax(size, s.other);
   }
   if (KIND == GOWER || (KIND == PARTIAL_GOWER && x + y > m.table[2 * m.width + k])) {
-    s.main += fmin(size, m.table[m.width + k]) * m.table[k];
+    s.main += smaller(size, m.table[m.width + k]) * m.table[k];
     s.other += m.table[k];
   }
 }
@@ -71,9 +74,10 @@ __device__ inline void tile_values(const Measure& m, const double* own, index_t 
     const int columns = (int)lesser(CHUNK, m.width - left);
     if (is_new || m.width > CHUNK) {
       __syncthreads();  // the last tile has been read
-      for (int at = threadIdx.x; at < PLANES * TILE * columns; at += BLOCK) {
-        const int k = at % columns, t = at / columns % TILE, plane = at / (columns * TILE);
-        tile[plane][k][t] = points[(lesser(first + t, last) * PLANES + plane) * m.width + left + k];
+      const int t = threadIdx.x % TILE;
+      const double* row = points + lesser(first + t, last) * PLANES * m.width + left;
+      for (int k = threadIdx.x / TILE; k < columns; k += BLOCK / TILE) {
+        for (int plane = 0; plane < PLANES; ++plane) tile[plane][k][t] = row[plane * m.width + k];
       }
       __syncthreads();  // this one has been written
     }

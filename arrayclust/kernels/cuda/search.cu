@@ -123,16 +123,16 @@ __global__ void nearest_cluster(
 #pragma unroll
       for (int t = 0; t < TILE; ++t) {
         const double v = power == 1 ? value[t] : power == 2 ? value[t] * value[t] : sqrt(value[t]);
-        if (r < lengths[i]) folded[t] = largest ? fmax(folded[t], v) : folded[t] + v * own_weight[row];
+        if (r < lengths[i]) folded[t] = largest ? larger(folded[t], v) : folded[t] + v * own_weight[row];
       }
     }
 #pragma unroll
     for (int t = 0; t < TILE; ++t) {
       if (first + t > last) continue;
       const index_t j = owner[first + t];
-      running = largest ? fmax(running, folded[t]) : running + folded[t] * weight[first + t];
+      running = largest ? larger(running, folded[t]) : running + folded[t] * weight[first + t];
       if (first + t < last && owner[first + t + 1] == j) continue;
-      if (raw) raw[j] = running = largest ? fmax(raw[j], running) : raw[j] + running;
+      if (raw) raw[j] = running = largest ? larger(raw[j], running) : raw[j] + running;
       search.offer(j, running / (mass[search.query] * mass[j]));
       running = 0;
     }

@@ -18,8 +18,8 @@ KINDS = (
     *(m.Squares, m.CentreSquares, m.Manhattan, m.Chebyshev, m.Minkowski, m.Canberra),
     *(m.Hamming, m.Jaccard, m.Gower, m.PartialGower, m.Lookup),
 )
-# As in search.cu.
-BOX = 256
+# As in search.cu and shortlist.cu.
+BOX, OWN = 256, 2
 # Enough blocks to fill a large GPU several times over.
 WANTED_BLOCKS = 2048
 # For no more queries than this, building boxes takes longer than opening them all.
@@ -32,8 +32,8 @@ def kernel_for(function: str, kind: type) -> Kernel:
     return Kernel("search.cu", function, KINDS.index(kind))
 
 
-def _grid(queries: int, targets: int) -> tuple[int, int]:
-    across = blocks_for(queries)
+def _grid(threads: int, targets: int) -> tuple[int, int]:
+    across = blocks_for(threads)
     return across, max(min(WANTED_BLOCKS // across, targets // BOX), 1)
 
 
@@ -179,7 +179,7 @@ def _shortlist(
     sketch: Sketch, gauge: Gauge, length: int, queries: Array, live: Array
 ) -> tuple[Array, Array]:
     xp, (n, width), count = array_namespace(queries), sketch.rows.shape, queries.shape[0]
-    grid = _grid(count, n)
+    grid = _grid(-(-count // OWN), n)
     shape = count, grid[1] * length
     candidates, values = filled(shape, 0, queries), filled(shape, xp.inf, queries)
     launch(
