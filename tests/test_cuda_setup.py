@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from test_cuda_kernels import lacking
+from emulation import lacking
 
 import arrayclust as ac
 from arrayclust.backend import memory

@@ -81,6 +81,21 @@ def test_kmeans(chunked, options):
     assert_array_equal(computed(found.predict(chunked(X))), expected.labels)
 
 
+@pytest.mark.parametrize("engine", ["kernels", "cupy-kernels"], indirect=True)
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x: ac.mclust(x, 3, models=["VVV", "EVE"], max_iter=6, tol=0).loglik,
+        lambda x: ac.kmeans(x, 3, n_init=1).inertia,
+        lambda x: ac.pca(x).variances,
+    ],
+)
+def test_chunks_may_be_of_either_library(engine, work):
+    x = da.from_array(engine.asarray(X), chunks=(250, -1), asarray=False)
+    with dask.config.set(scheduler="synchronous"):
+        assert_allclose(work(x), work(X), rtol=1e-9)
+
+
 def test_sampled_starts_do_not_depend_on_the_chunks(chunked):
     x = table(31_000, 2)
     found, expected = (ac.kmeans(rows, 6, n_init=1, max_iter=2, tol=0) for rows in (chunked(x), x))
