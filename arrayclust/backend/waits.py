@@ -54,6 +54,13 @@ def subset(mask: Array, most: int | None = None) -> Subset:
     return Subset(at, mask[at])
 
 
+def least_places(x: Array, count: int) -> Array:
+    """The positions of the `count` least values along the last axis, in any order."""
+    # CuPy's argpartition sorts anyway, and then waits twice.
+    order = np.argpartition(x, count - 1) if is_on_host(x) else array_namespace(x).argsort(x)
+    return order[..., :count]
+
+
 def if_real(real: Array | None, values: Array, otherwise: Array) -> Array:
     return values if real is None else array_namespace(real).where(real, values, otherwise)
 

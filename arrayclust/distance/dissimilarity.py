@@ -15,6 +15,8 @@ from arrayclust.table.table import row_label
 
 # A band is a few cache-sized tiles, so that threads have something to share.
 BAND_TILES = 8
+# Half of the square at the start of such a band is waste, and some callers mend it on the host.
+TALLEST_UPPER_BAND = 512
 _NO_MATRIX = "hclust takes the Dissimilarity itself, and needs no matrix."
 
 
@@ -116,7 +118,7 @@ def upper_bands(space: Space, backend: Backend) -> Iterator[tuple[slice, Array]]
     """Bands of rows, with the measure from each to the band's first row and all later ones."""
     points, n = space.points, space.points.shape[0]
     run = primitives(backend, pair_work(n * n // 8, space.measure.width))
-    for rows in spans(n, band_height(points)):
+    for rows in spans(n, min(band_height(points), TALLEST_UPPER_BAND)):
         yield rows, run.distances(space.measure, points[rows, :], points[rows.start :, :])
 
 

@@ -8,10 +8,8 @@ A round is decided in masks. Counting them, by `Clusters.counted`, is its only w
 
 from abc import ABC, abstractmethod
 
-from array_api_extra import argpartition
-
 from arrayclust.backend.arrays import Array, counting, filled, indices, put, run_starts, scatter_min
-from arrayclust.backend.waits import Subset, if_real, positions, subset, surely
+from arrayclust.backend.waits import Subset, if_real, least_places, positions, subset, surely
 from arrayclust.hierarchy.clusters import Clusters
 
 # Searches that a round may spend on a guess, for each recent merge.
@@ -75,7 +73,7 @@ class _Pairwise(Schedule):
         if stale.real is not None:
             size = self.clusters.gauge.size[stale.at]
             bound = xp.where(stale.real, bound, bound + FAR * (1 + size))
-        return xp.sort(stale.at[argpartition(bound, budget, xp=xp)[:budget]])
+        return xp.sort(stale.at[least_places(bound, budget)])
 
     def _first_link(self, gap: Array, of: Array = None) -> Array:
         """The one cluster whose link comes first, given the gaps of all or `of` some.

@@ -7,7 +7,6 @@ from math import isqrt
 from typing import Any
 
 from array_api_compat import array_namespace
-from array_api_extra import argpartition
 
 from arrayclust.backend.arrays import (
     Array,
@@ -15,12 +14,14 @@ from arrayclust.backend.arrays import (
     counting,
     filled,
     indices,
+    is_on_host,
     put,
     raised,
     spans,
     to_host,
 )
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.waits import least_places
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import (
     SHORTLIST_MARGIN,
@@ -115,7 +116,9 @@ def shortlist(
         )
     xp, (rows, floors, scale) = array_namespace(points), sketch
     candidates, bound = filled((queries.shape[0], length), 0, points), _results(xp, queries)[1]
-    for part in spans(queries.shape[0], max(8 * tile_cells(points) // rows.shape[0], 64)):
+    # A CPU's tiles are cut to its cache, and are too small for a matrix product.
+    height = tile_cells(points) // rows.shape[0]
+    for part in spans(queries.shape[0], max(8 * height, 64) if is_on_host(points) else height):
         some = queries[part]
         low = (-2 * xp.take(rows, some, axis=0)) @ rows.T
         low += floors[some][:, None] + floors
@@ -124,7 +127,7 @@ def shortlist(
             low *= ward_factor(gauge.size[some][:, None], gauge.size)
         low = xp.where(gauge.label[some][:, None] == gauge.label, xp.inf, low)
         kept = min(length, rows.shape[0])
-        best = argpartition(low, kept - 1, axis=1, xp=xp)[:, :kept]
+        best = least_places(low, kept)
         candidates[part, :kept] = best
         bound[part] = xp.max(xp.take_along_axis(low, best, axis=1), axis=1)
     return candidates, bound * (scale * SHORTLIST_MARGIN)
