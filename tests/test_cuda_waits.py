@@ -107,7 +107,7 @@ def test_portable_hclust_waits_by_the_round(waits, rng, method, metric):
 @pytest.mark.parametrize("models", ["VVV", "VEI", ["VEE", "VEV", "EVE", "VVE"], None])
 @pytest.mark.parametrize("sizes", [3, range(2, 6)])
 def test_cuda_mclust_waits_once_a_pass(emulator, waits, rng, models, sizes):
-    x, spare = on_device(rng.normal(size=(200, 3))), []
+    x, spare = on_device(rng.normal(size=(200, 3)) * ([1, 1e6, 1] if sizes == 3 else 1)), []
     for steps in (3, 12):
         waits.clear()
         emulator.launches.clear()

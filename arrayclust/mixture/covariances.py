@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, is_on_host
+from arrayclust.backend.axes import axes_of
 from arrayclust.backend.linalg import factor, finite_or_identity
 from arrayclust.backend.waits import surely
 from arrayclust.mixture.rotations import pairings, rotation
@@ -22,12 +23,14 @@ class Problem(NamedTuple):
 
     Iterations stop once they gain less than `tol` in log-likelihood for each row. On a GPU, which
     cannot be asked that without a wait, exactly `blind` iterations run, and settled fits sit out.
+    Likewise, principal axes are found there to a set `depth`.
     """
 
     count: Array
     present: Array
     tol: float
     blind: int = MOST_ITERATIONS
+    depth: int = 0
 
     def iterations(self) -> range:
         return range(MOST_ITERATIONS if is_on_host(self.count) else self.blind)
@@ -42,7 +45,8 @@ class Solution(NamedTuple):
     """`volume` (F, G) and common `axes` (F, d, d) are where the next M-step's iterations begin.
 
     A fit is `unsettled` (F, 1) if it needs more than the iterations it has `spent` (F, 1). Given
-    the same scatter again, it goes on as if it had never stopped.
+    the same scatter again, it goes on as if it had never stopped. If it has spent none, it needs
+    more depth.
     """
 
     covariance: Array
@@ -56,25 +60,34 @@ def first_guess(scatter: Array, problem: Problem) -> Solution:
     xp = array_namespace(scatter)
     axes = scatter[:, 0, ...]
     if scatter.ndim == 4:
-        axes = xp.linalg.eigh(finite_or_identity(problem.pooled(scatter)[:, 0, ...])[0])[1]
+        axes = axes_of(finite_or_identity(problem.pooled(scatter)[:, 0, ...])[0]).axes
     unsettled, spent = (filled((scatter.shape[0], 1), value, scatter) for value in (False, 0))
     return Solution(scatter, xp.ones_like(problem.count), axes, unsettled, spent)
 
 
 def maximise(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
     """The covariances of this model that maximise the expected log-likelihood."""
-    xp = array_namespace(scatter)
     if model[1:] == "VE":
         return _common_axes(model, scatter, problem, last)
     if model[1:] != "EV":
         return _volume_and_shape(model, scatter, problem, last)
-    # Each component keeps its own axes, matched in order of size.
-    matrices, finite = finite_or_identity(scatter)
-    axes = xp.linalg.eigh(matrices)[1]
-    # Unlike the eigenvalues, these are accurate when the columns' units differ widely.
-    along = xp.where(finite[..., None], xp.sum(axes * (matrices @ axes), axis=-2), xp.nan)
-    found = _volume_and_shape(model, along, problem, last)
-    return found._replace(covariance=(axes * found.covariance[..., None, :]) @ axes.mT)
+    return _own_axes(model, scatter, problem, last)
+
+
+def _own_axes(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
+    """Each component keeps its own axes, matched in order of size."""
+    xp, (matrices, finite) = array_namespace(scatter), finite_or_identity(scatter)
+    along, axes, rough = axes_of(matrices, None if is_on_host(scatter) else problem.depth)
+    last = last._replace(unsettled=last.unsettled & (last.spent > 0))
+    found = _volume_and_shape(model, xp.where(finite[..., None], along, xp.nan), problem, last)
+    rough = xp.any(rough, axis=1, keepdims=True)
+    return Solution(
+        (axes * found.covariance[..., None, :]) @ axes.mT,
+        xp.where(rough, last.volume, found.volume),
+        last.axes,
+        found.unsettled | rough,
+        xp.where(rough, 0, found.spent),
+    )
 
 
 def _spread_over(numbers: Array, like: Array) -> Array:

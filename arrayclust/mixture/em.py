@@ -88,13 +88,13 @@ def run_em(jobs: list[Job], setting: Setting, on_end: Callable[[Job], object]) -
     state, data = _stack(jobs, setting)
     inner_tol, spread = max(INNER_TOL * tol, TIGHTEST), place(setting.narrowest_spread)
     solution = first_guess(data.scatter, Problem(data.count, state.present, inner_tol))
-    blind = {job.model: FIRST_BLIND for job in jobs}
+    blind, depth = {job.model: FIRST_BLIND for job in jobs}, 0
     outcomes: dict[int, Outcome] = {}
     finals: list[Parameters] = []
     while active.size:
         mode = data if setting.prior is None else setting.prior.applied(data, state.strengths)
         models = [jobs[job].model for job in active]
-        problem = Problem(mode.count, state.present, inner_tol)
+        problem = Problem(mode.count, state.present, inner_tol, depth=depth)
         solution = solve(models, mode, problem, solution, blind)
         parameters = parameters_of(
             data.count, state.noise, state.present, mode, solution.covariance
@@ -129,6 +129,8 @@ def run_em(jobs: list[Job], setting: Setting, on_end: Callable[[Job], object]) -
         ended = (flaw != SOUND) | converged | (steps[active] == setting.max_iter)
         ended &= unsettled == 0
         blind = _next_blind(models, np.where(ended, 0, spent), unsettled > 0)
+        if (unsettled > spent).any():
+            depth = 2 * depth + 2
         if ended.any():
             for at in np.flatnonzero(ended).tolist():
                 job = int(active[at])

@@ -9,6 +9,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.axes import axes_of
 from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.linalg import factor
 from arrayclust.backend.selection import home
@@ -37,7 +38,7 @@ def log_volume(x: Array, whole: Summary, given: Any, log_unit: float) -> float:
     ranges = [to_host(xp.max(x, axis=0) - xp.min(x, axis=0))]
     # Around dependent columns the second box is flat, and noise in it infinitely dense.
     if whole.scatter.ndim == 2 and factor(whole.scatter).usable:
-        axes, centre = place(np.linalg.eigh(whole.scatter)[1]), place(whole.centre)
+        axes, centre = place(axes_of(whole.scatter).axes), place(whole.centre)
         ends = over_tiles(partial(_score_extremes, centre, axes), x)
         ranges.append(np.ptp(ends, axis=(0, 1)))
     return min(float(np.log(sides).sum()) for sides in ranges)

@@ -38,7 +38,9 @@ def solve(
     xp, parts, start = array_namespace(data.count), [], 0
     for model, run in groupby(models):
         rows = slice(start, start := start + len(list(run)))
-        own = Problem(problem.count[rows, :], problem.present[rows, :], problem.tol, blind[model])
+        own = problem._replace(
+            count=problem.count[rows, :], present=problem.present[rows, :], blind=blind[model]
+        )
         parts.append(
             maximise(model, data.scatter[rows, ...], own, Solution(*(x[rows, ...] for x in last)))
         )

@@ -5,9 +5,10 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, is_dask_array
+from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.axes import EPSILON, axes_of_root, root_of
 from arrayclust.backend.errors import whole_number
 from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.selection import Backend, select
@@ -18,7 +19,6 @@ from arrayclust.table.table import Table, measurements, read_table
 
 # Scores of up to this many cells are taken at once, so later edits to the table cannot reach them.
 EAGER_CELLS = 2**22
-EPSILON = 2.0**-52
 
 
 @explains_memory
@@ -59,11 +59,13 @@ def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Ba
             "rescale them or pass standardize=True."
         )
     centring = Scaling(summary.centre, summary.residue, np.ones(d))
-    root = _root(backend.asarray(summary.scatter)) if n > d else centring.apply(_gathered(scaled))
-    _, singular, axes = map(to_host, backend.xp.linalg.svd(root, full_matrices=False))
-    variances = singular**2 / (n - 1)
+    root = (
+        root_of(backend.asarray(summary.scatter)) if n > d else centring.apply(_gathered(scaled)).T
+    )
+    sizes, axes, _ = axes_of_root(root)
+    variances = to_host(sizes) / (n - 1)
     k = _count(wanted, variances / variances.sum())
-    loadings = _with_fixed_signs(axes[:k].T)
+    loadings = _with_fixed_signs(to_host(axes[:, :k]))
 
     scaling = centring
     if learnt is not None:
@@ -96,20 +98,6 @@ def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Ba
 def _gathered(x: Array) -> Array:
     """A wide table is no larger than its own loadings."""
     return x.compute() if is_dask_array(x) else x
-
-
-def _root(scatter: Array) -> Array:
-    """A matrix R with R.T @ R = scatter, by way of the correlations.
-
-    Its singular values keep the small components that the scatter's own eigenvalues would lose
-    beside a column in much larger units.
-    """
-    xp = array_namespace(scatter)
-    spread = xp.sqrt(xp.linalg.diagonal(scatter))
-    divisor = xp.where(spread > 0, spread, 1.0)
-    values, vectors = xp.linalg.eigh(scatter / divisor / divisor[:, None])
-    values = xp.where(values > 8 * EPSILON * scatter.shape[0], values, 0.0)
-    return xp.sqrt(values)[:, None] * vectors.T * spread
 
 
 def _count(wanted: Any, shares: np.ndarray) -> int:

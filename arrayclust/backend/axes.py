@@ -1,0 +1,97 @@
+"""Principal axes that stay accurate when the columns' units differ widely.
+
+`eigh` and `svd` are only right to within a rounding of the largest variance, so smaller ones come
+out wrong, in a way that depends on the order of the columns. Here each level of variances is solved
+again by itself, once the larger ones have been taken out.
+
+`depth` is the number of further levels. With None it is as many as are needed, which waits for a
+GPU. All of this works on stacks of matrices.
+"""
+
+from itertools import count
+from typing import NamedTuple
+
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, indices
+from arrayclust.backend.linalg import identity
+
+EPSILON = 2.0**-52
+# Each level reaches down to this share of the one before.
+LEVEL = 1e-6
+# Down to this share of the largest variance, plain `eigh` leaves 8 digits.
+PLAIN = 1e-8
+
+
+class Axes(NamedTuple):
+    """Falling `variances`, and `axes` as columns. `rough` says where `depth` was too little."""
+
+    variances: Array
+    axes: Array
+    rough: Array
+
+
+def axes_of(scatter: Array, depth: int | None = None) -> Axes:
+    """The principal axes of finite scatter matrices; a `depth` of 0 is plain `eigh`."""
+    xp = array_namespace(scatter)
+    if not depth:
+        values, vectors = xp.linalg.eigh(scatter)
+        rough = values[..., 0] < PLAIN * values[..., -1]
+        if depth == 0 or not xp.any(rough):
+            return Axes(xp.flip(values, axis=-1), xp.flip(vectors, axis=-1), rough)
+    return axes_of_root(root_of(scatter), depth)
+
+
+def root_of(scatter: Array) -> Array:
+    """R with R @ R.T = scatter, by way of the correlations. What is only rounding becomes 0."""
+    xp = array_namespace(scatter)
+    spread = xp.sqrt(xp.maximum(xp.linalg.diagonal(scatter), 0.0))[..., None]
+    divisor = xp.where(spread > 0, spread, 1.0)
+    values, vectors = xp.linalg.eigh(scatter / divisor / divisor.mT)
+    values = xp.where(values > 8 * EPSILON * scatter.shape[-1], values, 0.0)
+    return spread * vectors * xp.sqrt(values)[..., None, :]
+
+
+def axes_of_root(root: Array, depth: int | None = None) -> Axes:
+    """The m leading principal axes of root @ root.T, for a (d, m) root with m <= d."""
+    xp, m = array_namespace(root), root.shape[-1]
+    # Only columns are ever combined, which keeps each row's digits whatever its units.
+    spread = xp.sum(root * root, axis=-1, keepdims=True)
+    columns = root @ xp.linalg.eigh(root.mT @ root)[1]
+    sizes = xp.sum(columns * columns, axis=-2, keepdims=True)
+    top = xp.max(sizes, axis=-1, keepdims=True)
+    least = xp.min(xp.where(spread > 0, spread, top), axis=-2, keepdims=True)
+    floor = xp.maximum(least * EPSILON**2, 1e-300)
+    for level in count():
+        top = xp.maximum(top * LEVEL, floor)
+        # They are in rising order, so the small ones lead.
+        smaller = xp.count_nonzero((sizes < top) & (top > floor), axis=-1, keepdims=True)
+        width = int(xp.max(smaller)) if depth is None else m * (level < depth)
+        if not width:
+            break
+        columns[..., :width] = _next_level(
+            columns, xp.maximum(sizes, top), indices(m, root) < smaller, top, width
+        )
+        sizes = xp.sum(columns * columns, axis=-2, keepdims=True)
+    falling = xp.argsort(-sizes, axis=-1)
+    columns = xp.take_along_axis(columns, xp.broadcast_to(falling, columns.shape), axis=-1)
+    variances = xp.take_along_axis(sizes, falling, axis=-1)[..., 0, :]
+    return Axes(variances, _orthonormal(columns, spread), smaller[..., 0, 0] > 0)
+
+
+def _next_level(columns: Array, sizes: Array, small: Array, top: Array, width: int) -> Array:
+    """The first `width` columns, with the `small` ones made orthogonal to all others."""
+    xp, part, own = array_namespace(columns), columns[..., :width], small[..., :width]
+    part = part - columns @ xp.where(own & ~small.mT, columns.mT @ part / sizes.mT, 0.0)
+    # Distinct values above the rest keep the other columns apart, and in their places.
+    apart = identity(part) * top * (2 + xp.astype(indices(width, part), xp.float64) / width)
+    return part @ xp.linalg.eigh(xp.where(own & own.mT, part.mT @ part, apart))[1]
+
+
+def _orthonormal(columns: Array, spread: Array) -> Array:
+    """Unit columns, with directions for those that are 0. QR keeps the digits of sorted rows."""
+    xp = array_namespace(columns)
+    order = xp.argsort(-spread, axis=-2)
+    there, back = (xp.broadcast_to(x, columns.shape) for x in (order, xp.argsort(order, axis=-2)))
+    unit = xp.linalg.qr(xp.take_along_axis(columns, there, axis=-2))[0]
+    return xp.take_along_axis(unit, back, axis=-2)
