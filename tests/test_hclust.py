@@ -121,6 +121,7 @@ def test_the_tie_rule(engine, rng, method, memory_limit):
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "ward", "centroid", "median"])
+@pytest.mark.cpu
 def test_kernels_break_near_ties_as_the_portable_code_does(rng, method):
     x = rng.integers(0, 8, (400, 4)) / 10
     with ac.use_backend(kernels=True):
@@ -216,7 +217,34 @@ def test_zero_distances_between_different_rows_need_few_searches(rng, method):
     assert_each_merge_joins_a_closest_pair(tree, squareform(y))
 
 
+@pytest.mark.parametrize("method", ["centroid", "median"])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_ties_to_the_earliest_cluster_need_few_rounds(rng, method, copies):
+    """With copies, the ties are between clusters that have merged already."""
+    n = 1200 // copies
+    square = np.kron(squareform(rng.integers(1, 5, n * (n - 1) // 2)), np.ones((copies, copies)))
+    square = np.maximum(square, 0.1) * (1 - np.eye(1200))
+    assert ac.hclust(ac.precomputed(square), method).run.rounds < 3 * 1200
+
+
+@pytest.mark.parametrize("method", ["centroid", "median"])
+# These seeds go wrong if a recent cluster's bound is raised too.
+@pytest.mark.parametrize(("copies", "seed"), [(1, 0), (2, 86), (2, 95)])
+def test_raised_bounds_skip_no_tied_pair(engine, monkeypatch, method, copies, seed):
+    monkeypatch.setattr("arrayclust.hierarchy.closest_first.ROUNDS_PER_COUNT", 8)
+    n, rng = 24 // copies, np.random.default_rng(seed)
+    square = np.kron(squareform(rng.integers(1, 4, n * (n - 1) // 2)), np.ones((copies, copies)))
+    square = np.maximum(square, 0.5) * (1 - np.eye(24))
+    d = ac.precomputed(engine.asarray(square))
+    tree = ac.hclust(d, method)
+    assert_each_merge_joins_a_closest_pair(tree, square)
+    if method == "median":
+        # Halving is exact, so even the order of tied pairs is known.
+        assert_allclose(tree.linkage ** [1, 1, 2, 1], by_the_tie_rule(square**2, method).clip(0))
+
+
 @pytest.mark.parametrize("method", ["single", "complete"])
+@pytest.mark.cpu
 def test_distances_that_differ_by_direction_close_no_ring(monkeypatch, method):
     def skewed(self, xp, x, y):
         return 1.0 - 2.0**-52 * ((y[0] - x[0]) % 3 == 1)
@@ -226,6 +254,7 @@ def test_distances_that_differ_by_direction_close_no_ring(monkeypatch, method):
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "average", "ward"])
+@pytest.mark.cpu
 def test_memory_stays_under_the_limit(rng, method):
     x = rng.normal(size=(8000, 2))
     ac.hclust(x, method)
@@ -239,8 +268,8 @@ def test_memory_stays_under_the_limit(rng, method):
 
 def test_the_same_call_gives_the_same_bits(rng):
     x = rng.normal(size=(4000, 3))
-    first = ac.hclust(x, "average")
-    assert first.run.kernels == "numba"
+    first, kernels = ac.hclust(x, "average"), {"numpy": "numba", "cupy": "cuda"}
+    assert first.run.kernels == kernels.get(first.backend, "portable")
     assert_array_equal(ac.hclust(x, "average").linkage, first.linkage)
 
 

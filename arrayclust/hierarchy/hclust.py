@@ -14,11 +14,14 @@ from arrayclust.backend.selection import Backend
 from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.distance.space import Space
 from arrayclust.hierarchy.assembly import in_merge_order, linkage_matrix
+from arrayclust.hierarchy.closest_first import ClosestFirst
 from arrayclust.hierarchy.clusters import Centres, Clusters, Forest
 from arrayclust.hierarchy.linkages import Linkage, linkage_named
 from arrayclust.hierarchy.members import MemberClusters
+from arrayclust.hierarchy.reciprocal import Reciprocal
 from arrayclust.hierarchy.rounds import STEPS_PER_ROW, merge_all
-from arrayclust.hierarchy.schedules import ClosestFirst, Reciprocal, Schedule, Spanning
+from arrayclust.hierarchy.schedules import Schedule
+from arrayclust.hierarchy.spanning import Spanning
 from arrayclust.hierarchy.start import arrange
 from arrayclust.hierarchy.tree import Run, Tree
 from arrayclust.kernels import host_primitives

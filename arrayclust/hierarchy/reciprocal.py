@@ -1,0 +1,71 @@
+"""The schedule for complete, average, weighted and Ward linkage."""
+
+from arrayclust.backend.arrays import Array, put
+from arrayclust.backend.waits import Subset, if_real, positions, subset, surely
+from arrayclust.hierarchy.clusters import Clusters
+from arrayclust.hierarchy.schedules import FEW_STALE, Pairwise
+
+# Searches that a round may spend on a guess, for each recent merge.
+SEARCHES_PER_MERGE = 6
+
+
+class Reciprocal(Pairwise):
+    """For reducible linkages, all reciprocal nearest pairs merge at once (Murtagh 1983).
+
+    A round without one extends the chain of nearest neighbours from the first link, which reaches
+    a reciprocal pair in O(1) amortised steps.
+    """
+
+    def __init__(self, clusters: Clusters) -> None:
+        super().__init__(clusters)
+        self.newest, self.stale_count = self.neighbour, self.remaining
+
+    def record(self, queries: Array, neighbour: Array, gap: Array) -> None:
+        super().record(queries, neighbour, gap)
+        self.stale_count -= queries.shape[0]
+
+    def to_search(self) -> Array:
+        merges = self.newest.shape[0]
+        if merges == 1 and self.stale_count > FEW_STALE:
+            return self.newest
+        budget = self.clusters.spare_searches + SEARCHES_PER_MERGE * merges
+        return self._most_urgent(Subset(positions(self.stale, self.stale_count), None), budget)
+
+    def merge_certain(self) -> tuple[Array, Array]:
+        xp, other, own = self.xp, self.neighbour, self.clusters.gauge.label
+        waits = self.stale[other]
+        # One merged away is its own neighbour.
+        merging = (other[other] == own) & (own != other) & ~(self.stale | waits)
+        links, idle = merging & (own < other), xp.count_nonzero(merging) == 0
+        if not surely(~idle):
+            self._extend_chain(waits, idle, links, merging)
+        self.stale |= merging | merging[other]
+        merges, stale = self.clusters.counted(links, self.stale)
+        self.remaining, self.stale_count = self.remaining - merges, stale - merges
+        links = self.newest = positions(links, merges)
+        tie, gap = self.tie[links], self.gap[links]
+        if merges:
+            self._join(*self._ends(links), gap)
+            self._compact_if_sparse()
+        return tie, gap
+
+    def _extend_chain(self, waits: Array, idle: Array, links: Array, merging: Array) -> None:
+        """If `idle`, take the first link that `waits` for a stale cluster. Mark the two for merging
+        if that is certain, and otherwise have the stale one searched next.
+
+        With none stale, sums taken in different orders have closed a ring of ties, whose first
+        link is as good as reciprocal.
+        """
+        xp, gap, tie = self.xp, self.gap, self.tie
+        among = ~self.stale & (waits if self.stale_count else gap < xp.inf)
+        at, real = subset(among)
+        if not at.shape[0]:
+            return
+        link = self._first_link(if_real(real, gap[at], xp.inf), at)
+        tip, found = self.neighbour[link], idle & among[link]
+        # If the neighbour's bound does not come before the link, nothing nearer to it can.
+        first = (gap[link] < gap[tip]) | ((gap[link] == gap[tip]) & (tie[link] <= tie[tip]))
+        put(gap, tip, xp.where(found & ~first, -xp.inf, gap[tip]))
+        certain = found & first
+        for mask, place in ((links, link), (merging, link), (merging, tip)):
+            put(mask, place, mask[place] | certain)
