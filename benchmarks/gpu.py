@@ -124,7 +124,8 @@ def device_name(backend: str) -> str:
 def report(backend: str, rows: int | None, say: Callable[[str], object]) -> bool:
     """Run everything. Whether the tests passed and every timing ended with the right answer."""
     end = time.monotonic() + ALL_SECONDS
-    tests = ["-m", "pytest", "-q", "-n", "auto", "--tb=line", "-k", "cupy or comparison"]
+    tests = ["-m", "pytest", "-q", "-n", "auto", "--tb=line"]
+    tests += ["--backend", "cupy"] if backend == "cupy" else ["-k", "comparison"]
     sound, text = run(tests, TEST_SECONDS)
     say(f"`python {shlex.join(tests)}`\n\n```\n{text[-6000:]}\n```\n")
     say(f"| Work, with the transfer | Rows | H100 target | Time | Right on {CHECKED_ROWS:,} rows |")

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 import arrayclust as ac
 from arrayclust import kernels
+from arrayclust.backend import selection
 from arrayclust.backend.selection import home
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.kernels import cuda
@@ -26,6 +27,36 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--backend",
+        choices=["cupy", "strict"],
+        help="run every test on this backend, less those about the CPU itself",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    def runs_on(backend, item):
+        if "engine" in item.fixturenames:
+            return item.callspec.params["engine"].startswith(backend)
+        on_cpu = {"numpy_engine", "compiler"} & set(item.fixturenames)
+        return not (on_cpu or item.get_closest_marker("cpu"))
+
+    if backend := config.getoption("backend"):
+        items[:] = [item for item in items if runs_on(backend, item)]
+
+
+@pytest.fixture(autouse=True)
+def selected_backend(request, monkeypatch):
+    """As after `set_backend` in a notebook. An `engine` test follows its input instead."""
+    backend = request.config.getoption("backend")
+    if backend and "engine" not in request.fixturenames:
+        if backend == "strict":
+            named, strict = selection._named, home(emulation.on_device([0.0]))
+            monkeypatch.setattr(selection, "_named", lambda n: strict if n == backend else named(n))
+        monkeypatch.setattr(selection, "_lasting", selection._Choice(backend))
 
 
 @dataclass

@@ -8,6 +8,8 @@ from numpy.testing import assert_array_equal
 import arrayclust as ac
 from arrayclust.backend.arrays import Segments, put, to_host
 
+# These choose their own backends.
+pytestmark = pytest.mark.cpu
 ROWS = [[0.0], [1], [3], [7]]
 STRICT = array_api_strict.asarray(ROWS, device=array_api_strict.Device("device1"))
 

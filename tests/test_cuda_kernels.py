@@ -24,6 +24,7 @@ every_kernel = pytest.mark.parametrize("kernel", trials.KERNELS, ids=lambda kern
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 @pytest.mark.parametrize("file", sorted({kernel.file for kernel in trials.KERNELS}))
+@pytest.mark.cpu
 def test_cuda_source_compiles(file, architecture):
     try:
         with warnings.catch_warnings(action="ignore"):

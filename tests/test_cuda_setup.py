@@ -14,6 +14,8 @@ import arrayclust as ac
 from arrayclust.backend import memory
 from arrayclust.backend.selection import Backend
 
+pytestmark = pytest.mark.cpu
+
 
 def failing(message):
     def fail(*args):

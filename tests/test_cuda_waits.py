@@ -10,9 +10,11 @@ from emulation import on_device
 from numpy.testing import assert_allclose, assert_array_equal
 
 import arrayclust as ac
-from arrayclust.hierarchy import schedules
+from arrayclust.hierarchy import closest_first
 from arrayclust.kernels import cuda
 from arrayclust.mixture import em
+
+pytestmark = pytest.mark.cpu
 
 # Reading and checking the table, finding duplicates, choosing a path, and fetching the results.
 FIXED = 25
@@ -68,6 +70,13 @@ def test_cuda_hclust_waits_once_a_round(emulator, waits, rng, method, d, options
         assert_allclose(tree.linkage, ac.hclust(x, method, **options).linkage, rtol=1e-12)
 
 
+def test_cuda_gower_waits_by_the_column_only_to_read_the_table(emulator, waits, rng):
+    d = ac.gower(on_device(rng.normal(size=(300, 8))))
+    assert len(waits) <= 6 * 8 + 2
+    waits.clear()
+    assert ac.hclust(d, "average").run.rounds >= len(waits) - FIXED
+
+
 @pytest.mark.parametrize("method", ["single", "complete", "ward"])
 def test_cuda_hclust_waits_once_a_round_among_ties(emulator, waits, method):
     tree = ac.hclust(on_device(np.ones(60 * 59 // 2)), method, metric="precomputed")
@@ -79,7 +88,7 @@ def test_cuda_hclust_waits_once_a_round_among_ties(emulator, waits, method):
 def test_cuda_hclust_does_not_wait_for_each_merge(
     emulator, waits, monkeypatch, rng, method, metric
 ):
-    monkeypatch.setattr(schedules, "ROUNDS_PER_COUNT", 64)
+    monkeypatch.setattr(closest_first, "ROUNDS_PER_COUNT", 64)
     x = rng.normal(size=(200, 3))
     tree = ac.hclust(on_device(x), method, metric=metric)
     assert len(waits) <= FIXED + tree.run.rounds // 64 < 200 / 6
@@ -146,3 +155,9 @@ def test_cuda_kmeans_waits_once_a_step(emulator, waits, rng):
         counts.append(len(waits))
     assert counts[1] - counts[0] == 6
     assert sum(waits) < 1000
+
+
+def test_cuda_default_kmeans_waits_by_the_pass(emulator, waits, rng):
+    ac.kmeans(on_device(rng.normal(size=(300, 3))), 8, n_init=3)
+    # A pass that looks for single rows to move waits twice.
+    assert len(emulator.launches) < len(waits) <= FIXED + 1.25 * len(emulator.launches)

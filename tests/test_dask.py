@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import arrayclust as ac
 from arrayclust.mixture import em
 
-pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
+pytestmark = [pytest.mark.cpu, pytest.mark.filterwarnings("ignore:The best fit has")]
 
 
 def table(n=600, d=3):

@@ -13,7 +13,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_the_examples_run(page, figures, tmp_path, monkeypatch):
+def test_the_examples_run(page, figures, tmp_path, monkeypatch, request):
+    if (page.name, request.config.getoption("backend")) == ("dask.md", "strict"):
+        pytest.skip("Dask cannot hold strict arrays")
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(BLOCK.findall(page.read_text("utf-8"))), names)

@@ -11,6 +11,8 @@ from emulation import on_device
 import arrayclust as ac
 from arrayclust.timing.agreement import essence, same
 
+pytestmark = pytest.mark.cpu
+
 spec = importlib.util.spec_from_file_location(
     "gpu", Path(__file__).parents[1] / "benchmarks/gpu.py"
 )

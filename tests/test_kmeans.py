@@ -128,6 +128,7 @@ def test_a_sampled_start_finds_a_tiny_far_group(rng):
     assert_array_equal(ac.kmeans(x, 2, n_init=1).centers, fit.centers)
 
 
+@pytest.mark.cpu
 def test_no_copy_of_the_table_is_made(rng):
     x = rng.normal(size=(200_000, 32))
     for work in (lambda: ac.kmeans(x, init=x[:8], max_iter=2, tol=0), lambda: ac.pca(x)):

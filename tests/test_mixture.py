@@ -192,6 +192,7 @@ def test_a_seed_gives_the_same_bits_and_starts_only_improve(numpy_engine):
     assert (many.values > few.values + 1).any()
 
 
+@pytest.mark.cpu
 def test_the_number_of_threads_changes_no_bit(monkeypatch):
     x, labels = groups(8, n=60_000)
     with ac.use_backend(kernels=True):
@@ -286,6 +287,7 @@ def test_many_more_columns_than_rows(numpy_engine, rng):
     assert_array_equal(fit.labels, np.arange(12) % 2)
 
 
+@pytest.mark.cpu
 def test_memory_beyond_the_answer_does_not_grow():
     x = groups(13, n=400_000, d=8)[0]
     ac.mclust(x[:100_000], 2, models="VVV", tol=0, max_iter=1)

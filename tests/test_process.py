@@ -13,6 +13,8 @@ from numpy.testing import assert_array_equal
 
 import arrayclust as ac
 
+pytestmark = pytest.mark.cpu
+
 LAYERS = [
     ["backend"],
     ["table", "kernels"],

@@ -118,6 +118,7 @@ def test_spatial_order_is_a_permutation_that_makes_runs_compact(engine, rng, n):
 @pytest.mark.parametrize("run", [cpu, portable, cuda], ids=lambda run: run.NAME)
 @pytest.mark.parametrize("width", [1, 17, 1500])
 @pytest.mark.parametrize("ward", [False, True])
+@pytest.mark.cpu
 def test_no_unlisted_point_undercuts_the_bound(request, rng, run, width, ward):
     if run is cuda:
         request.getfixturevalue("emulator")
@@ -137,6 +138,7 @@ def test_no_unlisted_point_undercuts_the_bound(request, rng, run, width, ward):
 @pytest.mark.parametrize(
     ("method", "metric"), [("average", "cosine"), ("ward", "euclidean"), ("single", "cosine")]
 )
+@pytest.mark.cpu
 def test_embeddings_by_default(rng, monkeypatch, clumped, method, metric):
     x = (
         rng.normal(size=(1300, 96))

@@ -115,13 +115,8 @@ def run_em(jobs: list[Job], setting: Setting, on_end: Callable[[Job], object]) -
         if blurred.any():
             _sharpen(new, place(np.flatnonzero(blurred)), densities, shift, state, setting)
         if unsettled.any():
-            which = place(np.flatnonzero(unsettled))
-            for target, old in zip(
-                (*new, moments.noise, moments.loglik),
-                (*data, state.noise, state.loglik),
-                strict=True,
-            ):
-                put(target, which, xp.take(old, which, axis=0))
+            old = (*data, state.noise, state.loglik)
+            _restore((*new, moments.noise, moments.loglik), old, place(np.flatnonzero(unsettled)))
         data, state = new, state._replace(noise=moments.noise, loglik=moments.loglik)
 
         steps[active] += unsettled == 0
@@ -129,26 +124,35 @@ def run_em(jobs: list[Job], setting: Setting, on_end: Callable[[Job], object]) -
         ended = (flaw != SOUND) | converged | (steps[active] == setting.max_iter)
         ended &= unsettled == 0
         blind = _next_blind(models, np.where(ended, 0, spent), unsettled > 0)
-        if (unsettled > spent).any():
-            depth = 2 * depth + 2
-        if ended.any():
-            for at in np.flatnonzero(ended).tolist():
-                job = int(active[at])
-                outcomes[job] = Outcome(int(flaw[at]), int(steps[job]))
-                if flaw[at] == SOUND:
-                    found = bool(converged[at]), loglik[at], classified[at]
-                    outcomes[job] = Outcome(SOUND, int(steps[job]), *found)
-                on_end(jobs[job])
-            finals.append(_take(parameters, place(np.flatnonzero(ended))))
-            active, keep = active[~ended], place(np.flatnonzero(~ended))
-            state, data, solution = _take(state, keep), _take(data, keep), _take(solution, keep)
+        depth = 2 * depth + 2 if (unsettled > spent).any() else depth
+        if not ended.any():
+            continue
+        for at, job in zip(np.flatnonzero(ended), active[ended].tolist(), strict=True):
+            found = (bool(converged[at]), loglik[at], classified[at]) if flaw[at] == SOUND else ()
+            outcomes[job] = Outcome(int(flaw[at]), int(steps[job]), *found)
+            on_end(jobs[job])
+        finals.append(_take(parameters, place(np.flatnonzero(ended))))
+        active, keep = active[~ended], place(np.flatnonzero(~ended))
+        state, data, solution = _take(state, keep), _take(data, keep), _take(solution, keep)
+    return _with_parameters(jobs, outcomes, finals)
 
+
+def _with_parameters(
+    jobs: list[Job], outcomes: dict[int, Outcome], finals: list[Parameters]
+) -> list[Outcome]:
+    """Fetch the parameters, which are in the order in which the fits ended, with one wait."""
+    xp = array_namespace(finals[0].centre)
     final = Parameters(*together_on_host(*map(xp.concat, zip(*finals, strict=True))))
     for at, (job, outcome) in enumerate(outcomes.items()):
         if outcome.flaw == SOUND:
             own = _unpadded(final, at, len(jobs[job].start.count))
             outcomes[job] = outcome._replace(parameters=own)
     return [outcomes[job] for job in range(len(jobs))]
+
+
+def _restore(new: tuple[Array, ...], old: tuple[Array, ...], which: Array) -> None:
+    for target, values in zip(new, old, strict=True):
+        put(target, which, array_namespace(which).take(values, which, axis=0))
 
 
 def _next_blind(models: list[str], spent: np.ndarray, unsettled: np.ndarray) -> dict[str, int]:

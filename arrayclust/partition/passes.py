@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, spans, to_host, together_on_host
+from arrayclust.backend.arrays import Array, filled, indices, spans, together_on_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import home
@@ -84,12 +84,13 @@ def _picked(
     x: Array, weight: Array | None, labels: Array, among: Array, score: Array, most: int
 ) -> Picked:
     xp = array_namespace(x)
-    order = xp.argsort(-score, stable=True)[: min(int(xp.count_nonzero(score > 0)), most)]
+    order = xp.argsort(-score, stable=True)[: min(score.shape[0], most)]
     which = among[order]
-    w = np.ones(which.shape[0]) if weight is None else to_host(weight[which])
-    return Picked(
-        to_host(score[order]), to_host(xp.take(x, which, axis=0)), w, to_host(labels[which])
+    w = filled(which.shape[0], 1.0, x) if weight is None else weight[which]
+    score, rows, w, labels = together_on_host(
+        score[order], xp.take(x, which, axis=0), w, labels[which]
     )
+    return Picked(*(field[score > 0] for field in (score, rows, w, labels.astype(np.int64))))
 
 
 def _farthest(
