@@ -46,7 +46,7 @@ def root_of(scatter: Array) -> Array:
     """R with R @ R.T = scatter, by way of the correlations. What is only rounding becomes 0."""
     xp = array_namespace(scatter)
     spread = xp.sqrt(xp.maximum(xp.linalg.diagonal(scatter), 0.0))[..., None]
-    divisor = xp.where(spread > 0, spread, 1.0)
+    divisor = xp.where(spread > 0, spread, xp.inf)
     values, vectors = xp.linalg.eigh(scatter / divisor / divisor.mT)
     values = xp.where(values > 8 * EPSILON * scatter.shape[-1], values, 0.0)
     return spread * vectors * xp.sqrt(values)[..., None, :]
