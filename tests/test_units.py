@@ -51,6 +51,16 @@ def test_pca_of_a_repeated_and_a_constant_column_among_large_units(engine, rng):
     assert_allclose(pcs.loadings.T @ pcs.loadings, np.eye(5), atol=1e-13)
 
 
+@pytest.mark.parametrize(
+    ("n", "d", "distinct"), [(2000, 5, 2000), (12, 30, 12), (12, 30, 4), (40, 6, 4)]
+)
+def test_whitening_keeps_every_real_component_and_no_other(engine, rng, n, d, distinct):
+    x = (correlated(rng, distinct, d) * np.resize([1, 1e14, 1e-2, 1e6], d))[np.arange(n) % distinct]
+    scores = to_host(ac.pca(engine.asarray(x), whiten=True).scores)
+    real = np.arange(min(n, d)) < distinct - 1
+    assert_allclose(np.cov(scores.T), np.diag(real * 1.0), atol=1e-7)
+
+
 def two_groups(rng, largest):
     groups = [correlated(rng, 60, 4) * rng.uniform(0.5, 2, 4) + shift for shift in (0, 4)]
     return np.vstack(groups) * [1, 1e-3, largest, 1e-2], np.arange(120) // 60

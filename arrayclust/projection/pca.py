@@ -76,8 +76,10 @@ def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Ba
         size = np.abs(scaling.centre + scaling.residue) / np.where(
             scaling.spread > 0, scaling.spread, np.inf
         )
-        rounding = [column.resolution for column in data.columns] * (size + np.sqrt(squares / n))
-        floor = np.maximum(rounding @ np.abs(loadings), max(n, d) * EPSILON * deviations[0])
+        spread = np.sqrt(squares / n)
+        rounding = [column.resolution for column in data.columns] * (size + spread)
+        # Column by column, so that one in large units does not drown the others' components.
+        floor = np.maximum(rounding, max(n, d) * EPSILON * spread) @ np.abs(loadings)
         gain = 1 / np.where(deviations > floor, deviations, np.inf)
     result = PCA(
         variances=variances[:k],
