@@ -10,6 +10,7 @@ from scipy.linalg.lapack import dgejsv
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
+from arrayclust.estimators import PCA
 
 
 def jacobi(x):
@@ -59,6 +60,12 @@ def test_whitening_keeps_every_real_component_and_no_other(engine, rng, n, d, di
     scores = to_host(ac.pca(engine.asarray(x), whiten=True).scores)
     real = np.arange(min(n, d)) < distinct - 1
     assert_allclose(np.cov(scores.T), np.diag(real * 1.0), atol=1e-7)
+
+
+def test_the_estimators_noise_variance(rng):
+    x = correlated(rng, 200, 4) * [1, 1e10, 1e-2, 3]
+    exact = jacobi(x - x.mean(axis=0))[0] / 199
+    assert_allclose(PCA(2).fit(x).noise_variance_, exact[2:].mean(), rtol=1e-10)
 
 
 def two_groups(rng, largest):

@@ -48,17 +48,16 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             power_iteration_normalizer=("auto",),
         )
         x = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
-        fit = self.result_ = pca_of(
+        fit, rest = pca_of(
             named(self, x), self.n_components, False, self.whiten, select(self.backend, x)
         )
-        fit._source = None
+        self.result_, fit._source = fit, None
         vars(fit).pop("scores", None)
         self.components_, self.mean_, self.n_samples_ = fit.loadings.T, fit.center, len(x)
         self.explained_variance_, self.explained_variance_ratio_ = fit.variances, fit.shares
         self.singular_values_ = np.sqrt(fit.variances * (len(x) - 1))
         self.n_components_ = self._n_features_out = len(fit.variances)
-        left, total = min(x.shape) - self.n_components_, fit.variances[0] / fit.shares[0]
-        self.noise_variance_ = max(total - fit.variances.sum(), 0.0) / left if left else 0.0
+        self.noise_variance_ = float(rest.mean()) if rest.size else 0.0
         return self
 
     def transform(self, X: Any) -> Any:

@@ -63,7 +63,7 @@ def dominant_variables(
     data = read_table(table)
     chosen, d = select(backend, data.values), data.values.shape[1]
     k = min(whole_number("n_components", n_components, 1), *data.values.shape)
-    components = pca_of(data, k, False, False, chosen)
+    components = pca_of(data, k, False, False, chosen)[0]
     squares = summarise(chosen.asarray(data.values), None, full=False).on_host().scatter
     shares, owned = squares / squares.sum(), components.loadings**2
     # Constant columns say nothing about what is typical, nor small components about what leads.

@@ -37,10 +37,13 @@ def pca(
     is only the rounding of the input.
     """
     data = read_table(table, lazy=True)
-    return pca_of(data, n_components, standardize, whiten, select(backend, data.values))
+    return pca_of(data, n_components, standardize, whiten, select(backend, data.values))[0]
 
 
-def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Backend) -> PCA:
+def pca_of(
+    data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Backend
+) -> tuple[PCA, np.ndarray]:
+    """The result, and the variances of the components that it leaves out."""
     x, (n, d) = backend.asarray(data.values), data.values.shape
     if n < 2:
         raise ValueError("PCA needs at least 2 rows, but there is only 1.")
@@ -94,7 +97,7 @@ def pca_of(data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Ba
     )
     if n * k <= EAGER_CELLS:
         _ = result.scores
-    return result
+    return result, variances[k:]
 
 
 def _gathered(x: Array) -> Array:
