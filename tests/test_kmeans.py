@@ -193,3 +193,11 @@ def test_max_iter_bounds_a_whole_run(rng):
 
 def test_the_default_elbow_stops_at_the_distinct_rows():
     assert list(ac.elbow([1, 2, 2, 3]).k) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("n", "apart"), [(600_000, 400), (100_000, 60), (20_000, 30)])
+def test_a_few_far_rows_get_their_own_centre(rng, n, apart):
+    centres, labels = 1000 * rng.normal(size=(8, 4)), rng.integers(0, 8, n)
+    x = centres[labels] + rng.normal(size=(n, 4))
+    x[:5], labels[:5] = centres[0] + [apart, 0, 0, 0] + rng.normal(size=(5, 4)), 8
+    assert ac.adjusted_rand_index(ac.kmeans(x, 9, n_init=2).labels, labels) == 1

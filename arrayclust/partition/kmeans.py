@@ -15,7 +15,7 @@ from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend, home, select
 from arrayclust.kernels import host_primitives, pair_work, primitives
-from arrayclust.partition.lloyd import Solution, hartigan, lloyd, settled
+from arrayclust.partition.lloyd import Solution, hartigan, lloyd, relocated, settled
 from arrayclust.partition.passes import Rows, nearest_labels, relabelled
 from arrayclust.partition.result import LARGEST, KMeans, largest_size
 from arrayclust.partition.seeding import plus_plus, seeding_rows
@@ -92,16 +92,20 @@ class Problem:
         rows = Rows(x, self.weight, primitives(self.backend, work), advance)
         if start is not None:
             return self._result(rows, lloyd(rows, settled(rows, start), self.tol, limit))
-        sample, rough = seeding_rows(rows, k, rng), self.tol and max(self.tol, ROUGH_TOL)
         on_host = host_primitives(self.backend, work)
+        sample, rough = seeding_rows(rows, k, rng, on_host), self.tol and max(self.tol, ROUGH_TOL)
+
+        def finished(begun: Solution) -> Solution:
+            return hartigan(rows, lloyd(rows, begun, rough, limit), rough, limit)
 
         def run() -> Solution:
-            begun = settled(rows, plus_plus(*sample, k, rng, on_host))
-            ended = hartigan(rows, lloyd(rows, begun, rough, limit), rough, limit)
+            ended = finished(settled(rows, plus_plus(*sample, k, rng, on_host)))
             advance(limit - ended.steps)
             return ended
 
         best = min((run() for _ in range(self.n_init if k > 1 else 1)), key=lambda s: s.inertia)
+        while best.steps < limit and (centres := relocated(rows, best)) is not None:
+            best = finished(settled(rows, centres)._replace(steps=best.steps + 1))
         if rough > self.tol:
             best = best._replace(converged=best.is_fixed)
             best = hartigan(rows, lloyd(rows, best, self.tol, limit), self.tol, limit)

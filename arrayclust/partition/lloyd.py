@@ -1,9 +1,11 @@
-"""One run of K-means: Lloyd's steps, and the single-row moves of Hartigan (1975)."""
+"""One run of K-means: Lloyd's steps, Hartigan's (1975) single-row moves, and relocations."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from arrayclust.kernels import portable
+from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Tally
 from arrayclust.partition.passes import Rows
 
@@ -12,6 +14,8 @@ MOST_MOVES = 2000
 # Less than this share of a distance is rounding. A move must gain more, or two could undo each
 # other for ever.
 ROUNDING = 1e-12
+# Relocating a centre must gain this share of the inertia.
+LEAST_GAIN = 1e-6
 
 
 class Solution(NamedTuple):
@@ -25,6 +29,10 @@ class Solution(NamedTuple):
     @property
     def inertia(self) -> float:
         return float(self.tally.second.sum())
+
+    @property
+    def inertia_about_means(self) -> float:
+        return self.inertia - float(np.sum(self.tally.first**2 / self.tally.count[:, None]))
 
     @property
     def means(self) -> np.ndarray:
@@ -87,3 +95,26 @@ def _after_moves(rows: Rows, solution: Solution) -> np.ndarray | None:
             means[own] -= gap[own] * (w / rest)
             means[other] += gap[other] * (w / count[other])
     return means if moved else None
+
+
+def relocated(rows: Rows, solution: Solution) -> np.ndarray | None:
+    """Better centres, if merging two groups costs less than a centre at the farthest row gains.
+
+    No step of Lloyd's or Hartigan's carries a centre across to a few far rows.
+    """
+    k, far = len(solution.centres), rows.farthest(solution.centres, 1).rows
+    if k == 1 or not len(far):
+        return None
+    centres = np.concatenate([solution.centres, far])
+    grown = Solution(centres, tally := rows.tally(centres))
+    if not tally.count.all():
+        return None
+    means, count = grown.means, tally.count
+    cost = portable.distances(Squares(means.shape[1]), means, means)
+    cost *= count[:, None] * count / (count[:, None] + count)
+    np.fill_diagonal(cost, np.inf)
+    a, b = np.unravel_index(cost.argmin(), cost.shape)
+    if grown.inertia_about_means + cost[a, b] >= (1 - LEAST_GAIN) * solution.inertia_about_means:
+        return None
+    means[a] += (means[b] - means[a]) * (count[b] / (count[a] + count[b]))
+    return np.delete(means, b, axis=0)

@@ -1,21 +1,22 @@
 """k-means++ starts (Arthur and Vassilvitskii 2007), drawn on the host."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.chunks import over_chunks, rows_on_host
+from arrayclust.backend.arrays import Array, to_host, together_on_host
+from arrayclust.backend.selection import home
 from arrayclust.kernels.measures import Squares
-from arrayclust.partition.lloyd import Solution
 from arrayclust.partition.passes import Rows, bounds
+from arrayclust.table.sampling import Drawn, even_sample, stratified_sample
 
 SEEDING_ROWS = 30_000
 ROWS_PER_CENTRE = 30
+# The rough clustering behind a sample has this many centres more than are asked for.
+SPARE_CENTRES = 8
+ROUGH_ROWS = 2000
 
 
 def _pick(odds: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -23,46 +24,44 @@ def _pick(odds: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     return np.searchsorted(ends, rng.random(count) * ends[-1], "right").clip(max=len(odds) - 1)
 
 
-def seeding_rows(rows: Rows, k: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """All the rows and their weights, or a weighted sample that stands for them.
-
-    Half of the sample goes by squared distance from the mean, so a small far group is not missed
-    (Bachem, Lucic and Krause 2018).
-    """
-    x, weight, n, count = (
-        rows.x,
-        rows.weight,
-        rows.x.shape[0],
-        max(SEEDING_ROWS, ROWS_PER_CENTRE * k),
-    )
+def seeding_rows(
+    rows: Rows, k: int, rng: np.random.Generator, on_host: ModuleType
+) -> tuple[np.ndarray, np.ndarray]:
+    """All the rows and their weights, or a weighted sample that stands for them."""
+    n, count = rows.x.shape[0], max(SEEDING_ROWS, ROWS_PER_CENTRE * k)
     if n <= count:
-        return to_host(x), np.ones(n) if weight is None else to_host(weight)
-    mean = Solution(start := to_host(x[:1, :]), rows.tally(start)).means
-    tally = rows.tally(mean)
-    odds = partial(_odds, rows.run, mean, float(tally.second.sum() / tally.count[0]) or 1.0)
-    ends = np.cumsum(over_chunks(lambda *chunk: odds(*chunk)[0][-1], x, weight))
-    targets = np.sort(rng.random(count)) * ends[-1]
-    own = np.split(targets, np.searchsorted(targets, ends[:-1]))
-    within = [some - begin for some, begin in zip(own, [0, *ends[:-1]], strict=True)]
-    found, weights = zip(*over_chunks(partial(_drawn, odds), x, weight, within), strict=True)
-    return np.concatenate(found), np.concatenate(weights)
+        return to_host(rows.x), np.ones(n) if rows.weight is None else to_host(rows.weight)
+    return sample_by_centres(rows, k, count, rng, on_host)[:2]
 
 
-def _odds(
-    run: ModuleType, mean: np.ndarray, typical: float, x: Array, weight: Array | None
+def sample_by_centres(
+    rows: Rows,
+    k: int,
+    count: int,
+    rng: np.random.Generator,
+    on_host: ModuleType,
+    spread: np.ndarray | None = None,
+) -> Drawn:
+    """A sample stratified by rough centres for k groups, with the columns divided by `spread`."""
+    x, weight, _ = even_sample(rows.x, rows.weight, max(ROUGH_ROWS, 4 * k), rng)
+    x = x if spread is None else x / spread
+    centres = plus_plus(x, weight, k + SPARE_CENTRES, rng, on_host)
+    # One Lloyd step: rows are poor centres, which would make ordinary rows look remote.
+    tally = on_host.assign(x, weight, centres)
+    centres = centres + tally.first / np.where(tally.count > 0, tally.count, 1)[:, None]
+    squares = bounds(on_host, centres, x)[1][:, 0]
+    # The median, because one outlier would set the mean.
+    typical = float(np.quantile(squares, 0.5, weights=weight, method="inverted_cdf"))
+    locate = partial(_locate, rows.run, centres, typical or squares.max() or 1.0, spread)
+    return stratified_sample(rows.x, rows.weight, locate, len(centres), count, rng)
+
+
+def _locate(
+    run: ModuleType, centres: np.ndarray, typical: float, spread: np.ndarray | None, x: Array
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The running total of the rows' odds, and how many times its weight each row's are."""
-    boost = 1 + to_host(bounds(run, mean, x)[1][:, 0]) / typical
-    return np.cumsum(boost if weight is None else boost * to_host(weight)), boost
-
-
-def _drawn(
-    odds: Callable[..., Any], x: Array, weight: Array | None, targets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    ends, boost = odds(x, weight)
-    picks = np.searchsorted(ends, targets, "right").clip(max=len(ends) - 1)
-    picks, times = np.unique(picks, return_counts=True)
-    return rows_on_host(x, picks), times / boost[picks]
+    labels, out = bounds(run, centres, x if spread is None else x / home(x).asarray(spread))
+    labels, squares = together_on_host(labels, out[:, 0])
+    return labels.astype(np.int64), squares / typical
 
 
 def plus_plus(
