@@ -128,18 +128,15 @@ def test_cuda_bands_of_wanted_queries(emulator, monkeypatch, kernel):
 
 
 @pytest.mark.parametrize("noise", [False, True])
-def test_cuda_mclust(emulator, monkeypatch, rng, noise):
-    # Enough for every M-step to settle, so that no fit sits a pass out.
-    monkeypatch.setattr("arrayclust.mixture.em.FIRST_BLIND", 30)
-    monkeypatch.setattr("arrayclust.mixture.em._next_blind", lambda m, *_: dict.fromkeys(m, 30))
+def test_cuda_mclust(emulator, rng, noise):
     x, weights = (
         rng.normal(size=(150, 2)) + np.arange(150)[:, None] % 2 * 5,
         rng.integers(1, 3, 150),
     )
-    options = {"max_iter": 5, "tol": 0, "noise": noise, "sample_weight": weights}
+    options = {"max_iter": 5, "tol": 0, "n_init": 1, "noise": noise, "sample_weight": weights}
     fit = ac.mclust(on_device(x), range(1, 4), **options)
-    # Thirty fits advance in two launches a step.
-    assert emulator.launches == ["mixture_pass"] * 11
+    # Thirty fits advance in two launches a step. EEE is a matrix product, except beside noise.
+    assert emulator.launches == ["mixture_pass"] * (1 + 5 * (2 + noise))
     with ac.use_backend(kernels=False):
         expected = ac.mclust(x, range(1, 4), **options)
     assert_allclose(fit.bic_table.values, expected.bic_table.values, rtol=1e-9)

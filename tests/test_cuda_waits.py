@@ -7,12 +7,11 @@ import array_api_strict
 import numpy as np
 import pytest
 from emulation import on_device
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import arrayclust as ac
 from arrayclust.hierarchy import closest_first
 from arrayclust.kernels import cuda
-from arrayclust.mixture import em
 
 pytestmark = pytest.mark.cpu
 
@@ -116,35 +115,25 @@ def test_portable_hclust_waits_by_the_round(waits, rng, method, metric):
 @pytest.mark.parametrize("models", ["VVV", "VEI", ["VEE", "VEV", "EVE", "VVE"], None])
 @pytest.mark.parametrize("sizes", [3, range(2, 6)])
 def test_cuda_mclust_waits_once_a_pass(emulator, waits, rng, models, sizes):
-    x, spare = on_device(rng.normal(size=(200, 3)) * ([1, 1e6, 1] if sizes == 3 else 1)), []
+    x = on_device(rng.normal(size=(200, 3)) * ([1, 1e6, 1] if sizes == 3 else 1))
+    counts = []
     for steps in (3, 12):
         waits.clear()
-        emulator.launches.clear()
         with warnings.catch_warnings(action="ignore"):
-            ac.mclust(x, sizes, models=models, max_iter=steps, tol=1e-7)
-        spare.append(len(waits) - len(emulator.launches))
-    assert spare[0] == spare[1] <= FIXED
-    # Diagonal and full models pass apart. Only a slow M-step makes a fit sit a pass out.
-    assert 12 < len(emulator.launches) <= 1.5 * 12 * (2 if models is None else 1)
+            ac.mclust(x, sizes, models=models, n_init=1, max_iter=steps, tol=1e-7)
+        counts.append(len(waits))
+    # Diagonal, shared and full covariances pass apart.
+    kinds = 3 if models is None else 1
+    assert counts[0] <= FIXED + 3 * kinds
+    assert counts[1] - counts[0] == 9 * kinds
 
 
-@pytest.mark.parametrize("model", ["VEI", "VEE", "VEV", "EVE", "VVE"])
-@pytest.mark.parametrize("options", [{}, {"noise": True, "prior": True}])
-def test_an_m_step_that_is_cut_short_goes_on_unchanged(monkeypatch, rng, model, options):
-    x = rng.normal(size=(90, 3)) * rng.uniform(0.5, 3, (3, 3))[np.arange(90) % 3] + 1e6
-    options = options | {"models": model, "max_iter": 4, "tol": 1e-9}
-    monkeypatch.setattr(em, "FIRST_BLIND", 1)
-    monkeypatch.setattr(em, "_next_blind", lambda models, *_: dict.fromkeys(models, 1))
-    passes, solve = [], em.solve
-    monkeypatch.setattr(em, "solve", lambda *args: passes.append(None) or solve(*args))
-    with warnings.catch_warnings(action="ignore"):
-        expected = ac.mclust(x, [2, 3], **options)
-        assert len(passes) == 4
-        fit = ac.mclust(on_device(x), [2, 3], **options)
-    assert len(passes) > 12
-    assert_array_equal(fit.n_iter, expected.n_iter)
-    assert_allclose(fit.bic_table.values, expected.bic_table.values, rtol=1e-13)
-    assert_allclose(fit.covariances, expected.covariances, rtol=1e-9)
+def test_cuda_default_search_waits_only_for_its_passes(emulator, waits, rng):
+    x = rng.normal(size=(200, 3)) + 6 * (np.arange(200)[:, None] % 3)
+    fit = ac.mclust(on_device(x), range(1, 5), models=["VII", "VVE", "VVV"])
+    assert 0 <= len(waits) - len(emulator.launches) <= FIXED
+    with ac.use_backend(kernels=False):
+        assert fit.bic == pytest.approx(ac.mclust(x, range(1, 5), models=fit.bic_table.models).bic)
 
 
 def test_cuda_kmeans_waits_once_a_step(emulator, waits, rng):

@@ -147,7 +147,8 @@ def test_tight_groups_far_apart(engine, apart, misplaced):
 
 @pytest.mark.parametrize("unit", [1, 1e6, 1e-6])
 def test_degenerate_fits_cannot_win(engine, unit):
-    fit = ac.mclust(engine.asarray(np.column_stack([BELLS, 3 * BELLS]) * unit), range(1, 4))
+    x = engine.asarray(np.column_stack([BELLS, 3 * BELLS]) * unit)
+    fit = ac.mclust(x, range(1, 4), models=MODELS)
     assert fit.model in DIAGONAL
     assert np.isnan(fit.bic_table.values[:, 6:]).all()
     assert "singular" in fit.bic_table.reasons["VVV", 2]
@@ -206,7 +207,8 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
 @pytest.mark.parametrize("n", [1, 255, 257, 9000])
 @pytest.mark.parametrize("full", [False, True])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_the_kernel_equals_the_portable_pass(rng, n, full, weighted):
+@pytest.mark.parametrize("moments", [False, True])
+def test_the_kernel_equals_the_portable_pass(rng, n, full, weighted, moments):
     x, weight = rng.normal(size=(n, 3)) * 10, rng.random(n) if weighted else None
     whiten = np.tril(rng.normal(size=(2, 4, 3, 3))) if full else rng.random((2, 4, 3))
     constant = np.array([[0, -1, -2, -3], [0, -1, -np.inf, -np.inf]])
@@ -214,7 +216,8 @@ def test_the_kernel_equals_the_portable_pass(rng, n, full, weighted):
         rng.normal(size=(2, 4, 3)), whiten, rng.random((2, 4, 3)), constant, np.array([-np.inf, -9])
     )
     for fused, plain in zip(
-        *(run.mixture_pass(x, weight, densities) for run in (cpu, portable)), strict=True
+        *(run.mixture_pass(x, weight, densities, None, moments) for run in (cpu, portable)),
+        strict=True,
     ):
         assert_allclose(fused, plain, rtol=1e-10, atol=1e-12)
 
@@ -316,7 +319,7 @@ def test_frames_match_by_name_and_labels_may_be_text():
 
 
 def test_the_table_prints_and_converts():
-    table = ac.mclust(FRAME.assign(**{"<a>": np.arange(90) % 2}), range(1, 4)).bic_table
+    table = ac.mclust(FRAME.assign(**{"<a>": np.arange(90) % 2}), range(1, 4), n_init=1).bic_table
     assert_array_equal(table.to_frame().loc[[1, 2, 3], table.models], table.values)
     assert table.to_frame("polars").shape == (3, 15)
     assert repr(table).count("*") == 2
@@ -369,8 +372,8 @@ def test_ties_that_differ_by_rounding_still_collapse(engine):
 
 
 def test_says_when_the_winner_is_odd(rng):
-    with pytest.warns(UserWarning, match="n_init=5"):
-        ac.mclust(np.append(BELLS, 9999))
+    with pytest.warns(UserWarning, match="labels rows with only"):
+        ac.mclust(np.append(BELLS, 9999), n_init=1)
     assert sorted(np.bincount(ac.mclust(np.append(BELLS, 9999), n_init=5).labels)) == [1, 100, 100]
     with pytest.warns(UserWarning, match="one row each"):
         ac.mclust(rng.normal(size=(5, 3)), 4)

@@ -87,11 +87,15 @@ def test_starts_equal_rs(case):
         assert [label_of[tuple(row)] for row in x] == case["init"][str(size)]
 
 
-@pytest.mark.parametrize("case", cases("mclust_bic"))
-def test_the_search_is_as_good_as_rs(engine, case):
-    x = engine.asarray(frame_of(case).to_numpy(float))
+def search(case, asarray=np.asarray, **options):
     noise = case["noise"] and np.array(case["noise"]) - 1
-    found = ac.mclust(x, prior=case["prior"], noise=noise)
+    x = asarray(frame_of(case).to_numpy(float))
+    return ac.mclust(x, prior=case["prior"], noise=noise, **options)
+
+
+@pytest.mark.parametrize("case", cases("mclust_bic"))
+def test_the_search_from_rs_start_is_as_good_as_rs(engine, case):
+    found = search(case, engine.asarray, n_init=1)
     assert found.bic_table.models == case["models"]
     # R stops after slightly more steps on some, which is worth less than this.
     assert found.bic >= case["best"]["bic"] - 1e-4
@@ -105,3 +109,15 @@ def test_the_search_is_as_good_as_rs(engine, case):
     if case["id"] == "iris":
         assert found.icl == pytest.approx(case["best"]["icl"], abs=1e-3)
         assert_array_equal(to_host(found.labels) + 1, case["best"]["classification"])
+
+
+@pytest.mark.parametrize("case", cases("mclust_bic"))
+def test_the_default_search_keeps_rs_winner_or_clearly_beats_it(case):
+    found, alone, best = search(case), search(case, n_init=1), case["best"]
+    assert found.bic >= max(best["bic"] - 1e-4, alone.bic - 1e-6)
+    if not case["subset"]:
+        assert not (found.bic_table.values < alone.bic_table.values - 1e-6).any()
+    if case["id"] in ("wreath", "thyroid"):
+        assert found.bic > best["bic"] + 10
+    elif not case["id"].startswith("loans"):
+        assert (found.model, found.n_components) == (best["model"], best["G"])

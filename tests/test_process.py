@@ -19,7 +19,8 @@ LAYERS = [
     ["backend"],
     ["table", "kernels"],
     ["distance"],
-    ["hierarchy", "mixture", "partition", "projection", "diagnostics"],
+    ["hierarchy", "partition", "projection", "diagnostics"],
+    ["mixture"],
     ["timing", "interop", "saving"],
     ["plots", "estimators"],
 ]

@@ -4,11 +4,9 @@
 out wrong, in a way that depends on the order of the columns. Here each level of variances is solved
 again by itself, once the larger ones have been taken out.
 
-`depth` is the number of further levels. With None it is as many as are needed, which waits for a
-GPU. All of this works on stacks of matrices.
+All of this works on stacks of matrices.
 """
 
-from itertools import count
 from typing import NamedTuple
 
 from array_api_compat import array_namespace
@@ -24,22 +22,19 @@ PLAIN = 1e-8
 
 
 class Axes(NamedTuple):
-    """Falling `variances`, and `axes` as columns. `rough` says where `depth` was too little."""
+    """Falling `variances`, and `axes` as columns."""
 
     variances: Array
     axes: Array
-    rough: Array
 
 
-def axes_of(scatter: Array, depth: int | None = None) -> Axes:
-    """The principal axes of finite scatter matrices; a `depth` of 0 is plain `eigh`."""
+def axes_of(scatter: Array) -> Axes:
+    """The principal axes of finite scatter matrices."""
     xp = array_namespace(scatter)
-    if not depth:
-        values, vectors = xp.linalg.eigh(scatter)
-        rough = values[..., 0] < PLAIN * values[..., -1]
-        if depth == 0 or not xp.any(rough):
-            return Axes(xp.flip(values, axis=-1), xp.flip(vectors, axis=-1), rough)
-    return axes_of_root(root_of(scatter), depth)
+    values, vectors = xp.linalg.eigh(scatter)
+    if xp.any(values[..., 0] < PLAIN * values[..., -1]):
+        return axes_of_root(root_of(scatter))
+    return Axes(xp.flip(values, axis=-1), xp.flip(vectors, axis=-1))
 
 
 def root_of(scatter: Array) -> Array:
@@ -52,7 +47,7 @@ def root_of(scatter: Array) -> Array:
     return spread * vectors * xp.sqrt(values)[..., None, :]
 
 
-def axes_of_root(root: Array, depth: int | None = None) -> Axes:
+def axes_of_root(root: Array) -> Axes:
     """The m leading principal axes of root @ root.T, for a (d, m) root with m <= d."""
     xp, m = array_namespace(root), root.shape[-1]
     # Only columns are ever combined, which keeps each row's digits whatever its units.
@@ -62,12 +57,11 @@ def axes_of_root(root: Array, depth: int | None = None) -> Axes:
     top = xp.max(sizes, axis=-1, keepdims=True)
     least = xp.min(xp.where(spread > 0, spread, top), axis=-2, keepdims=True)
     floor = xp.maximum(least * EPSILON**2, 1e-300)
-    for level in count():
+    while True:
         top = xp.maximum(top * LEVEL, floor)
         # They are in rising order, so the small ones lead.
         smaller = xp.count_nonzero((sizes < top) & (top > floor), axis=-1, keepdims=True)
-        width = int(xp.max(smaller)) if depth is None else m * (level < depth)
-        if not width:
+        if not (width := int(xp.max(smaller))):
             break
         columns[..., :width] = _next_level(
             columns, xp.maximum(sizes, top), indices(m, root) < smaller, top, width
@@ -76,7 +70,7 @@ def axes_of_root(root: Array, depth: int | None = None) -> Axes:
     falling = xp.argsort(-sizes, axis=-1)
     columns = xp.take_along_axis(columns, xp.broadcast_to(falling, columns.shape), axis=-1)
     variances = xp.take_along_axis(sizes, falling, axis=-1)[..., 0, :]
-    return Axes(variances, _orthonormal(columns, spread), smaller[..., 0, 0] > 0)
+    return Axes(variances, _orthonormal(columns, spread))
 
 
 def _next_level(columns: Array, sizes: Array, small: Array, top: Array, width: int) -> Array:

@@ -4,11 +4,13 @@ Given one bad matrix, NumPy fails the whole stack and CuPy returns garbage in si
 matrices are found first and replaced by the identity.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
 from array_api_compat import array_namespace, device
 
-from arrayclust.backend.arrays import Array
+from arrayclust.backend.arrays import Array, is_on_host
 
 # A correlation matrix with an eigenvalue below this is singular as far as data can tell: it leaves
 # a direction with 1e-5 of the columns' spread, which rounded or float32 values reach by accident.
@@ -39,8 +41,20 @@ def factor(covariances: Array) -> Factor:
     xp = array_namespace(covariances)
     spread = xp.sqrt(xp.linalg.diagonal(covariances))
     correlation, usable = finite_or_identity(covariances / spread[..., None] / spread[..., None, :])
-    usable &= xp.linalg.eigvalsh(correlation)[..., 0] > SINGULAR
-    lower = xp.linalg.cholesky(xp.where(usable[..., None, None], correlation, identity(spread)))
-    spread = xp.where(usable[..., None], spread, 1.0)
-    log_determinant = 2 * xp.sum(xp.log(xp.linalg.diagonal(lower) * spread), axis=-1)
-    return Factor(xp.tril(xp.linalg.inv(lower)) / spread[..., None, :], log_determinant, usable)
+    if (inverse := _if_plainly_regular(correlation)) is None:
+        usable &= xp.linalg.eigvalsh(correlation)[..., 0] > SINGULAR
+        regular = xp.where(usable[..., None, None], correlation, identity(spread))
+        inverse = xp.linalg.inv(xp.linalg.cholesky(regular))
+    whiten = xp.tril(inverse) / xp.where(usable[..., None], spread, 1.0)[..., None, :]
+    return Factor(whiten, -2 * xp.sum(xp.log(xp.linalg.diagonal(whiten)), axis=-1), usable)
+
+
+def _if_plainly_regular(correlation: Array) -> Array | None:
+    """The inverse Cholesky factors, if they show that no eigenvalue need be computed."""
+    if is_on_host(correlation):
+        with suppress(np.linalg.LinAlgError):
+            inverse = np.linalg.inv(np.linalg.cholesky(correlation))
+            # The sum of their squares is the sum of 1 / eigenvalue.
+            if np.all(np.sum(inverse * inverse, axis=(-2, -1)) < 1 / SINGULAR):
+                return inverse
+    return None

@@ -8,7 +8,9 @@ QUIET_SECONDS = 2.0
 
 
 @contextmanager
-def progress_bar(title: str, total: int, wanted: bool | None) -> Iterator[Callable[[int], object]]:
+def progress_bar(
+    title: str, total: int, wanted: bool | None
+) -> Iterator[Callable[[float], object]]:
     """Yield a function that advances the bar.
 
     By default the bar appears once a run has lasted a while, and only where a person watches.
@@ -28,5 +30,6 @@ def progress_bar(title: str, total: int, wanted: bool | None) -> Iterator[Callab
         miniters=0,
         bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}",
     ) as bar:
-        yield bar.update
+        # A total may be only an estimate.
+        yield lambda steps: bar.update(min(steps, total - bar.n))
         bar.update(total - bar.n)

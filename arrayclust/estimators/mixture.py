@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
@@ -33,7 +33,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         tol: float = 1e-5,
         reg_covar: float = 0.0,
         max_iter: int = 1000,
-        n_init: int = 1,
+        n_init: int | Literal["auto"] = "auto",
         init_params: str = "mclust",
         weights_init: None = None,
         means_init: None = None,

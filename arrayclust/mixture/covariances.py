@@ -2,72 +2,60 @@
 
 It sees only each component's count and scatter, for F mixtures of G components at once. Scatter is
 (F, G, d) along fixed axes or (F, G, d, d); volume and shape are composed in the same way for both.
-A covariance that does not exist comes out as NaN or singular, for the caller to find.
+Under EEE it is pooled already, as (F, 1, d, d), and so is the covariance. A covariance that does
+not exist comes out as NaN or singular, for the caller to find.
 """
 
 from typing import Any, NamedTuple
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, is_on_host
+from arrayclust.backend.arrays import Array
 from arrayclust.backend.axes import axes_of
 from arrayclust.backend.linalg import factor, finite_or_identity
-from arrayclust.backend.waits import surely
-from arrayclust.mixture.rotations import pairings, rotation
+from arrayclust.mixture.rotations import best_angles, rotation
 
 MOST_ITERATIONS = 1000
+# A turn that is still no better at this share of its angles is lost in rounding.
+SHORTEST_TURN = 2.0**-10
 
 
 class Problem(NamedTuple):
     """`present` is (F, G): 1, or 0 where a smaller mixture is padded with copies of a component.
 
-    Iterations stop once they gain less than `tol` in log-likelihood for each row. On a GPU, which
-    cannot be asked that without a wait, exactly `blind` iterations run, and settled fits sit out.
-    Likewise, principal axes are found there to a set `depth`.
+    Five models need iterations, each of which raises the likelihood. They stop on gaining less
+    than `tol` for each row, or after so many `turns` of common axes.
     """
 
     count: Array
     present: Array
     tol: float
-    blind: int = MOST_ITERATIONS
-    depth: int = 0
-
-    def iterations(self) -> range:
-        return range(MOST_ITERATIONS if is_on_host(self.count) else self.blind)
+    turns: int = MOST_ITERATIONS
 
     def pooled(self, values: Array) -> Array:
         """The sum over components, keeping that axis."""
+        if values.shape[1] == 1:
+            return values
         xp = array_namespace(values)
         return xp.sum(values * _spread_over(self.present, values), axis=1, keepdims=True)
 
 
 class Solution(NamedTuple):
-    """`volume` (F, G) and common `axes` (F, d, d) are where the next M-step's iterations begin.
-
-    A fit is `unsettled` (F, 1) if it needs more than the iterations it has `spent` (F, 1). Given
-    the same scatter again, it goes on as if it had never stopped. If it has spent none, it needs
-    more depth.
-    """
+    """`volume` (F, G) and common `axes` (F, d, d) are where the next M-step's iterations begin."""
 
     covariance: Array
     volume: Array
     axes: Array
-    unsettled: Array
-    spent: Array
 
 
-def first_guess(scatter: Array, problem: Problem) -> Solution:
-    xp = array_namespace(scatter)
-    axes = scatter[:, 0, ...]
-    if scatter.ndim == 4:
-        axes = axes_of(finite_or_identity(problem.pooled(scatter)[:, 0, ...])[0]).axes
-    unsettled, spent = (filled((scatter.shape[0], 1), value, scatter) for value in (False, 0))
-    return Solution(scatter, xp.ones_like(problem.count), axes, unsettled, spent)
+def has_common_axes(model: str) -> bool:
+    """Whether the model has axes to search for, which the components' shapes differ along."""
+    return model[1:] == "VE"
 
 
 def maximise(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
     """The covariances of this model that maximise the expected log-likelihood."""
-    if model[1:] == "VE":
+    if has_common_axes(model):
         return _common_axes(model, scatter, problem, last)
     if model[1:] != "EV":
         return _volume_and_shape(model, scatter, problem, last)
@@ -77,17 +65,9 @@ def maximise(model: str, scatter: Array, problem: Problem, last: Solution) -> So
 def _own_axes(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
     """Each component keeps its own axes, matched in order of size."""
     xp, (matrices, finite) = array_namespace(scatter), finite_or_identity(scatter)
-    along, axes, rough = axes_of(matrices, None if is_on_host(scatter) else problem.depth)
-    last = last._replace(unsettled=last.unsettled & (last.spent > 0))
+    along, axes = axes_of(matrices)
     found = _volume_and_shape(model, xp.where(finite[..., None], along, xp.nan), problem, last)
-    rough = xp.any(rough, axis=1, keepdims=True)
-    return Solution(
-        (axes * found.covariance[..., None, :]) @ axes.mT,
-        xp.where(rough, last.volume, found.volume),
-        last.axes,
-        found.unsettled | rough,
-        xp.where(rough, 0, found.spent),
-    )
+    return found._replace(covariance=(axes * found.covariance[..., None, :]) @ axes.mT)
 
 
 def _spread_over(numbers: Array, like: Array) -> Array:
@@ -132,68 +112,56 @@ def _closed_form(model: str, scatter: Array, problem: Problem) -> Array:
     return xp.broadcast_to(shared, scatter.shape)
 
 
-class _Descent:
-    """Which fits are still `moving` down their loss, and the iterations that each has `spent`."""
-
-    def __init__(self, problem: Problem, last: Solution, loss: Array) -> None:
-        self.xp, self.tol, self.loss = array_namespace(loss), problem.tol, loss
-        self.spent = self.xp.where(last.unsettled, last.spent, 0)
-        self.moving = self.xp.ones_like(last.unsettled)
-
-    def has_ended(self, loss: Array) -> bool:
-        """Take an iteration's loss. Whether all the fits are known to have settled."""
-        self.spent = self.spent + self.xp.astype(self.moving, self.spent.dtype)
-        self.moving &= (self.loss - loss > self.tol) & (self.spent < MOST_ITERATIONS)
-        self.loss = loss
-        return surely(~self.xp.any(self.moving))
-
-
 def _equal_shape(scatter: Array, problem: Problem, last: Solution) -> Solution:
     """The best shape for the volumes, then the best volumes for the shape, and so on."""
     xp, count, d = array_namespace(scatter), problem.count, scatter.shape[-1]
-    share = count / problem.pooled(count)
-
-    def loss(volume: Array) -> Array:
-        return d / 2 * problem.pooled(share * xp.log(volume))
-
+    share = problem.present * count / problem.pooled(count)
     source = volume = last.volume
-    descent = _Descent(problem, last, xp.where(last.unsettled, loss(volume), xp.inf))
-    for _ in problem.iterations():
-        source = xp.where(descent.moving, volume, source)
+    loss, moving = xp.inf, xp.ones_like(count[:, :1], dtype=xp.bool)
+    for _ in range(MOST_ITERATIONS):
+        source = xp.where(moving, volume, source)
         shape = problem.pooled(scatter / _spread_over(source, scatter))
         relative, size = _size_in_shape(xp, scatter, shape)
         volume = relative * size / count
-        if descent.has_ended(loss(volume)):
+        before, loss = loss, d / 2 * xp.sum(share * xp.log(volume), axis=1, keepdims=True)
+        moving &= before - loss > problem.tol
+        if not xp.any(moving):
             break
-    covariance = shape * _spread_over(volume / size, scatter)
-    return Solution(covariance, volume, last.axes, descent.moving, descent.spent)
+    return Solution(shape * _spread_over(volume / size, scatter), volume, last.axes)
 
 
 def _common_axes(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
-    """Alternate the best variances along the axes with the best turn of pairs of axes.
+    """Alternate the best variances along the axes with a turn of every pair of axes.
 
-    Neither step can lose likelihood. This is the idea of Flury and Gautschi (1986); it takes far
-    fewer steps than the majorisation of Browne and McNicholas (2014) when the units differ.
+    Each pair's best angle is that of Flury and Gautschi (1986). Turning all the pairs at once is d
+    times cheaper than one by one but can overshoot, so a turn that does not gain is halved.
     """
     xp, axes = array_namespace(scatter), last.axes
-    share = (problem.count / problem.pooled(problem.count))[..., None]
+    share = (problem.present * problem.count / problem.pooled(problem.count))[..., None]
 
-    def along(axes: Array) -> tuple[Array, Array]:
+    def along(axes: Array) -> tuple[Array, Array, Array]:
         turned = axes.mT[:, None, ...] @ scatter @ axes[:, None, ...]
-        return turned, _closed_form(model, xp.linalg.diagonal(turned), problem)
+        variances = _closed_form(model, xp.linalg.diagonal(turned), problem)
+        return turned, variances, xp.sum(share * xp.log(variances), axis=(1, 2)) / 2
 
-    def loss(variances: Array) -> Array:
-        return xp.sum(problem.pooled(share * xp.log(variances)), axis=-1) / 2
+    def where(mask: Array, new: Array, old: Array) -> Array:
+        return xp.where(_spread_over(mask, new), new, old)
 
-    turned, variances = along(axes)
-    descent = _Descent(problem, last, loss(variances))
-    descent.moving = descent.loss < xp.inf
-    for _ in problem.iterations():
-        for pairing in pairings(scatter):
-            turn = rotation(turned, problem.present[..., None] / variances, pairing)
-            axes = xp.where(descent.moving[..., None], axes @ turn, axes)
-            turned, variances = along(axes)
-        if descent.has_ended(loss(variances)):
-            break
+    turned, variances, loss = along(axes)
+    moving, length, turns = xp.isfinite(loss), xp.ones_like(loss), xp.zeros_like(loss)
+    while xp.any(moving):
+        angles = best_angles(turned, problem.present[..., None] / variances)
+        tried = axes @ rotation(where(moving, angles * length[:, None, None], 0.0))
+        new = along(tried)
+        gain = loss - new[2]
+        better = moving & (gain > 0)
+        axes, turned, variances, loss = (
+            where(better, *pair)
+            for pair in zip((tried, *new), (axes, turned, variances, loss), strict=True)
+        )
+        turns += xp.astype(better, xp.float64)
+        moving &= (xp.abs(gain) > problem.tol) & (turns < problem.turns)
+        moving &= length > SHORTEST_TURN
+        length = xp.where(better, xp.minimum(1.25 * length, 1.0), length / 2)
     covariance = (axes[:, None, ...] * variances[..., None, :]) @ axes.mT[:, None, ...]
-    return Solution(covariance, last.volume, axes, descent.moving, descent.spent)
+    return Solution(covariance, last.volume, axes)

@@ -11,8 +11,8 @@ from arrayclust.backend.chunks import by_chunk, chunk_starts
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend, home
 from arrayclust.kernels import mixture_work, primitives
-from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.parameters import Parameters, densities_of
+from arrayclust.mixture.passes import evaluate
 from arrayclust.table.table import Schema, row_label
 
 
@@ -39,12 +39,14 @@ class Distribution:
         require_room(
             shape[0] * shape[1], backend, "The probabilities", "Pass fewer rows at a time."
         )
-        out = filled(shape, 0.0, x)
         if not self.size:
-            out[:, 0], out[:, 1] = 1.0, self.log_noise_density
+            out = filled(shape, 1.0, x)
+            out[:, 1] = self.log_noise_density
             return out
-        densities = densities_of(self.parameters, self.log_noise_density or 0.0)[0]
-        run.mixture_pass(x, None, Densities(*map(backend.asarray, densities)), out)
+        parameters, covariance = self.parameters, self.parameters.covariance
+        if covariance.ndim == 4 and (covariance == covariance[:, :1]).all():
+            parameters = parameters._replace(covariance=covariance[:, :1])
+        out = evaluate(run, densities_of(parameters, self.log_noise_density or 0.0)[0], x)
         if at := first_true(backend.xp.isnan(out[:, -1])):
             raise ValueError(
                 f"{row_label(start + at[0], names)} is too far from every component for float64. "

@@ -1,16 +1,21 @@
-"""The EM loop. Many mixtures advance together, which hides Python's overhead and fills a GPU."""
+"""The EM loop. Many mixtures advance together, which hides Python's overhead and fills a GPU.
 
-from collections.abc import Callable
+The E-step is a pass over the rows, wherever they are. The M-step sees only small summaries, so it
+runs on the host, and a GPU is waited for once in each step.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, indices, put, together_on_host
-from arrayclust.backend.selection import Backend
-from arrayclust.kernels.operands import Densities, Moments
-from arrayclust.mixture.covariances import MOST_ITERATIONS, Problem, first_guess
+from arrayclust.backend.axes import axes_of
+from arrayclust.backend.linalg import finite_or_identity
+from arrayclust.kernels.operands import Densities
+from arrayclust.mixture.acceleration import FIRST_LIMIT, Point, jump, next_limit
+from arrayclust.mixture.covariances import MOST_ITERATIONS, Problem, Solution, has_common_axes
+from arrayclust.mixture.models import FULL, SHARED
 from arrayclust.mixture.parameters import (
     SOUND,
     Parameters,
@@ -19,47 +24,71 @@ from arrayclust.mixture.parameters import (
     parameters_of,
     solve,
 )
+from arrayclust.mixture.passes import Rows, is_shared
 from arrayclust.mixture.prior import Prior
+from arrayclust.mixture.stopping import CYCLE, MEMORY, Referee, at_summit
 from arrayclust.table.summary import Summary, outer_like
 
 # Moments about the last means are taken again if a mean moved so far that this many times the
 # variance had to cancel.
 CANCELLATION = 1e6
 # An M-step's own iterations run this much tighter than EM's, down to rounding.
-INNER_TOL, TIGHTEST = 1e-2, 1e-14
-# How many of them a GPU runs in the first step. Later steps go by the one before.
-FIRST_BLIND = 8
+INNER_TOL, TIGHTEST = 1e-3, 1e-14
+# One turn of common axes takes about as long as a pass over this many rows.
+ROWS_PER_TURN = 2000
 
-Bundle = TypeVar("Bundle", bound=tuple[Any, ...])
+
+class Start(NamedTuple):
+    """A summary of each starting group and the noise's count. Where EM resumes, also the `volume`
+    and common `axes` at which its M-step had arrived."""
+
+    groups: Summary
+    noise: float
+    volume: np.ndarray | None = None
+    axes: np.ndarray | None = None
 
 
 class Job(NamedTuple):
-    """One mixture to fit: its model, a summary of each starting group, and the noise's count."""
+    """One mixture to fit. A referee takes `penalty` from its log-likelihood."""
 
     model: str
-    start: Summary
-    noise: float
+    start: Start
+    penalty: float = 0.0
+
+    @property
+    def size(self) -> int:
+        return len(self.start.groups.count)
 
 
 class Outcome(NamedTuple):
-    """`parameters` are on the host, for one mixture; None if there is a `flaw`."""
+    """One mixture's `parameters`, and where EM would `resume`.
+
+    `classified` is the log-likelihood with each row given to its likeliest component. A fit is
+    `finished` if it converged or used up its steps, and not if a referee ended it.
+    """
+
+    steps: int
+    converged: bool
+    finished: bool
+    loglik: float
+    classified: float
+    parameters: Parameters
+    resume: Start
+
+
+class Failure(NamedTuple):
+    """A fit that degenerated. `flaw` is as `parameters.flaws` gives it."""
 
     flaw: int
     steps: int
-    converged: bool = False
-    loglik: float = np.nan
-    classified: float = np.nan
-    parameters: Parameters | None = None
 
 
 @dataclass(frozen=True)
 class Setting:
-    """What all the fits of a search share. `sweep` is one pass over all the rows."""
+    """What all the fits of a search share."""
 
-    sweep: Callable[[Densities], Moments]
-    backend: Backend
     total_weight: float
-    rows: int
+    row_weight: float
     narrowest_spread: np.ndarray
     prior: Prior | None
     log_noise_density: float
@@ -67,158 +96,208 @@ class Setting:
     max_iter: int
 
 
-class _State(NamedTuple):
-    """`source` maps a padded component to the one that it copies."""
+class _Layout(NamedTuple):
+    """Smaller mixtures are padded with copies of their first component, which are not `present`."""
 
-    present: Array
-    source: Array
-    strengths: Array
-    noise: Array
-    loglik: Array
+    job: np.ndarray
+    model: np.ndarray
+    present: np.ndarray
+    strengths: np.ndarray
+    penalty: np.ndarray
 
 
-def run_em(jobs: list[Job], setting: Setting, on_end: Callable[[Job], object]) -> list[Outcome]:
-    """Each job's outcome. A step is an M-step and then an E-step, which is one pass over the rows.
+class _Step(NamedTuple):
+    """The parameters that one step made, how they fared, and the summaries for the next."""
 
-    The jobs are all diagonal or all full. The host waits once for each pass. A fit whose M-step is
-    still unsettled then has sat the pass out, and goes on with that M-step.
+    flaw: np.ndarray
+    parameters: Parameters
+    solution: Solution
+    whiten: np.ndarray
+    loglik: np.ndarray
+    classified: np.ndarray
+    objective: np.ndarray
+    data: Summary
+    noise: np.ndarray
+
+
+def run_em(
+    jobs: list[Job], rows: Rows, setting: Setting, referee: Referee | None = None
+) -> Iterator[tuple[Job, Outcome | Failure]]:
+    """Each job with its outcome, as it ends. A step is an M-step and then an E-step.
+
+    The jobs are listed model by model, and are of one kind: diagonal, shared or full.
     """
-    xp, tol, place = setting.backend.xp, setting.tol, setting.backend.asarray
-    active, steps = np.arange(len(jobs)), np.zeros(len(jobs), dtype=int)
-    state, data = _stack(jobs, setting)
-    inner_tol, spread = max(INNER_TOL * tol, TIGHTEST), place(setting.narrowest_spread)
-    solution = first_guess(data.scatter, Problem(data.count, state.present, inner_tol))
-    blind, depth = {job.model: FIRST_BLIND for job in jobs}, 0
-    outcomes: dict[int, Outcome] = {}
-    finals: list[Parameters] = []
-    while active.size:
-        mode = data if setting.prior is None else setting.prior.applied(data, state.strengths)
-        models = [jobs[job].model for job in active]
-        problem = Problem(mode.count, state.present, inner_tol, depth=depth)
-        solution = solve(models, mode, problem, solution, blind)
-        parameters = parameters_of(
-            data.count, state.noise, state.present, mode, solution.covariance
-        )
-        densities, usable = densities_of(parameters, setting.log_noise_density)
-        flaw = flaws(data, densities, usable, spread, setting.total_weight / setting.rows)
+    layout, point, solution = _stack(jobs, setting)
+    objectives, scores = np.full((2, len(jobs), MEMORY), -np.inf)
+    limit, path = np.full(len(jobs), FIRST_LIMIT), [point]
+    now = _step(layout, point, solution, rows, setting)
+    for steps in range(1, setting.max_iter + 1):
+        jumped = np.zeros(len(limit), dtype=bool)
+        if setting.tol and steps > CYCLE and steps % CYCLE == 1:
+            point, length = jump(path, now.whiten, layout.present, limit)
+            tried, jumped = _step(layout, point, now.solution, rows, setting), length > 1
+            failed = jumped & ~((tried.flaw == SOUND) & (tried.objective >= now.objective))
+            now, limit = _where(failed, now, tried), next_limit(limit, length, failed)
+        elif steps > 1:
+            now = _step(layout, path[-1], now.solution, rows, setting)
+        path = [*path[1 - CYCLE :], (now.data, now.noise)]
 
-        # Kernels skip components with a constant of -inf.
-        constant = xp.where(solution.unsettled, -xp.inf, densities.constant)
-        moments = setting.sweep(densities._replace(constant=constant))
-        new, shift = _summaries(densities, moments, state)
-        unsettled, spent = solution.unsettled[:, 0], solution.spent[:, 0]
-        blurred = _blurred(new, shift) & (flaw == SOUND) & ~unsettled
-        gain = xp.abs(moments.loglik - state.loglik)
-        flaw, gain, blurred, loglik, classified, unsettled, spent = together_on_host(
-            flaw, gain, blurred, moments.loglik, moments.classified, unsettled, spent
-        )
-        if blurred.any():
-            _sharpen(new, place(np.flatnonzero(blurred)), densities, shift, state, setting)
-        if unsettled.any():
-            old = (*data, state.noise, state.loglik)
-            _restore((*new, moments.noise, moments.loglik), old, place(np.flatnonzero(unsettled)))
-        data, state = new, state._replace(noise=moments.noise, loglik=moments.loglik)
-
-        steps[active] += unsettled == 0
-        converged = gain < tol * setting.total_weight
-        ended = (flaw != SOUND) | converged | (steps[active] == setting.max_iter)
-        ended &= unsettled == 0
-        blind = _next_blind(models, np.where(ended, 0, spent), unsettled > 0)
-        depth = 2 * depth + 2 if (unsettled > spent).any() else depth
-        if not ended.any():
-            continue
-        for at, job in zip(np.flatnonzero(ended), active[ended].tolist(), strict=True):
-            found = (bool(converged[at]), loglik[at], classified[at]) if flaw[at] == SOUND else ()
-            outcomes[job] = Outcome(int(flaw[at]), int(steps[job]), *found)
-            on_end(jobs[job])
-        finals.append(_take(parameters, place(np.flatnonzero(ended))))
-        active, keep = active[~ended], place(np.flatnonzero(~ended))
-        state, data, solution = _take(state, keep), _take(data, keep), _take(solution, keep)
-    return _with_parameters(jobs, outcomes, finals)
+        objectives = np.column_stack([objectives[:, 1:], now.objective])
+        converged = at_summit(objectives, ~jumped, setting.tol * setting.total_weight)
+        converged &= setting.tol > 0
+        ended = finished = (now.flaw != SOUND) | converged | (steps == setting.max_iter)
+        if referee is not None:
+            score = (now.classified if referee.by_icl else now.loglik) - layout.penalty
+            scores = np.column_stack([scores[:, 1:], score])
+            ended = finished | referee.gives_up(scores, steps)
+        for at in np.flatnonzero(ended).tolist():
+            job = jobs[layout.job[at]]
+            yield job, _outcome(now, at, job.size, steps, bool(converged[at]), bool(finished[at]))
+        if ended.all():
+            return
+        if ended.any():
+            going = layout, now, path, objectives, scores, limit
+            layout, now, path, objectives, scores, limit = _take(going, np.flatnonzero(~ended))
 
 
-def _with_parameters(
-    jobs: list[Job], outcomes: dict[int, Outcome], finals: list[Parameters]
-) -> list[Outcome]:
-    """Fetch the parameters, which are in the order in which the fits ended, with one wait."""
-    xp = array_namespace(finals[0].centre)
-    final = Parameters(*together_on_host(*map(xp.concat, zip(*finals, strict=True))))
-    for at, (job, outcome) in enumerate(outcomes.items()):
-        if outcome.flaw == SOUND:
-            own = _unpadded(final, at, len(jobs[job].start.count))
-            outcomes[job] = outcome._replace(parameters=own)
-    return [outcomes[job] for job in range(len(jobs))]
+def likelihoods_of(fits: list[Outcome], rows: Rows, setting: Setting) -> list[Outcome]:
+    """Fits of one kind from other rows, unchanged but for their likelihoods on these."""
+    each = [densities_of(fit.parameters, setting.log_noise_density)[0] for fit in fits]
+    largest = max(own.constant.shape[1] for own in each)
+
+    def padded(own: Densities) -> Densities:
+        present = np.arange(largest) < own.constant.shape[1]
+        source = np.arange(largest) * present
+        whiten = own.whiten if is_shared(own) else own.whiten[:, source]
+        constant = np.where(present, own.constant[:, source], -np.inf)
+        return Densities(own.centre[:, source], whiten, own.bias[:, source], constant, own.noise)
+
+    batch = Densities(*map(np.concatenate, zip(*map(padded, each), strict=True)))
+    found = rows.sweep(batch, moments=False)
+    return [
+        fit._replace(converged=False, finished=False, loglik=loglik, classified=classified)
+        for fit, loglik, classified in zip(fits, found.loglik, found.classified, strict=True)
+    ]
 
 
-def _restore(new: tuple[Array, ...], old: tuple[Array, ...], which: Array) -> None:
-    for target, values in zip(new, old, strict=True):
-        put(target, which, array_namespace(which).take(values, which, axis=0))
+def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Setting) -> _Step:
+    (data, noise), present, prior = point, layout.present, setting.prior
+    mode = data if prior is None else prior.applied(data, layout.strengths, present)
+    # Common axes need only gain, so they get about the time of a pass. With tol=0 they are exact.
+    turns = 2 + int(rows.count / ROWS_PER_TURN) if setting.tol else MOST_ITERATIONS
+    inner_tol = max(INNER_TOL * setting.tol, TIGHTEST)
+    problem = Problem(mode.count, present, inner_tol, min(turns, MOST_ITERATIONS))
+    solution = solve(layout.model.tolist(), mode, problem, last)
+    parameters = parameters_of(data.count, noise, present, mode, solution.covariance)
+    densities, usable = densities_of(parameters, setting.log_noise_density)
+    flaw = flaws(data, densities, usable, setting.narrowest_spread, setting.row_weight)
+
+    moments = rows.sweep(densities)
+    new = _summaries(densities, *moments[:3], present)
+    if (again := np.flatnonzero(_needs_recentring(new) & (flaw == SOUND))).size:
+        moved = _recentred(_take(densities, again), new.residue[again])
+        exact = _summaries(moved, *rows.sweep(moved)[:3], present[again])
+        for field, values in zip(new, exact, strict=True):
+            field[again] = values
+    objective = moments.loglik
+    if prior is not None:
+        objective = objective + prior.log_density(densities, layout.strengths, present)
+    likelihoods = moments.loglik, moments.classified, objective
+    return _Step(flaw, parameters, solution, densities.whiten, *likelihoods, new, moments.noise)
 
 
-def _next_blind(models: list[str], spent: np.ndarray, unsettled: np.ndarray) -> dict[str, int]:
-    """For each model, as many iterations as its slowest fit has had, or twice that if it is not
-    done. Each M-step starts from the last, so the number seldom grows."""
-    blind = dict.fromkeys(models, 1)
-    for model, wanted in zip(models, (spent * (1 + unsettled)).tolist(), strict=True):
-        blind[model] = min(max(blind[model], int(wanted)), MOST_ITERATIONS)
-    return blind
+def _summaries(
+    densities: Densities,
+    count: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    present: np.ndarray,
+) -> Summary:
+    """From moments about the components' centres, to means and scatter; padded again."""
+    source = np.arange(len(present))[:, None], np.arange(present.shape[1]) * (present > 0)
+    count, centre = count[source], densities.centre[source]
+    shift = first[source] / count[..., None]
+    if is_shared(densities):
+        return Summary(count, centre, shift, second - (first.mT @ shift)[:, None])
+    scatter = second[source] - outer_like(first[source], shift, second.ndim == 4)
+    return Summary(count, centre, shift, scatter)
 
 
-def _stack(jobs: list[Job], setting: Setting) -> tuple[_State, Summary]:
-    sizes = [len(job.start.count) for job in jobs]
+def _needs_recentring(data: Summary) -> np.ndarray:
+    squares = np.linalg.diagonal(data.scatter) if data.scatter.ndim == 4 else data.scatter
+    return np.any(data.count[..., None] * data.residue**2 > CANCELLATION * squares, axis=(1, 2))
+
+
+def _recentred(densities: Densities, shift: np.ndarray) -> Densities:
+    """The same densities, about centres that have moved by `shift`."""
+    centre, whiten = densities.centre + shift, densities.whiten
+    moved = centre - densities.centre
+    lost = (whiten @ moved[..., None])[..., 0] if whiten.ndim == 4 else whiten * moved
+    return densities._replace(centre=centre, bias=densities.bias - lost)
+
+
+def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]:
+    models, sizes = [job.model for job in jobs], [job.size for job in jobs]
     present = np.arange(max(sizes)) < np.array(sizes)[:, None]
-    source = np.arange(max(sizes)) * present
-    starts = [_take(job.start, own) for job, own in zip(jobs, source, strict=True)]
+    padded = map(_padded, jobs, np.arange(max(sizes)) * present)
+    groups, volume, axes = zip(*padded, strict=True)
+    data = Summary(*map(np.stack, zip(*groups, strict=True)))
     strengths = np.zeros((len(jobs), 2))
     if setting.prior is not None:
-        strengths = setting.prior.strengths([job.model for job in jobs], sizes)
-    noise, loglik = np.array([job.noise for job in jobs]), np.full(len(jobs), -np.inf)
-    place = setting.backend.asarray
-    state = _State(*map(place, (present.astype(float), source, strengths, noise, loglik)))
-    return state, Summary(*(place(np.stack(field)) for field in zip(*starts, strict=True)))
+        strengths = setting.prior.strengths(models, sizes)
+    penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
+    layout = _Layout(
+        np.arange(len(jobs)), np.array(models), present.astype(float), strengths, penalty
+    )
+    return layout, (data, noise), Solution(data.scatter, np.stack(volume), np.stack(axes))
 
 
-def _take(bundle: Bundle, which: Array) -> Bundle:
-    xp = array_namespace(which)
-    return type(bundle)(*(xp.take(field, which, axis=0) for field in bundle))
+def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarray]:
+    """The job's groups, with the scatter that its model reads, and its M-step's first guess."""
+    (count, centre, residue, scatter), _, volume, axes = job.start
+    if job.model == SHARED:
+        own = scatter.sum(axis=0, keepdims=True)
+    elif job.model not in FULL and scatter.ndim == 3:
+        own = np.linalg.diagonal(scatter)[source]
+    else:
+        own = scatter[source]
+    if not has_common_axes(job.model):
+        axes = np.zeros_like(own[0])
+    elif axes is None:
+        axes = axes_of(finite_or_identity(scatter.sum(axis=0))[0]).axes
+    groups = Summary(count[source], centre[source], residue[source], own)
+    return groups, np.ones(len(source)) if volume is None else volume[source], axes
 
 
-def _unpadded(parameters: Parameters, at: int, size: int) -> Parameters:
-    fields = (x[at : at + 1, :size] if x.ndim > 1 else x[at : at + 1] for x in parameters)
-    return Parameters(*(field.copy() for field in fields))
+def _outcome(
+    now: _Step, at: int, size: int, steps: int, converged: bool, finished: bool
+) -> Outcome | Failure:
+    if now.flaw[at] != SOUND:
+        return Failure(int(now.flaw[at]), steps)
+    fields = (x[at : at + 1, :size] if x.ndim > 1 else x[at : at + 1] for x in now.parameters)
+    parameters = Parameters(*(field.copy() for field in fields))
+    groups = Summary(*(field[at, :size].copy() for field in now.data))
+    guess = now.solution.volume[at, :size].copy(), now.solution.axes[at].copy()
+    likelihoods = float(now.loglik[at]), float(now.classified[at])
+    resume = Start(groups, float(now.noise[at]), *guess)
+    return Outcome(steps, converged, finished, *likelihoods, parameters, resume)
 
 
-def _blurred(data: Summary, shift: Array) -> Array:
-    xp, scatter = array_namespace(shift), data.scatter
-    variance = (xp.linalg.diagonal(scatter) if scatter.ndim == 4 else scatter) / data.count[
-        ..., None
-    ]
-    return xp.any(shift * shift > CANCELLATION * variance, axis=(1, 2))
+def _rebuilt(like: Any, fields: Iterator[Any]) -> Any:
+    return type(like)(*fields) if hasattr(like, "_fields") else type(like)(fields)
 
 
-def _sharpen(
-    data: Summary, which: Array, densities: Densities, shift: Array, state: _State, setting: Setting
-) -> None:
-    """Take some mixtures' moments again, in place, about their new means."""
-    old = _take(densities, which)
-    centre = old.centre + setting.backend.xp.take(shift, which, axis=0)
-    moved = centre - old.centre
-    lost = (old.whiten @ moved[..., None])[..., 0] if old.whiten.ndim == 4 else old.whiten * moved
-    again = old._replace(centre=centre, bias=old.bias - lost)
-    for field, values in zip(
-        data, _summaries(again, setting.sweep(again), _take(state, which))[0], strict=True
-    ):
-        put(field, which, values)
+def _take(bundle: Any, which: np.ndarray) -> Any:
+    """Some of the mixtures, from arrays or nested tuples and lists of them."""
+    if isinstance(bundle, np.ndarray):
+        return bundle[which]
+    return _rebuilt(bundle, (_take(field, which) for field in bundle))
 
 
-def _summaries(densities: Densities, moments: Moments, state: _State) -> tuple[Summary, Array]:
-    xp = array_namespace(state.source)
-    fits, size = state.source.shape
-    flat = xp.reshape(state.source + size * indices(fits, state.source)[:, None], (-1,))
-
-    def padded(x: Array) -> Array:
-        return xp.reshape(xp.take(xp.reshape(x, (fits * size, -1)), flat, axis=0), x.shape)
-
-    count, first, second, centre = map(padded, (*moments[:3], densities.centre))
-    shift = first / count[..., None]
-    return Summary(count, centre, shift, second - outer_like(first, shift, second.ndim == 4)), shift
+def _where(mask: np.ndarray, a: Any, b: Any) -> Any:
+    """Each mixture from `a` where `mask` is true, and otherwise from `b`."""
+    if not mask.any():
+        return b
+    if isinstance(a, np.ndarray):
+        return np.where(mask.reshape(-1, *[1] * (a.ndim - 1)), a, b)
+    return _rebuilt(a, (_where(mask, *pair) for pair in zip(a, b, strict=True)))

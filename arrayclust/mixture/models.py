@@ -26,6 +26,8 @@ FULL = {
     "EVV": "ellipsoidal, equal volume",
     "VVV": "ellipsoidal, varying volume, shape and orientation",
 }
+# The one model whose components all have the same full covariance.
+SHARED = "EEE"
 ONE_COLUMN = {"E": "one column, equal variance", "V": "one column, varying variance"}
 DESCRIPTIONS = DIAGONAL | FULL | ONE_COLUMN
 # Fraley and Raftery give no prior for these, and R leaves them out of a search that has one.

@@ -22,7 +22,10 @@ SOUND, EMPTIED, SINGULAR, COLLAPSED = range(4)
 
 
 class Parameters(NamedTuple):
-    """F mixtures; the means are `centre` + `residue`. `covariance` may be only the diagonals."""
+    """F mixtures; the means are `centre` + `residue`.
+
+    `covariance` may be only the diagonals, or (F, 1, d, d) where the components share it.
+    """
 
     proportion: Array
     noise: Array
@@ -31,16 +34,12 @@ class Parameters(NamedTuple):
     covariance: Array
 
 
-def solve(
-    models: list[str], data: Summary, problem: Problem, last: Solution, blind: dict[str, int]
-) -> Solution:
-    """The covariances of mixtures that are listed model by model, each with its `blind`."""
+def solve(models: list[str], data: Summary, problem: Problem, last: Solution) -> Solution:
+    """The covariances of mixtures that are listed model by model."""
     xp, parts, start = array_namespace(data.count), [], 0
     for model, run in groupby(models):
         rows = slice(start, start := start + len(list(run)))
-        own = problem._replace(
-            count=problem.count[rows, :], present=problem.present[rows, :], blind=blind[model]
-        )
+        own = problem._replace(count=problem.count[rows, :], present=problem.present[rows, :])
         parts.append(
             maximise(model, data.scatter[rows, ...], own, Solution(*(x[rows, ...] for x in last)))
         )

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.arrays import to_host
 from arrayclust.backend.errors import choose
 from arrayclust.backend.linalg import factor
-from arrayclust.backend.selection import home, is_backend_array
+from arrayclust.backend.selection import is_backend_array
+from arrayclust.kernels.operands import Densities
 from arrayclust.table.scaling import Scaling
 from arrayclust.table.summary import Summary, outer_like
 
@@ -50,20 +50,37 @@ class Prior:
         """`_terms` for each mixture, as an (F, 2) array."""
         return np.array([self._terms(*pair) for pair in zip(models, sizes, strict=True)])
 
-    def applied(self, data: Summary, strengths: Array) -> Summary:
-        """The summaries whose maximum-likelihood parameters are the posterior mode."""
-        xp, full = array_namespace(strengths), data.scatter.ndim == 4
+    def _scale(self, full: bool) -> np.ndarray:
         variances = self.scale if self.scale.ndim == 1 else np.diag(self.scale)
         if full:
-            scale = np.diag(variances) if self.scale.ndim == 1 else self.scale
-        else:
-            scale = variances if self.given else np.full_like(variances, variances.mean())
-        mean, scale = (home(strengths).asarray(x) for x in (self.mean, scale))
-        away = (mean - data.centre) - data.residue
+            return np.diag(variances) if self.scale.ndim == 1 else self.scale
+        return variances if self.given else np.full_like(variances, variances.mean())
+
+    def applied(self, data: Summary, strengths: np.ndarray, present: np.ndarray) -> Summary:
+        """The summaries whose maximum-likelihood parameters are the posterior mode."""
+        full = data.scatter.ndim == 4
+        away = (self.mean - data.centre) - data.residue
         pull = away * (self.shrinkage / (self.shrinkage + data.count))[..., None]
-        added = xp.reshape(strengths[:, 0], (-1,) + (1,) * (data.scatter.ndim - 1)) * scale
-        scatter = data.scatter + added + outer_like(pull * data.count[..., None], away, full)
-        return Summary(data.count + strengths[:, 1:], data.centre, data.residue + pull, scatter)
+        added = np.multiply.outer(strengths[:, :1], self._scale(full))
+        added = added + outer_like(pull * data.count[..., None], away, full)
+        if added.shape != data.scatter.shape:
+            added = np.sum(added * present[..., None, None], axis=1, keepdims=True)
+        count = data.count + strengths[:, 1:]
+        return Summary(count, data.centre, data.residue + pull, data.scatter + added)
+
+    def log_density(
+        self, densities: Densities, strengths: np.ndarray, present: np.ndarray
+    ) -> np.ndarray:
+        """For each mixture, up to a constant. EM raises its sum with the log-likelihood."""
+        whiten, away = densities.whiten, self.mean - densities.centre
+        if whiten.ndim == 4:
+            white, diagonal = (whiten @ away[..., None])[..., 0], np.linalg.diagonal(whiten)
+            trace = np.sum(whiten @ self._scale(True) * whiten, axis=(-2, -1))
+        else:
+            white, diagonal, trace = whiten * away, whiten, whiten**2 @ self._scale(False)
+        each = strengths[:, 1:] * np.log(diagonal).sum(axis=-1) - strengths[:, :1] * trace / 2
+        each = each - self.shrinkage / 2 * np.sum((white - densities.bias) ** 2, axis=-1)
+        return np.sum(each * present, axis=1)
 
 
 def read_prior(given: Any, whole: Summary, scaling: Scaling | None) -> Prior | None:

@@ -13,7 +13,7 @@ from arrayclust.backend.pickling import HostPickled, Savable
 from arrayclust.backend.selection import home, host, select
 from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.models import DESCRIPTIONS
-from arrayclust.mixture.scores import ScoreTable
+from arrayclust.mixture.scores import ScoreTable, census
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.table import measurements
 from arrayclust.table.text import Text, aligned
@@ -168,9 +168,10 @@ class Mixture(HostPickled, Savable):
             f"parameters; {self.n_iter} EM steps on {self.backend}",
             f"  log-likelihood {self.loglik:.3f}, BIC {self.bic:.3f}, ICL {self.icl:.3f}",
         ]
-        if rivals := table.top(4)[1:]:
+        if rivals := [cell for cell in table.top(4)[1:] if cell[:2] not in table.overfitted]:
             behind = (f"{m},{g} ({value - table.top(1)[0][2]:.2f})" for m, g, value in rivals)
             lines.append(f"  next by {table.criterion}: {', '.join(behind)}")
+        lines += [f"  {line}" for line in census(table)]
         groups = [*map(str, range(size)), *["noise"] * has_noise]
         shares = [*self.proportions, self.noise_proportion]
         rows = [[f"{c:,}", f"{p:.3f}"] for c, p in zip(np.roll(counts, -1), shares, strict=True)]

@@ -1,49 +1,27 @@
-"""Plane rotations that bring several scatter matrices nearer to common axes."""
+"""Rotations that bring several scatter matrices nearer to common axes."""
 
-from functools import lru_cache
-from typing import NamedTuple
-
-import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, indices
-from arrayclust.backend.selection import Backend, home
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.linalg import identity
 
 
-class Pairing(NamedTuple):
-    """Each axis's `partner` (itself if it sits out); and as masks, the diagonal and the pairs."""
+def best_angles(turned: Array, precision: Array) -> Array:
+    """For each pair of axes alone, the angle that minimises the sum of diag(turned) * precision.
 
-    partner: Array
-    own: Array
-    paired: Array
-
-
-def pairings(like: Array) -> list[Pairing]:
-    """Rounds of disjoint pairs in which every two axes meet once."""
-    return _pairings(like.shape[-1], home(like))
-
-
-@lru_cache(maxsize=4)
-def _pairings(d: int, backend: Backend) -> list[Pairing]:
-    odd = d - 1 + d % 2
-    rounds = []
-    for turn in range(odd):
-        partner = (2 * turn - np.arange(d)) % odd
-        if d > odd:
-            partner[turn], partner[-1] = d - 1, turn
-        placed = backend.asarray(partner)
-        axis = indices(d, placed)[:, None]
-        rounds.append(Pairing(placed, axis == axis.T, axis == placed))
-    return rounds
-
-
-def rotation(turned: Array, precision: Array, pairing: Pairing) -> Array:
-    """The (F, d, d) turn of each pair that minimises the sum of diag(turned) * precision."""
-    xp, partner = array_namespace(turned), pairing.partner
+    `turned` is (F, G, d, d) and `precision` (F, G, d). The result is (F, d, d) and antisymmetric.
+    """
+    xp = array_namespace(turned)
     diagonal = xp.linalg.diagonal(turned)
-    across = xp.sum(xp.where(pairing.paired, turned, 0.0), axis=-2)
-    contrast = xp.take(precision, partner, axis=-1) - precision
+    contrast = precision[..., None] - precision[..., None, :]
     # Turning a pair by t changes the sum by -(even cos 2t + odd sin 2t).
-    even = xp.sum(contrast * (diagonal - xp.take(diagonal, partner, axis=-1)), axis=1) / 2
-    angle = xp.atan2(xp.sum(contrast * across, axis=1), even)[:, None, :] / 2
-    return xp.where(pairing.own, xp.cos(angle), xp.where(pairing.paired, xp.sin(angle), 0.0))
+    even = xp.sum(contrast * (diagonal[..., None, :] - diagonal[..., None]), axis=1) / 2
+    angles = xp.triu(xp.atan2(xp.sum(contrast * turned, axis=1), even) / 2, k=1)
+    return angles - angles.mT
+
+
+def rotation(angles: Array) -> Array:
+    """Cayley's orthogonal matrix: it turns a pair of axes by its angle if no other pair turns."""
+    xp = array_namespace(angles)
+    half, one = xp.tan(angles / 2), identity(angles)
+    return xp.linalg.solve(one - half, one + half)

@@ -1,6 +1,9 @@
 """The table of BIC or ICL values from a search."""
 
 import math
+import re
+from collections import Counter
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -8,12 +11,30 @@ import numpy as np
 
 from arrayclust.table.output import Library, new_frame
 
+_MARKS = {"*": "best", "-": "failed", "!": "overfitted", "~": "unpolished"}
+# The commonest causes of failure that a summary lists.
+MOST_CAUSES = 3
+
 
 class ScoreTable:
-    """`table[model, n_components]` is a float, larger being better; NaN for a failed fit.
+    """The BIC or ICL of each fit: `table[model, n_components]`. Larger is better.
 
-    `values` is the (sizes, models) array, and `reasons` says why each failed fit failed.
+    Attributes
+    ----------
+    values : ndarray of shape (sizes, models)
+        NaN for a failed fit.
+    reasons : dict
+        Why each failed (model, n_components) failed.
+    overfitted : list of (model, n_components)
+        Fits whose score may be chance. They cannot beat a sound fit.
+    unpolished : list of (model, n_components)
+        Fits that were too far behind to be run to their end. The score is exact for the parameters
+        that they had reached.
     """
+
+    # Files from before version 0.2 have no marks.
+    overfitted: Sequence[tuple[str, int]] = ()
+    unpolished: Sequence[tuple[str, int]] = ()
 
     def __init__(
         self,
@@ -22,9 +43,12 @@ class ScoreTable:
         n_components: list[int],
         values: np.ndarray,
         reasons: dict[tuple[str, int], str],
+        overfitted: list[tuple[str, int]],
+        unpolished: list[tuple[str, int]],
     ) -> None:
         self.criterion, self.models, self.n_components = criterion, models, n_components
         self.values, self.reasons = values, reasons
+        self.overfitted, self.unpolished = overfitted, unpolished
 
     def __getitem__(self, cell: tuple[str, int]) -> float:
         is_pair = isinstance(cell, tuple) and len(cell) == 2
@@ -36,45 +60,72 @@ class ScoreTable:
         return float(self.values[self.n_components.index(cell[1]), self.models.index(cell[0])])
 
     def top(self, count: int = 3) -> list[tuple[str, int, float]]:
-        """The best fits as (model, n_components, value). Ties go to the smaller and the earlier."""
+        """The best fits as (model, n_components, value), sound ones before overfitted ones.
+
+        Ties go to the smaller and the earlier.
+        """
         cells = [(m, size, self[m, size]) for size in self.n_components for m in self.models]
-        return sorted((c for c in cells if not math.isnan(c[2])), key=lambda c: -c[2])[:count]
+        fitted = (cell for cell in cells if not math.isnan(cell[2]))
+        return sorted(fitted, key=lambda cell: (cell[:2] in self.overfitted, -cell[2]))[:count]
 
     def to_frame(self, library: Library = "pandas") -> Any:
         """A "pandas", "polars" or "pyarrow" table: a row for each size, a column a model."""
         columns = zip(self.models, self.values.T, strict=True)
         return new_frame("n_components", self.n_components, [*columns], library)
 
+    def _marks(self) -> dict[tuple[str, int], str]:
+        marks = dict.fromkeys(self.unpolished, "~") | dict.fromkeys(self.overfitted, "!")
+        return marks | {self.top(1)[0][:2]: "*"}
+
     def _texts(self, model: str) -> list[str]:
         digits = 0 if np.nanmax(np.abs(self.values)) >= 1e5 else 1
         values = (self[model, size] for size in self.n_components)
         return ["-" if math.isnan(value) else f"{value:.{digits}f}" for value in values]
 
+    def _title(self, marks: set[str]) -> str:
+        marks = marks | {"-"} if self.reasons else marks
+        key = ", ".join(f"{mark} {word}" for mark, word in _MARKS.items() if mark in marks)
+        title = f"{self.criterion} by model and number of components"
+        return f"{title} ({key})" if key else title
+
     def __repr__(self) -> str:
-        best = self.top(1)[0][:2]
+        marks = self._marks()
         width = max(len(text) for model in self.models for text in self._texts(model)) + 2
-        lines = [f"{self.criterion} by model and number of components (* best, - failed)"]
+        lines = [self._title({*marks.values()})]
         # Models go down the page, so that the default search fits a terminal.
         lines.append(" " * 3 + "".join(f"{size:>{width - 1}} " for size in self.n_components))
         for model in self.models:
-            marks = ("*" if (model, size) == best else " " for size in self.n_components)
-            cells = (
-                f"{t + mark:>{width}}" for t, mark in zip(self._texts(model), marks, strict=True)
-            )
-            lines.append(f"{model:3}{''.join(cells)}")
+            cells = zip(self.n_components, self._texts(model), strict=True)
+            texts = (f"{text + marks.get((model, size), ' '):>{width}}" for size, text in cells)
+            lines.append(f"{model:3}{''.join(texts)}")
         return "\n".join(line.rstrip() for line in lines)
 
     def _repr_html_(self) -> str:
-        best = self.top(1)[0][:2]
+        marks = self._marks()
         rows = ["<th></th>" + "".join(f"<th>{size}</th>" for size in self.n_components)]
         for model in self.models:
             cells = [f"<th>{model}</th>"]
             for size, text in zip(self.n_components, self._texts(model), strict=True):
-                reason = self.reasons.get((model, size))
+                reason, mark = self.reasons.get((model, size)), marks.get((model, size), "")
                 title = f' title="{escape(reason)}"' if reason else ""
-                cells.append(
-                    f"<td{title}>{f'<b>{text}</b>' if (model, size) == best else text}</td>"
-                )
+                cells.append(f"<td{title}>{f'<b>{text}</b>' if mark == '*' else text + mark}</td>")
             rows.append("".join(cells))
-        caption = f"<caption>{self.criterion} by model and number of components</caption>"
+        caption = f"<caption>{self._title({*marks.values()} - {'*'})}</caption>"
         return f"<table>{caption}{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+
+def census(table: ScoreTable) -> list[str]:
+    """Lines that say how many fits failed and why, and how many are marked."""
+    counts = map(len, (table.reasons, table.overfitted, table.unpolished))
+    words = zip(counts, ("failed", "overfitted", "unpolished"), strict=True)
+    if not (found := [f"{count} {word}" for count, word in words if count]):
+        return []
+    # A reason begins with what is particular to its fit.
+    particular = re.compile(r"^(degenerate at step \d+: |\d+ components, but )")
+    causes = Counter(particular.sub("", reason) for reason in table.reasons.values())
+    listed = causes.most_common(MOST_CAUSES)
+    lines = [f"of {table.values.size} fits: {', '.join(found)}"]
+    lines += [f"  {count} failed: {cause}" for cause, count in listed]
+    if rest := causes.total() - sum(count for _, count in listed):
+        lines.append(f"  {rest} failed in other ways: see bic_table.reasons")
+    return lines

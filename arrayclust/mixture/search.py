@@ -1,92 +1,166 @@
-"""Fitting every model at every size from every start, and keeping the best of each."""
+"""What a search needs at hand: its cells, its starts, and boards on the table or on samples."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
 
 import numpy as np
 
-from arrayclust.mixture.em import Job, Outcome, Setting, run_em
-from arrayclust.mixture.models import FULL, fitted_as, parameter_count
-from arrayclust.mixture.parameters import SOUND, Parameters
-from arrayclust.mixture.starts import Partition
+from arrayclust.kernels import host_primitives, mixture_work, primitives
+from arrayclust.mixture import starts
+from arrayclust.mixture.board import Board, Cell, Fit
+from arrayclust.mixture.em import Failure, Setting, Start
+from arrayclust.mixture.inputs import Request
+from arrayclust.mixture.models import FULL, SHARED, fitted_as
+from arrayclust.mixture.noise import without_likely_noise
+from arrayclust.mixture.passes import Rows
+from arrayclust.mixture.starts import Partition, Sample
+from arrayclust.table.summary import Summary, summarise
 
-# The most covariance cells in one batch of fits.
-BATCH_CELLS = 2**21
+# Whether R's start degenerates on a large table is partly the luck of its sample, so it gets more.
+RETRIES = 2
+# Beyond this, a lead in score (half of BIC) is very strong evidence (Kass and Raftery 1995).
+CLOSE = 5.0
 
-Cell = tuple[str, int]
+# Each cell's fit on all rows, or how it failed. A cell with no start is missing.
+Results = dict[Cell, Fit | Failure]
 
 
 @dataclass
 class Search:
-    """`noise_share` is the noise's part of every start."""
+    """`sample` is the one for R's start. `advance` takes the share done of one run of a board."""
 
+    request: Request
     models: list[str]
-    sizes: list[int]
     setting: Setting
-    noise_share: float
-    best: dict[Cell, Outcome] = field(default_factory=dict)
+    whole: Summary
+    sample: Sample
+    by_icl: bool
+    rng: np.random.Generator
+    advance: Callable[[float], object]
 
-    def outcome(self, model: str, size: int) -> Outcome | None:
-        """The best fit so far; None if there was no start."""
-        if size:
-            return self.best.get((fitted_as(model, size), size))
-        loglik = self.setting.total_weight * self.setting.log_noise_density
-        none = np.empty((1, 0, len(self.setting.narrowest_spread)))
-        only_noise = Parameters(none[..., 0], np.ones(1), none, none, none)
-        return Outcome(SOUND, 0, True, loglik, loglik, only_noise)
+    @cached_property
+    def cells(self) -> list[Cell]:
+        sizes = [size for size in self.request.sizes if 0 < size <= len(self.sample.x)]
+        return sorted({(fitted_as(model, size), size) for model in self.models for size in sizes})
 
-    def promising_failures(self) -> list[Cell]:
-        """The failed fits of models that led at the last size where they did not fail."""
-        d, log_n = len(self.setting.narrowest_spread), math.log(self.setting.total_weight)
-        bic = {
-            cell: 2 * fit.loglik - parameter_count(*cell, d, False) * log_n
-            for cell, fit in self.best.items()
-            if fit.flaw == SOUND and cell[1] > 1
-        }
+    @cached_property
+    def full(self) -> bool:
+        return any(model in FULL for model in self.models)
 
-        def led(model: str, size: int) -> bool:
-            last = max((g for m, g in bic if m == model and g < size), default=0)
-            return not last or bic[model, last] == max(v for (_, g), v in bic.items() if g == last)
+    @cached_property
+    def run(self) -> ModuleType:
+        (n, d), components = self.request.x.shape, sum(size for _, size in self.cells)
+        return primitives(self.request.backend, mixture_work(n, components, d))
 
-        return sorted(cell for cell in self.best if cell[1] > 1 and cell not in bic and led(*cell))
+    @cached_property
+    def on_host(self) -> ModuleType:
+        (n, d), components = self.request.x.shape, sum(size for _, size in self.cells)
+        return host_primitives(self.request.backend, mixture_work(n, components, d))
 
-    def run(
-        self,
-        starts: dict[int, Partition],
-        advance: Callable[[int], object],
-        only: list[Cell] | None = None,
-    ) -> None:
-        """Fit from one start for each size. Advances by the size for each model."""
-        cells = sorted({(fitted_as(model, size), size) for model in self.models for size in starts})
-        cells = [cell for cell in cells if only is None or cell in only]
+    def board(self, sample: Sample | None = None) -> Board:
+        """An empty board on this sample, or on the table where it lies."""
+        request = self.request
+        if sample is None:
+            rows = Rows(request.x, request.weight, self.run, self.whole, request.total_weight)
+        else:
+            place, (x, weight) = request.backend.asarray, sample[:2]
+            shared = SHARED in self.models
+            whole = self.whole if sample.whole else summarise(x, weight, full=shared)
+            draws = weight.sum() if sample.inflation is None else np.sum(weight / sample.inflation)
+            placed = None if (weight == 1).all() else place(weight)
+            rows = Rows(place(x), placed, self.run, whole, float(draws))
+        return Board(rows, sample, self.setting, self.by_icl, self.advance)
 
-        def on_end(job: Job) -> None:
-            size = len(job.start.count)
-            advance(size * [fitted_as(name, size) for name in self.models].count(job.model))
+    def _without_noise(self, sample: Sample) -> Sample:
+        if self.request.noise_share and self.request.not_noise is None:
+            return without_likely_noise(sample, keep=max(size for _, size in self.cells))
+        return sample
 
-        for full in (False, True):
-            wanted = [cell for cell in cells if (cell[0] in FULL) == full]
-            for batch in _batches(self._jobs(wanted, starts, full)):
-                for job, outcome in zip(batch, run_em(batch, self.setting, on_end), strict=True):
-                    cell = job.model, len(job.start.count)
-                    old = self.best.setdefault(cell, outcome)
-                    if outcome.flaw == SOUND and not outcome.loglik <= old.loglik:
-                        self.best[cell] = outcome
+    def _starts(self, sizes: list[int], partitions: Iterable[Partition | None]) -> dict[int, Start]:
+        odds = self.request.noise_share / (1 - self.request.noise_share)
+        pairs = zip(sizes, partitions, strict=True)
+        groups = {size: own.summaries(size, full=self.full) for size, own in pairs if own}
+        return {size: Start(own, odds * own.count.sum()) for size, own in groups.items()}
 
-    def _jobs(self, wanted: list[Cell], starts: dict[int, Partition], full: bool) -> list[Job]:
-        summaries = {g: starts[g].summaries(g, full=full) for g in {size for _, size in wanted}}
-        odds = self.noise_share / (1 - self.noise_share)
-        return [Job(model, summaries[g], odds * summaries[g].count.sum()) for model, g in wanted]
+    def _another_sample(self) -> Sample:
+        if self.sample.whole:
+            return self.sample
+        request, count = self.request, int(self.sample.weight.sum())
+        return starts.draw(request.x, request.host_weight, request.not_noise, count, self.rng)
+
+    def _agglomerated(self, sample: Sample, sizes: list[int]) -> dict[int, Start]:
+        return self._starts(sizes, starts.default_partitions(self._without_noise(sample), sizes))
+
+    @cached_property
+    def _first_starts(self) -> dict[int, Start]:
+        request = self.request
+        if request.labels is None:
+            return self._agglomerated(self.sample, _sizes(self.cells))
+        return self._starts(request.sizes, [Partition(request.x, request.weight, request.labels)])
+
+    def first(self, cells: list[Cell]) -> list[tuple[str, Start]]:
+        """For these cells, the caller's start or else R's."""
+        return _for_cells(cells, self._first_starts)
+
+    def kmeans(
+        self, cells: list[Cell], view: str, sample: Sample | None = None
+    ) -> list[tuple[str, Start]]:
+        """New starts from K-means on this sample, or on another like R's."""
+        if sample is None or self.request.noise_share:
+            sample = self._without_noise(self._another_sample())
+        elif not sample.whole:
+            sample = Sample(sample.x, sample.weight / sample.weight.mean(), whole=False)
+        sizes = [size for size in _sizes(cells) if size > 1]
+        partitions = starts.kmeans_partitions(sample, sizes, view, self.rng, self.on_host)
+        return _for_cells(cells, self._starts(sizes, partitions))
+
+    def from_fixed_starts(self, count: int) -> Results:
+        """Every cell to its end on all rows, from the first start and `count` - 1 of K-means."""
+        board = self.board()
+        first = board.run(self.first(self.cells))
+        for _ in range(0 if self.sample.whole or self.request.labels is not None else RETRIES):
+            if failed := self.failed_beside_leader(board):
+                again = self._agglomerated(self._another_sample(), _sizes(failed))
+                board.run(_for_cells(failed, again))
+        for i in range(count - 1):
+            board.run(self.kmeans(self.cells, starts.VIEWS[i % len(starts.VIEWS)]))
+        return results_of(board, first)
+
+    def failed_beside_leader(self, board: Board) -> list[Cell]:
+        """The cells without a fit that have the leader's model; all of them if none leads."""
+        models = [fit.cell[0] for fit in board.ranking()[:1]] or [model for model, _ in self.cells]
+        return [cell for cell in self.cells if cell not in board.fits and cell[0] in models]
 
 
-def _batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
-    batch: list[Job] = []
-    for job in jobs:
-        largest = max(other.start.scatter.size for other in [*batch, job])
-        if batch and (len(batch) + 1) * largest > BATCH_CELLS:
-            yield batch
-            batch = []
-        batch.append(job)
-    if batch:
-        yield batch
+def _for_cells(cells: list[Cell], by_size: dict[int, Start]) -> list[tuple[str, Start]]:
+    return [(model, by_size[size]) for model, size in cells if size in by_size]
+
+
+def results_of(board: Board, first: list[Fit]) -> Results:
+    """Each cell's best fit, given the fits from the `first` start."""
+    ranking = _without_lucky_leaders(board, first)
+    best = {fit.cell: fit for fit in ranking}
+    # No cell but the winner's shows less than the first start gave it, even if that is overfitted.
+    for fit in first:
+        if fit.overfitted and fit.cell != ranking[0].cell and fit.merit > best[fit.cell].merit:
+            best[fit.cell] = fit
+    return {**board.failures, **best}
+
+
+def _without_lucky_leaders(board: Board, first: list[Fit]) -> list[Fit]:
+    """The ranking, with a slight lead for more components than the first start chose marked as
+    overfitted. More components have more optima, so the best of many starts flatters them."""
+    ranking = board.ranking()
+    if not (chosen := max((f for f in first if not f.overfitted), key=board.score, default=None)):
+        return ranking
+    smaller = next(fit for fit in ranking if fit.cell[1] <= chosen.cell[1])
+    if board.score(ranking[0]) - board.score(smaller) > CLOSE:
+        return ranking
+    at = [fit.cell for fit in ranking].index(smaller.cell)
+    return ranking[at:] + [fit._replace(overfitted=True) for fit in ranking[:at]]
+
+
+def _sizes(cells: list[Cell]) -> list[int]:
+    return sorted({size for _, size in cells})

@@ -1,31 +1,43 @@
 """Where EM begins: partitions of a sample of the rows, on the host."""
 
 from collections.abc import Iterator
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.chunks import beside, rows_on_host
+from arrayclust.backend.chunks import beside
 from arrayclust.backend.linalg import factor
 from arrayclust.mixture.agglomeration import agglomerate, cut, rotated
 from arrayclust.mixture.parameters import ROUNDING
-from arrayclust.table.duplicates import distinct_rows
+from arrayclust.partition.lloyd import lloyd, settled
+from arrayclust.partition.passes import Rows, nearest_labels
+from arrayclust.partition.seeding import plus_plus
+from arrayclust.table.duplicates import distinct_rows, first_copies
 from arrayclust.table.labels import by_first_appearance
+from arrayclust.table.sampling import even_sample
 from arrayclust.table.summary import Summary, summarise
 
 SAMPLE_ROWS = 2000
-LLOYD_STEPS = 5
+# How K-means may see the columns.
+VIEWS = ("as given", "standardised", "rotated")
+# EM finishes the job, so K-means need not.
+LLOYD_STEPS, LLOYD_TOL = 20, 1e-3
 # Values this close, as a share of the typical spread, may be one value rounded in a few ways.
 TWINS, MOST_TWINS = 1e-6, 20
 
 
 class Sample(NamedTuple):
-    """Distinct rows and their weights. `whole` if they stand for every row exactly."""
+    """Distinct rows and their weights. `whole` if they stand for every row exactly.
+
+    In a stratified sample, `inflation` is the number of rows that one draw of each stands for.
+    """
 
     x: np.ndarray
     weight: np.ndarray
     whole: bool
+    inflation: np.ndarray | None = None
 
 
 class Partition(NamedTuple):
@@ -62,19 +74,12 @@ def draw(
 
     A weight acts as repeated rows would, so both give the same sample.
     """
-    n = x.shape[0]
     if among is not None:
         weight = among * (1.0 if weight is None else weight)
     if everything := distinct_rows(x, beside(x, weight), count):
         return Sample(*everything, whole=True)
-    # One row from each of `count` equal stretches of the total weight.
-    at = (np.arange(count) + rng.random(count)) / count
-    picks = (
-        at * n if weight is None else np.searchsorted(np.cumsum(weight), at * weight.sum(), "right")
-    )
-    sample = distinct_rows(rows_on_host(x, np.minimum(picks.astype(np.int64), n - 1)), None, count)
-    assert sample is not None
-    return Sample(*sample, whole=False)
+    drawn = even_sample(x, beside(x, weight), count, rng)
+    return Sample(drawn.x, np.round(drawn.weight / drawn.inflation), whole=False)
 
 
 def narrowest_spread(sample: Sample) -> np.ndarray:
@@ -99,7 +104,7 @@ def narrowest_spread(sample: Sample) -> np.ndarray:
 
 def default_partitions(sample: Sample, sizes: list[int]) -> Iterator[Partition]:
     """mclust's start for each size: quantiles of one column, else cuts of one agglomeration."""
-    x, weight, whole = sample
+    x, weight, whole, _ = sample
     if x.shape[1] == 1:
         labels = (_quantile_groups(x[:, 0], weight, size) for size in sizes)
     elif max(sizes) == 1:
@@ -126,26 +131,27 @@ def _quantile_groups(values: np.ndarray, weight: np.ndarray, size: int) -> np.nd
     return np.searchsorted(begins, np.argsort(order), "right")
 
 
-def random_partitions(
-    sample: Sample, sizes: list[int], rng: np.random.Generator
-) -> Iterator[Partition]:
-    """Further starts: a few steps of K-means on the rotated rows, from k-means++ centres."""
-    x, weight = rotated(sample.x, sample.weight), sample.weight
+def kmeans_partitions(
+    sample: Sample, sizes: list[int], view: str, rng: np.random.Generator, run: ModuleType
+) -> Iterator[Partition | None]:
+    """A run of K-means for each size; None where too few rows can be told apart."""
+    x = _viewed(sample, view)
+    rows, distinct = Rows(x, sample.weight, run, lambda _: None), len(np.unique(first_copies(x)))
     for size in sizes:
-        labels, nearest = np.zeros(len(x), dtype=np.int64), np.full(len(x), np.inf)
-        for label in range(size):
-            odds = weight * nearest if label else weight
-            centre = rng.choice(len(x), p=odds / odds.sum())
-            # The floor keeps distinct rows apart where rotating has rounded them together.
-            squares = np.maximum(np.sum((x - x[centre]) ** 2, axis=1), 1e-100)
-            squares[centre] = 0
-            labels, nearest = (
-                np.where(squares < nearest, label, labels),
-                np.minimum(squares, nearest),
-            )
-        for _ in range(LLOYD_STEPS):
-            shares = (labels == np.arange(size)[:, None]) * weight
-            centres = shares @ x / shares.sum(axis=1, keepdims=True)
-            moved = np.argmin(np.sum(centres**2, axis=1) - 2 * x @ centres.T, axis=1)
-            labels = moved if len(np.unique(moved)) == size else labels
-        yield Partition(sample.x, weight, labels, sample.whole)
+        if size > distinct:
+            yield None
+            continue
+        begun = settled(rows, plus_plus(x, sample.weight, size, rng, run))
+        centres = lloyd(rows, begun, LLOYD_TOL, LLOYD_STEPS).centres
+        yield Partition(sample.x, sample.weight, nearest_labels(run, centres, x), sample.whole)
+
+
+def _viewed(sample: Sample, view: str) -> np.ndarray:
+    x = rotated(sample.x, sample.weight) if view == "rotated" else sample.x
+    x = x - np.median(x, axis=0)
+    variances = np.average((x - np.average(x, 0, sample.weight)) ** 2, 0, sample.weight)
+    if view != "standardised":
+        variances = variances.max()
+    # Rounded, so that ties fall the same way whatever the table's unit.
+    x = x / np.sqrt(np.where(variances > 0, variances, 1))
+    return x.astype(np.float32).astype(np.float64)

@@ -11,36 +11,41 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import over_chunks, rows_on_host
 from arrayclust.backend.selection import home, host
+from arrayclust.mixture.board import Fit
 from arrayclust.mixture.distribution import Distribution
-from arrayclust.mixture.em import Outcome
-from arrayclust.mixture.inputs import Request
-from arrayclust.mixture.models import parameter_count
-from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, SOUND, unscaled
+from arrayclust.mixture.em import Failure, Outcome, Start
+from arrayclust.mixture.models import fitted_as, parameter_count
+from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, Parameters, unscaled
 from arrayclust.mixture.result import Mixture, Shown
 from arrayclust.mixture.scores import ScoreTable
-from arrayclust.mixture.search import Search
-from arrayclust.mixture.starts import Sample
+from arrayclust.mixture.search import Results, Search
+from arrayclust.table.summary import Summary
 from arrayclust.table.table import Schema
 
 SHOWN_ROWS = 5000
 
 
-def winner(search: Search, request: Request, criterion: str, sample: Sample) -> Mixture:
+def winner(search: Search, results: Results, criterion: str) -> Mixture:
+    request = search.request
     table, backend, (n, d) = request.table, request.backend, request.x.shape
-    bic, icl = _score(search, request, sample)
+    bic, icl = _score(search, results)
     if not (top := (bic if criterion == "bic" else icl).top(1)):
         examples = "; ".join(f"{m},{g}: {why}" for (m, g), why in list(bic.reasons.items())[:3])
         raise ValueError(
             f"No mixture could be fitted ({examples}). Try fewer components, simpler models such "
-            "as 'EEI' or 'EII', prior=True, or more starts with n_init."
+            "as 'EEI' or 'EII', or prior=True."
         )
     model, size, _ = top[0]
-    best = search.outcome(model, size)
-    assert best is not None
-    assert best.parameters is not None
+    fit = _result(search, results, model, size)
+    assert isinstance(fit, Fit)
+    best = fit.outcome
+    # A shared covariance is reported for each component.
+    covariance = best.parameters.covariance
+    covariance = covariance.repeat(size // max(covariance.shape[1], 1), axis=1)
+    parameters = unscaled(best.parameters._replace(covariance=covariance), request.scaling)
 
     density = search.setting.log_noise_density - request.log_unit if request.noise_share else None
-    distribution = Distribution(unscaled(best.parameters, request.scaling), density, table.schema)
+    distribution = Distribution(parameters, density, table.schema)
     rows = request.x if request.scaling is None else backend.asarray(table.values)
     evaluated = distribution.evaluate(rows, table.row_names, backend)
     labels = distribution.labels(evaluated)
@@ -50,7 +55,7 @@ def winner(search: Search, request: Request, criterion: str, sample: Sample) -> 
         rows, np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False))
     )
     at_shown = distribution.evaluate(shown, None, replace(host(), kernels=False))
-    notes = _notes(best, search, int(np.count_nonzero(counts[1:])))
+    notes = _notes(fit, search, int(np.count_nonzero(counts[1:])))
     for note in notes:
         warnings.warn(note, stacklevel=4)
     back = home(table.values).asarray
@@ -80,48 +85,70 @@ def _count_labels(size: int, labels: Array) -> np.ndarray:
     return to_host(xp.stack([xp.count_nonzero(labels == label) for label in range(-1, size)]))
 
 
-def _notes(best: Outcome, search: Search, labels_used: int) -> list[str]:
-    assert best.parameters is not None
+def _notes(fit: Fit, search: Search, labels_used: int) -> list[str]:
+    best, sizes = fit.outcome, search.request.sizes
     rows, notes = best.parameters.proportion[0] * search.setting.total_weight, []
     if not best.converged and search.setting.tol:
         notes.append(f"The best fit had not converged after {best.steps} steps. Raise max_iter.")
-    if len(search.sizes) > 1 and len(rows) == search.sizes[-1]:
+    if len(sizes) > 1 and len(rows) == sizes[-1]:
         notes.append(f"The best fit has {len(rows)} components, the largest size tried. Try more.")
     if labels_used < len(rows):
         notes.append(
-            f"The best fit has {len(rows)} components but labels rows with only {labels_used}, "
-            "as often follows a poor start. Try n_init=5."
+            f"The best fit has {len(rows)} components but labels rows with only {labels_used}. "
+            "The others describe the shape of a group, or are left from a poor start."
         )
     elif (single := np.count_nonzero(rows < 1.5)) > 1:
         notes.append(
             f"The best fit has {single} components of one row each. Unless those are outliers, "
             "there are too few rows for it: try prior=True or noise=True."
         )
+    elif fit.overfitted:
+        notes.append(
+            "The best fit has components with too few rows to fix their parameters, and so has "
+            "every other. Try fewer components, simpler models or prior=True."
+        )
     return notes
 
 
-def _score(search: Search, request: Request, sample: Sample) -> tuple[ScoreTable, ScoreTable]:
-    models, sizes, d = search.models, search.sizes, request.x.shape[1]
-    scores, reasons = np.full((2, len(sizes), len(models)), np.nan), {}
+def _result(search: Search, results: Results, model: str, size: int) -> Fit | Failure | None:
+    if size:
+        return results.get((fitted_as(model, size), size))
+    setting = search.setting
+    loglik = setting.total_weight * setting.log_noise_density
+    none = np.empty((1, 0, len(setting.narrowest_spread)))
+    only_noise = Parameters(none[..., 0], np.ones(1), none, none, none)
+    start = Start(Summary(none[0, :, 0], none[0], none[0], none[0]), setting.total_weight)
+    return Fit((model, 0), Outcome(0, True, True, loglik, loglik, only_noise, start), False)
+
+
+def _score(search: Search, results: Results) -> tuple[ScoreTable, ScoreTable]:
+    request, models, sample = search.request, search.models, search.sample
+    sizes, d = request.sizes, request.x.shape[1]
+    scores = np.full((2, len(sizes), len(models)), np.nan)
+    reasons, overfitted, unpolished = {}, [], []
     distinct = f"{len(sample.x)} distinct rows{'' if sample.whole else ' in the starting sample'}"
     for i, size in enumerate(sizes):
         for j, model in enumerate(models):
-            if (outcome := search.outcome(model, size)) is None:
+            if (fit := _result(search, results, model, size)) is None:
                 reasons[model, size] = f"{size} components, but only {distinct}"
-            elif outcome.flaw != SOUND:
-                reasons[model, size] = _describe_flaw(outcome, request.table.schema)
+            elif isinstance(fit, Failure):
+                reasons[model, size] = _describe_flaw(fit, request.table.schema)
             else:
                 count = parameter_count(model, size, d, request.noise_share > 0)
                 penalty = count * math.log(request.total_weight)
                 penalty += 2 * request.total_weight * request.log_unit
+                outcome = fit.outcome
                 scores[:, i, j] = 2 * outcome.loglik - penalty, 2 * outcome.classified - penalty
+                overfitted += [(model, size)] * fit.overfitted
+                unpolished += [(model, size)] * (not outcome.finished)
+    marks = reasons, overfitted, unpolished
     return (
-        ScoreTable("BIC", models, sizes, scores[0], reasons),
-        ScoreTable("ICL", models, sizes, scores[1], reasons),
+        ScoreTable("BIC", models, sizes, scores[0], *marks),
+        ScoreTable("ICL", models, sizes, scores[1], *marks),
     )
 
 
-def _describe_flaw(outcome: Outcome, schema: Schema) -> str:
+def _describe_flaw(outcome: Failure, schema: Schema) -> str:
     if outcome.flaw == EMPTIED:
         cause = "a component lost all its rows"
     elif outcome.flaw >= COLLAPSED:

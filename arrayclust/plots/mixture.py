@@ -71,6 +71,11 @@ def _scores(table: ScoreTable, ax: Axes) -> Axes:
             label=model,
             **style,
         )
+    if table.overfitted:
+        sizes, scores = zip(*((cell[1], table[cell]) for cell in table.overfitted), strict=True)
+        ax.scatter(
+            sizes, scores, s=70, marker="x", color="black", lw=0.8, label="overfitted", zorder=3
+        )
     _, size, best = table.top(1)[0]
     ax.scatter(size, best, s=170, facecolors="none", edgecolors="black", zorder=3)
     ax.set(xlabel="number of components", ylabel=f"{table.criterion} (larger is better)")

@@ -65,7 +65,7 @@ def pca_of(
     root = (
         root_of(backend.asarray(summary.scatter)) if n > d else centring.apply(_gathered(scaled)).T
     )
-    sizes, axes, _ = axes_of_root(root)
+    sizes, axes = axes_of_root(root)
     variances = to_host(sizes) / (n - 1)
     k = _count(wanted, variances / variances.sum())
     loadings = _with_fixed_signs(to_host(axes[:, :k]))

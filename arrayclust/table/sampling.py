@@ -77,7 +77,7 @@ def stratified_sample(
     rate = sum(_rates(totals.sum(axis, keepdims=True), count / 3, most) for axis in (None, 0, 1))
     rate = np.minimum(rate, most).ravel()
     starts = np.cumsum([0, *(by_chunk @ rate)[:-1]]).tolist()
-    parts = over_chunks(partial(_draw, locate, rate, rng.random(OFFSETS)), x, weight, starts)
+    parts = over_chunks(partial(_draw, locate, rate, most, rng.random(OFFSETS)), x, weight, starts)
     return merged(Drawn(*map(np.concatenate, zip(*parts, strict=True))))
 
 
@@ -105,6 +105,7 @@ def _totals(locate: Locate, groups: int, x: Array, weight: Array | None) -> np.n
 def _draw(
     locate: Locate,
     rate: np.ndarray,
+    most: float,
     offsets: np.ndarray,
     x: Array,
     weight: Array | None,
@@ -114,9 +115,12 @@ def _draw(
     picks, times, rates = [], [], []
     for rows in spans(x.shape[0], TILE_ROWS):
         own = rate[_strata(locate, x[rows, :])]
-        ends = np.cumsum(np.append(start, own if weight is None else own * to_host(weight[rows])))
+        expected = own if weight is None else own * to_host(weight[rows])
+        ends = np.cumsum(np.append(start, expected))
         units, start = ends.astype(np.int64), ends[-1]
         drawn = np.diff(units + (offsets[units % OFFSETS] < ends - units))
+        # A stratum that goes in whole leaves nothing to chance.
+        drawn = np.where((own == most) & (expected > 1 - 1e-9), expected, drawn)
         at = np.flatnonzero(drawn)
         picks.append(rows.start + at)
         times.append(drawn[at])

@@ -34,7 +34,11 @@ LINE = TILE + 8
 
 
 def mixture_pass(
-    x: np.ndarray, weight: np.ndarray | None, densities: Densities, out: np.ndarray | None = None
+    x: np.ndarray,
+    weight: np.ndarray | None,
+    densities: Densities,
+    out: np.ndarray | None = None,
+    moments: bool = True,
 ) -> Moments:
     n, (fits, components, d) = len(x), densities.centre.shape
     blocks, full = row_blocks(n, fits, TILE), densities.whiten.ndim == 4
@@ -55,7 +59,18 @@ def mixture_pass(
         for job in range(part.start, part.stop):
             block, fit = blocks[job // fits], job % fits
             _pass(
-                *rows, written, block.start, block.stop, flat, full, fit, sums, job, *buffers, stop
+                *rows,
+                written,
+                block.start,
+                block.stop,
+                flat,
+                full,
+                moments,
+                fit,
+                sums,
+                job,
+                *buffers,
+                stop,
             )
 
     in_parallel(
@@ -157,6 +172,7 @@ def _pass(
     end: int,
     densities: Any,
     full: bool,
+    moments: bool,
     fit: int,
     sums: Any,
     job: int,
@@ -201,7 +217,7 @@ def _pass(
             sums.noise[job] += _dot(lines, 0, z, size * LINE)
         for g in range(size):
             sums.count[job, g] += _dot(lines, 0, z, g * LINE)
-            if not len(out):
+            if moments:
                 for at in range(0, TILE, LANES):
                     store(z, g * LINE + at, load(z, g * LINE + at) * load(lines, at))
                 _gaps(columns, centre[fit, g], gaps)

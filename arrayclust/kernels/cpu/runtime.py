@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -15,6 +16,7 @@ from arrayclust.backend.arrays import spans
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 # Starting threads costs about as much as this many arithmetic steps.
 THREAD_WORK = 4 * 10**6
+LONG_WORK = 100 * THREAD_WORK
 TASKS_PER_THREAD = 8
 MOST_BLOCKS = 64
 SHORTEST_BLOCK = 2048
@@ -59,14 +61,26 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
     threads made for the call, because Numba's own pool does not survive a fork or two callers.
     """
     stop = np.zeros(1, dtype=np.int64)
-    if work < THREAD_WORK or (n <= grain and work < 100 * THREAD_WORK):
+    if work < THREAD_WORK or (n <= grain and work < LONG_WORK):
         return task(slice(0, n), stop)
     threads = numba.config.NUMBA_NUM_THREADS
     tasks = min(threads * TASKS_PER_THREAD, max(threads, work // (8 * THREAD_WORK)))
     step = grain * math.ceil(n / (grain * tasks))
+    # Each thread ends on a None.
+    parts = deque([*spans(n, step), *[None] * threads])
+
+    def work_through() -> None:
+        while not stop[0] and (part := parts.popleft()) is not None:
+            task(part, stop)
+
+    # The caller lends a hand with a short job, and stays free for Ctrl-C in a long one.
+    helps = work < LONG_WORK
     with ThreadPoolExecutor(threads) as pool:
         try:
-            for future in [pool.submit(task, part, stop) for part in spans(n, step)]:
+            futures = [pool.submit(work_through) for _ in range(threads - helps)]
+            if helps:
+                work_through()
+            for future in futures:
                 future.result()
         finally:
             stop[0] = 1

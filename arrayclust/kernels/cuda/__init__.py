@@ -87,8 +87,8 @@ def assign(x: Array, *rest: Any) -> Tally:
 
 
 def mixture_pass(
-    x: Array, weight: Array | None, densities: Densities, out: Array = None
+    x: Array, weight: Array | None, densities: Densities, out: Array = None, moments: bool = True
 ) -> Moments:
     """Where a tile would not fit in shared memory the work is matrix products, for cuBLAS."""
     kernel = passes.mixture_kernel(*densities.centre.shape[1:])
-    return _trusted(passes, "mixture_pass", kernel, x)(x, weight, densities, out)
+    return _trusted(passes, "mixture_pass", kernel, x)(x, weight, densities, out, moments)

@@ -67,7 +67,7 @@ def _factors(d: int, full: bool, backend: Backend) -> tuple[Array, Array, Array]
 
 
 def mixture_pass(
-    x: Array, weight: Array | None, densities: Densities, out: Array = None
+    x: Array, weight: Array | None, densities: Densities, out: Array = None, moments: bool = True
 ) -> Moments:
     xp, (fits, components, d), full = (
         array_namespace(x),
@@ -77,6 +77,9 @@ def mixture_pass(
     kernel = mixture_kernel(components, d)
     assert kernel is not None
     first, second, second_cells = _factors(d, full, home(x))
+    if not moments:
+        # The count is the cell of 1 times 1.
+        first, second = first[d : d + 1], second[d : d + 1]
     cells = components * first.shape[0] + 3
     blocks = _blocks(x.shape[0], fits, cells)
     sums = filled((blocks, fits, cells), 0.0, x)
@@ -100,5 +103,9 @@ def mixture_pass(
     )
     total = xp.sum(sums, axis=0)
     each = xp.reshape(total[:, :-3], (fits, components, -1))
+    likelihoods = total[:, -3], total[:, -2], total[:, -1]
+    if not moments:
+        unused = xp.zeros_like(densities.centre), xp.zeros_like(densities.whiten)
+        return Moments(each[..., 0], *unused, *likelihoods)
     squares = xp.reshape(xp.take(each, second_cells, axis=2), densities.whiten.shape)
-    return Moments(each[..., d], each[..., :d], squares, total[:, -3], total[:, -2], total[:, -1])
+    return Moments(each[..., d], each[..., :d], squares, *likelihoods)

@@ -11,12 +11,13 @@ NEGLIGIBLE = -500.0
 
 
 def mixture_pass(
-    x: Array, weight: Array | None, densities: Densities, out: Array = None
+    x: Array, weight: Array | None, densities: Densities, out: Array = None, moments: bool = True
 ) -> Moments:
     """The E-step over the rows of x, with the sums that the next M-step needs.
 
     With `out`, of shape (n, G + 2), there is one mixture. Each row's probabilities, its noise
-    probability and its log density are written there, and `first` and `second` mean nothing.
+    probability and its log density are written there. Without `moments`, `first` and `second`
+    mean nothing.
     """
     xp, (fits, components, d) = array_namespace(x), densities.centre.shape
     shapes = (fits, components), densities.centre.shape, densities.whiten.shape, fits, fits, fits
@@ -35,10 +36,7 @@ def mixture_pass(
             log = xp.concat(
                 [log, xp.broadcast_to(noise[:, None, None], log[:, :1, :].shape)], axis=1
             )
-            top = xp.max(log, axis=1)
-            log -= top[:, None, :]
-            z = xp.where(log < NEGLIGIBLE, 0.0, xp.exp(xp.maximum(log, NEGLIGIBLE)))
-            total = xp.sum(z, axis=1)
+            top, z, total = _exponentiated(log)
             density = top + xp.log(total)
             sums.loglik[some] += xp.sum(density * w, axis=1)
             sums.classified[some] += xp.sum(top * w, axis=1)
@@ -48,7 +46,7 @@ def mixture_pass(
             counts = xp.sum(z, axis=2)
             sums.count[some, :] += counts[:, :-1]
             sums.noise[some] += counts[:, -1]
-            if out is None:
+            if moments:
                 weighted = gap * z[:, :-1, None, :]
                 sums.first[some, ...] += xp.sum(weighted, axis=3)
                 full = whiten.ndim == 4
@@ -56,3 +54,40 @@ def mixture_pass(
                     weighted @ gap.mT if full else xp.sum(weighted * gap, axis=3)
                 )
     return sums
+
+
+def _exponentiated(log: Array) -> tuple[Array, Array, Array]:
+    """Along axis 1: the largest, exp of each less that, and their sum. Overwrites `log`."""
+    xp = array_namespace(log)
+    top = xp.max(log, axis=1)
+    log -= top[:, None, :]
+    z = xp.where(log < NEGLIGIBLE, 0.0, xp.exp(xp.maximum(log, NEGLIGIBLE)))
+    return top, z, xp.sum(z, axis=1)
+
+
+def linear_pass(
+    x: Array, weight: Array | None, origin: Array, slopes: Array, intercepts: Array
+) -> tuple[Array, Array, Array, Array]:
+    """The E-step of mixtures whose log densities are `intercepts` + `slopes` @ (x - `origin`).
+
+    `slopes` is (F, G, d). Gives `count`, `first` about the origin, `loglik` and `classified`, as in
+    `Moments`. The work is two matrix products, so no kernel stands in for it.
+    """
+    xp, (fits, components, d) = array_namespace(x), slopes.shape
+    count, first = xp.zeros_like(intercepts), xp.zeros_like(slopes)
+    loglik, classified = filled(fits, 0.0, x), filled(fits, 0.0, x)
+    height = min(x.shape[0], max(tile_cells(x) // max(components, d), 256))
+    for rows in spans(x.shape[0], height):
+        centred, w = x[rows, :] - origin, filled(1, 1.0, x) if weight is None else weight[rows]
+        for some in spans(fits, tile_cells(x) // (components * height)):
+            log = xp.reshape(slopes[some, ...], (-1, d)) @ centred.T
+            log = xp.reshape(log, (-1, components, centred.shape[0]))
+            log += intercepts[some, :, None]
+            top, z, total = _exponentiated(log)
+            loglik[some] += xp.sum((top + xp.log(total)) * w, axis=1)
+            classified[some] += xp.sum(top * w, axis=1)
+            z *= (w / total)[:, None, :]
+            count[some, :] += xp.sum(z, axis=2)
+            sums = xp.reshape(z, (-1, centred.shape[0])) @ centred
+            first[some, ...] += xp.reshape(sums, (-1, components, d))
+    return count, first, loglik, classified

@@ -1,0 +1,76 @@
+"""SQUAREM (Varadhan and Roland 2008): a jump along the path of EM's last two steps.
+
+It is the summaries that jump. The M-step then makes parameters from them as usual, so these obey
+the model. EM keeps a jump only if it raised the likelihood.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from arrayclust.table.summary import Summary
+
+# The longest jump allowed at first, in steps. The limit changes by this factor too.
+FIRST_LIMIT = 4.0
+# No component may change by more than about this share of its size or spread. A longer jump could
+# land in another optimum's basin, or a collapse, that plain EM would never reach.
+FARTHEST = 0.5
+
+# The summaries of a batch of mixtures' components, and their noise counts.
+Point = tuple[Summary, np.ndarray]
+
+
+def jump(
+    path: Sequence[Point], whiten: np.ndarray, present: np.ndarray, limit: np.ndarray
+) -> tuple[Point, np.ndarray]:
+    """Where three successive points lead, and each jump's length; 1 stays at the last point.
+
+    Changes are measured after `whiten`, so that units do not matter.
+    """
+    last, noise = path[-1]
+
+    def from_last(data: Summary, own_noise: np.ndarray) -> list[np.ndarray]:
+        means = (data.centre - last.centre) + (data.residue - last.residue)
+        return [data.count - last.count, means, data.scatter - last.scatter, own_noise - noise]
+
+    def squares(counts: np.ndarray, means: np.ndarray) -> np.ndarray:
+        white = (whiten @ means[..., None])[..., 0] if whiten.ndim == 4 else whiten * means
+        return (counts / last.count) ** 2 + np.sum(white * white, axis=2)
+
+    first, second = from_last(*path[0]), from_last(*path[1])
+    step = squares(second[0] - first[0], second[1] - first[1])
+    bend = squares(first[0] - 2 * second[0], first[1] - 2 * second[1])
+    rows = last.count * present
+    length = np.sqrt(np.sum(rows * step, axis=1) / np.sum(rows * bend, axis=1))
+    # A jump of length s goes about as far as 2 s steps.
+    fastest = np.maximum(np.sqrt(step.max(axis=1)), _widening(path[1][0], last, whiten, present))
+    length = np.nan_to_num(np.minimum(length, FARTHEST / (2 * fastest)), nan=1.0)
+    # Only powers of the root of 2, or rounding would send each backend down a path of its own.
+    length = np.clip(2 ** (np.floor(2 * np.log2(length)) / 2), 1, limit)
+    count, means, scatter, more_noise = (
+        ((1 - length) ** 2 * a.T + 2 * length * (1 - length) * b.T).T
+        for a, b in zip(first, second, strict=True)
+    )
+    moved = Summary(last.count + count, last.centre, last.residue + means, last.scatter + scatter)
+    # Noise that dwindles to nothing must not end every jump below 0.
+    return (moved, np.maximum(noise + more_noise, noise / length**2)), length
+
+
+def _widening(
+    before: Summary, after: Summary, whiten: np.ndarray, present: np.ndarray
+) -> np.ndarray:
+    """For each mixture, the largest change in a variance along a whitened column."""
+
+    def variances(data: Summary) -> np.ndarray:
+        shared = data.scatter.shape[1] < present.shape[1]
+        count = np.sum(data.count * present, axis=1, keepdims=True) if shared else data.count
+        return (data.scatter.T / count.T).T
+
+    change = variances(after) - variances(before)
+    white = np.sum(whiten @ change * whiten, axis=3) if whiten.ndim == 4 else change * whiten**2
+    return np.abs(white).max(axis=(1, 2))
+
+
+def next_limit(limit: np.ndarray, length: np.ndarray, failed: np.ndarray) -> np.ndarray:
+    grown = np.where(length >= limit, limit * FIRST_LIMIT, limit)
+    return np.where(failed, np.maximum(length / 2, 1), grown)

@@ -1,0 +1,208 @@
+"""The standings of a search on one set of rows: the best fits of each model and size."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from arrayclust.backend.arrays import to_host
+from arrayclust.mixture.em import Failure, Job, Outcome, Setting, Start, likelihoods_of, run_em
+from arrayclust.mixture.models import FULL, SHARED, parameter_count
+from arrayclust.mixture.overfitting import is_overfitted
+from arrayclust.mixture.parameters import densities_of
+from arrayclust.mixture.passes import Rows, evaluate
+from arrayclust.mixture.starts import Sample
+from arrayclust.mixture.stopping import Patience, Referee
+
+# The most covariance cells in one batch of fits.
+BATCH_CELLS = 2**21
+# A cell keeps its runners-up, in case its best fit degenerates or fares worse on more rows.
+KEPT = 3
+
+# A three-letter model and a number of components.
+Cell = tuple[str, int]
+
+
+class Fit(NamedTuple):
+    """`optimism` is how much a fit to a sample expects to lose in log-likelihood on all rows, even
+    after more steps there."""
+
+    cell: Cell
+    outcome: Outcome
+    overfitted: bool
+    optimism: float = 0.0
+
+    @property
+    def merit(self) -> float:
+        """For choosing within a cell. The best of many fits is luckier than a typical one."""
+        return self.outcome.loglik - 2 * self.optimism
+
+
+@dataclass
+class Board:
+    """`sample` has the same rows on the host, if they are few enough."""
+
+    rows: Rows
+    sample: Sample | None
+    setting: Setting
+    by_icl: bool
+    advance: Callable[[float], object]
+    fits: dict[Cell, list[Fit]] = field(default_factory=dict)
+    failures: dict[Cell, Failure] = field(default_factory=dict)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.sample is None or self.sample.whole
+
+    @property
+    def inflation(self) -> float:
+        """The rows of the table for each row here."""
+        return max(self.setting.total_weight / self.rows.count, 1.0)
+
+    @property
+    def caution(self) -> float:
+        """BIC charges this many times the chance gain of a parameter."""
+        return math.log(self.rows.count)
+
+    def parameters(self, cell: Cell) -> int:
+        return parameter_count(*cell, len(self.setting.narrowest_spread), False)
+
+    def penalty(self, cell: Cell) -> float:
+        return self.parameters(cell) * math.log(self.setting.total_weight) / 2
+
+    def score(self, fit: Fit) -> float:
+        """Half of the BIC or ICL that the fit is expected to have on all rows."""
+        value = fit.outcome.classified if self.by_icl else fit.outcome.loglik
+        return value - self.penalty(fit.cell) - fit.optimism
+
+    def standing(self, fit: Fit) -> float:
+        """The score, less all that a sample does not prove by its own BIC."""
+        return self.score(fit) - (self.caution - 1) * fit.optimism
+
+    def ranking(self) -> list[Fit]:
+        """Each cell's best fit, the leader first."""
+        best = (fits[0] for fits in self.fits.values())
+        return sorted(best, key=lambda fit: (fit.overfitted, -self.standing(fit)))
+
+    def evaluated(self, fit: Fit) -> np.ndarray:
+        """The fit at each row, as `passes.evaluate` gives it."""
+        densities = densities_of(fit.outcome.parameters, self.setting.log_noise_density)[0]
+        return to_host(evaluate(self.rows.run, densities, self.rows.x))
+
+    def run(
+        self,
+        starts: Iterable[tuple[str, Start]],
+        patience: Patience | None = None,
+        *,
+        wins_ties: bool = False,
+    ) -> list[Fit]:
+        """Fit each model from its start. With `patience`, a `Referee` ends the hopeless early.
+
+        A fit displaces an earlier one only if it is better by more than EM's tolerance, so that
+        rounding never decides. With `wins_ties` it need only be better.
+        """
+        leader = next((fit for fit in self.ranking() if not fit.overfitted), None)
+        bar = -math.inf if leader is None else self.standing(leader)
+        referee = None if patience is None else Referee(self.by_icl, patience, bar)
+        jobs = [self._job(model, start, leader) for model, start in starts]
+        margin = self.setting.total_weight * (1e-10 if wins_ties else max(self.setting.tol, 1e-10))
+        found = []
+        for batch in _batches(jobs):
+            for job, outcome in run_em(batch, self.rows, self.setting, referee):
+                self.advance(1 / len(jobs))
+                if isinstance(outcome, Failure):
+                    self.failures.setdefault((job.model, job.size), outcome)
+                    continue
+                found.append(fit := self._judged((job.model, job.size), outcome))
+                self._add(fit, margin)
+                if referee is not None and not fit.overfitted:
+                    referee.bar = max(referee.bar, self.standing(fit))
+        return found
+
+    def resume(self, fits: list[Fit], patience: Patience | None = None) -> None:
+        """Take up these fits again, from this board or an earlier one."""
+        for fit in fits:
+            if rest := [other for other in self.fits.pop(fit.cell, []) if other is not fit]:
+                self.fits[fit.cell] = rest
+        self.run([(fit.cell[0], fit.outcome.resume) for fit in fits], patience, wins_ties=True)
+
+    def polish(self, margin: float) -> None:
+        """Run the fits within `margin` of the leader to their end. That can change who leads."""
+        while ranking := self.ranking():
+            bar, overfitted = self.standing(ranking[0]) - margin, ranking[0].overfitted
+            close = [f for f in ranking if self.standing(f) >= bar and f.overfitted == overfitted]
+            if not (unfinished := [fit for fit in close if not fit.outcome.finished]):
+                return
+            self.resume(unfinished)
+
+    def measure(self, fits: list[Fit]) -> None:
+        """Enter fits from an earlier board as they are, with their likelihoods on these rows."""
+        jobs = [Job(fit.cell[0], fit.outcome.resume) for fit in fits]
+        outcomes = {fit.cell: fit.outcome for fit in fits}
+        for batch in _batches(jobs):
+            cells = [(job.model, job.size) for job in batch]
+            found = likelihoods_of([outcomes[cell] for cell in cells], self.rows, self.setting)
+            for cell, outcome in zip(cells, found, strict=True):
+                self._add(self._judged(cell, outcome), 0.0)
+
+    def _add(self, fit: Fit, margin: float) -> None:
+        def is_ahead(other: Fit) -> bool:
+            return (not other.overfitted, other.merit + margin) >= (not fit.overfitted, fit.merit)
+
+        fits = self.fits.get(fit.cell, [])
+        fits.insert(sum(map(is_ahead, fits)), fit)
+        kept = fits[:1]
+        for other in fits[1:]:
+            # Fits this close are most likely on their way to the same optimum.
+            is_new = abs(kept[-1].merit - other.merit) > self.inflation and len(kept) < KEPT
+            # Only a finished fit is known not to degenerate, so the best of those always stays.
+            if is_new or (other.outcome.finished and not any(f.outcome.finished for f in kept)):
+                kept.append(other)
+        self.fits[fit.cell] = kept
+
+    def _job(self, model: str, start: Start, leader: Fit | None) -> Job:
+        cell = model, len(start.groups.count)
+        # A fit's optimism is known only at its end, so the referee gets a low guess.
+        each = (self.inflation - 1) / 2
+        if leader is not None:
+            each = min(each, leader.optimism / self.parameters(leader.cell))
+        return Job(model, start, self.penalty(cell) + self.caution * each * self.parameters(cell))
+
+    def _judged(self, cell: Cell, outcome: Outcome) -> Fit:
+        rows, d = outcome.resume.groups.count, len(self.setting.narrowest_spread)
+        fit = Fit(cell, outcome, False)
+        if self.sample is not None and self.sample.inflation is not None:
+            # Each parameter fits half a row's worth of chance, and a draw stands for many rows.
+            spread = (self.sample.weight * self.sample.inflation) @ self.evaluated(fit)[:, :-2]
+            inflation = np.maximum(spread / rows, 1)
+            own = self.parameters((cell[0], 2)) - self.parameters((cell[0], 1))
+            shared = self.parameters(cell) - own * len(rows)
+            excess = own * np.sum(inflation - 1) + shared * np.average(inflation - 1, weights=rows)
+            fit, rows = fit._replace(optimism=excess / 2), rows / inflation
+        # A prior fixes what the rows do not.
+        overfitted = self.setting.prior is None and is_overfitted(cell[0], rows, d)
+        return fit._replace(overfitted=overfitted)
+
+
+def kind(model: str) -> int:
+    """Diagonal, shared or full: the models that can share a batch, from quickest to slowest."""
+    return 0 if model not in FULL else 1 if model == SHARED else 2
+
+
+def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
+    for own, run in groupby(
+        sorted(jobs, key=lambda job: (kind(job.model), job.model)), lambda job: kind(job.model)
+    ):
+        batch: list[Job] = []
+        largest = 0
+        for job in run:
+            size, d = job.start.groups.centre.shape
+            largest = max(largest, d * (size, size + d, size * d)[own])
+            if batch and (len(batch) + 1) * largest > BATCH_CELLS:
+                yield batch
+                batch = []
+            batch.append(job)
+        yield batch

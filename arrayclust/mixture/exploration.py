@@ -1,0 +1,92 @@
+"""Looking for better optima on one board: K-means starts, then moves from the best fits."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from arrayclust.mixture.board import Board, Cell, Fit
+from arrayclust.mixture.em import Start
+from arrayclust.mixture.models import fitted_as
+from arrayclust.mixture.moves import Moves
+from arrayclust.mixture.search import Search
+from arrayclust.mixture.starts import VIEWS
+from arrayclust.mixture.stopping import Patience
+
+# A trial run ends unless this many more steps at its pace would take the lead, or gain this much
+# for each row that a row of the board stands for.
+PATIENCE, LEAST_GAIN = 20, 0.5
+# Among many models, only these start from K-means. The others start from the best of their size.
+SCOUTS = ("VII", "VVI", "EEE", "VVV")
+# K-means runs in each view, shared among the sizes.
+KMEANS_RUNS = 4
+# Starts that a fit gives in one round: to each neighbouring size, and by swaps. The leader's swaps
+# go on for further rounds while none is better.
+RESIZES, SWAPS, LEADER_SWAPS, LEADER_ROUNDS = 2, 2, 8, 3
+# A size is explored again once it has made up this share of its gap to the leader.
+WORTHWHILE = 0.2
+
+
+def trial_patience(board: Board) -> Patience:
+    return Patience(PATIENCE, LEAST_GAIN * board.inflation)
+
+
+def trial(board: Board, starts: list[tuple[str, Start]]) -> None:
+    board.run(starts, trial_patience(board))
+
+
+def from_kmeans(search: Search, board: Board, cells: list[Cell]) -> None:
+    models, sizes = {model for model, size in cells if size > 1}, {size for _, size in cells}
+    if len(models) > len(SCOUTS):
+        leading = {fit.cell for fit in _best_of_each_size(board)}
+        scouts = models.intersection(SCOUTS) or models
+        cells = [cell for cell in cells if cell[0] in scouts or cell in leading]
+    views = VIEWS[: min(search.request.x.shape[1], 2)] * max(KMEANS_RUNS // len(sizes), 1)
+    trial(board, [start for view in views for start in search.kmeans(cells, view, board.sample)])
+
+
+def by_moves(search: Search, board: Board, breadth: int) -> None:
+    """Start the cells from each other until the best `breadth` sizes stop improving."""
+    explored: dict[int, float] = {}
+    swaps: dict[int, Iterator[Start]] = {}
+    for _ in range(8 + 2 * max(search.request.sizes)):
+        starts: list[tuple[str, Start]] = []
+        # A trial ends too early to show that it is heading for a collapse.
+        board.polish(0.0)
+        parents = _best_of_each_size(board)[:breadth]
+        for fit in parents:
+            (model, size), leads = fit.cell, fit is parents[0]
+            gap = max(board.standing(parents[0]) - board.standing(fit), 0)
+            step = max(board.inflation, WORTHWHILE * gap)
+            if size not in explored or abs(board.standing(fit) - explored[size]) > step:
+                explored[size] = board.standing(fit)
+                assert board.sample is not None
+                moves = Moves(fit.outcome, board.sample, board.evaluated(fit), search.full)
+                starts += _neighbours(search, fit, moves)
+                swaps[size] = islice(moves.swapped(), LEADER_SWAPS * LEADER_ROUNDS)
+            elif not leads:
+                continue
+            starts += [
+                (model, own) for own in islice(swaps[size], LEADER_SWAPS if leads else SWAPS)
+            ]
+        if not starts:
+            return
+        trial(board, starts)
+
+
+def _best_of_each_size(board: Board) -> list[Fit]:
+    best: dict[int, Fit] = {}
+    for fit in board.ranking():
+        best.setdefault(fit.cell[1], fit)
+    return list(best.values())
+
+
+def _neighbours(search: Search, fit: Fit, moves: Moves) -> list[tuple[str, Start]]:
+    """Starts for the other models of the fit's size, and for its model one size up and down."""
+    model, size = fit.cell
+    others = [other for other, own in search.cells if own == size > 1 and other != model]
+    starts = [(other, moves.unchanged()) for other in others]
+    # With one component a fit stands for several models.
+    for name in [name for name in search.models if fitted_as(name, size) == model][:1]:
+        for new_size, resized in ((size - 1, moves.smaller), (size + 1, moves.larger)):
+            if new_size > 1 and (cell := (fitted_as(name, new_size), new_size)) in search.cells:
+                starts += [(cell[0], start) for start in islice(resized(), RESIZES)]
+    return starts

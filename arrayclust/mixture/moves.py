@@ -1,0 +1,239 @@
+"""New starts from a fitted mixture: merge two components, give birth to one, or both.
+
+EM only slides components about, so it cannot mend two on one group while a third spans two groups
+(Ueda et al. 2000), or reach a small group that none is near (Verbeek et al. 2003). The estimates
+here only put the moves in order. EM then shows which are better.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from arrayclust.backend.linalg import factor
+from arrayclust.mixture.em import Outcome, Start
+from arrayclust.mixture.starts import Sample
+from arrayclust.table.summary import Summary, joined, summarise
+
+# New components are sought among this many of the worst-explained rows.
+WORST_ROWS = 300
+PATCHES, NEIGHBOURS, SHIFTS = 4, 5, 3
+POWER_STEPS = 8
+# Cutting one normal group in half changes the classified log-likelihood by this for each row.
+NORMAL_CUT = -np.log(1 - 2 / np.pi) / 2 - np.log(2)
+NEGLIGIBLE = 1e-6
+
+
+class Change(NamedTuple):
+    """The components `old` give way to `new` ones, for about this `gain` in log-likelihood."""
+
+    gain: float
+    old: tuple[int, ...]
+    new: list[Summary]
+
+
+class Moves:
+    """`evaluated` is the mixture at the sample's rows. With `full`, starts suit every model."""
+
+    def __init__(self, fit: Outcome, sample: Sample, evaluated: np.ndarray, full: bool) -> None:
+        self.x, self.weight, self.full, self.resume = sample.x, sample.weight, full, fit.resume
+        self.z, self.log_density = evaluated[:, :-2], evaluated[:, -1]
+        self.labels = np.argmax(evaluated[:, :-1], axis=1)
+        self.centres, self.covariances = fit.parameters.centre[0], fit.parameters.covariance[0]
+        self.size, self.d = self.centres.shape
+        self.typical = _typical(self.covariances, fit.resume.groups.count)
+        self.whiten = factor(self.typical).whiten if self.typical.ndim == 2 else self.typical**-0.5
+        shares = self.z * self.weight[:, None]
+        kept = (self.z >= NEGLIGIBLE * self.z.max(axis=0)).T
+        self.groups = [self._summary(rows, shares[rows, g]) for g, rows in enumerate(kept)]
+
+    def unchanged(self) -> Start:
+        return self._start()
+
+    def smaller(self) -> Iterator[Start]:
+        return map(self._start, self._merges)
+
+    def larger(self) -> Iterator[Start]:
+        return map(self._start, self._births)
+
+    def swapped(self) -> Iterator[Start]:
+        """Starts of the same size, the most promising first."""
+        merges, births = self._merges, self._births
+        if len(several := self._several_swaps()) > 2:
+            yield self._start(*several)
+        for i, j in sorted(product(range(len(merges)), range(-1, len(births))), key=_rank):
+            if j < 0:
+                # The merged pair, cut another way.
+                rows = np.isin(self.labels, merges[i].old)
+                yield from map(self._start, self._splits(rows, merges[i].old))
+            elif not set(merges[i].old) & set(births[j].old):
+                yield self._start(merges[i], births[j])
+
+    def _several_swaps(self) -> list[Change]:
+        """All the swaps that seem to pay and touch no component twice."""
+        chosen: list[Change] = []
+        used: set[int] = set()
+        merges = iter(self._merges)
+        for birth in self._births:
+            if used.isdisjoint(birth.old):
+                used.update(birth.old)
+                merge = next((each for each in merges if used.isdisjoint(each.old)), None)
+                if merge is None or birth.gain + merge.gain <= 0:
+                    break
+                used.update(merge.old)
+                chosen += [merge, birth]
+        return chosen
+
+    def _start(self, *changes: Change) -> Start:
+        gone = {g for change in changes for g in change.old}
+        groups = [group for g, group in enumerate(self.groups) if g not in gone]
+        groups += [group for change in changes for group in change.new]
+        return Start(Summary(*map(np.array, zip(*groups, strict=True))), self.resume.noise)
+
+    def _summary(self, rows: np.ndarray, weight: np.ndarray) -> Summary:
+        return summarise(self.x[rows], weight, full=self.full)
+
+    def _whitened(self, x: np.ndarray) -> np.ndarray:
+        """In units in which the typical component is a standard normal."""
+        return x @ self.whiten.T if self.whiten.ndim == 2 else x * self.whiten
+
+    @cached_property
+    def _merges(self) -> list[Change]:
+        """Merging widens two components, but saves choosing between them."""
+        a, b = np.triu_indices(self.size, 1)
+        count = np.array([group.count for group in self.groups])
+        both, share = count[a] + count[b], (count[a] / (count[a] + count[b]))[:, None]
+        variances = self.covariances * self.whiten**2 if self.whiten.ndim == 1 else None
+        if variances is None:
+            variances = np.sum(self.whiten @ self.covariances * self.whiten, axis=2)
+        variances = np.broadcast_to(variances, self.centres.shape)
+        logs, white = np.log(variances).sum(axis=1), self._whitened(self.centres - self.centres[0])
+        mixed = share * variances[a] + (1 - share) * variances[b]
+        apart = np.sum(share * (1 - share) * (white[a] - white[b]) ** 2 / mixed, axis=1)
+        widened = both * (np.log(mixed).sum(axis=1) + np.log1p(apart))
+        gain = (
+            both * _entropy(share[:, 0]) - (widened - count[a] * logs[a] - count[b] * logs[b]) / 2
+        )
+        # Less the doubt between them that the likelihood already allows for: the entropy of a
+        # share p is close to 2 ln 2 times the root of p (1 - p) where that matters.
+        roots = np.sqrt(self.z)
+        gain -= 2 * np.log(2) * ((roots.T * self.weight) @ roots)[a, b]
+        return [
+            Change(gain[at], (a[at], b[at]), [joined(self.groups[a[at]], self.groups[b[at]])])
+            for at in np.argsort(-gain, kind="stable")[: self.size]
+        ]
+
+    @cached_property
+    def _births(self) -> list[Change]:
+        splits = [each for g in range(self.size) for each in self._splits(self.labels == g, (g,))]
+        return sorted([*splits, *self._patches()], key=lambda change: -change.gain)
+
+    def _splits(self, mask: np.ndarray, old: tuple[int, ...]) -> list[Change]:
+        """These rows cut in two: across their longest axis, and across their clearest column."""
+        if len(rows := np.flatnonzero(mask)) < 2:
+            return []
+        x, weight = self.x[rows] - self.x[rows[0]], self.weight[rows]
+        x -= weight @ x / weight.sum()
+        variances = np.diag(self.typical) if self.typical.ndim == 2 else self.typical
+        scaled = x / np.sqrt(variances)
+        views = [scaled, self._whitened(x)] if self.whiten.ndim == 2 else [scaled]
+        along = np.column_stack([*(_longest_axis(view, weight) for view in views), scaled])
+        gains, thresholds = _best_cuts(along, weight)
+        # Rounded, so that the order of the columns settles ties.
+        rank, axes = np.round(gains / weight.sum(), 9), len(views)
+        changes: list[Change] = []
+        last = np.zeros(len(rows), dtype=bool)
+        for j in (np.argmax(rank[:axes]), axes + np.argmax(rank[axes:])):
+            side = along[:, j] > thresholds[j]
+            side ^= side[0]
+            if side.any() and (side != last).any():
+                halves = [self._summary(rows[half], weight[half]) for half in (~side, side)]
+                changes.append(Change(gains[j], old, halves))
+            last = side
+        return changes
+
+    def _patches(self) -> Iterator[Change]:
+        """Sets of badly explained rows that a new component of typical spread would serve best."""
+        rows = np.sort(
+            np.argsort(self.log_density, kind="stable")[: min(WORST_ROWS, len(self.x) // 3)]
+        )
+        if not len(rows):
+            return
+        y, weight = self._whitened(self.x[rows] - self.centres[0]), self.weight[rows]
+        diagonal = np.diag(self.whiten) if self.whiten.ndim == 2 else self.whiten
+        peak = np.log(diagonal).sum() - self.d / 2 * np.log(2 * np.pi) - np.log(self.weight.sum())
+
+        def squares(centres: np.ndarray) -> np.ndarray:
+            return np.sum(centres**2, axis=1)[:, None] - 2 * centres @ y.T + np.sum(y**2, axis=1)
+
+        # Each row begins a patch with its neighbours, which shifts to the rows that it serves best.
+        near = squares(y)
+        reach = np.sort(near, axis=1)[:, min(NEIGHBOURS, len(rows) - 1), None]
+        itself = np.eye(len(rows), dtype=bool)
+        members = near <= reach * (1 + 1e-9)
+        for _ in range(SHIFTS):
+            count = members @ weight
+            log = peak + np.log(count)[:, None] - squares(members * weight @ y / count[:, None]) / 2
+            log -= self.log_density[rows]
+            members = log > 0
+            members |= itself & ~members.any(axis=1, keepdims=True)
+        # The other components pay for the new one's proportion.
+        gains = np.round(np.logaddexp(log, 0) @ weight - count, 6)
+        for _ in range(PATCHES):
+            best = np.argmax(gains)
+            if not np.isfinite(gains[best]):
+                return
+            own = members[best]
+            yield Change(gains[best], (), [self._patch(rows[own])])
+            gains[members[:, own].any(axis=1)] = -np.inf
+
+    def _patch(self, rows: np.ndarray) -> Summary:
+        """A few rows cannot give a covariance, so theirs is blended with the typical one."""
+        found, typical = self._summary(rows, self.weight[rows]), self.typical
+        typical = np.diag(typical) if typical.ndim < found.scatter.ndim else typical
+        own = len(rows) / (len(rows) + self.d + 2)
+        return found._replace(scatter=own * found.scatter + (1 - own) * found.count * typical)
+
+
+def _rank(pair: tuple[int, int]) -> float:
+    """Early in both lists comes first. Cutting a merged pair again ranks as the third birth."""
+    merge, birth = pair
+    return (merge + 1) * (birth + 1 if birth >= 0 else 2.5)
+
+
+def _typical(covariances: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The mean shape at the geometric mean size, which one wide component cannot dominate."""
+    if len(covariances) == 1:
+        return covariances[0]
+    variances = np.linalg.diagonal(covariances) if covariances.ndim == 3 else covariances
+    share, log_size = count / count.sum(), np.log(variances).mean(axis=1)
+    return np.tensordot(share * np.exp(share @ log_size - log_size), covariances, 1)
+
+
+def _entropy(share: np.ndarray) -> np.ndarray:
+    return -share * np.log(share) - (1 - share) * np.log1p(-share)
+
+
+def _longest_axis(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The scores of centred rows on roughly their first principal axis, by the power method."""
+    axis = (weight * np.sum(x * x, axis=1)) @ x + x[0]
+    for _ in range(POWER_STEPS):
+        axis = (weight * (x @ (axis / np.linalg.norm(axis)))) @ x
+    return x @ (axis / np.linalg.norm(axis))
+
+
+def _best_cuts(x: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each centred column, what its best cut gains beyond a normal group's, and where it is."""
+    order, total, columns = np.argsort(x, axis=0), weight.sum(), np.arange(x.shape[1])
+    values, weights = x[order, columns], weight[order]
+    below, sums = np.cumsum(weights, axis=0)[:-1], np.cumsum(weights * values, axis=0)[:-1]
+    between = sums * sums * total / (below * (total - below))
+    explained = np.round(np.nan_to_num(between / (weight @ (x * x))), 12)
+    at = np.argmax(explained, axis=0)
+    gain = -np.log1p(-explained[at, columns].clip(max=0.999)) / 2 - _entropy(
+        below[at, columns] / total
+    )
+    threshold = (values[at, columns] + values[at + 1, columns]) / 2
+    return np.nan_to_num(total * (gain - NORMAL_CUT), nan=-np.inf), threshold

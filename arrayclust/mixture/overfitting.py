@@ -1,0 +1,38 @@
+"""When a fit's components have too few rows to fix their own parameters.
+
+A search that tries many starts finds a few rows that happen to lie close together, or near one
+plane. A component on them has a high likelihood that says nothing about the table.
+"""
+
+import numpy as np
+
+# Fewer rows than this to a component, on average, leave too little to estimate any spread from.
+ROWS_PER_COMPONENT = 3
+# Components smaller than that only memorise their rows. They pass as outliers if there is one of
+# them, or they hold at most this share of the table.
+OUTLIERS = 0.05
+
+
+def rows_needed(model: str, d: int) -> int:
+    """The fewest rows for each component of this three-letter model."""
+    if "V" not in model:
+        # Only the mean is its own, so it may hold a single outlier.
+        return 1
+    # These many give a covariance that is not singular. Where axes are searched for, they can
+    # turn to suit any one component.
+    least = d + 1 if model[1:] in ("VE", "EV", "VV") else 2
+    # A volume of its own can shrink without bound, so it needs a wider margin.
+    return least + (4 if model[0] == "V" else 1)
+
+
+def is_overfitted(model: str, rows: np.ndarray, d: int) -> bool:
+    """`rows` is each component's share of the rows, as a count."""
+    total, size = round(rows.sum()), len(rows)
+    shared_needs = rows_needed("VVV", d) if model[2] != "I" else 0
+    tiny = rows[rows < ROWS_PER_COMPONENT - 0.5]
+    return bool(
+        np.any(rows < rows_needed(model, d) - 0.5)
+        or (len(tiny) > 1 and tiny.sum() > OUTLIERS * total)
+        or total < ROWS_PER_COMPONENT * max(size, 2)
+        or total - size + 1 < shared_needs
+    )

@@ -1,0 +1,125 @@
+"""A mixture's passes over the rows: parameters go out from the host, and small sums come back."""
+
+from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, filled, put, spans, together_on_host
+from arrayclust.backend.chunks import over_chunks
+from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.selection import home
+from arrayclust.kernels.operands import Densities, Moments
+from arrayclust.kernels.portable.mixture import linear_pass
+from arrayclust.table.summary import Summary
+
+# The shortcuts for a shared covariance measure from one origin, not from each component's mean.
+# They are taken while that makes at most this many times the variance cancel.
+MOST_CANCELLATION = 1e4
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The table or a sample, on the backend, with its summary `whole` on the host.
+
+    `count` is the number of draws in a sample, and the total weight of a table.
+    """
+
+    x: Array
+    weight: Array | None
+    run: ModuleType
+    whole: Summary
+    count: float
+
+    def sweep(self, densities: Densities, *, moments: bool = True) -> Moments:
+        """The E-step of many mixtures. Where `whiten` is shared, `second` is pooled."""
+        if not is_shared(densities):
+            return self._general(densities, moments)
+        scatter = self.whole.scatter
+        cancelled = np.sum(densities.whiten[:, 0] ** 2, axis=1) @ np.diag(scatter)
+        quick = cancelled < MOST_CANCELLATION * len(scatter) * self.whole.count
+        # Noise is flat, so beside it the components' common term does not cancel.
+        quick &= densities.noise == -np.inf
+        found = Moments(
+            np.zeros_like(densities.constant),
+            np.zeros_like(densities.centre),
+            np.zeros_like(densities.whiten),
+            *np.zeros((3, len(quick))),
+        )
+        for mask, method in ((quick, self._linear), (~quick, self._pooled)):
+            if (which := np.flatnonzero(mask)).size:
+                part = method(Densities(*(field[which] for field in densities)), moments)
+                for field, values in zip(found, part, strict=True):
+                    put(field, which, values)
+        return found
+
+    def _summed(self, work: partial[list[np.ndarray]]) -> list[np.ndarray]:
+        parts = over_chunks(work, self.x, self.weight)
+        return [np.sum(field, axis=0) for field in zip(*parts, strict=True)]
+
+    def _general(self, densities: Densities, moments: bool) -> Moments:
+        return Moments(*self._summed(partial(_general_pass, self.run, densities, moments)))
+
+    def _pooled(self, densities: Densities, moments: bool) -> Moments:
+        found = self._general(_unshared(densities), moments)
+        return found._replace(second=found.second.sum(axis=1, keepdims=True))
+
+    def _linear(self, densities: Densities, moments: bool) -> Moments:
+        """The square of a whitened row is the same for every component, so the probabilities are
+        linear in the row. Its sum, and the pooled moments, follow from the table's scatter."""
+        total, origin, residue, scatter = self.whole
+        whiten, away = densities.whiten[:, 0], densities.centre - origin
+        white = away @ whiten.mT + densities.bias
+        intercepts = densities.constant - np.sum(white * white, axis=2) / 2
+        count, first, loglik, classified = self._summed(
+            partial(_linear_pass, origin, white @ whiten, intercepts)
+        )
+        squares = scatter + total * np.outer(residue, residue)
+        common = np.sum(whiten @ squares * whiten, axis=(1, 2)) / 2
+        about_centres = first - count[..., None] * away
+        second = squares - first.mT @ away - away.mT @ about_centres
+        likelihoods = loglik - common, classified - common
+        return Moments(count, about_centres, second[:, None], np.zeros(len(count)), *likelihoods)
+
+
+def is_shared(densities: Densities) -> bool:
+    return densities.whiten.shape[1] < densities.centre.shape[1]
+
+
+def _unshared(densities: Densities) -> Densities:
+    return densities._replace(whiten=densities.whiten.repeat(densities.centre.shape[1], axis=1))
+
+
+def _general_pass(
+    run: ModuleType, densities: Densities, moments: bool, x: Array, weight: Array | None
+) -> list[np.ndarray]:
+    placed = Densities(*map(home(x).asarray, densities))
+    return together_on_host(*run.mixture_pass(x, weight, placed, None, moments))
+
+
+def _linear_pass(
+    origin: np.ndarray, slopes: np.ndarray, intercepts: np.ndarray, x: Array, weight: Array | None
+) -> list[np.ndarray]:
+    placed = map(home(x).asarray, (origin, slopes, intercepts))
+    return together_on_host(*linear_pass(x, weight, *placed))
+
+
+def evaluate(run: ModuleType, densities: Densities, x: Array) -> Array:
+    """(n, G + 2) for one mixture: each row's probabilities, that of noise, and its log density."""
+    place, (n, d) = home(x).asarray, x.shape
+    out = filled((n, densities.centre.shape[1] + 2), 0.0, x)
+    if is_shared(densities):
+        origin, whiten = densities.centre[0, 0], densities.whiten[0, 0]
+        white = (densities.centre - origin) @ whiten.T + densities.bias
+        if np.max(white * white) < MOST_CANCELLATION:
+            # Whitened once, the rows meet spherical components.
+            spheres = (white, np.ones_like(white), np.zeros_like(white), *densities[3:])
+            placed, origin, whiten = Densities(*map(place, spheres)), place(origin), place(whiten)
+            for rows in spans(n, 8 * tile_cells(x) // d):
+                tile = (x[rows, :] - origin) @ whiten.T
+                run.mixture_pass(tile, None, placed, out[rows, :], False)
+            return out
+        densities = _unshared(densities)
+    run.mixture_pass(x, None, Densities(*map(place, densities)), out, False)
+    return out

@@ -1,0 +1,176 @@
+"""The default search: explore on a sample, then race the contenders on ever more rows."""
+
+import math
+from functools import partial
+from types import ModuleType
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, together_on_host
+from arrayclust.backend.selection import home
+from arrayclust.kernels.operands import Densities
+from arrayclust.mixture.board import Board, Cell, Fit, kind
+from arrayclust.mixture.exploration import by_moves, from_kmeans, trial, trial_patience
+from arrayclust.mixture.parameters import densities_of
+from arrayclust.mixture.passes import evaluate
+from arrayclust.mixture.search import CLOSE, Results, Search, results_of
+from arrayclust.mixture.starts import SAMPLE_ROWS, Sample
+from arrayclust.mixture.stopping import Patience
+from arrayclust.partition.passes import Rows as KMeansRows
+from arrayclust.partition.seeding import sample_by_centres
+from arrayclust.table.duplicates import distinct_rows
+from arrayclust.table.sampling import stratified_sample
+
+# Each sample has this many times the draws of the last, and at most this many cells.
+GROWTH, MOST_SAMPLE_CELLS = 8, 2**23
+# A table with up to this many times a sample's rows is taken whole.
+WHOLE = 2.5
+# Up to this much work in one step of every cell, all the cells are polished, for so many steps.
+SMALL_SEARCH, SMALL_SEARCH_STEPS = 10**8, 100
+# R's start is given up only if this many steps at its pace would leave it behind.
+FIRST_PATIENCE = 200
+# On a sample, a fit drops out once it is this many standard errors behind.
+STANDARD_ERRORS = 3
+
+
+def race(search: Search) -> Results:
+    count, cells = _first_count(search), search.cells
+    board = search.board(sample := _all_rows(search, count) or _by_centres(search, count))
+    rows = len(sample.x) if board.is_whole else _size(search)
+    d = search.request.x.shape[1]
+    small = rows * sum(size for _, size in cells) * (d + 4) ** 2 <= SMALL_SEARCH
+    first: list[Fit] | None = None
+    if small and board.is_whole:
+        first = board.run(search.first(cells))
+    else:
+        trial(board, search.first(cells))
+    from_kmeans(search, board, cells)
+    by_moves(search, board, len(search.request.sizes))
+
+    dropped: dict[Cell, Fit] = {}
+    explores = True
+    while not board.is_whole:
+        count *= GROWTH
+        last, board = board, search.board(_next_sample(search, board, count, explores))
+        dropped = {cell: fit for cell, fit in dropped.items() if cell not in last.fits}
+        dropped |= {fit.cell: fit for fit in _advance(last, board, small)}
+        # A fit can degenerate on a sample for want of rows.
+        if explores and (failed := [c for c in cells if c not in board.fits | dropped]):
+            trial(board, search.first(failed))
+            from_kmeans(search, board, failed)
+        if explores and board.sample is not None:
+            by_moves(search, board, 1)
+        board.failures = last.failures | board.failures
+        explores = not board.fits and not dropped
+    board.measure([fit for cell, fit in dropped.items() if cell not in board.fits])
+    if first is None:
+        first = _first_start_on_all_rows(search, board, small)
+    if small:
+        rough = [fit for fit in board.ranking() if not fit.outcome.finished]
+        board.resume(rough, Patience(math.inf, most_steps=SMALL_SEARCH_STEPS))
+    board.polish(CLOSE)
+    return results_of(board, first)
+
+
+def _first_start_on_all_rows(search: Search, board: Board, small: bool) -> list[Fit]:
+    """Where it matters, so that the search does not end below R's start alone."""
+    if small:
+        return board.run(search.first(search.cells), wins_ties=True)
+    board.polish(0.0)
+    leader = [fit.cell for fit in board.ranking()[:1]]
+    cells = leader + search.failed_beside_leader(board)
+    return board.run(search.first(cells), Patience(FIRST_PATIENCE), wins_ties=True)
+
+
+def _size(search: Search) -> float:
+    return max(search.request.x.shape[0], search.request.total_weight)
+
+
+def _first_count(search: Search) -> int:
+    """Enough draws for the parameters of the largest fit."""
+    d, size = search.request.x.shape[1], max(size for _, size in search.cells)
+    slowest = max(kind(model) for model, _ in search.cells)
+    return max(SAMPLE_ROWS, 100 * size, d * (0, 40, 20 * size)[slowest])
+
+
+def _all_rows(search: Search, count: int) -> Sample | None:
+    found = distinct_rows(search.request.x, search.request.weight, int(WHOLE * count))
+    return found and Sample(*found, whole=True)
+
+
+def _by_centres(search: Search, count: int) -> Sample:
+    request, scatter = search.request, search.whole.scatter
+    spread = np.sqrt((np.diag(scatter) if scatter.ndim == 2 else scatter) / search.whole.count)
+    rows = KMeansRows(request.x, request.weight, search.run, lambda _: None)
+    drawn = sample_by_centres(rows, max(request.sizes), count, search.rng, search.on_host, spread)
+    return Sample(drawn.x, drawn.weight, False, drawn.inflation)
+
+
+def _by_leader(search: Search, board: Board, count: int) -> Sample:
+    """A sample that favours the leader's small components and the rows that it explains badly."""
+    if not board.fits:
+        return _by_centres(search, count)
+    assert board.sample is not None
+    leader, request = board.ranking()[0], search.request
+    densities = densities_of(leader.outcome.parameters, search.setting.log_noise_density)[0]
+    typical = np.quantile(
+        board.evaluated(leader)[:, -1], 0.5, weights=board.sample.weight, method="inverted_cdf"
+    )
+    locate = partial(_locate, search.run, densities, float(typical))
+    groups = leader.cell[1] + 1
+    drawn = stratified_sample(request.x, request.weight, locate, groups, count, search.rng)
+    return Sample(drawn.x, drawn.weight, False, drawn.inflation)
+
+
+def _locate(
+    run: ModuleType, densities: Densities, typical: float, x: Array
+) -> tuple[np.ndarray, np.ndarray]:
+    out = evaluate(run, densities, x)
+    labels, log_density = together_on_host(home(x).xp.argmax(out[:, :-1], axis=1), out[:, -1])
+    # A typical row's squared distance is d, and the log density falls by half of any more.
+    remoteness = 1 + 2 * (typical - log_density) / x.shape[1]
+    return labels.astype(np.int64), np.nan_to_num(remoteness, nan=np.inf)
+
+
+def _next_sample(search: Search, last: Board, count: int, explores: bool) -> Sample | None:
+    """None for the table where it lies."""
+    if explores and (everything := _all_rows(search, count)):
+        return everything
+    if WHOLE * count < _size(search) and count * search.request.x.shape[1] <= MOST_SAMPLE_CELLS:
+        return _by_leader(search, last, count)
+    return None
+
+
+def _advance(last: Board, board: Board, everything: bool) -> list[Fit]:
+    """Fit the contenders of the `last` board to the rows of the next, and return the others."""
+    waiting = last.ranking()
+    while waiting:
+        leader = waiting[0]
+        contenders = waiting if everything else _contenders(last, waiting)
+        board.resume(contenders + last.fits[leader.cell][1:], trial_patience(board))
+        cells = {fit.cell for fit in contenders}
+        waiting = [fit for fit in waiting if fit.cell not in cells]
+        # If the leader has degenerated, those that it had beaten are back in the race.
+        if leader.cell in board.fits:
+            break
+    return waiting
+
+
+def _contenders(board: Board, ranking: list[Fit]) -> list[Fit]:
+    """The fits that may be behind the first only by the luck of the sample (Vuong 1989)."""
+    assert board.sample is not None
+    leader, (_, weight, _, inflation) = ranking[0], board.sample
+    assert inflation is not None
+    lead = board.evaluated(leader)[:, -1]
+
+    def may_lead(fit: Fit) -> bool:
+        # Optimism is only an estimate, so a larger model gets the benefit of the doubt.
+        doubt = CLOSE + max(fit.optimism - leader.optimism, 0) / 3
+        if (gap := board.score(leader) - board.score(fit) - doubt) <= 0:
+            return True
+        differences = board.evaluated(fit)[:, -1] - lead
+        differences -= np.average(differences, weights=weight)
+        variance = (weight * np.maximum(inflation - 1, 0)) @ differences**2
+        return bool(gap < STANDARD_ERRORS * np.sqrt(variance))
+
+    return list(filter(may_lead, ranking))
