@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from arrayclust.backend.arrays import to_host
 from arrayclust.mixture.em import Failure, Job, Outcome, Setting, Start, likelihoods_of, run_em
 from arrayclust.mixture.models import FULL, SHARED, parameter_count
-from arrayclust.mixture.overfitting import is_overfitted
+from arrayclust.mixture.overfitting import chance_lead, is_overfitted
 from arrayclust.mixture.parameters import densities_of
 from arrayclust.mixture.passes import Rows, evaluate
 from arrayclust.mixture.starts import Sample
@@ -84,8 +85,18 @@ class Board:
 
     def ranking(self) -> list[Fit]:
         """Each cell's best fit, the leader first."""
-        best = (fits[0] for fits in self.fits.values())
+        best = [fits[0] for fits in self.fits.values()]
+        if alone := [fit for fit in best if fit.cell[1] == 1 and not fit.overfitted]:
+            best = list(
+                map(partial(self._beside_one_component, max(alone, key=self.standing)), best)
+            )
         return sorted(best, key=lambda fit: (fit.overfitted, -self.standing(fit)))
+
+    def _beside_one_component(self, alone: Fit, fit: Fit) -> Fit:
+        extra, d = self.parameters(fit.cell) - self.parameters(alone.cell), self.rows.x.shape[1]
+        chance = chance_lead(*fit.cell, self.setting.total_weight, d, extra)
+        is_chance = 0 < self.standing(fit) - self.standing(alone) < chance
+        return fit._replace(overfitted=True) if is_chance else fit
 
     def evaluated(self, fit: Fit) -> np.ndarray:
         """The fit at each row, as `passes.evaluate` gives it."""
@@ -125,7 +136,9 @@ class Board:
     def resume(self, fits: list[Fit], patience: Patience | None = None) -> None:
         """Take up these fits again, from this board or an earlier one."""
         for fit in fits:
-            if rest := [other for other in self.fits.pop(fit.cell, []) if other is not fit]:
+            if rest := [
+                other for other in self.fits.pop(fit.cell, []) if other.outcome is not fit.outcome
+            ]:
                 self.fits[fit.cell] = rest
         self.run([(fit.cell[0], fit.outcome.resume) for fit in fits], patience, wins_ties=True)
 

@@ -116,7 +116,7 @@ def mclust(
         count = max(starts.SAMPLE_ROWS, 2 * largest)
         sample = starts.draw(x, request.host_weight, request.not_noise, count, rng)
         if full and models is None and not has_prior:
-            refuse_dependent_column(whole.scatter, sample.x, request.table.schema)
+            refuse_dependent_column(whole, sample.x, request.table.schema)
         setting = Setting(
             total_weight=request.total_weight,
             row_weight=request.total_weight / n,

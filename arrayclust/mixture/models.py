@@ -4,6 +4,7 @@ A covariance is volume * orientation @ shape @ orientation.T. A model's three le
 volume, shape and orientation are Equal across components, Variable, or the Identity.
 """
 
+from functools import cache
 from typing import Any
 
 from arrayclust.backend.errors import choose
@@ -60,6 +61,7 @@ def fitted_as(model: str, components: int) -> str:
     return model.replace("E", "V") if components <= 1 else model
 
 
+@cache
 def parameter_count(model: str, components: int, d: int, noise: bool) -> int:
     """Free parameters. As in R, noise adds its proportion and its density."""
     copies = {"I": 0, "E": min(components, 1), "V": components}

@@ -4,6 +4,8 @@ A search that tries many starts finds a few rows that happen to lie close togeth
 plane. A component on them has a high likelihood that says nothing about the table.
 """
 
+import math
+
 import numpy as np
 
 # Fewer rows than this to a component, on average, leave too little to estimate any spread from.
@@ -11,6 +13,10 @@ ROWS_PER_COMPONENT = 3
 # Components smaller than that only memorise their rows. They pass as outliers if there is one of
 # them, or they hold at most this share of the table.
 OUTLIERS = 0.05
+# Up to this, a lead in score (half of BIC) is "not worth more than a bare mention".
+BARE_MENTION = 1.0
+# On normal clouds, the best of a search gains up to about this in 2 loglik for each parameter.
+CHANCE_GAIN = 3.0
 
 
 def rows_needed(model: str, d: int) -> int:
@@ -36,3 +42,14 @@ def is_overfitted(model: str, rows: np.ndarray, d: int) -> bool:
         or total < ROWS_PER_COMPONENT * max(size, 2)
         or total - size + 1 < shared_needs
     )
+
+
+def chance_lead(model: str, size: int, rows: float, d: int, extra_parameters: int) -> float:
+    """The lead in score over one component that a single normal cloud could give this fit.
+
+    BIC's penalty is enough for many rows. With few, each parameter fits more of the chance, as in
+    the corrected AIC (Hurvich and Tsai 1989).
+    """
+    spare = max(rows - size - 1 - (1 if model[2] == "I" else d), 1)
+    each = min(math.log(rows), CHANCE_GAIN) * rows / spare - math.log(rows)
+    return max(max(extra_parameters, 0) * each / 2, BARE_MENTION)
