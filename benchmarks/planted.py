@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arrayclust.mixture.models import DIAGONAL, FULL
+
 
 class Planted(NamedTuple):
     x: np.ndarray
@@ -66,7 +68,7 @@ def rare_groups(rng: np.random.Generator) -> Planted:
         away = rng.normal(size=d)
         x[rows] += away * rng.uniform(8, 30) / np.linalg.norm(away)
         labels[rows] = rare
-    return Planted(x, labels, rng.choice(["EII", "VVI", "EEE", "VVV"]))
+    return Planted(x, labels, rng.choice(["EII", "VVI", "EEE", "VVV"]).item())
 
 
 def one_column(rng: np.random.Generator) -> Planted:
@@ -117,6 +119,26 @@ def nested(rng: np.random.Generator) -> Planted:
     )
 
 
+def any_model(rng: np.random.Generator) -> Planted:
+    """One of the 14 models, with the rows, columns, groups and their inequality all at random."""
+    model, d, size = str(rng.choice([*DIAGONAL, *FULL])), _rows(rng, 2, 25), rng.integers(2, 10)
+    ratio = _rows(rng, 1, 300)
+    least = 8 * (d + 2) * np.geomspace(ratio, 1, size).sum()
+    labels = _labels(rng, _rows(rng, least, max(least, 100_000)), size, ratio)
+
+    def each(letter: str, drawn: np.ndarray, identity: np.ndarray) -> np.ndarray:
+        return np.broadcast_to({"V": drawn, "E": drawn[0], "I": identity}[letter], drawn.shape)
+
+    logs = rng.normal(0, 0.6, (size, d))
+    volume = each(model[0], np.exp(rng.normal(0, 0.4, size)), np.ones(1))
+    shape = each(model[1], np.exp(logs - logs.mean(axis=1, keepdims=True)), np.ones(d))
+    axes = each(model[2], np.linalg.qr(rng.normal(size=(size, d, d)))[0], np.eye(d))
+    x, spread = rng.normal(size=(len(labels), d)), rng.uniform(5, 12) / np.sqrt(d)
+    for g in range(size):
+        x[labels == g] = x[labels == g] * volume[g] * shape[g] @ axes[g] + rng.normal(0, spread, d)
+    return Planted(x, labels, model)
+
+
 FAMILIES: list[Callable[[np.random.Generator], Planted]] = [
     many_columns,
     many_groups,
@@ -128,4 +150,5 @@ FAMILIES: list[Callable[[np.random.Generator], Planted]] = [
     stretched,
     parallel_rods,
     nested,
+    any_model,
 ]

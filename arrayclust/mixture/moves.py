@@ -24,6 +24,9 @@ POWER_STEPS = 8
 # Cutting one normal group in half changes the classified log-likelihood by this for each row.
 NORMAL_CUT = -np.log(1 - 2 / np.pi) / 2 - np.log(2)
 NEGLIGIBLE = 1e-6
+# On a sample, chance alone gives the best cut of a large group, or the best patch, a gain that
+# would hide a rare group's. Estimates are lowered by this many times their rough standard error.
+DOUBT = 2.0
 
 
 class Change(NamedTuple):
@@ -39,6 +42,7 @@ class Moves:
 
     def __init__(self, fit: Outcome, sample: Sample, evaluated: np.ndarray, full: bool) -> None:
         self.x, self.weight, self.full, self.resume = sample.x, sample.weight, full, fit.resume
+        self.variance = sample.weight * (0 if sample.inflation is None else sample.inflation - 1)
         self.z, self.log_density = evaluated[:, :-2], evaluated[:, -1]
         self.labels = np.argmax(evaluated[:, :-1], axis=1)
         self.centres, self.covariances = fit.parameters.centre[0], fit.parameters.covariance[0]
@@ -119,10 +123,14 @@ class Moves:
         # Less the doubt between them that the likelihood already allows for: the entropy of a
         # share p is close to 2 ln 2 times the root of p (1 - p) where that matters.
         roots = np.sqrt(self.z)
-        gain -= 2 * np.log(2) * ((roots.T * self.weight) @ roots)[a, b]
+        overlap = ((roots.T * self.weight) @ roots)[a, b]
+        gain -= 2 * np.log(2) * overlap
+        order = np.argsort(-gain, kind="stable")[: self.size].tolist()
+        # The estimate's error grows with the rows, so two halves of a large group can rank low.
+        closest = np.argsort(-overlap / np.sqrt(count[a] * count[b]), kind="stable")[:1].tolist()
         return [
             Change(gain[at], (a[at], b[at]), [joined(self.groups[a[at]], self.groups[b[at]])])
-            for at in np.argsort(-gain, kind="stable")[: self.size]
+            for at in dict.fromkeys(order[:1] + closest + order)
         ]
 
     @cached_property
@@ -143,6 +151,7 @@ class Moves:
         gains, thresholds = _best_cuts(along, weight)
         # Rounded, so that the order of the columns settles ties.
         rank, axes = np.round(gains / weight.sum(), 9), len(views)
+        doubt = DOUBT * np.sqrt(self.variance[rows].sum().clip(0))
         changes: list[Change] = []
         last = np.zeros(len(rows), dtype=bool)
         for j in (np.argmax(rank[:axes]), axes + np.argmax(rank[axes:])):
@@ -150,7 +159,7 @@ class Moves:
             side ^= side[0]
             if side.any() and (side != last).any():
                 halves = [self._summary(rows[half], weight[half]) for half in (~side, side)]
-                changes.append(Change(gains[j], old, halves))
+                changes.append(Change(gains[j] - doubt, old, halves))
             last = side
         return changes
 
@@ -180,7 +189,9 @@ class Moves:
             members = log > 0
             members |= itself & ~members.any(axis=1, keepdims=True)
         # The other components pay for the new one's proportion.
-        gains = np.round(np.logaddexp(log, 0) @ weight - count, 6)
+        each = np.logaddexp(log, 0)
+        doubt = DOUBT * np.sqrt((each**2 @ self.variance[rows]).clip(0))
+        gains = np.round(each @ weight - count - doubt, 6)
         for _ in range(PATCHES):
             best = np.argmax(gains)
             if not np.isfinite(gains[best]):
