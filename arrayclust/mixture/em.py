@@ -21,6 +21,7 @@ from arrayclust.mixture.parameters import (
     Parameters,
     densities_of,
     flaws,
+    is_flat,
     parameters_of,
     solve,
 )
@@ -101,6 +102,7 @@ class _Layout(NamedTuple):
 
     job: np.ndarray
     model: np.ndarray
+    has_common_axes: np.ndarray
     present: np.ndarray
     strengths: np.ndarray
     penalty: np.ndarray
@@ -190,6 +192,8 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
     solution = solve(layout.model.tolist(), mode, problem, last)
     parameters = parameters_of(data.count, noise, present, mode, solution.covariance)
     densities, usable = densities_of(parameters, setting.log_noise_density)
+    if prior is None and (turning := np.flatnonzero(layout.has_common_axes)).size:
+        usable[turning] &= ~is_flat(_take(data, turning), setting.narrowest_spread)
     flaw = flaws(data, densities, usable, setting.narrowest_spread, setting.row_weight)
 
     moments = rows.sweep(densities)
@@ -246,9 +250,8 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
     if setting.prior is not None:
         strengths = setting.prior.strengths(models, sizes)
     penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
-    layout = _Layout(
-        np.arange(len(jobs)), np.array(models), present.astype(float), strengths, penalty
-    )
+    kinds = np.array(models), np.array([*map(has_common_axes, models)])
+    layout = _Layout(np.arange(len(jobs)), *kinds, present.astype(float), strengths, penalty)
     return layout, (data, noise), Solution(data.scatter, np.stack(volume), np.stack(axes))
 
 

@@ -8,7 +8,7 @@ from arrayclust.mixture.em import Start
 from arrayclust.mixture.models import fitted_as
 from arrayclust.mixture.moves import Moves
 from arrayclust.mixture.search import Search
-from arrayclust.mixture.starts import VIEWS
+from arrayclust.mixture.starts import VIEWS, Sample
 from arrayclust.mixture.stopping import Patience
 
 # A trial run ends unless this many more steps at its pace would take the lead, or gain this much
@@ -33,20 +33,21 @@ def trial(board: Board, starts: list[tuple[str, Start]]) -> None:
     board.run(starts, trial_patience(board))
 
 
-def from_kmeans(search: Search, board: Board, cells: list[Cell]) -> None:
+def from_kmeans(search: Search, board: Board, cells: list[Cell], sample: Sample | None) -> None:
     models, sizes = {model for model, size in cells if size > 1}, {size for _, size in cells}
     if len(models) > len(SCOUTS):
         leading = {fit.cell for fit in _best_of_each_size(board)}
         scouts = models.intersection(SCOUTS) or models
         cells = [cell for cell in cells if cell[0] in scouts or cell in leading]
     views = VIEWS[: min(search.request.x.shape[1], 2)] * max(KMEANS_RUNS // len(sizes), 1)
-    trial(board, [start for view in views for start in search.kmeans(cells, view, board.sample)])
+    trial(board, [start for view in views for start in search.kmeans(cells, view, sample)])
 
 
 def by_moves(search: Search, board: Board, breadth: int) -> None:
     """Start the cells from each other until the best `breadth` sizes stop improving."""
     explored: dict[int, float] = {}
     swaps: dict[int, Iterator[Start]] = {}
+    births: dict[int, Iterator[Start]] = {}
     for _ in range(8 + 2 * max(search.request.sizes)):
         starts: list[tuple[str, Start]] = []
         # A trial ends too early to show that it is heading for a collapse.
@@ -62,8 +63,14 @@ def by_moves(search: Search, board: Board, breadth: int) -> None:
                 moves = Moves(fit.outcome, board.sample, board.evaluated(fit), search.full)
                 starts += _neighbours(search, fit, moves)
                 swaps[size] = islice(moves.swapped(), LEADER_SWAPS * LEADER_ROUNDS)
+                births[size] = islice(
+                    moves.larger(), RESIZES, RESIZES + LEADER_SWAPS * LEADER_ROUNDS
+                )
             elif not leads:
                 continue
+            elif (model, size + 1) in board.failures:
+                # The likeliest births are the likeliest to collapse, so the others get a turn.
+                starts += [(model, own) for own in islice(births[size], LEADER_SWAPS)]
             starts += [
                 (model, own) for own in islice(swaps[size], LEADER_SWAPS if leads else SWAPS)
             ]

@@ -81,6 +81,28 @@ def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Dens
     return Densities(centre, whiten, bias, constant, xp.log(noise) + log_noise_density), usable
 
 
+def is_flat(data: Summary, narrowest: Array) -> Array:
+    """(F, G): the components with rows enough for a full covariance that lie in a plane even so.
+
+    Common axes can turn to such a plane, so the likelihood has no bound. They turn too slowly for
+    the covariance to show it.
+    """
+    xp, d = array_namespace(data.count), data.centre.shape[-1]
+    on_one_value = xp.any(_on_one_value(data, _floor(data.centre, narrowest)), axis=-1)
+    return (on_one_value | ~factor(data.scatter).usable) & (data.count > d + 1)
+
+
+def _floor(centre: Array, narrowest: Array) -> Array:
+    xp = array_namespace(centre)
+    return xp.maximum(ROUNDING * xp.abs(centre), narrowest)
+
+
+def _on_one_value(data: Summary, floor: Array) -> Array:
+    xp, full = array_namespace(floor), data.scatter.ndim == 4
+    variance = (xp.linalg.diagonal(data.scatter) if full else data.scatter) / data.count[..., None]
+    return variance <= floor * floor
+
+
 def flaws(
     data: Summary, densities: Densities, usable: Array, narrowest: Array, row_weight: float
 ) -> Array:
@@ -90,11 +112,10 @@ def flaws(
     because tight groups can lie any distance apart.
     """
     xp, whiten, full = array_namespace(usable), densities.whiten, densities.whiten.ndim == 4
-    floor = xp.maximum(ROUNDING * xp.abs(densities.centre), narrowest)
+    floor = _floor(densities.centre, narrowest)
     too_narrow = (xp.linalg.diagonal(whiten) if full else whiten) * floor >= 1
     bad = ~usable | xp.any(too_narrow, axis=-1)
-    variance = (xp.linalg.diagonal(data.scatter) if full else data.scatter) / data.count[..., None]
-    flat = xp.any(variance <= floor * floor, axis=1)
+    flat = xp.any(_on_one_value(data, floor), axis=1)
     column = xp.argmax(xp.astype(flat, xp.int8), axis=1)
     cause = xp.where(xp.any(flat, axis=1), COLLAPSED + column, SINGULAR)
     cause = xp.where(xp.any(bad, axis=1), cause, SOUND)

@@ -13,7 +13,7 @@ from arrayclust.mixture.board import Board, Cell, Fit, kind
 from arrayclust.mixture.exploration import by_moves, from_kmeans, trial, trial_patience
 from arrayclust.mixture.parameters import densities_of
 from arrayclust.mixture.passes import evaluate
-from arrayclust.mixture.search import CLOSE, Results, Search, results_of
+from arrayclust.mixture.search import CLOSE, Results, Search, beside_leader, results_of
 from arrayclust.mixture.starts import SAMPLE_ROWS, Sample
 from arrayclust.mixture.stopping import Patience
 from arrayclust.partition.passes import Rows as KMeansRows
@@ -44,7 +44,7 @@ def race(search: Search) -> Results:
         first = board.run(search.first(cells))
     else:
         trial(board, search.first(cells))
-    from_kmeans(search, board, cells)
+    from_kmeans(search, board, cells, sample)
     by_moves(search, board, len(search.request.sizes))
 
     dropped: dict[Cell, Fit] = {}
@@ -57,7 +57,7 @@ def race(search: Search) -> Results:
         # A fit can degenerate on a sample for want of rows.
         if explores and (failed := [c for c in cells if c not in board.fits | dropped]):
             trial(board, search.first(failed))
-            from_kmeans(search, board, failed)
+            from_kmeans(search, board, failed, None)
         if explores and board.sample is not None:
             by_moves(search, board, 1)
         board.failures = last.failures | board.failures
@@ -75,11 +75,11 @@ def race(search: Search) -> Results:
 def _first_start_on_all_rows(search: Search, board: Board, small: bool) -> list[Fit]:
     """Where it matters, so that the search does not end below R's start alone."""
     if small:
-        return board.run(search.first(search.cells), wins_ties=True)
+        return search.from_first(board, search.cells)
     board.polish(0.0)
     leader = [fit.cell for fit in board.ranking()[:1]]
-    cells = leader + search.failed_beside_leader(board)
-    return board.run(search.first(cells), Patience(FIRST_PATIENCE), wins_ties=True)
+    failed = [cell for cell in beside_leader(board, search.cells) if cell not in board.fits]
+    return search.from_first(board, leader + failed, Patience(FIRST_PATIENCE))
 
 
 def _size(search: Search) -> float:

@@ -1,7 +1,7 @@
 """What a search needs at hand: its cells, its starts, and boards on the table or on samples."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType
 
@@ -16,6 +16,7 @@ from arrayclust.mixture.models import FULL, SHARED, fitted_as
 from arrayclust.mixture.noise import without_likely_noise
 from arrayclust.mixture.passes import Rows
 from arrayclust.mixture.starts import Partition, Sample
+from arrayclust.mixture.stopping import Patience
 from arrayclust.table.summary import Summary, summarise
 
 # Whether R's start degenerates on a large table is partly the luck of its sample, so it gets more.
@@ -39,6 +40,7 @@ class Search:
     by_icl: bool
     rng: np.random.Generator
     advance: Callable[[float], object]
+    _attempts: list[dict[int, Start]] = field(default_factory=list)
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -84,32 +86,45 @@ class Search:
         groups = {size: own.summaries(size, full=self.full) for size, own in pairs if own}
         return {size: Start(own, odds * own.count.sum()) for size, own in groups.items()}
 
-    def _another_sample(self) -> Sample:
+    def _another_sample(self, rng: np.random.Generator) -> Sample:
         if self.sample.whole:
             return self.sample
         request, count = self.request, int(self.sample.weight.sum())
-        return starts.draw(request.x, request.host_weight, request.not_noise, count, self.rng)
-
-    def _agglomerated(self, sample: Sample, sizes: list[int]) -> dict[int, Start]:
-        return self._starts(sizes, starts.default_partitions(self._without_noise(sample), sizes))
+        return starts.draw(request.x, request.host_weight, request.not_noise, count, rng)
 
     @cached_property
-    def _first_starts(self) -> dict[int, Start]:
-        request = self.request
-        if request.labels is None:
-            return self._agglomerated(self.sample, _sizes(self.cells))
-        return self._starts(request.sizes, [Partition(request.x, request.weight, request.labels)])
+    def _retry_rng(self) -> np.random.Generator:
+        """Apart from the other draws, so that every kind of search retries the same samples."""
+        return self.rng.spawn(1)[0]
 
-    def first(self, cells: list[Cell]) -> list[tuple[str, Start]]:
-        """For these cells, the caller's start or else R's."""
-        return _for_cells(cells, self._first_starts)
+    def first(self, cells: list[Cell], attempt: int = 0) -> list[tuple[str, Start]]:
+        """For these cells, the caller's start or else R's. Each attempt has its own sample."""
+        request, sizes = self.request, _sizes(self.cells)
+        if attempt == len(self._attempts):
+            partitions: Iterable[Partition] = [Partition(request.x, request.weight, request.labels)]
+            if request.labels is None:
+                sample = self._another_sample(self._retry_rng) if attempt else self.sample
+                partitions = starts.default_partitions(self._without_noise(sample), sizes)
+            self._attempts.append(self._starts(sizes, partitions))
+        return _for_cells(cells, self._attempts[attempt])
+
+    def from_first(
+        self, board: Board, cells: list[Cell], patience: Patience | None = None
+    ) -> list[Fit]:
+        """Run the first start, and again from other samples where the leader's model fails."""
+        found = board.run(self.first(cells), patience, wins_ties=True)
+        for retry in range(0 if self.sample.whole or self.request.labels is not None else RETRIES):
+            fitted = {fit.cell for fit in found}
+            if failed := [cell for cell in beside_leader(board, cells) if cell not in fitted]:
+                found += board.run(self.first(failed, retry + 1), patience, wins_ties=True)
+        return found
 
     def kmeans(
         self, cells: list[Cell], view: str, sample: Sample | None = None
     ) -> list[tuple[str, Start]]:
         """New starts from K-means on this sample, or on another like R's."""
         if sample is None or self.request.noise_share:
-            sample = self._without_noise(self._another_sample())
+            sample = self._without_noise(self._another_sample(self.rng))
         elif not sample.whole:
             sample = Sample(sample.x, sample.weight / sample.weight.mean(), whole=False)
         sizes = [size for size in _sizes(cells) if size > 1]
@@ -119,19 +134,16 @@ class Search:
     def from_fixed_starts(self, count: int) -> Results:
         """Every cell to its end on all rows, from the first start and `count` - 1 of K-means."""
         board = self.board()
-        first = board.run(self.first(self.cells))
-        for _ in range(0 if self.sample.whole or self.request.labels is not None else RETRIES):
-            if failed := self.failed_beside_leader(board):
-                again = self._agglomerated(self._another_sample(), _sizes(failed))
-                board.run(_for_cells(failed, again))
+        first = self.from_first(board, self.cells)
         for i in range(count - 1):
             board.run(self.kmeans(self.cells, starts.VIEWS[i % len(starts.VIEWS)]))
         return results_of(board, first)
 
-    def failed_beside_leader(self, board: Board) -> list[Cell]:
-        """The cells without a fit that have the leader's model; all of them if none leads."""
-        models = [fit.cell[0] for fit in board.ranking()[:1]] or [model for model, _ in self.cells]
-        return [cell for cell in self.cells if cell not in board.fits and cell[0] in models]
+
+def beside_leader(board: Board, cells: list[Cell]) -> list[Cell]:
+    """The cells that have the leader's model; all of them if none leads."""
+    models = [fit.cell[0] for fit in board.ranking()[:1]]
+    return [cell for cell in cells if cell[0] in models or not models]
 
 
 def _for_cells(cells: list[Cell], by_size: dict[int, Start]) -> list[tuple[str, Start]]:
