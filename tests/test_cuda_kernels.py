@@ -135,8 +135,8 @@ def test_cuda_mclust(emulator, rng, noise):
     )
     options = {"max_iter": 5, "tol": 0, "n_init": 1, "noise": noise, "sample_weight": weights}
     fit = ac.mclust(on_device(x), range(1, 4), **options)
-    # Thirty fits advance in two launches a step. EEE is a matrix product, except beside noise.
-    assert emulator.launches == ["mixture_pass"] * (1 + 5 * (2 + noise))
+    # Thirty fits advance in three launches a step: diagonal, shared and full covariances.
+    assert emulator.launches == ["mixture_pass"] * 16
     with ac.use_backend(kernels=False):
         expected = ac.mclust(x, range(1, 4), **options)
     assert_allclose(fit.bic_table.values, expected.bic_table.values, rtol=1e-9)

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
+from arrayclust.backend.selection import home
+from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.em import Failure, Job, Outcome, Setting, Start, likelihoods_of, run_em
 from arrayclust.mixture.models import FULL, SHARED, parameter_count
 from arrayclust.mixture.overfitting import chance_lead, is_overfitted
@@ -98,10 +100,12 @@ class Board:
         is_chance = 0 < self.standing(fit) - self.standing(alone) < chance
         return fit._replace(overfitted=True) if is_chance else fit
 
+    def densities(self, fit: Fit) -> Densities:
+        return densities_of(fit.outcome.parameters, self.setting.log_noise_density)[0]
+
     def evaluated(self, fit: Fit) -> np.ndarray:
         """The fit at each row, as `passes.evaluate` gives it."""
-        densities = densities_of(fit.outcome.parameters, self.setting.log_noise_density)[0]
-        return to_host(evaluate(self.rows.run, densities, self.rows.x))
+        return to_host(evaluate(self.rows.run, self.densities(fit), self.rows.x))
 
     def run(
         self,
@@ -184,12 +188,18 @@ class Board:
             each = min(each, leader.optimism / self.parameters(leader.cell))
         return Job(model, start, self.penalty(cell) + self.caution * each * self.parameters(cell))
 
+    @cached_property
+    def _by_inflation(self) -> Rows:
+        assert self.sample is not None
+        weight = self.sample.weight * self.sample.inflation
+        return replace(self.rows, weight=home(self.rows.x).asarray(weight))
+
     def _judged(self, cell: Cell, outcome: Outcome) -> Fit:
         rows, d = outcome.resume.groups.count, len(self.setting.narrowest_spread)
         fit = Fit(cell, outcome, False)
         if self.sample is not None and self.sample.inflation is not None:
             # Each parameter fits half a row's worth of chance, and a draw stands for many rows.
-            spread = (self.sample.weight * self.sample.inflation) @ self.evaluated(fit)[:, :-2]
+            spread = self._by_inflation.sweep(self.densities(fit), moments=False).count[0]
             inflation = np.maximum(spread / rows, 1)
             own = self.parameters((cell[0], 2)) - self.parameters((cell[0], 1))
             shared = self.parameters(cell) - own * len(rows)

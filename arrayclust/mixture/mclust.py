@@ -130,7 +130,15 @@ def mclust(
         )
         with progress_bar("mclust", fixed_starts or RACE_RUNS, progress) as advance:
             search = Search(
-                request, names, setting, whole, sample, criterion == "icl", rng, advance
+                request,
+                names,
+                setting,
+                whole,
+                sample,
+                criterion == "icl",
+                not fixed_starts,
+                rng,
+                advance,
             )
             if not search.cells:
                 results = {}

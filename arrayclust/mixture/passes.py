@@ -10,6 +10,7 @@ from arrayclust.backend.arrays import Array, filled, put, spans, together_on_hos
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import home
+from arrayclust.kernels import portable
 from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.kernels.portable.mixture import linear_pass
 from arrayclust.table.summary import Summary
@@ -17,6 +18,8 @@ from arrayclust.table.summary import Summary
 # The shortcuts for a shared covariance measure from one origin, not from each component's mean.
 # They are taken while that makes at most this many times the variance cancel.
 MOST_CANCELLATION = 1e4
+# They beat the fused kernels from this many columns.
+WIDE = 12
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Rows:
         """The E-step of many mixtures. Where `whiten` is shared, `second` is pooled."""
         if not is_shared(densities):
             return self._general(densities, moments)
+        if self.x.shape[1] < WIDE and self.run is not portable:
+            return self._pooled(densities, moments)
         scatter = self.whole.scatter
         cancelled = np.sum(densities.whiten[:, 0] ** 2, axis=1) @ np.diag(scatter)
         quick = cancelled < MOST_CANCELLATION * len(scatter) * self.whole.count
@@ -112,7 +117,7 @@ def evaluate(run: ModuleType, densities: Densities, x: Array) -> Array:
     if is_shared(densities):
         origin, whiten = densities.centre[0, 0], densities.whiten[0, 0]
         white = (densities.centre - origin) @ whiten.T + densities.bias
-        if np.max(white * white) < MOST_CANCELLATION:
+        if (d >= WIDE or run is portable) and np.max(white * white) < MOST_CANCELLATION:
             # Whitened once, the rows meet spherical components.
             spheres = (white, np.ones_like(white), np.zeros_like(white), *densities[3:])
             placed, origin, whiten = Densities(*map(place, spheres)), place(origin), place(whiten)

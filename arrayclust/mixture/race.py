@@ -11,7 +11,6 @@ from arrayclust.backend.selection import home
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.board import Board, Cell, Fit, kind
 from arrayclust.mixture.exploration import by_moves, from_kmeans, trial, trial_patience
-from arrayclust.mixture.parameters import densities_of
 from arrayclust.mixture.passes import evaluate
 from arrayclust.mixture.search import CLOSE, Results, Search, beside_leader, results_of
 from arrayclust.mixture.starts import SAMPLE_ROWS, Sample
@@ -112,11 +111,10 @@ def _by_leader(search: Search, board: Board, count: int) -> Sample:
         return _by_centres(search, count)
     assert board.sample is not None
     leader, request = board.ranking()[0], search.request
-    densities = densities_of(leader.outcome.parameters, search.setting.log_noise_density)[0]
     typical = np.quantile(
         board.evaluated(leader)[:, -1], 0.5, weights=board.sample.weight, method="inverted_cdf"
     )
-    locate = partial(_locate, search.run, densities, float(typical))
+    locate = partial(_locate, search.run, board.densities(leader), float(typical))
     groups = leader.cell[1] + 1
     drawn = stratified_sample(request.x, request.weight, locate, groups, count, search.rng)
     return Sample(drawn.x, drawn.weight, False, drawn.inflation)

@@ -21,6 +21,8 @@ from arrayclust.table.summary import Summary, summarise
 
 # Whether R's start degenerates on a large table is partly the luck of its sample, so it gets more.
 RETRIES = 2
+# The default search runs the leading cell about this many times.
+LEADER_RUNS = 30
 # Beyond this, a lead in score (half of BIC) is very strong evidence (Kass and Raftery 1995).
 CLOSE = 5.0
 
@@ -38,6 +40,7 @@ class Search:
     whole: Summary
     sample: Sample
     by_icl: bool
+    races: bool
     rng: np.random.Generator
     advance: Callable[[float], object]
     _attempts: list[dict[int, Start]] = field(default_factory=list)
@@ -51,15 +54,18 @@ class Search:
     def full(self) -> bool:
         return any(model in FULL for model in self.models)
 
+    @property
+    def _work(self) -> int:
+        (n, d), sizes = self.request.x.shape, [size for _, size in self.cells]
+        return mixture_work(n, sum(sizes) + self.races * LEADER_RUNS * max(sizes), d)
+
     @cached_property
     def run(self) -> ModuleType:
-        (n, d), components = self.request.x.shape, sum(size for _, size in self.cells)
-        return primitives(self.request.backend, mixture_work(n, components, d))
+        return primitives(self.request.backend, self._work)
 
     @cached_property
     def on_host(self) -> ModuleType:
-        (n, d), components = self.request.x.shape, sum(size for _, size in self.cells)
-        return host_primitives(self.request.backend, mixture_work(n, components, d))
+        return host_primitives(self.request.backend, self._work)
 
     def board(self, sample: Sample | None = None) -> Board:
         """An empty board on this sample, or on the table where it lies."""
