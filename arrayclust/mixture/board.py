@@ -73,6 +73,10 @@ class Board:
     def parameters(self, cell: Cell) -> int:
         return parameter_count(*cell, len(self.setting.narrowest_spread), False)
 
+    def own_parameters(self, model: str) -> int:
+        """Those that each component adds."""
+        return self.parameters((model, 2)) - self.parameters((model, 1))
+
     def penalty(self, cell: Cell) -> float:
         return self.parameters(cell) * math.log(self.setting.total_weight) / 2
 
@@ -201,7 +205,7 @@ class Board:
             # Each parameter fits half a row's worth of chance, and a draw stands for many rows.
             spread = self._by_inflation.sweep(self.densities(fit), moments=False).count[0]
             inflation = np.maximum(spread / rows, 1)
-            own = self.parameters((cell[0], 2)) - self.parameters((cell[0], 1))
+            own = self.own_parameters(cell[0])
             shared = self.parameters(cell) - own * len(rows)
             excess = own * np.sum(inflation - 1) + shared * np.average(inflation - 1, weights=rows)
             fit, rows = fit._replace(optimism=excess / 2), rows / inflation

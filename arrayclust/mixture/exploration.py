@@ -1,19 +1,21 @@
 """Looking for better optima on one board: K-means starts, then moves from the best fits."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from arrayclust.mixture.board import Board, Cell, Fit
 from arrayclust.mixture.em import Start
-from arrayclust.mixture.models import fitted_as
+from arrayclust.mixture.models import SHARED, fitted_as
 from arrayclust.mixture.moves import Moves
+from arrayclust.mixture.passes import WIDE
 from arrayclust.mixture.search import Search
 from arrayclust.mixture.starts import VIEWS, Sample
 from arrayclust.mixture.stopping import Patience
 
 # A trial run ends unless this many more steps at its pace would take the lead, or gain this much
-# for each row that a row of the board stands for.
-PATIENCE, LEAST_GAIN = 20, 0.5
+# for each row that a row of the board stands for. It ends after so many steps in any case.
+PATIENCE, LEAST_GAIN, TRIAL_STEPS = 20, 0.5, 60
 # Among many models, only these start from K-means. The others start from the best of their size.
 SCOUTS = ("VII", "VVI", "EEE", "VVV")
 # K-means runs in each view, shared among the sizes.
@@ -23,18 +25,43 @@ KMEANS_RUNS = 4
 RESIZES, SWAPS, LEADER_SWAPS, LEADER_ROUNDS = 2, 2, 8, 3
 # A size is explored again once it has made up this share of its gap to the leader.
 WORTHWHILE = 0.2
+# A shared covariance is neither cheap beyond this many columns, nor known from fewer rows for each.
+WIDEST, ROWS_PER_COLUMN = 300, 5
 
 
 def trial_patience(board: Board) -> Patience:
-    return Patience(PATIENCE, LEAST_GAIN * board.inflation)
+    return Patience(PATIENCE, LEAST_GAIN * board.inflation, TRIAL_STEPS)
 
 
 def trial(board: Board, starts: list[tuple[str, Start]]) -> None:
     board.run(starts, trial_patience(board))
 
 
+def from_shared_covariance(search: Search, board: Board) -> None:
+    """On wide rows, find the groups under EEE first, even though it was not asked for.
+
+    Its steps are far cheaper than other models', and a component cannot collapse, so every move
+    gets a fair trial. The other starts then have a high bar, and are given up early.
+    """
+    assert board.sample is not None
+    n, d = board.sample.x.shape
+    if SHARED in search.models or not WIDE <= d <= min(WIDEST, n / ROWS_PER_COLUMN):
+        return
+    scout = replace(search, models=[SHARED], advance=lambda _: None)
+    own = scout.board(board.sample)
+    from_kmeans(scout, own, scout.cells, board.sample)
+    by_moves(scout, own, len(search.request.sizes))
+    starts = []
+    for fit in _best_of_each_size(own):
+        start = Moves(fit.outcome, board.sample, own.evaluated(fit), search.full).unchanged()
+        starts += [(model, start) for model, size in search.cells if size == fit.cell[1]]
+    trial(board, starts)
+
+
 def from_kmeans(search: Search, board: Board, cells: list[Cell], sample: Sample | None) -> None:
     models, sizes = {model for model, size in cells if size > 1}, {size for _, size in cells}
+    if not models:
+        return
     if len(models) > len(SCOUTS):
         leading = {fit.cell for fit in _best_of_each_size(board)}
         scouts = models.intersection(SCOUTS) or models
@@ -56,7 +83,8 @@ def by_moves(search: Search, board: Board, breadth: int) -> None:
         for fit in parents:
             (model, size), leads = fit.cell, fit is parents[0]
             gap = max(board.standing(parents[0]) - board.standing(fit), 0)
-            step = max(board.inflation, WORTHWHILE * gap)
+            # Optima differ by chance, and the more so the more parameters a component has.
+            step = max(board.inflation, board.own_parameters(model) / 4, WORTHWHILE * gap)
             if size not in explored or abs(board.standing(fit) - explored[size]) > step:
                 explored[size] = board.standing(fit)
                 assert board.sample is not None

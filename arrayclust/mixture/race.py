@@ -10,7 +10,13 @@ from arrayclust.backend.arrays import Array, together_on_host
 from arrayclust.backend.selection import home
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.board import Board, Cell, Fit, kind
-from arrayclust.mixture.exploration import by_moves, from_kmeans, trial, trial_patience
+from arrayclust.mixture.exploration import (
+    by_moves,
+    from_kmeans,
+    from_shared_covariance,
+    trial,
+    trial_patience,
+)
 from arrayclust.mixture.passes import evaluate
 from arrayclust.mixture.search import CLOSE, Results, Search, beside_leader, results_of
 from arrayclust.mixture.starts import SAMPLE_ROWS, Sample
@@ -39,6 +45,7 @@ def race(search: Search) -> Results:
     d = search.request.x.shape[1]
     small = rows * sum(size for _, size in cells) * (d + 4) ** 2 <= SMALL_SEARCH
     first: list[Fit] | None = None
+    from_shared_covariance(search, board)
     if small and board.is_whole:
         first = board.run(search.first(cells))
     else:
@@ -89,7 +96,9 @@ def _first_count(search: Search) -> int:
     """Enough draws for the parameters of the largest fit."""
     d, size = search.request.x.shape[1], max(size for _, size in search.cells)
     slowest = max(kind(model) for model, _ in search.cells)
-    return max(SAMPLE_ROWS, 100 * size, d * (0, 40, 20 * size)[slowest])
+    # A group's mean stands out from chance only with a few rows for each column.
+    for_means = min(3 * d * size, MOST_SAMPLE_CELLS // d)
+    return max(SAMPLE_ROWS, 100 * size, for_means, d * (0, 40, 20 * size)[slowest])
 
 
 def _all_rows(search: Search, count: int) -> Sample | None:

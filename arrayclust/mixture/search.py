@@ -43,7 +43,7 @@ class Search:
     races: bool
     rng: np.random.Generator
     advance: Callable[[float], object]
-    _attempts: list[dict[int, Start]] = field(default_factory=list)
+    _attempts: list[dict[int, Start]] = field(default_factory=list, init=False)
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -74,8 +74,7 @@ class Search:
             rows = Rows(request.x, request.weight, self.run, self.whole, request.total_weight)
         else:
             place, (x, weight) = request.backend.asarray, sample[:2]
-            shared = SHARED in self.models
-            whole = self.whole if sample.whole else summarise(x, weight, full=shared)
+            whole = summarise(x, weight, full=SHARED in self.models)
             draws = weight.sum() if sample.inflation is None else np.sum(weight / sample.inflation)
             placed = None if (weight == 1).all() else place(weight)
             rows = Rows(place(x), placed, self.run, whole, float(draws))
