@@ -19,7 +19,7 @@ import arrayclust as ac
 WORKER_BYTES, CHUNK_ROWS = 700 * 10**6, 625_000
 WORK: dict[str, Callable[[Any], float]] = {
     "10 EM steps, VVV, 8 components": lambda x: (
-        ac.mclust(x, 8, models="VVV", max_iter=10, tol=0).loglik
+        ac.mclust(x, 8, models="VVV", n_init=1, max_iter=10, tol=0).loglik
     ),
     "10 Lloyd steps, 64 centres": lambda x: (
         ac.kmeans(x, init=blobs(64, 8), max_iter=10, tol=0).inertia

@@ -49,26 +49,28 @@ def start_of(x: np.ndarray) -> np.ndarray:
 
 
 def our_steps(x: np.ndarray, given_start: bool) -> float:
-    init = start_of(x) if given_start else None
-    return ac.mclust(x, 8, models="VVV", init=init, tol=0, max_iter=STEPS).loglik / len(x)
+    options = {"init": start_of(x), "tol": 0, "max_iter": STEPS} if given_start else {}
+    return ac.mclust(x, 8, models="VVV", **options).loglik / len(x)
 
 
 def their_steps(x: np.ndarray, given_start: bool) -> float:
     from sklearn.mixture import GaussianMixture
 
-    options: dict[str, Any] = {"max_iter": STEPS}
+    options: dict[str, Any] = {}
     if given_start:
         labels = start_of(x)
         groups = [x[labels == label] for label in range(8)]
         # Our first step is the M-step that makes these.
         options = {
             "max_iter": STEPS - 1,
+            "tol": 0,
+            "reg_covar": 0,
             "init_params": "random_from_data",
             "weights_init": [len(group) / len(x) for group in groups],
             "means_init": [group.mean(axis=0) for group in groups],
             "precisions_init": [np.linalg.inv(np.cov(group.T, bias=True)) for group in groups],
         }
-    return GaussianMixture(8, tol=0, reg_covar=0, random_state=0, **options).fit(x).score(x)
+    return GaussianMixture(8, random_state=0, **options).fit(x).score(x)
 
 
 def same_likelihood(ours: float, theirs: float) -> str:
@@ -78,12 +80,38 @@ def same_likelihood(ours: float, theirs: float) -> str:
 def steps(given_start: bool) -> Case:
     make = partial(blobs, 200_000, 8)
     return Case(
-        f"{STEPS} EM steps, VVV, 200,000 x 8, 8 components, "
-        + ("the same start" if given_start else "each one's own start"),
+        "VVV, 200,000 x 8, 8 components, "
+        + (f"{STEPS} EM steps from the same start" if given_start else "each one's defaults"),
         partial(measure, partial(our_steps, given_start=given_start), make, 200_000),
         "scikit-learn",
         partial(measure, partial(their_steps, given_start=given_start), make),
         same_likelihood if given_start else "log-likelihood a row {:.3f} against {:.3f}".format,
+    )
+
+
+def our_wide_steps(x: np.ndarray, model: str) -> float:
+    start = np.arange(len(x)) % 10
+    return ac.mclust(x, models=model, init=start, tol=0, max_iter=10).loglik / len(x)
+
+
+def their_wide_steps(x: np.ndarray, kind: str) -> float:
+    from sklearn.mixture import GaussianMixture
+
+    # Its cheapest start, so that the steps are what is timed.
+    options = {"init_params": "random_from_data", "random_state": 0}
+    return (
+        GaussianMixture(10, covariance_type=kind, tol=0, max_iter=10, **options).fit(x).lower_bound_
+    )
+
+
+def wide_steps(model: str, kind: str) -> Case:
+    make = partial(blobs, 20_000, 128, 10)
+    return Case(
+        f"10 EM steps, {model}, 20,000 x 128, 10 components",
+        partial(measure, partial(our_wide_steps, model=model), make, 20_000),
+        "scikit-learn",
+        partial(measure, partial(their_wide_steps, kind=kind), make),
+        lambda ours, theirs: "different starts",
     )
 
 
@@ -104,9 +132,15 @@ CASES = [
     ),
     steps(given_start=True),
     steps(given_start=False),
-    Case(
-        "search up to 6 components, 1,000,000 x 8",
-        partial(measure, partial(search, n_components=range(1, 7)), partial(blobs, 10**6, 8), 9000),
+    wide_steps("EEE", "tied"),
+    wide_steps("VVI", "diag"),
+    *(
+        Case(
+            f"default search, {n:,} x {d}, {groups} blobs",
+            partial(measure, search, partial(blobs, n, d, groups), 3000),
+        )
+        for n, d in ((10**6, 8), (3000, 30))
+        for groups in (5, 20)
     ),
 ]
 

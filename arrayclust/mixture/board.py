@@ -24,6 +24,8 @@ from arrayclust.mixture.stopping import Patience, Referee
 BATCH_CELLS = 2**21
 # A cell keeps its runners-up, in case its best fit degenerates or fares worse on more rows.
 KEPT = 3
+# The winner is run to this many times less than the tolerance.
+TIGHTER = 10
 
 # A three-letter model and a number of components.
 Cell = tuple[str, int]
@@ -37,6 +39,7 @@ class Fit(NamedTuple):
     outcome: Outcome
     overfitted: bool
     optimism: float = 0.0
+    confirmed: bool = False
 
     @property
     def merit(self) -> float:
@@ -144,10 +147,7 @@ class Board:
     def resume(self, fits: list[Fit], patience: Patience | None = None) -> None:
         """Take up these fits again, from this board or an earlier one."""
         for fit in fits:
-            if rest := [
-                other for other in self.fits.pop(fit.cell, []) if other.outcome is not fit.outcome
-            ]:
-                self.fits[fit.cell] = rest
+            self._remove(fit)
         self.run([(fit.cell[0], fit.outcome.resume) for fit in fits], patience, wins_ties=True)
 
     def polish(self, margin: float) -> None:
@@ -159,6 +159,18 @@ class Board:
                 return
             self.resume(unfinished)
 
+    def confirm(self, fit: Fit) -> None:
+        """Run a converged fit on, to a tighter tolerance. That crosses most remaining plateaus."""
+        steps = self.setting.max_iter - fit.outcome.steps
+        setting = replace(self.setting, tol=self.setting.tol / TIGHTER, max_iter=steps)
+        ((_, outcome),) = run_em([Job(fit.cell[0], fit.outcome.resume)], self.rows, setting)
+        outcome = outcome._replace(steps=fit.outcome.steps + outcome.steps)
+        self._remove(fit)
+        if isinstance(outcome, Failure):
+            self.failures[fit.cell] = outcome
+        else:
+            self._add(self._judged(fit.cell, outcome)._replace(confirmed=True), 0.0)
+
     def measure(self, fits: list[Fit]) -> None:
         """Enter fits from an earlier board as they are, with their likelihoods on these rows."""
         jobs = [Job(fit.cell[0], fit.outcome.resume) for fit in fits]
@@ -168,6 +180,10 @@ class Board:
             found = likelihoods_of([outcomes[cell] for cell in cells], self.rows, self.setting)
             for cell, outcome in zip(cells, found, strict=True):
                 self._add(self._judged(cell, outcome), 0.0)
+
+    def _remove(self, fit: Fit) -> None:
+        if rest := [f for f in self.fits.pop(fit.cell, []) if f.outcome is not fit.outcome]:
+            self.fits[fit.cell] = rest
 
     def _add(self, fit: Fit, margin: float) -> None:
         def is_ahead(other: Fit) -> bool:
@@ -199,18 +215,18 @@ class Board:
         return replace(self.rows, weight=home(self.rows.x).asarray(weight))
 
     def _judged(self, cell: Cell, outcome: Outcome) -> Fit:
-        rows, d = outcome.resume.groups.count, len(self.setting.narrowest_spread)
-        fit = Fit(cell, outcome, False)
+        fit, rows = Fit(cell, outcome, False), outcome.resume.groups.count
+        densities = self.densities(fit)
         if self.sample is not None and self.sample.inflation is not None:
             # Each parameter fits half a row's worth of chance, and a draw stands for many rows.
-            spread = self._by_inflation.sweep(self.densities(fit), moments=False).count[0]
+            spread = self._by_inflation.sweep(densities, moments=False).count[0]
             inflation = np.maximum(spread / rows, 1)
             own = self.own_parameters(cell[0])
             shared = self.parameters(cell) - own * len(rows)
             excess = own * np.sum(inflation - 1) + shared * np.average(inflation - 1, weights=rows)
             fit, rows = fit._replace(optimism=excess / 2), rows / inflation
         # A prior fixes what the rows do not.
-        overfitted = self.setting.prior is None and is_overfitted(cell[0], rows, d)
+        overfitted = self.setting.prior is None and is_overfitted(cell[0], rows, densities)
         return fit._replace(overfitted=overfitted)
 
 

@@ -89,7 +89,7 @@ class Setting:
     """What all the fits of a search share."""
 
     total_weight: float
-    row_weight: float
+    rows: int
     narrowest_spread: np.ndarray
     prior: Prior | None
     log_noise_density: float
@@ -194,7 +194,7 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
     densities, usable = densities_of(parameters, setting.log_noise_density)
     if prior is None and (turning := np.flatnonzero(layout.has_common_axes)).size:
         usable[turning] &= ~is_flat(_take(data, turning), setting.narrowest_spread)
-    flaw = flaws(data, densities, usable, setting.narrowest_spread, setting.row_weight)
+    flaw = flaws(data, densities, usable, setting.narrowest_spread, setting.rows)
 
     moments = rows.sweep(densities)
     new = _summaries(densities, *moments[:3], present)

@@ -119,7 +119,7 @@ def mclust(
             refuse_dependent_column(whole, sample.x, request.table.schema)
         setting = Setting(
             total_weight=request.total_weight,
-            row_weight=request.total_weight / n,
+            rows=n,
             narrowest_spread=starts.narrowest_spread(sample),
             prior=read_prior(prior, whole, request.scaling),
             log_noise_density=-log_volume(x, whole, noise_volume, request.log_unit)

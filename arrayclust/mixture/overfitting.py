@@ -8,11 +8,17 @@ import math
 
 import numpy as np
 
+from arrayclust.kernels.operands import Densities
+
 # Fewer rows than this to a component, on average, leave too little to estimate any spread from.
 ROWS_PER_COMPONENT = 3
 # Components smaller than that only memorise their rows. They pass as outliers if there is one of
 # them, or they hold at most this share of the table.
 OUTLIERS = 0.05
+# Small components that stand far apart are sound, up to this share of the table.
+MOST_APART = 0.2
+# Below about this many rows, chance can narrow the fitted spreads, so "far" must be farther.
+FEW_ROWS = 1000
 # Up to this, a lead in score (half of BIC) is "not worth more than a bare mention".
 BARE_MENTION = 1.0
 # On normal clouds, the best of a search gains up to about this in 2 loglik for each parameter.
@@ -31,17 +37,32 @@ def rows_needed(model: str, d: int) -> int:
     return least + (4 if model[0] == "V" else 1)
 
 
-def is_overfitted(model: str, rows: np.ndarray, d: int) -> bool:
+def is_overfitted(model: str, rows: np.ndarray, densities: Densities) -> bool:
     """`rows` is each component's share of the rows, as a count."""
-    total, size = round(rows.sum()), len(rows)
+    total, size, d = round(rows.sum()), len(rows), densities.centre.shape[-1]
     shared_needs = rows_needed("VVV", d) if model[2] != "I" else 0
-    tiny = rows[rows < ROWS_PER_COMPONENT - 0.5]
-    return bool(
-        np.any(rows < rows_needed(model, d) - 0.5)
-        or (len(tiny) > 1 and tiny.sum() > OUTLIERS * total)
-        or total < ROWS_PER_COMPONENT * max(size, 2)
-        or total - size + 1 < shared_needs
-    )
+    if total < ROWS_PER_COMPONENT * max(size, 2) or total - size + 1 < shared_needs:
+        return True
+    needed = rows_needed(model, d)
+    small = rows < max(needed, ROWS_PER_COMPONENT) - 0.5
+    if 0 < rows[small].sum() <= MOST_APART * total:
+        small &= ~_stand_apart(densities, small, rows)
+    few = rows[small]
+    return bool(np.any(few < needed - 0.5) or (len(few) > 1 and few.sum() > OUTLIERS * total))
+
+
+def _stand_apart(densities: Densities, small: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The components far beyond the reach of all others. No search picked their rows by chance."""
+    centre, whiten = densities.centre[0], densities.whiten[0]
+    (size, d), log_rows = centre.shape, math.log(rows.sum())
+    # A small component's own spread is not to be trusted, so the largest one's stands in.
+    whiten = whiten[np.where(small, np.argmax(rows), np.arange(size)) % len(whiten)]
+    away = centre[None] - centre[:, None]
+    white = away @ whiten.mT if whiten.ndim == 3 else away * whiten[:, None]
+    squares = np.sum(white * white, axis=2) + np.diag(np.full(size, np.inf))
+    # No row of a normal group is expected beyond this squared distance (Laurent and Massart 2000).
+    reach = d + 2 * math.sqrt(d * log_rows) + 2 * log_rows
+    return squares.min(axis=0) > (2 + FEW_ROWS / rows.sum()) * reach
 
 
 def chance_lead(model: str, size: int, rows: float, d: int, extra_parameters: int) -> float:

@@ -103,9 +103,7 @@ def _on_one_value(data: Summary, floor: Array) -> Array:
     return variance <= floor * floor
 
 
-def flaws(
-    data: Summary, densities: Densities, usable: Array, narrowest: Array, row_weight: float
-) -> Array:
+def flaws(data: Summary, densities: Densities, usable: Array, narrowest: Array, rows: int) -> Array:
     """For each mixture, `SOUND` or why its likelihood is unbounded. No test depends on units.
 
     Collapse is judged against the rounding of the values and not against the table's spread,
@@ -119,4 +117,5 @@ def flaws(
     column = xp.argmax(xp.astype(flat, xp.int8), axis=1)
     cause = xp.where(xp.any(flat, axis=1), COLLAPSED + column, SINGULAR)
     cause = xp.where(xp.any(bad, axis=1), cause, SOUND)
-    return xp.where(xp.all(data.count > EMPTY * row_weight, axis=1), cause, EMPTIED)
+    least = EMPTY * xp.max(data.count, axis=1, keepdims=True) / rows
+    return xp.where(xp.all(data.count > least, axis=1), cause, EMPTIED)

@@ -157,11 +157,19 @@ def _for_cells(cells: list[Cell], by_size: dict[int, Start]) -> list[tuple[str, 
 
 def results_of(board: Board, first: list[Fit]) -> Results:
     """Each cell's best fit, given the fits from the `first` start."""
-    ranking = _without_lucky_leaders(board, first)
+    while ranking := _without_lucky_leaders(board, first):
+        leader = ranking[0]
+        if not leader.outcome.finished:
+            board.resume([leader])
+        elif leader.confirmed or leader.outcome.steps == board.setting.max_iter:
+            break
+        else:
+            board.confirm(leader)
     best = {fit.cell: fit for fit in ranking}
     # No cell but the winner's shows less than the first start gave it, even if that is overfitted.
     for fit in first:
-        if fit.overfitted and fit.cell != ranking[0].cell and fit.merit > best[fit.cell].merit:
+        is_higher = fit.cell in best and fit.merit > best[fit.cell].merit
+        if fit.overfitted and is_higher and fit.cell != ranking[0].cell:
             best[fit.cell] = fit
     return {**board.failures, **best}
 
@@ -172,8 +180,12 @@ def _without_lucky_leaders(board: Board, first: list[Fit]) -> list[Fit]:
     ranking = board.ranking()
     if not (chosen := max((f for f in first if not f.overfitted), key=board.score, default=None)):
         return ranking
-    smaller = next(fit for fit in ranking if fit.cell[1] <= chosen.cell[1])
-    if board.score(ranking[0]) - board.score(smaller) > CLOSE:
+    smaller = next((fit for fit in ranking if fit.cell[1] <= chosen.cell[1]), None)
+    if (
+        smaller is None
+        or smaller.overfitted
+        or board.score(ranking[0]) - board.score(smaller) > CLOSE
+    ):
         return ranking
     at = [fit.cell for fit in ranking].index(smaller.cell)
     return ranking[at:] + [fit._replace(overfitted=True) for fit in ranking[:at]]

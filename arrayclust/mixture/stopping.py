@@ -10,8 +10,9 @@ import numpy as np
 CYCLE = 3
 # How many past values the rules read.
 MEMORY = 3 * CYCLE + 1
-# A plain step shows a summit if this many more like it would gain too little.
-HORIZON = 1000
+# One plain step shows a summit if it gains under the first share of the tolerance, or under the
+# second and far less than the step before.
+NOTHING, FALLEN = 1e-8, 1e-5
 
 
 def at_summit(values: np.ndarray, plain: np.ndarray, allowed: float) -> np.ndarray:
@@ -21,7 +22,10 @@ def at_summit(values: np.ndarray, plain: np.ndarray, allowed: float) -> np.ndarr
     small gain does not show a summit, for EM also crawls over plateaus. Jumps cross those quickly,
     so three whole cycles must gain little, and their gains must be dying away.
     """
-    still = plain & (HORIZON * (values[:, -1] - values[:, -2]) < allowed)
+    before, gain = np.diff(values[:, -3:], axis=1).T
+    # Components that all start alike gain next to nothing too, but their gains do not fall.
+    falling = np.isfinite(before) & (gain < before / 4) & (gain < FALLEN * allowed)
+    still = plain & (falling | (gain < NOTHING * allowed))
     oldest, middle, newest = np.diff(values[:, ::CYCLE], axis=1).T
     return still | (
         (oldest + middle + newest < allowed / 2) & (newest < np.minimum(oldest, middle))
