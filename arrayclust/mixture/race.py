@@ -6,7 +6,7 @@ from types import ModuleType
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, together_on_host
+from arrayclust.backend.arrays import Array, to_host, together_on_host
 from arrayclust.backend.selection import home
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.board import Board, Cell, Fit, kind
@@ -34,8 +34,10 @@ WHOLE = 2.5
 SMALL_SEARCH, SMALL_SEARCH_STEPS = 10**8, 100
 # R's start is given up only if this many steps at its pace would leave it behind.
 FIRST_PATIENCE = 200
+# A contender has done its climbing on the last sample, so it gets less patience than a new start.
+RESUMED_PATIENCE = 8
 # On a sample, a fit drops out once it is this many standard errors behind.
-STANDARD_ERRORS = 3
+STANDARD_ERRORS, ERROR_ROWS = 3, 20_000
 
 
 def race(search: Search) -> Results:
@@ -150,11 +152,11 @@ def _next_sample(search: Search, last: Board, count: int, explores: bool) -> Sam
 
 def _advance(last: Board, board: Board, everything: bool) -> list[Fit]:
     """Fit the contenders of the `last` board to the rows of the next, and return the others."""
-    waiting = last.ranking()
+    waiting, patience = last.ranking(), trial_patience(board)._replace(steps=RESUMED_PATIENCE)
     while waiting:
         leader = waiting[0]
         contenders = waiting if everything else _contenders(last, waiting)
-        board.resume(contenders + last.fits[leader.cell][1:], trial_patience(board))
+        board.resume(contenders + last.fits[leader.cell][1:], patience)
         cells = {fit.cell for fit in contenders}
         waiting = [fit for fit in waiting if fit.cell not in cells]
         # If the leader has degenerated, those that it had beaten are back in the race.
@@ -168,14 +170,22 @@ def _contenders(board: Board, ranking: list[Fit]) -> list[Fit]:
     assert board.sample is not None
     leader, (_, weight, _, inflation) = ranking[0], board.sample
     assert inflation is not None
-    lead = board.evaluated(leader)[:, -1]
+    # A standard error need not be precise, so part of a large sample gives it.
+    stride = math.ceil(len(weight) / ERROR_ROWS)
+    x, weight, inflation = board.rows.x[::stride, :], stride * weight[::stride], inflation[::stride]
+    x = home(x).xp.asarray(x, copy=True)
+
+    def log_density(fit: Fit) -> np.ndarray:
+        return to_host(evaluate(board.rows.run, board.densities(fit), x)[:, -1])
+
+    lead = log_density(leader)
 
     def may_lead(fit: Fit) -> bool:
         # Optimism is only an estimate, so a larger model gets the benefit of the doubt.
         doubt = CLOSE + max(fit.optimism - leader.optimism, 0) / 3
         if (gap := board.score(leader) - board.score(fit) - doubt) <= 0:
             return True
-        differences = board.evaluated(fit)[:, -1] - lead
+        differences = log_density(fit) - lead
         differences -= np.average(differences, weights=weight)
         variance = (weight * np.maximum(inflation - 1, 0)) @ differences**2
         return bool(gap < STANDARD_ERRORS * np.sqrt(variance))
