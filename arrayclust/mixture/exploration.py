@@ -16,6 +16,8 @@ from arrayclust.mixture.stopping import Patience
 # A trial run ends unless this many more steps at its pace would take the lead, or gain this much
 # for each row that a row of the board stands for. It ends after so many steps in any case.
 PATIENCE, LEAST_GAIN, TRIAL_STEPS = 20, 0.5, 60
+# A few runs with this little work in a step can afford to wait out a slow beginning.
+CHEAP_WORK, CHEAP_PATIENCE = 2 * 10**7, 300
 # Among many models, only these start from K-means. The others start from the best of their size.
 SCOUTS = ("VII", "VVI", "EEE", "VVV")
 # K-means runs in each view, shared among the sizes.
@@ -34,7 +36,11 @@ def trial_patience(board: Board) -> Patience:
 
 
 def trial(board: Board, starts: list[tuple[str, Start]]) -> None:
-    board.run(starts, trial_patience(board))
+    (n, d), patience = board.rows.x.shape, trial_patience(board)
+    work = n * (d + 4) ** 2 * sum(len(start.groups.count) for _, start in starts)
+    if len(starts) <= LEADER_SWAPS and work <= CHEAP_WORK:
+        patience = patience._replace(steps=CHEAP_PATIENCE)
+    board.run(starts, patience)
 
 
 def from_shared_covariance(search: Search, board: Board) -> None:
