@@ -18,7 +18,7 @@ WANTED_SHARE = 0.95
 # Likelihoods this close, for each row, are the same optimum.
 SAME = 1e-5
 
-warnings.filterwarnings("ignore", "The best fit has")
+warnings.filterwarnings("ignore", "The best fit ha")
 
 
 def shortfall(table: Planted, search: bool, **options: int) -> float:
@@ -102,7 +102,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["planted", "search", "real"])
     parser.add_argument(
-        "--seeds", type=int, nargs=2, default=[100, 110], help="first and past last"
+        "--seeds", type=int, nargs=2, default=[200, 220], help="first and past last"
     )
     chosen = parser.parse_args()
     if chosen.part == "real":

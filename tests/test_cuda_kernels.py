@@ -144,6 +144,14 @@ def test_cuda_mclust(emulator, rng, noise):
     assert_allclose(to_host(fit.log_density(on_device(x))), expected.log_density(x), rtol=1e-9)
 
 
+def test_cuda_mclust_races_on_a_sample(emulator, rng):
+    x = rng.normal(size=(5200, 2)) + np.arange(5200)[:, None] % 2 * 9
+    options = {"n_components": [1, 2, 3], "models": ["EII", "VVV"]}
+    table = ac.mclust(on_device(x), **options).bic_table
+    with ac.use_backend(kernels=False):
+        assert_allclose(table.values, ac.mclust(x, **options).bic_table.values, rtol=1e-9)
+
+
 def test_cuda_leaves_wide_mixtures_to_matrix_products(emulator, rng):
     x = rng.normal(size=(60, 45))
     assert_allclose(ac.mclust(on_device(x), 1, models="VVI").variances[0], x.var(axis=0))

@@ -25,7 +25,7 @@ from arrayclust.table.summary import summarise
 # With tol=0 no fit converges, so none can start another. These are R's start and two of K-means.
 PLAIN_STARTS = 3
 # The default search makes about this many runs of a board.
-RACE_RUNS = 16
+RACE_RUNS = 24
 
 
 @explains_memory
