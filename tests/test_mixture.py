@@ -373,7 +373,7 @@ def test_ties_that_differ_by_rounding_still_collapse(engine):
 
 def test_says_when_the_winner_is_odd(rng):
     with pytest.warns(UserWarning, match="labels rows with only"):
-        ac.mclust(np.append(BELLS, 9999), n_init=1)
+        ac.mclust(BELLS, models="E", init=np.arange(200) % 20 == 10, tol=0, max_iter=1)
     assert sorted(np.bincount(ac.mclust(np.append(BELLS, 9999), n_init=5).labels)) == [1, 100, 100]
     with pytest.warns(UserWarning, match="one row each"):
         ac.mclust(rng.normal(size=(5, 3)), 4)

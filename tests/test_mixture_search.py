@@ -215,7 +215,9 @@ def test_a_rare_difference_of_several_steps_is_not_rounding(rng):
     assert ac.mclust(np.column_stack([whole, whole + 4 * (rng.random(1000) < 0.01)]), 1).converged
 
 
-@pytest.mark.parametrize(("n", "d", "far"), [(60, 2, 4), (300, 2, 5), (20_000, 4, 3)])
+@pytest.mark.parametrize(
+    ("n", "d", "far"), [(60, 2, 4), (300, 2, 5), (20_000, 4, 3), (300, 2, 1), (20_000, 4, 1)]
+)
 def test_a_few_far_rows_do_not_disqualify_unequal_volumes(rng, n, d, far):
     x = rng.normal(size=(n, d))
     x[: n // 2] = 3 * x[: n // 2] + 20

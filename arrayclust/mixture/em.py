@@ -28,6 +28,7 @@ from arrayclust.mixture.parameters import (
 from arrayclust.mixture.passes import Rows, is_shared
 from arrayclust.mixture.prior import Prior
 from arrayclust.mixture.stopping import CYCLE, MEMORY, Referee, at_summit
+from arrayclust.mixture.wild_rows import with_borrowed_spread
 from arrayclust.table.summary import Summary, outer_like
 
 # Moments about the last means are taken again if a mean moved so far that this many times the
@@ -103,6 +104,7 @@ class _Layout(NamedTuple):
     job: np.ndarray
     model: np.ndarray
     has_common_axes: np.ndarray
+    own_spreads: np.ndarray
     present: np.ndarray
     strengths: np.ndarray
     penalty: np.ndarray
@@ -184,7 +186,10 @@ def likelihoods_of(fits: list[Outcome], rows: Rows, setting: Setting) -> list[Ou
 
 def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Setting) -> _Step:
     (data, noise), present, prior = point, layout.present, setting.prior
-    mode = data if prior is None else prior.applied(data, layout.strengths, present)
+    if prior is None:
+        mode = with_borrowed_spread(data, layout.own_spreads)
+    else:
+        mode = prior.applied(data, layout.strengths, present)
     # Common axes need only gain, so they get about the time of a pass. With tol=0 they are exact.
     turns = 2 + int(rows.count / ROWS_PER_TURN) if setting.tol else MOST_ITERATIONS
     inner_tol = max(INNER_TOL * setting.tol, TIGHTEST)
@@ -251,7 +256,10 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
         strengths = setting.prior.strengths(models, sizes)
     penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
     kinds = np.array(models), np.array([*map(has_common_axes, models)])
-    layout = _Layout(np.arange(len(jobs)), *kinds, present.astype(float), strengths, penalty)
+    own_spreads = np.array(["V" in model for model in models])
+    layout = _Layout(
+        np.arange(len(jobs)), *kinds, own_spreads, present.astype(float), strengths, penalty
+    )
     return layout, (data, noise), Solution(data.scatter, np.stack(volume), np.stack(axes))
 
 
