@@ -1,6 +1,5 @@
 """`python -m arrayclust`: versions, devices, kernel checks and a short comparison of backends."""
 
-import os
 import platform
 import sys
 import warnings
@@ -9,8 +8,10 @@ from importlib.metadata import version
 import numpy as np
 
 import arrayclust as ac
+from arrayclust.backend.limits import usable_cores
 from arrayclust.backend.memory import free_and_total
 from arrayclust.backend.selection import select
+from arrayclust.kernels import numba_state
 
 
 def _cpu_kernels_agree(x: np.ndarray) -> bool:
@@ -46,14 +47,17 @@ def _report_gpu() -> bool:
 def main() -> int:
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "narwhals"))
     print(f"arrayclust {ac.__version__}, Python {platform.python_version()}, {packages}")
-    print(f"CPU: {platform.machine()}, {os.cpu_count()} cores")
+    print(f"CPU: {platform.machine()}, {usable_cores()} cores to use")
     x = np.random.default_rng(0).normal(size=(10_000, 8))
     cpu_sound = _cpu_kernels_agree(x[:200])
-    print(f"CPU kernels: {'agree with' if cpu_sound else 'DIFFER from'} the portable code")
+    verdict = f"{'agree with' if cpu_sound else 'DIFFER from'} the portable code"
+    if numba_state.faults:
+        cpu_sound, verdict = False, f"cannot be used ({numba_state.faults[0]})"
+    print(f"CPU kernels: {verdict}")
     gpu_sound = _report_gpu()
     comparison = ac.compare_backends(ac.hclust, x, "ward")
     print(f"\n{comparison}")
-    return 0 if cpu_sound and gpu_sound and comparison.agrees else 1
+    return 0 if cpu_sound and gpu_sound and comparison.agrees is not False else 1
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ import numpy as np
 import psutil
 
 import arrayclust as ac
-from arrayclust.timing.agreement import essence, same
+from arrayclust.timing.agreement import parts_of, same
 
 ROOT = Path(__file__).resolve().parent.parent
 TEST_SECONDS, ALL_SECONDS = 230, 585
@@ -84,7 +84,7 @@ def time_case(case: Case, backend: str, rows: int) -> str:
     answers = []
     for name, kernels in (("numpy", False), (backend, True)):
         with ac.use_backend(name, kernels=kernels):
-            answers.append(essence(case.work(x[:CHECKED_ROWS])))
+            answers.append(parts_of(case.work(x[:CHECKED_ROWS])))
     with ac.use_backend(backend):
         start = time.perf_counter()
         result = case.work(x)

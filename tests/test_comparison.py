@@ -31,9 +31,62 @@ BACKENDS = ac.available_backends()
 )
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
 def test_every_function_can_be_compared(rng, function, args, form):
-    comparison = ac.compare_backends(function, form(rng.normal(size=(40, 2))), *args, repeats=1)
-    assert [(t.backend, t.rows, t.agrees) for t in comparison] == [(b, 40, True) for b in BACKENDS]
+    x, backends = rng.normal(size=(40, 2)), ["numpy", BACKENDS[-1]]
+    comparison = ac.compare_backends(function, form(x), *args, backends=backends, repeats=1)
+    assert [(t.backend, t.rows, t.agrees) for t in comparison] == [(b, 40, True) for b in backends]
     assert comparison[0].speedup == 1
+    moved = x + 1e-4 * rng.normal(size=x.shape)
+    assert not agree(function(form(x), *args), function(form(moved), *args))
+
+
+def agree(first, second):
+    results = iter([first, first, second, second])
+    return ac.compare_backends(
+        lambda _: next(results), [[1]], backends=["numpy"] * 2, repeats=1
+    ).agrees
+
+
+X = np.array([[0.0, 1], [1, 3], [10, 2], [11, 7], [30, 0], [33, 4]])
+TEXT = pd.DataFrame({"a": [1.0, 2], "b": ["x", "y"]})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        # The same heights, sizes, inertia or variances, for other rows.
+        lambda flip: ac.hclust(X[::flip]),
+        lambda flip: ac.kmeans(X[[0, 2, 1, 3, 4, 5]] if flip < 0 else X, 3),
+        lambda flip: ac.mclust(X * flip, 1),
+        lambda flip: ac.pca(X[:, ::flip]),
+        lambda flip: ac.pca(X[::flip]),
+        lambda flip: ac.profile(X * flip, [0, 0, 0, 1, 1, 1]),
+        lambda flip: ac.profile(TEXT.assign(b=["x", "y"][::flip]), [0, 1]),
+        lambda flip: TEXT.assign(b=["x", "y" if flip > 0 else "z"]),
+        lambda flip: TEXT.set_axis([5, 6][::flip]),
+        lambda flip: (X, {"tree": ac.hclust(X[::flip])}),
+        lambda flip: np.array([1e300, 1, 2 + flip]),
+        lambda flip: np.array([np.inf, flip]),
+        lambda flip: [1.0, np.nan][::flip],
+    ],
+)
+def test_results_that_differ_disagree(make):
+    assert agree(make(1), make(1)) is True
+    assert agree(make(1), make(-1)) is False
+
+
+def test_rounding_and_the_order_of_equal_merges_are_no_difference(rng):
+    x = rng.normal(size=(50, 3))
+    x = np.c_[x, x.sum(axis=1), x[:, 0]]
+    for function in (ac.hclust, ac.pca, ac.scale):
+        assert agree(function(x), function(x * (1 + 1e-15 * rng.normal(size=x.shape))))
+    pairs = [[0, 1, 1, 2], [2, 3, 1, 2]]
+    assert agree(*(ac.Tree.from_linkage([*pairs[::flip], [4, 5, 2, 4]]) for flip in (1, -1)))
+
+
+def test_one_backend_claims_no_agreement():
+    comparison = ac.compare_backends(ac.pca, X, backends="numpy")
+    assert comparison.agrees is comparison[0].agrees is None
+    assert repr(comparison).endswith("-")
 
 
 def test_compile_time_is_apart_and_a_different_answer_shows(monkeypatch):
@@ -82,5 +135,4 @@ def test_the_notebook_runs(figures):
     names = {}
     for cell in notebook["cells"]:
         exec("".join(cell["source"]) if cell["cell_type"] == "code" else "", names)
-    assert names["comparison"].agrees
-    assert names["growth"].agrees
+    assert names["comparison"].agrees is names["growth"].agrees is (len(BACKENDS) > 1 or None)

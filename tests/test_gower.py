@@ -135,7 +135,8 @@ def test_clustering_names_a_pair_with_nothing_in_common():
 def test_clustering_refuses_exactly_when_a_distance_is_undefined(engine, x):
     d = ac.gower(engine.asarray(x), ["numeric", "asymmetric", "asymmetric"])
     if np.isnan(to_host(d.condensed())).any():
-        with pytest.raises(ValueError, match="no column in common"):
+        cause = "no column in common" + "|wholly empty" * int(np.isnan(x).all(axis=1).any())
+        with pytest.raises(ValueError, match=cause):
             ac.hclust(d)
     else:
         assert np.isfinite(ac.hclust(d).heights).all()

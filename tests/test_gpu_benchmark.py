@@ -9,7 +9,7 @@ import pytest
 from emulation import on_device
 
 import arrayclust as ac
-from arrayclust.timing.agreement import essence, same
+from arrayclust.timing.agreement import parts_of, same
 
 pytestmark = pytest.mark.cpu
 
@@ -23,10 +23,10 @@ spec.loader.exec_module(gpu)
 @pytest.mark.parametrize("title", [title for title in gpu.CASES if "mixture" not in title])
 def test_cuda_case_equals_numpy(emulator, title):
     work, make, *_ = gpu.CASES[title]
-    found = essence(work(on_device(make(150))))
+    found = parts_of(work(on_device(make(150))))
     assert emulator.launches
     with ac.use_backend(kernels=False):
-        assert same(essence(work(make(150))), found)
+        assert same(parts_of(work(make(150))), found)
 
 
 def test_a_part_that_overruns_is_stopped_with_its_workers():

@@ -1,5 +1,4 @@
 import io
-import pickle
 
 import numpy as np
 import pandas as pd
@@ -61,14 +60,46 @@ def test_choosing_how_many(rng):
         ac.pca(x, 5)
 
 
-def test_late_scores_notice_a_changed_table(rng, monkeypatch):
-    monkeypatch.setattr("arrayclust.projection.pca.EAGER_CELLS", 0)
-    x = rng.normal(size=(50, 3))
-    kept, late = pickle.loads(pickle.dumps(ac.pca(x))), ac.pca(x)
-    assert_allclose(kept.scores, late.transform(x))
-    x *= 2
-    with pytest.raises(ValueError, match="changed after"):
-        _ = late.scores
+def beside_a_sentinel(rng, shape, sentinel):
+    x = rng.normal(size=shape) * np.linspace(3, 1, shape[1])
+    x[0] = sentinel
+    return x
+
+
+HARD_FOR_COVARIANCES = {
+    "a sentinel": lambda rng: beside_a_sentinel(rng, (200, 3), 999999999),
+    "a small one": lambda rng: beside_a_sentinel(rng, (200, 3), 99999),
+    "many rows": lambda rng: beside_a_sentinel(rng, (50_000, 6), -1e12),
+    "many columns": lambda rng: beside_a_sentinel(rng, (10, 30), 999999999),
+    "a constant too": lambda rng: np.c_[np.ones(200), beside_a_sentinel(rng, (200, 3), 1e9)],
+    "far groups": lambda rng: rng.normal(size=(200, 4)) + np.arange(200)[:, None] % 2 * 1e9,
+    "nearly dependent": lambda rng: (
+        rng.normal(size=(300, 6))
+        * np.logspace(0, -10, 6)
+        @ np.linalg.qr(rng.normal(size=(6, 6)))[0]
+    ),
+}
+
+
+@pytest.mark.parametrize("make", HARD_FOR_COVARIANCES.values(), ids=HARD_FOR_COVARIANCES)
+@pytest.mark.parametrize("standardize", [False, True])
+def test_equals_an_svd_where_a_covariance_loses_components(engine, rng, make, standardize):
+    x = make(rng)
+    centred = x - x.mean(axis=0)
+    if standardize:
+        centred /= np.where(x.std(axis=0) > 0, x.std(axis=0, ddof=1), 1)
+    _, singular, axes = np.linalg.svd(centred, full_matrices=False)
+    k = int(np.sum(singular > 1e-14 * singular[0]))
+    pcs = ac.pca(engine.asarray(x), standardize=standardize)
+    assert_allclose(pcs.variances[:k], singular[:k] ** 2 / (len(x) - 1), rtol=1e-5)
+    assert_allclose(abs(np.sum(pcs.loadings * axes.T, axis=0))[:k], 1, atol=1e-7)
+    assert_allclose(to_host(pcs.scores).var(axis=0, ddof=1)[:k], pcs.variances[:k], rtol=1e-5)
+
+
+def test_an_ordinary_table_is_read_once(rng, monkeypatch):
+    monkeypatch.setattr("arrayclust.projection.roots.over_chunks", None)
+    x = np.c_[rng.normal(size=(99, 3)) @ rng.normal(size=(3, 3)) * [1e9, 1, 1e-9], np.ones(99)]
+    assert np.count_nonzero(ac.pca(x).variances) == 3
 
 
 @pytest.mark.parametrize(

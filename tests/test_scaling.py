@@ -113,7 +113,7 @@ def test_refusals():
     with pytest.raises(ValueError, match="named 'a_x'"):
         ac.one_hot(pd.DataFrame({"a": ["x", "y"], "a_x": [1, 2]}))
     with pytest.raises(ValueError, match=r"GiB.*column 'id'"):
-        ac.one_hot(pd.DataFrame({"id": np.arange(400_000).astype(str)}))
+        ac.one_hot(pd.DataFrame({"id": np.arange(400_000)}), columns="id")
     with pytest.raises(TypeError, match="row 1, column 'a' holds 'n/a'"):
         ac.scale(pd.DataFrame({"a": [1, "n/a"], "b": [1, 2]}))
     with pytest.raises(ValueError, match="row 1, column 0 is infinite"):
@@ -187,3 +187,25 @@ def test_distances_cannot_be_standardized_afterwards(x):
 def test_weights_that_are_shares(x, total):
     fit = ac.kmeans(x, 2, standardize=True, sample_weight=np.full(60, total / 60))
     assert fit.total == pytest.approx(3 * total)
+
+
+@pytest.mark.parametrize("how", [True, "robust"])
+@pytest.mark.parametrize("total", [1, 2, 60])
+def test_results_do_not_jump_as_the_weights_grow(x, how, total):
+    below, above = (
+        ac.hclust(x, "average", standardize=how, sample_weight=np.full(60, sum_ / 60)).heights
+        for sum_ in (total - 1e-4, total + 1e-4)
+    )
+    assert_allclose(below, above, rtol=2e-4)
+
+
+def test_a_column_that_differs_only_by_rounding_is_constant_everywhere(x):
+    flat = np.where(np.arange(60) % 7, 0.3, 0.1 + 0.2)
+    table, clean = np.c_[x, flat], np.c_[x, np.full(60, 0.3)]
+    assert not ac.scale(table)[:, 3].any()
+    assert_allclose(ac.gower(table).square(), ac.gower(clean).square())
+    assert_allclose(ac.gower(clean).against(table), ac.gower(clean).square())
+    with pytest.raises(ValueError, match="column 3 is constant"):
+        ac.mclust(table)
+    with pytest.raises(ValueError, match="row 1 is constant"):
+        ac.dist([[1, 2, 4], [0.3, 0.1 + 0.2, 0.3]], "correlation")

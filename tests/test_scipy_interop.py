@@ -11,11 +11,14 @@ from scipy.spatial import distance
 import arrayclust as ac
 
 BOOLEAN = ["dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule", "hamming"]
+# Before SciPy 1.17.
+BOOLEAN += ["kulczynski1", "sokalmichener"]
 
 
 @pytest.mark.parametrize(
     "metric", [*sorted(distance._METRIC_ALIAS), lambda u, v: abs(u - v).max() ** 0.5]
 )
+@pytest.mark.filterwarnings("ignore:The \\w+ metric is deprecated")
 def test_every_metric_of_pdist(engine, rng, metric):
     x = rng.random((25, 12))
     if getattr(distance._METRIC_ALIAS.get(metric), "canonical_name", None) in BOOLEAN:

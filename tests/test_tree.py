@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from naive import METHODS, SQUARED, lance_williams
+from naive import METHODS
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import pdist, squareform
@@ -104,52 +104,54 @@ def test_a_sample_does_not_miss_an_outlier(rng, outlier):
     assert_allclose(estimates, tree.cophenetic_correlation(), atol=0.03)
 
 
-def nearest_by_the_recurrence(tree, k, across, weights):
-    """Carry each new row's distances through the merges below the cut."""
-    n, method, squared = tree.n, tree.method, 2 if tree.method in SQUARED else 1
-    size, to_new = list(weights), list(across.T**squared)
-    if method.startswith("ward"):
-        to_new = [d * 2 * w / (1 + w) for d, w in zip(to_new, weights, strict=True)]
-    member, live = list(range(n)), set(range(n))
-    for left, right, height, _ in tree.linkage[: n - k]:
-        a, b = int(left), int(right)
-        to_new.append(
-            lance_williams(method, to_new[a], to_new[b], height**squared, size[a], size[b], 1)
-        )
-        size.append(size[a] + size[b])
-        member.append(member[a])
-        live ^= {a, b, len(size) - 1}
-    groups = sorted(live, key=lambda node: ac.cutree(tree, k)[member[node]])
-    return np.argmin([to_new[node] for node in groups], axis=0)
-
-
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "gower"])
-@pytest.mark.parametrize("k", [1, 6, 50])
-def test_new_rows_join_by_the_trees_own_linkage(engine, rng, method, metric, k):
-    x, new, weights = rng.normal(size=(50, 3)), rng.normal(size=(300, 3)), rng.uniform(0.2, 9, 50)
-    if k < 50:
-        x[40:] = x[:10]
-    d = ac.dist(x, metric)
-    tree = ac.hclust(engine.asarray(x), method, metric=metric, sample_weight=weights)
-    found = tree.predict(engine.asarray(new), k=k)
-    assert type(found) is type(engine.asarray(new))
-    assert_array_equal(to_host(found), nearest_by_the_recurrence(tree, k, d.against(new), weights))
+def test_the_tables_own_rows_get_their_cut(engine, rng, method):
+    for x, k in (([[0], [3], [5], [9]], 2), (rng.lognormal(size=(80, 3)), 7)):
+        tree = ac.hclust(given := engine.asarray(x), method)
+        labels, distances = tree.predict(given, k, max_distance=0, return_distance=True)
+        assert type(labels) is type(distances) is type(given)
+        assert_array_equal(to_host(labels), ac.cutree(tree, k))
+        assert not to_host(distances).any()
 
 
-def test_predict_with_many_groups_an_offset_and_a_frame(rng):
-    x = rng.integers(0, 4000, (500, 2)) / 4
-    for method in ("complete", "ward"):
-        near, far = (
-            ac.hclust(x + offset, method).predict(x[::-1] + 7 + offset, 250) for offset in (0, 1e15)
-        )
-        assert_array_equal(near, far)
+def test_rows_that_differ_only_in_what_is_missing_get_their_own_cut(engine, rng):
+    x = np.c_[np.arange(90) % 2, rng.integers(0, 3, (90, 3))].astype(float)
+    x[:, 1:][rng.random((90, 3)) < 0.4] = np.nan
+    tree = ac.hclust(engine.asarray(x), "average", metric="gower")
+    assert_array_equal(to_host(tree.predict(engine.asarray(x), 12)), ac.cutree(tree, 12))
+
+
+@pytest.mark.parametrize(
+    ("metric", "d", "missing"),
+    [
+        *[(metric, 2, 0) for metric in ("euclidean", "manhattan", "canberra", "gower")],
+        *[("euclidean", 14, 0), ("cosine", 14, 0), ("gower", 3, 2), ("gower", 3, 3)],
+    ],
+)
+def test_new_rows_take_the_label_of_the_nearest_row(numpy_engine, rng, metric, d, missing):
+    # On a grid many rows are equally near. There are enough for boxes and shortlists.
+    x, new = (rng.integers(1, 60, (n, d)) + 0.0 for n in (1010, 1300))
+    new[:5] *= 1e6
+    if missing:
+        new[np.arange(1300), rng.integers(0, missing, 1300)] = np.nan
+        new[7, 1:], new[7, 0], x[::9, 0] = (np.nan if missing == 3 else 5), 5, np.nan
+    tree = ac.hclust(x, "single", metric=metric)
+    across = np.nan_to_num(tree.dissimilarity.against(new), nan=np.inf)
+    same = (np.nan_to_num(new)[:, None] == np.nan_to_num(x)).all(axis=2)
+    nearest = np.where(same.any(axis=1), same.argmax(axis=1), across.argmin(axis=1))
+    reach = np.median(across.min(axis=1))
+    labels, distances = tree.predict(new, 1010, max_distance=reach, return_distance=True)
+    assert_array_equal(distances, across.min(axis=1))
+    assert_array_equal(labels, np.where(distances > reach, -1, nearest))
+
+
+def test_predict_on_a_frame_and_its_refusals():
     frame = pd.DataFrame({"a": [0, 1, 9, 10], "b": ["x", "x", "y", None]})
-    tree = ac.hclust(frame, "average")
-    assert_array_equal(
-        tree.predict(pd.DataFrame({"b": ["y", "z"], "a": [6, 2]}), height=0.5), [1, 0]
-    )
-    with pytest.raises(ValueError, match="New row 0 has no distance"):
-        tree.predict(pd.DataFrame({"a": [np.nan], "b": ["x"]}), 2)
+    tree, new = ac.hclust(frame, "average"), pd.DataFrame({"b": ["y", "z", "x"], "a": [6, 2, None]})
+    assert_array_equal(tree.predict(new, height=0.5), [1, 0, 0])
+    with pytest.raises(ValueError, match="New row 1 has no distance"):
+        tree.predict(pd.DataFrame({"a": [1, np.nan], "b": ["x", None]}), 2)
+    with pytest.raises(ValueError, match="max_distance"):
+        tree.predict(new, 2, max_distance=np.nan)
     with pytest.raises(TypeError, match="Precomputed"):
         ac.hclust(ac.precomputed([1, 2, 3])).predict([[0]], 2)

@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 
 def choose(what: str, given: object, choices: Collection[str]) -> str:
     """The choice that `given` spells, in any case; otherwise an error that lists them."""
@@ -18,6 +20,13 @@ def choose(what: str, given: object, choices: Collection[str]) -> str:
     close = get_close_matches(given.lower(), by_lower, n=1)
     hint = f" Did you mean {by_lower[close[0]]!r}?" if close else ""
     raise ValueError(f"Unknown {what} {given!r}.{hint} The choices are {listed}.")
+
+
+def flag(what: str, given: object) -> bool:
+    """`given` as a bool. Anything else is refused, since the text "no" would count as true."""
+    if not isinstance(given, Integral | np.bool_) or given not in (0, 1):
+        raise TypeError(f"{what} must be True or False, not {given!r}.")
+    return bool(given)
 
 
 def whole_number(what: str, given: object, least: int) -> int:

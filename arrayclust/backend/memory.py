@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from array_api_compat import is_cupy_array
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.limits import host_memory
 
 if TYPE_CHECKING:
     from arrayclust.backend.selection import Backend
@@ -20,8 +20,6 @@ MOST_GPU_TILE_CELLS = 2**25
 # A step holds several tiles at once, so one may take this share of a GPU's free memory.
 GPU_TILE_SHARE = 1 / 32
 _gpu_tile_cells = MOST_GPU_TILE_CELLS
-# A container's limit, which the operating system's own figures do not show.
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class TooLargeError(ValueError, MemoryError):
@@ -69,12 +67,7 @@ def free_and_total(backend: "Backend") -> tuple[int, int]:
         pool = cupy.get_default_memory_pool()
         allowed = pool.get_limit() or total
         return min(free + pool.free_bytes(), allowed - pool.used_bytes()), min(total, allowed)
-    import psutil
-
-    memory = psutil.virtual_memory()
-    texts = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
-    total = min([memory.total, *(int(text) for text in texts if text.isdigit())])
-    return min(memory.available, total - psutil.Process().memory_info().rss), total
+    return host_memory()
 
 
 def require_room(cells: int, backend: "Backend", what: str, way_out: str) -> None:

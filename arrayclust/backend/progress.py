@@ -1,23 +1,81 @@
-"""The progress bar of long runs."""
+"""The progress bar of long runs, and the warning that one will take hours."""
 
+import contextlib
 import sys
+import time
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from pathlib import Path
+
+from arrayclust.backend.errors import flag
 
 QUIET_SECONDS = 2.0
+LONG_SECONDS = 3600.0
+# The pace is that of the quickest of several spells, so that a pause to compile does not count.
+SPELLS, SPELL_SECONDS = 3, 1.0
+
+Advance = Callable[[float], object]
 
 
-@contextmanager
+class _Forecast:
+    """Watches a run's pace, and warns once if the rest would take over an hour."""
+
+    def __init__(self, title: str, total: float, advice: str, likely: float) -> None:
+        self.title, self.left, self.advice, self.likely = title, total, advice, likely
+        self.began, self.left_then, self.warned = time.monotonic(), total, False
+        self.estimates = deque([0.0] * SPELLS, SPELLS)
+
+    def advance(self, steps: float) -> None:
+        self.left -= steps
+        if steps and (spell := time.monotonic() - self.began) >= SPELL_SECONDS:
+            self.estimates.append(self.likely * self.left * spell / (self.left_then - self.left))
+            self.began, self.left_then = self.began + spell, self.left
+            self.expect(min(self.estimates))
+
+    def expect(self, seconds: float) -> None:
+        if self.warned or seconds <= LONG_SECONDS:
+            return
+        self.warned, hours = True, seconds / 3600
+        span = f"{hours:.2g} hours" if hours < 48 else f"{hours / 24:,.0f} days"
+        # Point at the caller's own line.
+        ours, frame, level = (
+            (str(Path(__file__).parents[1]), contextlib.__file__),
+            sys._getframe(),
+            1,
+        )
+        while frame.f_back is not None and frame.f_code.co_filename.startswith(ours):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(
+            f"{self.title} will take about {span} here, by a rough estimate. {self.advice} Ctrl-C "
+            "stops it.",
+            RuntimeWarning,
+            stacklevel=level,
+        )
+
+
+@contextlib.contextmanager
 def progress_bar(
-    title: str, total: int, wanted: bool | None
-) -> Iterator[Callable[[float], object]]:
+    title: str,
+    total: int,
+    wanted: bool | None,
+    advice: str = "Try it on a sample of the rows.",
+    *,
+    likely: float = 1.0,
+    expected_seconds: float = 0.0,
+) -> Iterator[Advance]:
     """Yield a function that advances the bar.
 
-    By default the bar appears once a run has lasted a while, and only where a person watches.
+    By default the bar appears once a run has lasted a while, and only where a person watches. A run
+    of hours is announced anywhere, with `advice`: at once if that is `expected_seconds`, and
+    otherwise when its pace shows it. If `total` is only a limit, `likely` is the share of it that
+    a run usually needs.
     """
+    forecast = _Forecast(title, total, advice, likely)
+    forecast.expect(expected_seconds)
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched if wanted is None else wanted):
-        yield lambda steps: None
+    if not (watched if wanted is None else flag("progress", wanted)):
+        yield forecast.advance
         return
     # The text bar: tqdm's notebook widget warns unless ipywidgets is installed.
     from tqdm import tqdm
@@ -30,6 +88,11 @@ def progress_bar(
         miniters=0,
         bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}",
     ) as bar:
-        # A total may be only an estimate.
-        yield lambda steps: bar.update(min(steps, total - bar.n))
+
+        def advance(steps: float) -> None:
+            forecast.advance(steps)
+            # A total may be only an estimate.
+            bar.update(min(steps, total - bar.n))
+
+        yield advance
         bar.update(total - bar.n)

@@ -16,8 +16,9 @@ from arrayclust.backend.arrays import (
 )
 from arrayclust.backend.selection import select
 from arrayclust.table.labels import read_labels
+from arrayclust.table.numeric import infinite_cell
 from arrayclust.table.output import Library, new_frame
-from arrayclust.table.table import infinite_cell, read_table
+from arrayclust.table.table import read_table
 from arrayclust.table.text import aligned
 
 
@@ -64,7 +65,7 @@ class Profile:
 def profile(table: Any, labels: Any, *, backend: str | None = None) -> Profile:
     """Each group's size, the means of its numbers and dates, and its commonest categories."""
     data = read_table(table)
-    codes, groups, _ = read_labels(labels, "labels", data.values.shape[0], data.row_names)
+    codes, groups, _ = read_labels(labels, "labels", data.values.shape[0], data.rows)
     chosen = select(backend, data.values)
     xp, values = chosen.xp, chosen.asarray(data.values)
     if at := first_true(xp.isinf(values)):

@@ -64,7 +64,7 @@ def silhouette(
     Time is quadratic in the rows, and memory linear.
     """
     distances = as_dissimilarity(table, metric, standardize, None, backend)
-    codes, groups, _ = read_labels(labels, "labels", distances.n, distances.names)
+    codes, groups, _ = read_labels(labels, "labels", distances.n, distances._rows)
     if len(groups) < 2:
         raise ValueError("A silhouette needs at least 2 groups, but all the labels are the same.")
     chosen, space = distances._defined(backend)

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from arrayclust.backend.arrays import Array, indices, spans
+from arrayclust.backend.checksums import checksum
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend, home, select
 from arrayclust.distance.space import Coder, Space
 from arrayclust.kernels import pair_work, primitives
-from arrayclust.table.table import row_label
+from arrayclust.table.numeric import EMPTY_ROW
+from arrayclust.table.row_names import RowNames, row_label
 
 # A band is a few cache-sized tiles, so that threads have something to share.
 BAND_TILES = 8
@@ -28,16 +30,22 @@ class Dissimilarity:
     Arrays come back as float64 in the input's array library (NumPy for a frame).
     """
 
+    # Set where the distances are the caller's own array.
+    _checksum: int | None = None
+    # A file need not have this.
+    _frame_index: np.ndarray | None = None
+
     def __init__(
         self,
         metric: str,
         space: Space,
         coder: Coder,
-        names: np.ndarray | None,
+        rows: RowNames,
         backend: str | None,
         types: dict[Any, str] | None = None,
     ) -> None:
-        self.metric, self.names, self.types = metric, names, types
+        self.metric, self.types = metric, types
+        self.names, self._frame_index = rows
         self.n: int = space.points.shape[0]
         self._origin = home(space.points)
         self._space, self._coder = space.on(select(backend, space.points)), coder
@@ -46,6 +54,10 @@ class Dissimilarity:
     def backend(self) -> str:
         return home(self._space.points).name
 
+    @property
+    def _rows(self) -> RowNames:
+        return RowNames(self.names, self._frame_index)
+
     def __len__(self) -> int:
         return self.n
 
@@ -53,7 +65,10 @@ class Dissimilarity:
         return f"<Dissimilarity: {self.metric}, {self.n:,} rows, on {self.backend}>"
 
     def __array__(self, *args: Any, **keywords: Any) -> np.ndarray:
-        raise TypeError("A Dissimilarity is lazy. Call .condensed() or .square() for an array.")
+        raise TypeError(
+            "A Dissimilarity is lazy. For a function that takes distances, call .condensed() or "
+            ".square(). For one that takes rows, such as K-means or PCA, pass the table."
+        )
 
     def condensed(self, *, backend: str | None = None, progress: bool | None = None) -> Array:
         """The n (n - 1) / 2 distances in the order (0, 1), (0, 2), ..., as in R and SciPy.
@@ -92,7 +107,25 @@ class Dissimilarity:
         out = _allocate((m, self.n), origin, f"The {m:,} x {self.n:,} distances")
         return _fill(out, new, space, chosen, progress, lambda rows, band: None)
 
+    def __getstate__(self) -> dict[str, Any]:
+        self._verify("To keep a tree without them, set its .dissimilarity to None.")
+        return {key: value for key, value in vars(self).items() if key != "_checksum"}
+
+    def _verify(self, way_out: str = "Restore it, or pass precomputed a copy.") -> None:
+        given = getattr(self._space.measure, "values", None)
+        if self._checksum is not None and checksum(given) != self._checksum:
+            raise ValueError(
+                "The array of distances was changed after precomputed() took it, and was too large "
+                f"to copy. {way_out}"
+            )
+
+    def _moved(self, backend: str) -> "Dissimilarity":
+        moved = object.__new__(Dissimilarity)
+        vars(moved).update(vars(self), _space=self._placed(backend)[1])
+        return moved
+
     def _placed(self, backend: str | None) -> tuple[Backend, Space]:
+        self._verify()
         chosen = select(backend, self._space.points)
         return chosen, self._space.on(chosen)
 
@@ -100,6 +133,9 @@ class Dissimilarity:
         """Like `_placed`, for algorithms that need every pair to have a distance."""
         chosen, space = self._placed(backend)
         if pair := self._coder.undefined_pair(space):
+            for row in pair:
+                if chosen.xp.all(chosen.xp.isnan(space.points[row, :])):
+                    raise ValueError(f"{row_label(row, self.names)} {EMPTY_ROW}")
             first, second = (row_label(row, self.names) for row in pair)
             raise ValueError(
                 f"{first} and {second} have no column in common: in each, one of them is missing "

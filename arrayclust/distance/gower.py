@@ -18,7 +18,7 @@ from arrayclust.distance.space import Space
 from arrayclust.kernels.measures import Gower, PartialGower
 from arrayclust.table.duplicates import first_copies
 from arrayclust.table.new_rows import read_like, with_order
-from arrayclust.table.table import Schema, Table, read_table
+from arrayclust.table.table import Schema, Table, read_unchecked, with_text_checked
 
 
 def gower(
@@ -35,20 +35,30 @@ def gower(
     or "ordratio", or a list of levels from low to high; by default it follows the dtype.
     A gap leaves its column out of that pair's mean. Unlike in R, booleans are symmetric.
     """
-    return gower_of(read_table(table), types, weights, backend)
+    named = [*_named_in(types), *_named_in(weights)]
+    read = read_unchecked(table, keep=named)
+    pairs = zip(_per_column(read, "types", types), _column_weights(read, weights), strict=True)
+    declared = [j for j, (kind, weight) in enumerate(pairs) if kind is not None or not weight]
+    return gower_of(with_text_checked(read, declared), types, weights, backend)
 
 
 def gower_of(table: Table, types: Any, weights: Any, backend: str | None) -> Dissimilarity:
     declared, weight = _per_column(table, "types", types), _column_weights(table, weights)
     terms = {}
     for j in np.flatnonzero(weight).tolist():
+        if isinstance(declared[j], set | frozenset):
+            raise TypeError(f"The levels of {table.columns[j]} are a set, which has no order.")
         if isinstance(declared[j], Iterable) and not isinstance(declared[j], str):
             table, declared[j] = with_order(table, j, tuple(declared[j])), "ordered"
         terms[j] = learn_term(table, j, declared[j])
     coder = GowerCoder(table.schema, terms, weight[weight > 0] / weight.max())
     used = {table.columns[j].name: term.type for j, term in terms.items()}
     space = coder.space(table, gaps=False)
-    return Dissimilarity("gower", space, coder, table.row_names, backend, used)
+    return Dissimilarity("gower", space, coder, table.rows, backend, used)
+
+
+def _named_in(given: Any) -> list[Any]:
+    return [name for name, _ in given.items()] if hasattr(given, "items") else []
 
 
 def _per_column(table: Table, what: str, given: Any) -> list[Any]:

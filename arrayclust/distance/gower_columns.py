@@ -12,7 +12,9 @@ from arrayclust.backend.errors import choose
 from arrayclust.backend.selection import home
 from arrayclust.table.columns import Column, require_exact
 from arrayclust.table.new_rows import UNSEEN
-from arrayclust.table.table import Table, decode, infinite_cell, odd_cell
+from arrayclust.table.numeric import infinite_cell, odd_cell
+from arrayclust.table.scaling import is_constant
+from arrayclust.table.table import Table, decode
 
 TYPES = ("numeric", "nominal", "ordered", "symmetric", "asymmetric", "logratio", "ordratio")
 _SPELLINGS = {"symm": "symmetric", "asymm": "asymmetric", "factor": "nominal"}
@@ -40,7 +42,10 @@ class Term:
         xp = array_namespace(values)
         if self.span:
             return (values / 2 - self.low / 2) / self.span
-        return xp.where(xp.isnan(values), values, xp.astype(values != self.low, xp.float64))
+        same = values == self.low
+        if table.columns[j].resolution:
+            same = is_constant(xp.minimum(values, self.low), xp.maximum(values, self.low))
+        return xp.where(xp.isnan(values), values, xp.astype(~same, xp.float64))
 
     def _measured(self, table: Table, j: int) -> Array:
         column, values = table.columns[j], table.values[:, j]
@@ -62,11 +67,6 @@ class Term:
 def learn_term(table: Table, j: int, declared: Any) -> Term:
     """The term of column j, of the declared type or else the one that its dtype implies."""
     column = table.columns[j]
-    if declared is None and column.kind == "mixed":
-        raise TypeError(
-            f"{column} mixes kinds of value: {odd_cell(table, j)}. Turn the odd cells into gaps, "
-            f"or say types={{{column.name!r}: 'nominal'}}."
-        )
     name = _INFERRED.get(column.kind, "numeric") if declared is None else declared
     name = choose(f"type for {column}", name, (*TYPES, *_SPELLINGS))
     term = Term(_SPELLINGS.get(name, name))
@@ -87,8 +87,11 @@ def learn_term(table: Table, j: int, declared: Any) -> Term:
     if term.type == "asymmetric" or not values.shape[0]:
         return term
     low, high = (0, len(distinct) - 1) if distinct is not None else (xp.min(values), xp.max(values))
+    low, high = float(low), float(high)
+    if column.resolution and is_constant(low, high):
+        high = low
     # Halves, because the range itself may overflow.
-    return Term(term.type, distinct, float(low), float(high) / 2 - float(low) / 2)
+    return Term(term.type, distinct, low, high / 2 - low / 2)
 
 
 def _has_order(column: Column, type_name: str) -> bool:

@@ -5,9 +5,14 @@ from typing import Any
 from array_api_compat import array_namespace
 
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.metrics import dist_of, metric_named
-from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomputed
-from arrayclust.table.table import Table, read_table
+from arrayclust.distance.metrics import dist_of, metric_named, read_for
+from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomputed, resolution_of
+from arrayclust.distance.rounding import Tolerance, sampled_cells, tolerance, typical
+from arrayclust.table.scaling import scaling_method
+from arrayclust.table.table import Table
+
+# A table this near to a distance matrix, as a share of a typical cell, may be one.
+LOOSE = 0.05
 
 
 def as_dissimilarity(
@@ -15,7 +20,7 @@ def as_dissimilarity(
 ) -> Dissimilarity:
     """A dissimilarity as it is, or the one that `metric` gives on a table."""
     metric = None if metric is None else metric_named(metric, "precomputed")
-    if standardize and (isinstance(data, Dissimilarity) or metric == "precomputed"):
+    if scaling_method(standardize) and (isinstance(data, Dissimilarity) or metric == "precomputed"):
         raise ValueError("standardize scales columns, but these are distances. Pass it to dist().")
     if isinstance(data, Dissimilarity):
         if metric not in (None, "precomputed", data.metric):
@@ -26,7 +31,7 @@ def as_dissimilarity(
         return data
     if metric == "precomputed":
         return precomputed(data, backend=backend)
-    table = read_table(data)
+    table = read_for(metric, data)
     if table.was_flat and not table.columns[0].is_coded:
         raise ValueError(
             "A flat list of numbers may be one column of points or condensed distances. "
@@ -34,24 +39,34 @@ def as_dissimilarity(
         )
     if metric is None and looks_like_distances(table):
         raise ValueError(
-            "This table looks like a distance matrix: symmetric or triangular, with a zero "
-            "diagonal. "
-            "Say what it is: pass precomputed(x) for distances, or metric='euclidean' (or "
-            "dist(x)) for points."
+            "This table looks like a distance matrix: square, with a diagonal of about 0. Say what "
+            "it is: pass precomputed(x) for distances, or metric='euclidean' (or dist(x)) for "
+            "points."
         )
     return dist_of(table, metric, None, standardize, sample_weight, backend)
 
 
 def looks_like_distances(table: Table) -> bool:
+    """Looser than `precomputed`: a matrix that it refuses must not pass for points instead."""
     xp, (n, d) = array_namespace(table.values), table.values.shape
     # A matrix read from a file often has its row labels as one more column.
     parts = {n: [slice(0, n)], n + 1: [slice(1, d), slice(0, n)] if n > 2 else []}.get(d, [])
     for part in parts if n > 1 else []:
-        values = xp.abs(in_row_order(table)[:, part])
-        if any(c.kind != "number" for c in table.columns[part]) or not xp.all(xp.isfinite(values)):
+        if any(column.kind != "number" for column in table.columns[part]):
             continue
-        # One full triangle beside an empty one is a distance matrix too.
-        filled = sorted(int(xp.count_nonzero(half)) for half in (xp.tril(values), xp.triu(values)))
-        if matrix_flaw(values) is None or (n > 3 and filled == [0, n * (n - 1) // 2]):
+        values = in_row_order(table)[:, part]
+        allowed = tolerance(values, resolution_of(table))
+        slack = max(allowed.diagonal, LOOSE * (n > 2) * typical(sampled_cells(values)))
+        if xp.any(xp.abs(xp.linalg.diagonal(values)) > slack):
+            continue
+        # Both triangles full, as of travel times, or one full and one of zeros or missing values.
+        halves = xp.triu(values > 0, k=1), xp.tril(values > 0, k=-1)
+        positive, pairs = {int(xp.count_nonzero(half)) for half in halves}, n * (n - 1) // 2
+        if n > 3 and positive in ({0, pairs}, {pairs}):
+            return True
+        if n < 4 and xp.any(xp.isnan(values)):
+            continue
+        values = xp.where(xp.isfinite(values), xp.abs(values), 0.0)
+        if matrix_flaw(values, Tolerance(slack, LOOSE * (n > 2) + allowed.relative, slack)) is None:
             return True
     return False

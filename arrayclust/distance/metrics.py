@@ -13,12 +13,15 @@ from arrayclust.backend.errors import choose
 from arrayclust.backend.selection import Backend, home
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower import gower_of
+from arrayclust.distance.rounding import refuse_lost_squares
 from arrayclust.distance.space import Space, working_exponent
 from arrayclust.kernels import measures
 from arrayclust.table.columns import require_exact
 from arrayclust.table.new_rows import read_like
-from arrayclust.table.scaling import Scaling, standardized
-from arrayclust.table.table import Schema, Table, numbers, read_table, refuse_dates, row_label
+from arrayclust.table.numeric import numbers, refuse_dates
+from arrayclust.table.row_names import row_label
+from arrayclust.table.scaling import Scaling, is_constant, scaling_method, standardized
+from arrayclust.table.table import Schema, Table, read_table
 from arrayclust.table.weights import read_weights
 
 _MEASURES: dict[str, Any] = {
@@ -45,6 +48,8 @@ METRICS = (*_MEASURES, "gower", *_SPELLINGS)
 # Multiplying the table by s multiplies these distances by s to this power.
 _DEGREE = {"euclidean": 1, "sqeuclidean": 2, "manhattan": 1, "chebyshev": 1, "minkowski": 1}
 _MINKOWSKI_AS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+# How far apart rows typically are is judged from this many.
+SAMPLE_ROWS = 64
 
 
 def dist(
@@ -63,12 +68,18 @@ def dist(
     `standardize` scales the columns first, as `scale` does, and new rows alike.
     Values are SciPy's; R's Canberra differs where both rows hold a zero.
     """
-    return dist_of(read_table(table), metric, p, standardize, None, backend)
+    return dist_of(read_for(metric, table), metric, p, standardize, None, backend)
 
 
 def metric_named(metric: str, *others: str) -> str:
     name = choose("metric", metric, (*METRICS, *others))
     return _SPELLINGS.get(name, name)
+
+
+def read_for(metric: Any, table: Any) -> Table:
+    """Read a table. Hamming's distance only tests for equality, so it takes numerals for codes."""
+    is_hamming = isinstance(metric, str) and metric.lower() in ("hamming", "matching")
+    return read_table(table, as_codes=is_hamming)
 
 
 def dist_of(
@@ -81,7 +92,7 @@ def dist_of(
 ) -> Dissimilarity:
     if metric is None:
         metric = "euclidean" if all(c.kind == "number" for c in table.columns) else "gower"
-    metric = metric_named(metric)
+    metric, standardize = metric_named(metric), scaling_method(standardize)
     if p is not None and metric != "minkowski":
         raise ValueError(f"p belongs to metric='minkowski', and means nothing for {metric!r}.")
     if metric == "gower":
@@ -100,11 +111,16 @@ def dist_of(
     if standardize and formula in ("hamming", "jaccard"):
         raise ValueError(f"Metric {metric!r} compares values as they are. Leave standardize out.")
     if standardize and sample_weight is not None:
-        weight = home(values).asarray(read_weights(sample_weight, values.shape[0], table.row_names))
+        weight = home(values).asarray(read_weights(sample_weight, values.shape[0], table.rows))
     scaling = standardized(values, standardize, weight)
     values = values if scaling is None else scaling.apply(values)
     if formula in _DEGREE or formula == "canberra":
-        shift = working_exponent(max(float(xp.max(values)), -float(xp.min(values))))
+        largest = max(float(xp.max(values)), -float(xp.min(values)))
+        shift = working_exponent(largest)
+        if _MEASURES[formula] is measures.Squares:
+            some = values[:: values.shape[0] // SAMPLE_ROWS + 1, :] / 2
+            apart = xp.max(xp.abs(some - xp.roll(some, 1, axis=0)), axis=1)
+            refuse_lost_squares(apart, largest, "If it stands for a missing value, take it out.")
     coder = NumericCoder(table.schema, formula, shift, scaling)
     space = Space(
         coder.points(table, values),
@@ -113,7 +129,7 @@ def dist_of(
         # For unit vectors, 1 - u.v is half the squared distance, which does not cancel.
         exponent=-1 if formula in ("cosine", "correlation") else -shift * _DEGREE.get(formula, 0),
     )
-    return Dissimilarity(metric, space, coder, table.row_names, backend)
+    return Dissimilarity(metric, space, coder, table.rows, backend)
 
 
 def _values(table: Table, metric: str) -> Array:
@@ -166,6 +182,8 @@ class NumericCoder:
 def _unit_rows(table: Table, values: Array, metric: str) -> Array:
     xp = array_namespace(values)
     if metric == "correlation":
+        level = is_constant(xp.min(values, axis=1), xp.max(values, axis=1))
+        values = xp.where(level[:, None], 0.0, values)
         # Halved so as not to overflow. The first subtraction removes any offset exactly.
         values = values / 2 - values[:, :1] / 2
         values = values - xp.sum(values / float(values.shape[1]), axis=1, keepdims=True)

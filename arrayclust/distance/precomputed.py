@@ -1,74 +1,140 @@
 """`precomputed`: distances that the caller already has."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, indices, spans
+from arrayclust.backend.checksums import checksum
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.dissimilarity import Dissimilarity, condensed_start
+from arrayclust.distance.rounding import Tolerance, tolerance
 from arrayclust.distance.space import Space, working_exponent
 from arrayclust.kernels.measures import Lookup
-from arrayclust.table.table import Table, numbers, read_table
+from arrayclust.table.numeric import numbers
+from arrayclust.table.row_names import UNNAMED, RowNames, name_key
+from arrayclust.table.table import Table, read_table
 
-# Other tools' matrices, often float32, miss symmetry and zero by this share of the largest cell.
-ROUNDING = 1e-6
+# Up to this many cells are copied. More are used where they lie, under a checksum.
+COPIED_CELLS = 2**22
 
 
 def precomputed(distances: Any, *, backend: str | None = None) -> Dissimilarity:
-    """Wrap a symmetric (n, n) matrix, or its n (n - 1) / 2 distances in R's and SciPy's order.
+    """Wrap distances that you already have.
 
-    A row-major float64 array is used as it is, without a copy, so do not change it afterwards.
-    Of a square matrix the upper triangle counts; the rest must agree with it to rounding.
+    Parameters
+    ----------
+    distances : array or data frame
+        A symmetric (n, n) matrix, or its n (n - 1) / 2 distances in R's and SciPy's order. Of a
+        matrix the upper triangle counts, and the rest must agree with it to rounding.
+    backend : str, optional
+
+    Returns
+    -------
+    Dissimilarity
+        It has its own copy, unless the input is a row-major float64 array of over 4 million cells.
+        If such an array is changed later, whatever needs the distances raises an error.
+
+    Raises
+    ------
+    ValueError
+        If a distance is missing, infinite or negative, or the matrix is not symmetric with a zero
+        diagonal.
     """
     if isinstance(distances, Dissimilarity):
-        return distances
+        return distances if backend is None else distances._moved(backend)
     table = read_table(distances)
+    given = checked_distances(table, backend)
+    measure = given._space.measure
+    assert isinstance(measure, Lookup)
+    # A move to another backend has made a copy already.
+    if table.borrowed and given.backend == given._origin.name:
+        if measure.values.shape[0] > COPIED_CELLS:
+            given._checksum = checksum(measure.values)
+        else:
+            own = measure._replace(values=measure.values + 0.0)
+            given._space = replace(given._space, measure=own)
+    return given
+
+
+def checked_distances(table: Table, backend: str | None) -> Dissimilarity:
+    """`precomputed` without the copy or checksum, for distances that no result will keep."""
     if table.was_flat or table.values.shape[1] == 1 < table.values.shape[0]:
         return _from_condensed(table, backend)
-    values = numbers(table, "a distance matrix", "Fill the cell, or drop its row and column.")
-    n, xp = values.shape[0], array_namespace(values)
-    if values.shape[1] != n:
+    n, width = table.values.shape
+    if width == n + 1 and table.columns[0].is_coded:
+        raise TypeError(
+            f"{table.columns[0]} is text, but a distance matrix needs numbers. If it names the "
+            "rows, make it the index (index_col=0) or drop it."
+        )
+    numbers(table, "a distance matrix", "Fill the cell, or drop its row and column.")
+    if width != n:
         raise ValueError(
-            f"A distance matrix is square, but this has shape {tuple(values.shape)}. "
+            f"A distance matrix is square, but this has shape {(n, width)}. "
             "For rows of observations, use dist()."
         )
     values = in_row_order(table)
-    if flaw := matrix_flaw(values):
+    if flaw := matrix_flaw(values, tolerance(values, resolution_of(table))):
         raise ValueError(f"This is not a distance matrix: {flaw}.")
-    return _wrap(xp.reshape(values, (-1,)), indices(n, values) * n, table.row_names, backend)
+    flat = array_namespace(values).reshape(values, (-1,))
+    return _wrap(flat, indices(n, values) * n, table.rows, backend)
+
+
+def resolution_of(table: Table) -> float:
+    return max(column.resolution for column in table.columns)
 
 
 def in_row_order(table: Table) -> Array:
     """A labelled matrix with its columns put in the order of its rows."""
     if table.row_names is None or not table.schema.named:
         return table.values
-    position = {column.name: j for j, column in enumerate(table.columns)}
-    rows = table.row_names.tolist()
-    if set(rows) != set(position) or rows == list(position) or rows == list(range(len(rows))):
+    if table.rows.frame_index is None and table.row_names.tolist() == list(
+        range(len(table.row_names))
+    ):
+        return table.values
+    position = {name_key(column.name): j for j, column in enumerate(table.columns)}
+    rows = list(map(name_key, table.row_names.tolist()))
+    if set(rows) != set(position) or len(position) < len(table.columns) or rows == list(position):
         return table.values
     return table.values[:, [position[name] for name in rows]]
 
 
-def matrix_flaw(values: Array) -> str | None:
+def matrix_flaw(values: Array, allowed: Tolerance) -> str | None:
     """Why a square array is not symmetric and non-negative with a zero diagonal, if it is not."""
     xp, n = array_namespace(values), values.shape[0]
-    allowed = ROUNDING * float(xp.max(values))
-    if at := first_true(xp.abs(xp.linalg.diagonal(values)) > abs(allowed)):
-        return f"cell ({at[0]}, {at[0]}) on the diagonal is {float(values[at + at]):g}, not 0"
-    for rows in spans(n, max(tile_cells(values) // n, 32)):
-        band = values[rows, :]
-        if at := first_true(band < -allowed):
-            return f"cell ({rows.start + at[0]}, {at[1]}) is negative, {float(band[at]):g}"
-        if at := first_true(xp.abs(band - values[:, rows].T) > allowed):
-            i, j = rows.start + at[0], at[1]
-            return (
-                f"it is not symmetric: cell ({i}, {j}) is {float(values[i, j]):g} and cell "
-                f"({j}, {i}) is {float(values[j, i]):g}. If their mean will do, pass (d + d.T) / 2"
-            )
+    if at := first_true(xp.abs(xp.linalg.diagonal(values)) > allowed.diagonal):
+        return (
+            f"cell ({at[0]}, {at[0]}) on the diagonal is {float(values[at + at]):g}, not 0. For "
+            "similarities pass 1 - s, and if it is only rounding, set the diagonal to 0"
+        )
+    # Square tiles, so that a tile and its mirror image are both in the cache.
+    side = math.isqrt(tile_cells(values) // 4)
+    for rows in spans(n, side):
+        for columns in spans(n, side, rows.start):
+            upper, lower = values[rows, columns], values[columns, rows].T
+            least = xp.minimum(upper, lower)
+            if rows == columns:
+                own = indices(rows.stop - rows.start, values)
+                least = xp.where(own[:, None] == own, 0.0, least)
+            if at := first_true(least < -allowed.absolute):
+                i, j = rows.start + at[0], columns.start + at[1]
+                i, j = (i, j) if upper[at] <= lower[at] else (j, i)
+                return f"cell ({i}, {j}) is negative, {float(values[i, j]):g}"
+            if not xp.any(upper != lower):
+                continue
+            if at := first_true(
+                xp.abs(upper - lower) - allowed.relative * least > allowed.absolute
+            ):
+                i, j = rows.start + at[0], columns.start + at[1]
+                return (
+                    f"it is not symmetric: cell ({i}, {j}) is {float(values[i, j]):.9g} and cell "
+                    f"({j}, {i}) is {float(values[j, i]):.9g}. If their mean will do, pass "
+                    "(d + d.T) / 2; if one triangle is empty, pass d + d.T"
+                )
     return None
 
 
@@ -84,14 +150,14 @@ def _from_condensed(table: Table, backend: str | None) -> Dissimilarity:
         numbers(table, "a list of distances", "Convert it.")
     values = xp.reshape(table.values, (-1,))
     low, high = float(xp.min(values)), float(xp.max(values))
-    if not -ROUNDING * high <= low <= high < math.inf:
+    if not -tolerance(values, resolution_of(table)).absolute <= low <= high < math.inf:
         at = int(xp.argmax(values) if high == math.inf and low == low else xp.argmin(values))
         i, j = condensed_pair(n, at)
         raise ValueError(
             f"The distance between row {i} and row {j} (entry {at}) is {float(values[at]):g}. "
             "Distances must be finite, not negative and not missing (NaN)."
         )
-    return _wrap(values, condensed_start(n, indices(n, values)), None, backend)
+    return _wrap(values, condensed_start(n, indices(n, values)), UNNAMED, backend)
 
 
 def condensed_pair(n: int, at: int) -> tuple[int, int]:
@@ -100,9 +166,7 @@ def condensed_pair(n: int, at: int) -> tuple[int, int]:
     return i, at - condensed_start(n, i)
 
 
-def _wrap(
-    values: Array, starts: Array, names: np.ndarray | None, backend: str | None
-) -> Dissimilarity:
+def _wrap(values: Array, starts: Array, rows: RowNames, backend: str | None) -> Dissimilarity:
     xp = array_namespace(values)
     if isinstance(values, np.ndarray):
         # Kernels read the buffer directly, and a slice with a step is not one.
@@ -110,7 +174,7 @@ def _wrap(
     shift = min(working_exponent(float(xp.max(values))), 1000)
     points = xp.astype(xp.stack([indices(starts.shape[0], starts), starts], axis=1), xp.float64)
     space = Space(points, Lookup(2, values, 2.0**shift), exponent=-shift)
-    return Dissimilarity("precomputed", space, NoRows(), names, backend)
+    return Dissimilarity("precomputed", space, NoRows(), rows, backend)
 
 
 class NoRows:

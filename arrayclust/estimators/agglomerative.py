@@ -1,12 +1,13 @@
+import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import validate_data
 
 from arrayclust.backend.errors import non_negative, whole_number
+from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.precomputed import precomputed
-from arrayclust.estimators.common import named, refuse_options
+from arrayclust.estimators.common import checked_rows, named, refuse_options
 from arrayclust.hierarchy.cuts import cutree
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.interop.other_metrics import scipy_distances, scipy_metric
@@ -49,13 +50,17 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
             raise ValueError(
                 "Set exactly one of n_clusters and distance_threshold; the other is None."
             )
-        x = validate_data(self, X, ensure_min_samples=2)
+        x = checked_rows(self, X, ensure_min_samples=2)
         if self.metric == "precomputed":
-            distances = precomputed(np.array(x), backend=self.backend)
+            distances = precomputed(x, backend=self.backend)
         else:
-            distances = scipy_distances(
-                table := named(self, x), table, scipy_metric(self.metric), self.backend
-            )
+            if looks_like_distances(table := named(self, x)):
+                warnings.warn(
+                    "X looks like a distance matrix, but is read as observations. For distances, "
+                    "set metric='precomputed'.",
+                    stacklevel=2,
+                )
+            distances = scipy_distances(table, scipy_metric(self.metric), self.backend)
         tree = self.tree_ = hclust(distances, self.linkage, backend=self.backend)
         if self.distance_threshold is None:
             self.labels_ = cutree(tree, whole_number("n_clusters", self.n_clusters, 1))

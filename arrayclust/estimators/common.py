@@ -11,7 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from arrayclust.table.table import Schema, Table, read_table
+from arrayclust.table.columns import Column
+from arrayclust.table.file_layout import index_and_data
+from arrayclust.table.frames import as_frame, refuse_misread_frame
+from arrayclust.table.table import Schema, Table, read_table, refuse_result
 
 # float32 stays so, for whitening needs to know how the values were rounded.
 FLOATS = [np.float64, np.float32]
@@ -32,10 +35,30 @@ def seed_of(estimator: Any) -> int:
     return int(check_random_state(estimator.random_state).randint(2**31 - 1))
 
 
+def checked_rows(estimator: Any, data: Any, **options: Any) -> np.ndarray:
+    """scikit-learn's checks, on the columns that hold data, with our messages about text."""
+    refuse_result(data)
+    known = () if options.get("reset", True) else getattr(estimator, "feature_names_in_", ())
+    frame = as_frame(data) if hasattr(data, "columns") else None
+    if frame is not None and (columns := index_and_data(frame, set(known))[1]) != frame.columns:
+        data = frame.select(columns).to_native()
+    try:
+        rows: np.ndarray = validate_data(estimator, data, dtype=FLOATS, **options)
+    except ValueError:
+        if frame is not None:
+            try:
+                read_table(data)
+            except TypeError as error:
+                raise ValueError(str(error)) from None
+        raise
+    if frame is not None and options.get("reset", True):
+        refuse_misread_frame(frame, [Column(name) for name in columns], rows)
+    return rows
+
+
 def new_rows(estimator: Any, x: Any) -> np.ndarray:
     check_is_fitted(estimator)
-    rows: np.ndarray = validate_data(estimator, x, reset=False, dtype=FLOATS)
-    return rows
+    return checked_rows(estimator, x, reset=False)
 
 
 def named(estimator: Any, x: np.ndarray) -> Table:
@@ -50,8 +73,18 @@ def named(estimator: Any, x: np.ndarray) -> Table:
 @contextmanager
 def convergence_warnings() -> Iterator[None]:
     """Our warnings about a fit, in the category that scikit-learn's users filter."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    caught, show = [], warnings.showwarning
+
+    def held_back(message: Any, category: type[Warning], *where: Any) -> None:
+        if category is UserWarning:
+            caught.append(str(message))
+        else:
+            # At once, since it may say that the fit will take hours.
+            show(message, category, *where)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = held_back  # type: ignore[assignment]
         yield
-    for each in caught:
-        category = ConvergenceWarning if each.category is UserWarning else each.category
-        warnings.warn(str(each.message), category, stacklevel=4)
+    for message in caught:
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)

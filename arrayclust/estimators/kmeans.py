@@ -10,19 +10,19 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
 from arrayclust.backend.errors import whole_number
 from arrayclust.distance.metrics import dist
 from arrayclust.estimators.common import (
-    FLOATS,
+    checked_rows,
     convergence_warnings,
     named,
     new_rows,
     refuse_options,
     seed_of,
 )
-from arrayclust.partition.kmeans import N_INIT, TOL, kmeans
+from arrayclust.partition.kmeans import TOL, kmeans
 from arrayclust.table.duplicates import distinct_rows
 
 
@@ -78,12 +78,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         refuse_options(self, algorithm=("lloyd",))
         if drawn := isinstance(self.init, str) or callable(self.init):
             refuse_options(self, init=("k-means++",))
-        x = validate_data(self, X, dtype=FLOATS)
+        x = checked_rows(self, X)
         if isinstance(self.n_clusters, int) and len(x) < self.n_clusters:
             raise ValueError(f"n_samples={len(x)} is fewer than n_clusters={self.n_clusters}.")
         weights = _weights(sample_weight, len(x))
         counted = slice(None) if weights.all() else weights > 0
-        n_init: Any = N_INIT if self.n_init == "auto" else self.n_init
+        n_init: Any = None if self.n_init == "auto" else self.n_init
+        if not drawn and n_init not in (None, 1):
+            message = f"init is one start, so K-means runs once and not n_init={n_init} times."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            n_init = 1
         k = whole_number("n_clusters", self.n_clusters, 1)
         if drawn and (few := distinct_rows(x, weights, k - 1)):
             k = len(few[0])

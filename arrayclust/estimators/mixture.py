@@ -2,10 +2,10 @@ from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from arrayclust.estimators.common import (
-    FLOATS,
+    checked_rows,
     convergence_warnings,
     named,
     new_rows,
@@ -74,7 +74,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             verbose_interval=(10,),
             init_params=starts,
         )
-        x, seed = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2), seed_of(self)
+        x, seed = checked_rows(self, X, ensure_min_samples=2), seed_of(self)
         names = np.atleast_1d(self.covariance_type).tolist()
         init = None
         if self.init_params == "kmeans":

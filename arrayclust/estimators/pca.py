@@ -2,11 +2,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from arrayclust.backend.linalg import factor
 from arrayclust.backend.selection import select
-from arrayclust.estimators.common import FLOATS, named, new_rows, refuse_options
+from arrayclust.estimators.common import checked_rows, named, new_rows, refuse_options
 from arrayclust.projection.pca import pca_of
 
 
@@ -47,12 +47,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             n_oversamples=(10,),
             power_iteration_normalizer=("auto",),
         )
-        x = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
+        x = checked_rows(self, X, ensure_min_samples=2)
         fit, rest = pca_of(
             named(self, x), self.n_components, False, self.whiten, select(self.backend, x)
         )
-        self.result_, fit._source = fit, None
-        vars(fit).pop("scores", None)
+        self.result_ = fit
         self.components_, self.mean_, self.n_samples_ = fit.loadings.T, fit.center, len(x)
         self.explained_variance_, self.explained_variance_ratio_ = fit.variances, fit.shares
         self.singular_values_ = np.sqrt(fit.variances * (len(x) - 1))

@@ -41,6 +41,10 @@ class Clusters(ABC):
         """About how much arithmetic one query takes."""
         return self.opened * pair_work(self.points.shape[0], self.measure.width)
 
+    def batch_size(self) -> int:
+        """Queries for a second or two, so that the progress bar moves and Ctrl-C gets through."""
+        return max(int(self.run.BATCH_WORK / self.search_work()), 256)
+
     @abstractmethod
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         """The nearest other cluster to each of `queries` (ascending), and how far it is."""

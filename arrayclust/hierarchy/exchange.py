@@ -7,11 +7,13 @@ import numpy as np
 
 from arrayclust.backend.arrays import first_true, to_host
 from arrayclust.hierarchy.layout import children, sizes
-from arrayclust.table.table import numbers, read_table
+from arrayclust.table.numeric import numbers
+from arrayclust.table.table import read_table
 
 
 def checked_linkage(given: Any) -> np.ndarray:
     """A copy of a linkage matrix, once it is shown to be a tree."""
+    given = getattr(given, "linkage", given)
     matrix = np.array(to_host(numbers(read_table(given), "a linkage matrix", "Check its source.")))
     n = len(matrix) + 1
     if matrix.shape[1] != 4:

@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import to_host
+from arrayclust.backend.arrays import times_power_of_two, to_host
 from arrayclust.backend.memory import explains_memory, free_and_total
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.intent import as_dissimilarity
-from arrayclust.distance.space import Space
+from arrayclust.distance.metrics import SAMPLE_ROWS
+from arrayclust.distance.rounding import refuse_lost_squares
+from arrayclust.distance.space import WORKING_EXPONENT, Space
+from arrayclust.hierarchy import forecast
 from arrayclust.hierarchy.assembly import in_merge_order, linkage_matrix
 from arrayclust.hierarchy.closest_first import ClosestFirst
 from arrayclust.hierarchy.clusters import Centres, Clusters, Forest
@@ -24,7 +27,7 @@ from arrayclust.hierarchy.schedules import Schedule
 from arrayclust.hierarchy.spanning import Spanning
 from arrayclust.hierarchy.start import arrange
 from arrayclust.hierarchy.tree import Run, Tree
-from arrayclust.kernels import host_primitives
+from arrayclust.kernels import host_primitives, portable
 from arrayclust.kernels.measures import Squares
 from arrayclust.table.duplicates import first_copies
 from arrayclust.table.weights import read_weights
@@ -33,6 +36,10 @@ DEFAULT_MEMORY_LIMIT = 2**30
 # What one step of a Python loop costs, in arithmetic steps.
 LOOP_WORK = 4000
 WIDE = 256
+ADVICE = (
+    "Build the tree on a sample and label the other rows with tree.predict, or use kmeans. Ward "
+    "and single linkage are far quicker than the others on few columns."
+)
 
 
 @explains_memory
@@ -67,9 +74,11 @@ def hclust(
     n = distances.n
     if n < 2:
         raise ValueError("A tree needs at least 2 rows, but there is only 1.")
-    weights = read_weights(sample_weight, n, distances.names)
+    weights = read_weights(sample_weight, n, distances._rows)
     chosen, space = distances._defined(backend)
     limit = _memory_limit(memory_limit, chosen)
+    if linkage.power * space.power == 2:
+        _refuse_lost_squares(space, linkage)
 
     copy_of = to_host(first_copies(space.points))
     is_copy = copy_of != np.arange(n)
@@ -81,9 +90,24 @@ def hclust(
     heaviest = 2 * (math.frexp(weights.max())[1] // 2)
     summed = np.bincount(copy_of, np.ldexp(weights, -heaviest))[distinct]
 
-    clusters = _clusters(space, linkage, summed, chosen, limit, client)
-    with progress_bar("hclust", STEPS_PER_ROW * distinct.size, progress) as advance:
-        merges = merge_all(_schedule(clusters), advance)
+    def schedule_for(rows: Space, weights: np.ndarray) -> Schedule:
+        return _schedule(_clusters(rows, linkage, weights, chosen, limit, client))
+
+    def trial(count: int) -> bool:
+        some = np.linspace(0, distinct.size - 1, count).astype(np.int64)
+        schedule = schedule_for(space.rows(chosen.asarray(some)), summed[some])
+        merge_all(schedule, lambda _: None)
+        return isinstance(schedule.clusters, MemberClusters) or not schedule.clusters.gauge.boxed
+
+    if linkage.reducible:
+        seconds = forecast.by_trials(distinct.size, trial)
+    else:
+        seconds = forecast.one_merge_at_a_time(distinct.size, space.measure.width)
+        seconds *= chosen.name == "numpy"
+    steps = STEPS_PER_ROW * distinct.size
+    with progress_bar("hclust", steps, progress, ADVICE, expected_seconds=seconds) as advance:
+        merges = merge_all(schedule := schedule_for(space, summed), advance)
+    clusters = schedule.clusters
     on_host = host_primitives(chosen, LOOP_WORK * n)
     first, second, gap = in_merge_order(merges.first, merges.second, merges.gap, linkage, on_host)
 
@@ -105,6 +129,17 @@ def hclust(
         chosen.name,
         run,
     )
+
+
+def _refuse_lost_squares(space: Space, linkage: Linkage) -> None:
+    """For a linkage that squares the distances. Euclidean ones were checked by `dist`."""
+    some = space.points[:: space.points.shape[0] // SAMPLE_ROWS + 1, :]
+    apart = portable.distances(space.measure, some, some)
+    # Distances that have a unit were scaled to bring the largest value to the working size.
+    largest = math.ldexp(0.5, min(WORKING_EXPONENT + space.exponent, 1024))
+    way_out = f"Lower it, or use average or complete linkage: {linkage.name} needs the squares."
+    with np.errstate(over="ignore"):
+        refuse_lost_squares(times_power_of_two(apart, space.exponent), largest, way_out)
 
 
 def _memory_limit(given: Any, backend: Backend) -> int:

@@ -28,9 +28,7 @@ def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
     rounds = searches = 0
     while schedule.remaining > 1:
         queries = schedule.to_search()
-        # In batches of a second or two, so that the progress bar moves and Ctrl-C gets through.
-        batch = max(int(clusters.run.BATCH_WORK / clusters.search_work()), 256)
-        for part in spans(queries.shape[0], batch):
+        for part in spans(queries.shape[0], clusters.batch_size()):
             schedule.record(queries[part], *clusters.nearest(queries[part]))
             if part.stop < queries.shape[0]:
                 # A GPU would otherwise queue them all at once.

@@ -1,5 +1,6 @@
 """The result of `hclust`."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,14 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.errors import whole_number
+from arrayclust.backend.errors import flag, non_negative, whole_number
 from arrayclust.backend.pickling import Savable
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy import exchange
-from arrayclust.hierarchy.assignment import nearest_groups
 from arrayclust.hierarchy.cophenetic import cophenetic_correlation, sampled_leaves
 from arrayclust.hierarchy.layout import leaf_starts
-from arrayclust.hierarchy.linkages import LINKAGES
+from arrayclust.hierarchy.nearest_rows import nearest_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,23 +144,52 @@ class Tree(Savable):
         k: int | None = None,
         *,
         height: float | None = None,
+        max_distance: float | None = None,
+        return_distance: bool = False,
         backend: str | None = None,
         progress: bool | None = None,
-    ) -> Array:
-        """The label, as `cutree` gives them, of the group nearest to each new row.
+    ) -> Array | tuple[Array, Array]:
+        """Give each new row the label of its nearest row in the table.
 
-        Nearest is by the tree's own linkage, for a row of weight 1; the lowest label wins a tie.
+        The table's own rows therefore get their labels from `cutree`. Of equally near rows, the
+        earliest counts.
+
+        Parameters
+        ----------
+        new_rows : array or data frame
+        k : int, optional
+            The number of groups in the cut.
+        height : float, optional
+            The height of the cut, in place of `k`.
+        max_distance : float, optional
+            A row farther than this from every row of the table gets the label -1.
+        return_distance : bool
+            Also return each row's distance to its nearest row.
+        backend : str, optional
+        progress : bool, optional
+
+        Returns
+        -------
+        labels : (m,) array
+        distances : (m,) array
+            Only with `return_distance`. They are in the units of `dissimilarity`.
         """
         from arrayclust.hierarchy.cuts import cutree
 
         if (labels := cutree(self, k, height=height)).ndim > 1:
             raise ValueError("predict takes one k or one height, not a list.")
-        chosen, old = self._distances()._placed(backend)
-        new, origin = self._distances()._coder.new_rows(new_rows, old, chosen)
-        weights = np.ones(self.n) if self.sample_weight is None else self.sample_weight
-        tree = self.linkage, self._starts, LINKAGES[str(self.method)], weights
+        return_distance = flag("return_distance", return_distance)
+        if max_distance not in (None, math.inf):
+            non_negative("max_distance", max_distance)
+        coder, (chosen, old) = self._distances()._coder, self._distances()._placed(backend)
+        new, origin = coder.new_rows(new_rows, old, chosen)
         with np.errstate(over="ignore", invalid="ignore"):
-            return origin.asarray(nearest_groups(*tree, labels, old, new, chosen, progress))
+            rows, values = nearest_rows(old, new, coder, chosen, progress)
+        found, distances = chosen.asarray(labels)[rows], new.to_distances(values)
+        if max_distance is not None:
+            found = chosen.xp.where(distances > float(max_distance), -1, found)
+        found = origin.asarray(found)
+        return (found, origin.asarray(distances)) if return_distance else found
 
     def plot(
         self,

@@ -2,11 +2,22 @@
 
 import numpy as np
 
+from arrayclust.backend.memory import require_room
 from arrayclust.backend.progress import progress_bar
+from arrayclust.backend.selection import host
 from arrayclust.hierarchy.layout import children, sizes
 from arrayclust.hierarchy.tree import Tree
 
 MOST_ROWS = 5000
+
+
+def require_orderable(n: int) -> None:
+    if n > MOST_ROWS:
+        raise ValueError(
+            f"optimal_ordering takes cubic time, and is limited to {MOST_ROWS:,} rows; this has "
+            f"{n:,}."
+        )
+    require_room(3 * n * n, host(), "The matrices for optimal_ordering", "Leave it out.")
 
 
 def optimally_ordered(tree: Tree, square: np.ndarray, progress: bool | None) -> np.ndarray:

@@ -8,13 +8,15 @@ import numpy as np
 from arrayclust.backend.arrays import first_true, spans, to_host
 from arrayclust.backend.linalg import factor
 from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import home, host
 from arrayclust.distance.dissimilarity import Dissimilarity, condensed_start
 from arrayclust.distance.metrics import dist, metric_named
-from arrayclust.distance.precomputed import precomputed
+from arrayclust.distance.precomputed import checked_distances
+from arrayclust.table.numeric import measurements
 from arrayclust.table.scaling import learn_scaling
 from arrayclust.table.summary import summarise
-from arrayclust.table.table import Table, measurements
+from arrayclust.table.table import Table, read_table
 
 _SHORT = {
     "chebyshev": "chebychev cheby cheb ch",
@@ -71,11 +73,13 @@ def scipy_metric(metric: Any) -> Any:
     return metric_named(name, *_FORMULAS, "seuclidean", "mahalanobis")
 
 
-def scipy_distances(data: Any, table: Table, metric: Any, backend: str | None) -> Dissimilarity:
+def scipy_distances(
+    table: Table, metric: Any, backend: str | None, progress: bool | None = None
+) -> Dissimilarity:
     if metric == "seuclidean":
-        return dist(data, "euclidean", standardize=True, backend=backend)
+        return dist(table, "euclidean", standardize=True, backend=backend)
     if not (callable(metric) or metric in _FORMULAS or metric == "mahalanobis"):
-        return dist(data, metric, backend=backend)
+        return dist(table, metric, backend=backend)
     x = measurements(table, f"metric {metric!r}")
     if metric == "mahalanobis":
         scaled = learn_scaling(x, "standard").apply(x)
@@ -89,17 +93,18 @@ def scipy_distances(data: Any, table: Table, metric: Any, backend: str | None) -
                 "constant or dependent, or there are too few rows."
             )
         return dist(scaled @ home(x).asarray(whiten.T), backend=backend)
-    return precomputed(_condensed(to_host(x), metric), backend=backend)
+    return checked_distances(read_table(_condensed(to_host(x), metric, progress)), backend)
 
 
-def _condensed(x: np.ndarray, metric: Any) -> np.ndarray:
+def _condensed(x: np.ndarray, metric: Any, progress: bool | None) -> np.ndarray:
     n, d = x.shape
     require_room(
         n * (n - 1) // 2, host(), "The distances", "Use a metric of dist(), which needs none."
     )
     out = np.empty(n * (n - 1) // 2)
-    for i in range(n - 1):
-        for later in spans(n, tile_cells(x) // d, i + 1):
+    tiles = ((i, later) for i in range(n - 1) for later in spans(n, tile_cells(x) // d, i + 1))
+    with progress_bar("distances", len(out), progress, "Use a metric of dist().") as advance:
+        for i, later in tiles:
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = (
                     [metric(x[i], y) for y in x[later]]
@@ -111,4 +116,5 @@ def _condensed(x: np.ndarray, metric: Any) -> np.ndarray:
                     f"Metric {metric!r} is undefined between row {i} and row {later.start + at[0]}."
                 )
             out[condensed_start(n, i) + later.start : condensed_start(n, i) + later.stop] = values
+            advance(later.stop - later.start)
     return out

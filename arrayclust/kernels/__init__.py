@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 
 from arrayclust.backend.selection import Backend, host
-from arrayclust.kernels import portable
+from arrayclust.kernels import numba_state, portable
 
 FUSED = {"numpy": "cpu", "cupy": "cuda"}
 # Below this much work the portable code is done before the kernels have loaded.
@@ -21,8 +21,15 @@ def pair_work(pairs: int, width: int) -> int:
 def primitives(backend: Backend, work: int) -> ModuleType:
     """The implementation to use for a job of about `work` arithmetic steps."""
     fused = work >= KERNEL_WORK if backend.kernels is None else backend.kernels
-    if fused and backend.name in FUSED:
-        return import_module(f"{__name__}.{FUSED[backend.name]}")
+    if not fused or backend.name not in FUSED:
+        return portable
+    if FUSED[backend.name] == "cuda":
+        return import_module(f"{__name__}.cuda")
+    if not numba_state.faults:
+        try:
+            return import_module(f"{__name__}.cpu")
+        except Exception as error:
+            numba_state.give_up(error)
     return portable
 
 

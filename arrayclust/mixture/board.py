@@ -132,9 +132,12 @@ class Board:
         jobs = [self._job(model, start, leader) for model, start in starts]
         margin = self.setting.total_weight * (1e-10 if wins_ties else max(self.setting.tol, 1e-10))
         found = []
+
+        def advance(done: float) -> None:
+            self.advance(done / len(jobs))
+
         for batch in _batches(jobs):
-            for job, outcome in run_em(batch, self.rows, self.setting, referee):
-                self.advance(1 / len(jobs))
+            for job, outcome in run_em(batch, self.rows, self.setting, referee, advance):
                 if isinstance(outcome, Failure):
                     self.failures.setdefault((job.model, job.size), outcome)
                     continue

@@ -7,13 +7,15 @@ from types import ModuleType
 import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, first_true, spans
+from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import by_chunk, chunk_starts
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend, home
 from arrayclust.kernels import mixture_work, primitives
 from arrayclust.mixture.parameters import Parameters, densities_of
 from arrayclust.mixture.passes import evaluate
-from arrayclust.table.table import Schema, row_label
+from arrayclust.table.row_names import row_label
+from arrayclust.table.table import Schema
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Distribution:
         """(n, G + 2) on `backend`: the probabilities, that of noise, and the log density."""
         run = primitives(backend, mixture_work(x.shape[0], self.size, x.shape[1]) // 2)
         work = partial(self._evaluate, run, names)
-        return by_chunk(work, backend.asarray(x), chunk_starts(x), width=self.size + 2)
+        return by_chunk(work, backend.asarray(pinned(x)), chunk_starts(x), width=self.size + 2)
 
     def _evaluate(self, run: ModuleType, names: np.ndarray | None, x: Array, start: int) -> Array:
         backend, shape = home(x), (x.shape[0], self.size + 2)

@@ -4,7 +4,7 @@ The E-step is a pass over the rows, wherever they are. The M-step sees only smal
 runs on the host, and a GPU is waited for once in each step.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ CANCELLATION = 1e6
 INNER_TOL, TIGHTEST = 1e-3, 1e-14
 # One turn of common axes takes about as long as a pass over this many rows.
 ROWS_PER_TURN = 2000
+# For the progress bar and estimates of time.
+USUAL_STEPS = 30
 
 
 class Start(NamedTuple):
@@ -125,12 +127,18 @@ class _Step(NamedTuple):
 
 
 def run_em(
-    jobs: list[Job], rows: Rows, setting: Setting, referee: Referee | None = None
+    jobs: list[Job],
+    rows: Rows,
+    setting: Setting,
+    referee: Referee | None = None,
+    advance: Callable[[float], object] = lambda _: None,
 ) -> Iterator[tuple[Job, Outcome | Failure]]:
     """Each job with its outcome, as it ends. A step is an M-step and then an E-step.
 
-    The jobs are listed model by model, and are of one kind: diagonal, shared or full.
+    The jobs are listed model by model, and are of one kind: diagonal, shared or full. Each
+    makes `advance` go 1 further in all.
     """
+    usual = min(USUAL_STEPS, setting.max_iter) if setting.tol else setting.max_iter
     layout, point, solution = _stack(jobs, setting)
     objectives, scores = np.full((2, len(jobs), MEMORY), -np.inf)
     limit, path = np.full(len(jobs), FIRST_LIMIT), [point]
@@ -154,6 +162,8 @@ def run_em(
             score = (now.classified if referee.by_icl else now.loglik) - layout.penalty
             scores = np.column_stack([scores[:, 1:], score])
             ended = finished | referee.gives_up(scores, steps)
+        if steps <= usual:
+            advance((len(ended) + np.count_nonzero(ended) * (usual - steps)) / usual)
         for at in np.flatnonzero(ended).tolist():
             job = jobs[layout.job[at]]
             yield job, _outcome(now, at, job.size, steps, bool(converged[at]), bool(finished[at]))

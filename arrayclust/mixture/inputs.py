@@ -12,8 +12,9 @@ from arrayclust.backend.errors import whole_numbers
 from arrayclust.backend.selection import Backend, select
 from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
 from arrayclust.table.labels import read_labels
-from arrayclust.table.scaling import Scaling, standardized
-from arrayclust.table.table import Table, measurements, read_table
+from arrayclust.table.numeric import measurements
+from arrayclust.table.scaling import Scaling, is_constant, standardized
+from arrayclust.table.table import Table, read_table
 from arrayclust.table.weights import read_weights
 
 # Variances, and their products with counts, must stay within float64.
@@ -60,7 +61,7 @@ def read_request(
     x = chosen.asarray(measurements(table, "mclust"))
     _check_columns(table, x)
     n = x.shape[0]
-    weights = None if sample_weight is None else read_weights(sample_weight, n, table.row_names)
+    weights = None if sample_weight is None else read_weights(sample_weight, n, table.rows)
     total = float(n if weights is None else weights.sum())
     if not 2 <= total < 1e30:
         raise ValueError(
@@ -69,7 +70,7 @@ def read_request(
         )
     noise = bool(noise) if isinstance(noise, np.bool_) else noise
     is_noise = (
-        None if noise is None or isinstance(noise, bool) else noise_mask(noise, n, table.row_names)
+        None if noise is None or isinstance(noise, bool) else noise_mask(noise, n, table.rows)
     )
     labels = None if init is None else _read_init(init, table, is_noise, n_components)
     if labels is not None and labels.min() < 0:
@@ -100,8 +101,9 @@ def _check_columns(table: Table, x: Array) -> None:
     xp = array_namespace(x)
     if x.shape[0] < 2:
         raise ValueError("A mixture needs at least 2 rows, but there is only 1.")
-    half = to_host(xp.max(x, axis=0) / 2 - xp.min(x, axis=0) / 2)
-    if at := first_true(half == 0):
+    low, high = to_host(xp.stack([xp.min(x, axis=0), xp.max(x, axis=0)]))
+    half = high / 2 - low / 2
+    if at := first_true(is_constant(low, high)):
         raise ValueError(
             f"{table.columns[at[0]]} is constant, so its variance is 0 and no Gaussian fits it. "
             "Leave it out."
@@ -120,7 +122,7 @@ def _read_sizes(given: Any, has_noise: bool) -> list[int]:
 
 def _read_init(given: Any, table: Table, is_noise: np.ndarray | None, sizes: Any) -> np.ndarray:
     """Starting labels from 0, with -1 for noise."""
-    codes, levels, _ = read_labels(given, "init", table.values.shape[0], table.row_names)
+    codes, levels, _ = read_labels(given, "init", table.values.shape[0], table.rows)
     codes -= levels[0] == -1
     if is_noise is not None:
         codes[is_noise] = -1

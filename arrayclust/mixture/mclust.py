@@ -6,13 +6,13 @@ from typing import Any, Literal
 import numpy as np
 
 from arrayclust.backend.errors import choose, non_negative, whole_number
-from arrayclust.backend.memory import explains_memory, require_room
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.progress import progress_bar
-from arrayclust.backend.selection import host
 from arrayclust.mixture import starts
 from arrayclust.mixture.dependence import refuse_dependent_column
 from arrayclust.mixture.em import Setting
 from arrayclust.mixture.inputs import read_request
+from arrayclust.mixture.limits import START_STEPS, check_limits, expected_seconds
 from arrayclust.mixture.models import FULL, model_names
 from arrayclust.mixture.noise import log_volume
 from arrayclust.mixture.prior import read_prior
@@ -26,6 +26,7 @@ from arrayclust.table.summary import summarise
 PLAIN_STARTS = 3
 # The default search makes about this many runs of a board.
 RACE_RUNS = 24
+ADVICE = "Ask for fewer sizes or simpler models, use fewer columns (pca), or pass n_init=1."
 
 
 @explains_memory
@@ -106,10 +107,15 @@ def mclust(
         raise ValueError("noise_volume needs a noise component. Add noise=True.")
     has_prior = prior is not None and prior is not False
     names = model_names(models, request.total_weight, d, has_prior)
-    if full := any(name in FULL for name in names):
-        require_room(40 * largest * d * d, host(), "Full covariances", "Use diagonal models.")
+    check_limits(request, names)
+    full = any(name in FULL for name in names)
+    steps = min(START_STEPS, max_iter) if tol else max_iter
+    seconds = expected_seconds(request, names, fixed_starts, steps)
 
-    with np.errstate(all="ignore"):
+    bar = progress_bar(
+        "mclust", fixed_starts or RACE_RUNS, progress, ADVICE, expected_seconds=seconds
+    )
+    with bar as advance, np.errstate(all="ignore"):
         whole = summarise(
             x, request.weight, full=full or (request.noise_share > 0 and n > d)
         ).on_host()
@@ -128,22 +134,21 @@ def mclust(
             tol=tol,
             max_iter=max_iter,
         )
-        with progress_bar("mclust", fixed_starts or RACE_RUNS, progress) as advance:
-            search = Search(
-                request,
-                names,
-                setting,
-                whole,
-                sample,
-                criterion == "icl",
-                not fixed_starts,
-                rng,
-                advance,
-            )
-            if not search.cells:
-                results = {}
-            else:
-                results = search.from_fixed_starts(fixed_starts) if fixed_starts else race(search)
+        search = Search(
+            request,
+            names,
+            setting,
+            whole,
+            sample,
+            criterion == "icl",
+            not fixed_starts,
+            rng,
+            advance,
+        )
+        if not search.cells:
+            results = {}
+        else:
+            results = search.from_fixed_starts(fixed_starts) if fixed_starts else race(search)
     return winner(search, results, criterion)
 
 

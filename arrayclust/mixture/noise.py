@@ -16,9 +16,10 @@ from arrayclust.backend.selection import home
 from arrayclust.kernels import portable
 from arrayclust.kernels.measures import Squares
 from arrayclust.mixture.starts import Sample
+from arrayclust.table.numeric import numbers
+from arrayclust.table.row_names import RowNames, refuse_misaligned
 from arrayclust.table.summary import Summary
-from arrayclust.table.table import numbers, read_table
-from arrayclust.table.weights import refuse_shuffled
+from arrayclust.table.table import read_table
 
 GUESSED_SHARE = 0.1
 NEIGHBOURS = 5
@@ -49,7 +50,7 @@ def _score_extremes(centre: Array, axes: Array, tile: Array, weight: None) -> Ar
     return xp.stack([xp.min(scores, axis=0), xp.max(scores, axis=0)])
 
 
-def noise_mask(given: Any, n: int, row_names: np.ndarray | None) -> np.ndarray:
+def noise_mask(given: Any, n: int, table_rows: RowNames) -> np.ndarray:
     """The rows that a mask, or a list of row numbers, starts as noise."""
     try:
         table = read_table(given)
@@ -63,7 +64,7 @@ def noise_mask(given: Any, n: int, row_names: np.ndarray | None) -> np.ndarray:
             raise ValueError(
                 f"A noise mask needs {n} entries, one for each row, not {values.size}."
             )
-        refuse_shuffled("noise", table.row_names, row_names)
+        refuse_misaligned("noise", table.rows, table_rows)
         mask = values[:, 0] == 1
     else:
         rows = values.reshape(-1)

@@ -41,10 +41,10 @@ STANDARD_ERRORS, ERROR_ROWS = 3, 20_000
 
 
 def race(search: Search) -> Results:
-    count, cells = _first_count(search), search.cells
+    cells, d = search.cells, search.request.x.shape[1]
+    count = first_count(d, max(size for _, size in cells), [model for model, _ in cells])
     board = search.board(sample := _all_rows(search, count) or _by_centres(search, count))
     rows = len(sample.x) if board.is_whole else _size(search)
-    d = search.request.x.shape[1]
     small = rows * sum(size for _, size in cells) * (d + 4) ** 2 <= SMALL_SEARCH
     first: list[Fit] | None = None
     from_shared_covariance(search, board)
@@ -94,10 +94,9 @@ def _size(search: Search) -> float:
     return max(search.request.x.shape[0], search.request.total_weight)
 
 
-def _first_count(search: Search) -> int:
+def first_count(d: int, size: int, models: list[str]) -> int:
     """Enough draws for the parameters of the largest fit."""
-    d, size = search.request.x.shape[1], max(size for _, size in search.cells)
-    slowest = max(kind(model) for model, _ in search.cells)
+    slowest = max(map(kind, models))
     # A group's mean stands out from chance only with a few rows for each column.
     for_means = min(3 * d * size, MOST_SAMPLE_CELLS // d)
     return max(SAMPLE_ROWS, 100 * size, for_means, d * (0, 40, 20 * size)[slowest])

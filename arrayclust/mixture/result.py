@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.errors import whole_number
+from arrayclust.backend.errors import flag, whole_number
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.pickling import HostPickled, Savable
 from arrayclust.backend.selection import home, host, select
@@ -15,7 +15,7 @@ from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.models import DESCRIPTIONS
 from arrayclust.mixture.scores import ScoreTable, census
 from arrayclust.table.new_rows import read_like
-from arrayclust.table.table import measurements
+from arrayclust.table.numeric import measurements
 from arrayclust.table.text import Text, aligned
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Mixture(HostPickled, Savable):
                 else own @ np.linalg.cholesky(covariance).T
             )
             rows[labels == label] = own + self.means[label]
-        return (rows, labels) if return_labels else rows
+        return (rows, labels) if flag("return_labels", return_labels) else rows
 
     def plot(
         self, what: str = "bic", *, columns: Sequence[Any] | None = None, ax: "Axes | None" = None

@@ -10,7 +10,7 @@ from arrayclust.backend.arrays import Array
 from arrayclust.backend.errors import whole_numbers
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.progress import progress_bar
-from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, read_problem
+from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, USUAL_STEPS, read_problem
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.text import aligned
 
@@ -69,7 +69,8 @@ def elbow(
     """
     problem = read_problem(table, sample_weight, standardize, n_init, MAX_ITER, TOL, backend)
     sizes = whole_numbers("k", range(1, _distinct_rows(problem.x, 10) + 1) if k is None else k, 1)
-    with progress_bar("elbow", len(sizes) * (n_init + 1) * MAX_ITER, progress) as advance:
+    steps = len(sizes) * (n_init + 1) * MAX_ITER
+    with progress_bar("elbow", steps, progress, likely=USUAL_STEPS / MAX_ITER) as advance:
         # The largest first, so that one too large is refused at once.
         fits = (
             problem.solve(size, None, np.random.default_rng(seed), advance) for size in sizes[::-1]

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import beside, chunk_starts, over_chunks
 from arrayclust.backend.errors import non_negative, whole_number
+from arrayclust.backend.limits import usable_cores
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend, home, select
@@ -18,15 +20,21 @@ from arrayclust.kernels import host_primitives, pair_work, primitives
 from arrayclust.partition.lloyd import Solution, hartigan, lloyd, relocated, settled
 from arrayclust.partition.passes import Rows, nearest_labels, relabelled
 from arrayclust.partition.result import LARGEST, KMeans, largest_size
-from arrayclust.partition.seeding import plus_plus, seeding_rows
+from arrayclust.partition.seeding import plus_plus, seeding_rows, seeding_work
 from arrayclust.table.new_rows import read_like
+from arrayclust.table.numeric import measurements, numbers
 from arrayclust.table.scaling import Scaling, standardized
-from arrayclust.table.table import Table, measurements, numbers, read_table
+from arrayclust.table.table import Table, read_table
 from arrayclust.table.weights import read_weights
 
 N_INIT, MAX_ITER, TOL = 10, 300, 1e-7
 # Starts are compared once a step gains under this share; only the best goes on to `tol`.
 ROUGH_TOL = 1e-5
+# For estimates of time.
+USUAL_STEPS = 60
+# Arithmetic steps a second, at best: of seeding, and of Lloyd's steps on each core.
+SEEDING_PACE, LLOYD_PACE = 1e10, 1e11
+ADVICE = "Lower n_init or k, or fit a sample and label the other rows with predict."
 
 
 @explains_memory
@@ -35,7 +43,7 @@ def kmeans(
     k: int | None = None,
     *,
     init: Any = None,
-    n_init: int = N_INIT,
+    n_init: int | None = None,
     max_iter: int = MAX_ITER,
     tol: float = TOL,
     sample_weight: Any = None,
@@ -46,15 +54,21 @@ def kmeans(
 ) -> KMeans:
     """Split the rows into k groups with the least sum of squared distances to their means.
 
-    The best of `n_init` k-means++ starts is kept, each finished with Hartigan's single-row moves.
-    `init` gives (k, d) centres instead, for one run of Lloyd's steps alone. A run ends when no
-    label changes, when a step gains under `tol` of the inertia, or after `max_iter` steps.
+    The best of `n_init` k-means++ starts is kept, 10 by default, each finished with Hartigan's
+    single-row moves. `init` gives (k, d) centres instead, for one run of Lloyd's steps alone. A run
+    ends when no label changes, a step gains under `tol` of the inertia, or after `max_iter` steps.
     """
+    if init is not None and n_init not in (None, 1):
+        raise ValueError(f"init is one start, so n_init={n_init!r} cannot apply. Leave one out.")
+    n_init = N_INIT if n_init is None else n_init
     problem = read_problem(table, sample_weight, standardize, n_init, max_iter, tol, backend)
     start = None if init is None else _given_centres(init, problem, k)
     k = whole_number("k", k, 1) if start is None else len(start)
+    steps = (n_init + 1 if start is None else 1) * max_iter
+    likely = min(USUAL_STEPS / max_iter, 1) if tol else 1
+    seconds = problem.expected_seconds(k, n_init * (start is None), steps * likely)
     with progress_bar(
-        "kmeans", (n_init + 1 if start is None else 1) * max_iter, progress
+        "kmeans", steps, progress, ADVICE, likely=likely, expected_seconds=seconds
     ) as advance:
         result = problem.solve(k, start, np.random.default_rng(seed), advance)
     if not result.converged and tol:
@@ -76,6 +90,14 @@ class Problem:
     n_init: int
     max_iter: int
     tol: float
+
+    def expected_seconds(self, k: int, starts: int, steps: float) -> float:
+        """For the work on this machine's CPU. With many centres, seeding is most of it."""
+        n, d = self.x.shape
+        seconds = starts * seeding_work(n, d, k) / SEEDING_PACE
+        if isinstance(self.x, np.ndarray) and (work := steps * pair_work(n * k, d)) > LLOYD_PACE:
+            seconds += work / (LLOYD_PACE * usable_cores())
+        return seconds * (k <= n)
 
     def solve(
         self,
@@ -113,7 +135,7 @@ class Problem:
 
     def _result(self, rows: Rows, solution: Solution) -> KMeans:
         centres, (count, first, second) = solution.centres, solution.tally
-        labels = nearest_labels(rows.run, centres, self.x)
+        labels = nearest_labels(rows.run, centres, pinned(self.x))
         firsts = over_chunks(partial(_first_rows, len(centres)), labels, chunk_starts(labels))
         order = np.argsort(np.min(firsts, axis=0))
         label_of, about_means = np.argsort(order), np.maximum(second - first**2 / count[:, None], 0)
@@ -153,7 +175,7 @@ def read_problem(
     chosen = select(backend, table.values)
     x = chosen.asarray(measurements(table, "K-means"))
     if sample_weight is not None:
-        weight = beside(x, read_weights(sample_weight, x.shape[0], table.row_names))
+        weight = beside(x, read_weights(sample_weight, x.shape[0], table.rows))
     scaling = standardized(x, standardize, weight)
     x = x if scaling is None else scaling.apply(x)
     largest = largest_size(x)

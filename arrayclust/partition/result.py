@@ -7,13 +7,16 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true
+from arrayclust.backend.checksums import pinned
 from arrayclust.backend.pickling import HostPickled, Savable
 from arrayclust.backend.selection import home, select
 from arrayclust.kernels import pair_work, primitives
 from arrayclust.partition.passes import nearest_labels, relabelled
 from arrayclust.table.new_rows import read_like
+from arrayclust.table.numeric import measurements
+from arrayclust.table.row_names import row_label
 from arrayclust.table.scaling import Scaling
-from arrayclust.table.table import Schema, measurements, row_label
+from arrayclust.table.table import Schema
 from arrayclust.table.text import aligned
 
 # Beyond this, sums of squares overflow.
@@ -77,7 +80,7 @@ class KMeans(HostPickled, Savable):
             at = first_true(abs(x) > LARGEST) or (0,)
             raise ValueError(f"{row_label(at[0], table.row_names)} is too large to square.")
         run = primitives(chosen, pair_work(x.shape[0] * self.k, x.shape[1]) // 2)
-        labels = relabelled(nearest_labels(run, self._centres, x), self._label_of)
+        labels = relabelled(nearest_labels(run, self._centres, pinned(x)), self._label_of)
         return home(table.values).asarray(labels)
 
     def plot(self) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host, together_on_host
 from arrayclust.backend.selection import home
+from arrayclust.kernels import pair_work
 from arrayclust.kernels.measures import Squares
 from arrayclust.partition.passes import Rows, bounds
 from arrayclust.table.sampling import Drawn, even_sample, stratified_sample
@@ -22,6 +23,15 @@ ROUGH_ROWS = 2000
 def _pick(odds: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     ends = np.cumsum(odds)
     return np.searchsorted(ends, rng.random(count) * ends[-1], "right").clip(max=len(odds) - 1)
+
+
+def _tries(k: int) -> int:
+    return 2 + int(math.log(k))
+
+
+def seeding_work(n: int, d: int, k: int) -> int:
+    """The arithmetic of one start."""
+    return pair_work(min(n, max(SEEDING_ROWS, ROWS_PER_CENTRE * k)) * k * _tries(k), d)
 
 
 def seeding_rows(
@@ -71,7 +81,7 @@ def plus_plus(
     chosen: list[int] = []
     nearest = np.full(len(x), np.inf)
     for _ in range(k):
-        odds, tries = (weight * nearest, 2 + int(math.log(k))) if chosen else (weight, 1)
+        odds, tries = (weight * nearest, _tries(k)) if chosen else (weight, 1)
         candidates = _pick(odds, tries, rng)
         squares = np.minimum(run.distances(Squares(x.shape[1]), x, x[candidates]), nearest[:, None])
         best = int(np.argmin(weight @ squares))

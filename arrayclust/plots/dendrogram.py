@@ -12,6 +12,8 @@ from arrayclust.hierarchy.cuts import checked_count, cutree, groups_at
 from arrayclust.hierarchy.layout import children, sizes
 from arrayclust.hierarchy.tree import Tree
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
+from arrayclust.table.row_names import RowNames, refuse_misaligned
+from arrayclust.table.table import read_unchecked
 
 _ROOT_SIDE = {"vertical": "top", "horizontal": "left"} | {
     side: side for side in ("top", "left", "bottom", "right")
@@ -92,6 +94,9 @@ def _leaf_names(tree: Tree, names: Sequence[Any] | None) -> Any:
         return range(tree.n) if tree.names is None else tree.names
     if isinstance(names, str) or len(names) != tree.n:
         raise ValueError(f"names needs one entry for each of the {tree.n} rows.")
+    if hasattr(names, "to_numpy"):
+        rows = RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity._rows
+        refuse_misaligned("names", read_unchecked(names).rows, rows)
     return list(names)
 
 

@@ -23,6 +23,8 @@ _MARKERS = {"I": "o", "E": "s", "V": "^"}
 def plot_mixture(fit: Mixture, what: str, columns: Sequence[Any] | None, ax: Axes | None) -> Any:
     what = choose("plot", what, ("bic", "icl", *_PAIR_PLOTS))
     if what in ("bic", "icl"):
+        if columns is not None:
+            raise ValueError(f"The {what!r} plot shows no columns. Leave columns out.")
         return _scores(fit.bic_table if what == "bic" else fit.icl_table, ax or new_axes((8, 5)))
     chosen = _positions(fit, columns, 2 if ax else MOST_COLUMNS)
     names = [short_label(fit.columns[j]) for j in chosen]

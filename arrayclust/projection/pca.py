@@ -8,16 +8,19 @@ import numpy as np
 from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.axes import EPSILON, axes_of_root, root_of
-from arrayclust.backend.errors import whole_number
+from arrayclust.backend.axes import EPSILON, axes_of_root
+from arrayclust.backend.checksums import checksum, pinned
+from arrayclust.backend.errors import flag, whole_number
 from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.selection import Backend, select
-from arrayclust.projection.result import PCA, witness
+from arrayclust.projection.result import PCA, Source
+from arrayclust.projection.roots import scatter_root
+from arrayclust.table.numeric import measurements
 from arrayclust.table.scaling import Scaling, standardized
 from arrayclust.table.summary import summarise
-from arrayclust.table.table import Table, measurements, read_table
+from arrayclust.table.table import Table, read_table
 
-# Scores of up to this many cells are taken at once, so later edits to the table cannot reach them.
+# Scores of up to this many cells are computed at once, and more on first use.
 EAGER_CELLS = 2**22
 
 
@@ -37,13 +40,20 @@ def pca(
     is only the rounding of the input.
     """
     data = read_table(table, lazy=True)
-    return pca_of(data, n_components, standardize, whiten, select(backend, data.values))[0]
+    x, chosen = data.values, select(backend, data.values)
+    result = pca_of(data, n_components, standardize, flag("whiten", whiten), chosen)[0]
+    # On a GPU the scores cost less than a checksum, and lazy ones cost nothing yet.
+    if not isinstance(x, np.ndarray) or x.shape[0] * len(result.variances) <= EAGER_CELLS:
+        result.scores = result._project(pinned(x), chosen)
+    else:
+        result._source = Source(x, checksum(x) if data.borrowed else None, chosen)
+    return result
 
 
 def pca_of(
     data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Backend
 ) -> tuple[PCA, np.ndarray]:
-    """The result, and the variances of the components that it leaves out."""
+    """The result without scores, and the variances of the components that it leaves out."""
     x, (n, d) = backend.asarray(data.values), data.values.shape
     if n < 2:
         raise ValueError("PCA needs at least 2 rows, but there is only 1.")
@@ -61,11 +71,10 @@ def pca_of(
             "The columns are all constant, or float64 cannot hold their variances. If they vary, "
             "rescale them or pass standardize=True."
         )
+    if n > d:
+        root, summary = scatter_root(scaled, summary)
     centring = Scaling(summary.centre, summary.residue, np.ones(d))
-    root = (
-        root_of(backend.asarray(summary.scatter)) if n > d else centring.apply(_gathered(scaled)).T
-    )
-    sizes, axes = axes_of_root(root)
+    sizes, axes = axes_of_root(root if n > d else centring.apply(_gathered(scaled)).T)
     variances = to_host(sizes) / (n - 1)
     k = _count(wanted, variances / variances.sum())
     loadings = _with_fixed_signs(to_host(axes[:, :k]))
@@ -93,10 +102,7 @@ def pca_of(
         _schema=data.schema,
         _scaling=scaling,
         _gain=gain,
-        _source=(data.values, witness(data.values), backend),
     )
-    if n * k <= EAGER_CELLS:
-        _ = result.scores
     return result, variances[k:]
 
 

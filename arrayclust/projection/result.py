@@ -1,34 +1,34 @@
 """The result of `pca`."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, filled, spans, to_host
+from arrayclust.backend.checksums import checksum, pinned
 from arrayclust.backend.chunks import by_chunk
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.pickling import Savable
 from arrayclust.backend.selection import Backend, home, select
 from arrayclust.table.new_rows import read_like
+from arrayclust.table.numeric import measurements, numbers
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.scaling import Scaling
-from arrayclust.table.table import Schema, measurements, numbers, read_table
+from arrayclust.table.table import Schema, read_table
 from arrayclust.table.text import aligned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-WITNESS_ROWS = 1000
 
+class Source(NamedTuple):
+    """The table whose scores are yet to be computed. Only the caller's own array has a checksum."""
 
-def witness(x: Array) -> np.ndarray:
-    """Rows from all through x, by which to notice that it was changed. Not for lazy rows."""
-    if is_dask_array(x):
-        return np.empty(0)
-    return np.array(to_host(x[:: max(x.shape[0] // WITNESS_ROWS, 1), :]))
+    x: np.ndarray
+    checksum: int | None
+    backend: Backend
 
 
 def _scores(scaling: Scaling, weights: np.ndarray, x: Array) -> Array:
@@ -57,8 +57,7 @@ class PCA(Savable):
     _scaling: Scaling
     # What each score is multiplied by: 1, or whitening's factor.
     _gain: np.ndarray
-    # The table, its witness and its backend, until the scores are taken.
-    _source: tuple[Array, np.ndarray, Backend] | None
+    _source: Source | None = None
 
     @property
     def columns(self) -> list[Any]:
@@ -69,16 +68,24 @@ class PCA(Savable):
         """The point, in the original units, whose scores are all 0: the mean."""
         return self._scaling.centre + self._scaling.residue
 
-    @cached_property
+    @property
     def scores(self) -> Array:
         """(n, k), in the input's array library. For a large table, computed on first use."""
-        if self._source is None:
+        if (source := self._source) is not None:
+            if source.checksum is not None and checksum(source.x) != source.checksum:
+                raise ValueError(
+                    "The table was changed after pca(), before its scores were first used. Restore "
+                    "it, or use .transform(table) for the scores of the rows as they are now."
+                )
+            self.scores = self._project(source.x, source.backend)
+        if "scores" not in vars(self):
             raise AttributeError("This PCA has no scores. Use .transform(table).")
-        x, before, backend = self._source
-        if not np.array_equal(witness(x), before):
-            raise ValueError("The table was changed after pca(). Use .transform(table) for scores.")
-        self._source = None
-        return self._project(x, backend)
+        return vars(self)["scores"]
+
+    @scores.setter
+    def scores(self, scores: Array) -> None:
+        # In one step, so that an interrupt leaves either the scores or their source.
+        vars(self).update(scores=scores, _source=None)
 
     def _project(self, x: Array, backend: Backend) -> Array:
         work = partial(_scores, self._scaling, self.loadings * self._gain)
@@ -87,7 +94,7 @@ class PCA(Savable):
     def transform(self, new_rows: Any, *, backend: str | None = None) -> Array:
         """The (m, k) scores of new rows."""
         x = measurements(read_like(new_rows, self._schema, lazy=True), "PCA")
-        return self._project(x, select(backend, x))
+        return self._project(pinned(x), select(backend, x))
 
     def inverse_transform(self, scores: Any, *, backend: str | None = None) -> Array:
         """The (m, d) rows, in the original units, that have these scores."""
@@ -98,7 +105,7 @@ class PCA(Savable):
             raise ValueError(f"Scores have {len(self.variances)} columns, not {given.shape[1]}.")
         place = select(backend, given).asarray
         back = self.loadings / np.where(self._gain > 0, self._gain, np.inf)
-        return home(given).asarray(self._scaling.undo(place(given) @ place(back.T)))
+        return home(given).asarray(self._scaling.undo(place(pinned(given)) @ place(back.T)))
 
     @property
     def _titles(self) -> list[str]:

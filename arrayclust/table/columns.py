@@ -10,6 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from arrayclust.backend.arrays import to_host
+from arrayclust.backend.selection import is_backend_array
+
 Kind = Literal["number", "boolean", "date", "duration", "nominal", "ordered", "mixed"]
 NANOSECONDS_PER_DAY = 86_400 * 10**9
 EXACT_INTEGERS = 2**53
@@ -23,7 +26,8 @@ class Column:
     since 1970, so that small differences keep their digits. A "mixed" column holds values of
     several kinds, such as numbers and "n/a", and is coded like categories. `rounded` marks whole
     numbers too large for float64 to hold exactly. `resolution` is the relative rounding of the
-    floats that were given.
+    floats that were given. Categories are `declared` if the caller said, by a dtype or an argument,
+    that their levels are meant as they stand.
     """
 
     name: Hashable
@@ -32,10 +36,15 @@ class Column:
     origin: int = 0
     rounded: bool = False
     resolution: float = field(default=0.0, compare=False)
+    declared: bool = field(default=False, compare=False)
 
     @property
     def is_coded(self) -> bool:
         return self.kind in ("nominal", "ordered", "mixed")
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self.kind in ("nominal", "mixed") and not self.declared
 
     def in_own_terms(self, values: np.ndarray) -> np.ndarray:
         """Days as dates or durations again, to the microsecond; other values as they are."""
@@ -71,7 +80,8 @@ def whole_column(name: Hashable, low: int, high: int) -> Column:
     if largest > EXACT_INTEGERS and 0 < high - low < largest >> 23:
         raise ValueError(
             f"{column} holds whole numbers from {low} to {high}, too close together at that size "
-            "for float64 to tell apart. Subtract an offset, or store identifiers as text."
+            "for float64 to tell apart. Subtract an offset, or give identifiers a categorical "
+            "dtype."
         )
     return column
 
@@ -80,7 +90,7 @@ def require_exact(column: Column) -> None:
     if column.rounded:
         raise ValueError(
             f"{column} holds whole numbers above 2**53, which float64 cannot test for equality. "
-            "Store identifiers as text."
+            "Store identifiers as text or categories, and declare them nominal."
         )
 
 
@@ -109,8 +119,23 @@ def kind_of(cell_type: type) -> Kind | None:
     for types, kind in kinds:
         if issubclass(cell_type, types):
             return kind
-    nested = issubclass(cell_type, complex | np.complexfloating | tuple)
+    nested = issubclass(cell_type, complex | np.complexfloating | tuple) or _is_array(cell_type)
     return "nominal" if issubclass(cell_type, Hashable) and not nested else None
+
+
+def _is_array(cell_type: type) -> bool:
+    return hasattr(cell_type, "ndim") and not issubclass(cell_type, np.generic)
+
+
+def _unwrapped(cell: Any) -> Any:
+    """The value in an Arrow scalar or a 0-d tensor, which as a level would equal no other."""
+    if hasattr(cell, "as_py"):
+        return cell.as_py()
+    if not _is_array(type(cell)) or cell.ndim:
+        return cell
+    if is_backend_array(cell) and not np.ma.isMaskedArray(cell):
+        return to_host(cell)[()]
+    return cell.tolist() if hasattr(cell, "tolist") else cell
 
 
 def _is_gap(cell: Any) -> bool:
@@ -124,7 +149,9 @@ def _is_gap(cell: Any) -> bool:
 
 
 def without_gaps(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
-    """The cells that are not gaps, and a mask of them."""
+    """The cells that are not gaps, as plain values, and a mask of them."""
+    if any(_is_array(kind) or hasattr(kind, "as_py") for kind in set(map(type, cells))):
+        cells = list(map(_unwrapped, cells))
     present = [not _is_gap(cell) for cell in cells]
     return list(compress(cells, present)), np.array(present, dtype=bool)
 

@@ -1,6 +1,10 @@
 """pandas, polars and pyarrow tables, through narwhals."""
 
 import re
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -15,6 +19,8 @@ from arrayclust.table.columns import (
     with_gaps,
     without_gaps,
 )
+from arrayclust.table.file_layout import refuse_misread
+from arrayclust.table.row_names import RowNames
 
 
 def as_frame(data: object) -> nw.DataFrame[Any] | None:
@@ -30,23 +36,27 @@ def as_frame(data: object) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def saved_index(frame: nw.DataFrame[Any]) -> list[str]:
-    """The columns in which Arrow saved a pandas index."""
-    if nw.maybe_get_index(frame) is not None:
-        return []
-    metadata = getattr(getattr(frame.to_native(), "schema", None), "pandas_metadata", None) or {}
-    listed = metadata.get("index_columns", ())
-    return [c for c in frame.columns if c in listed or re.fullmatch(r"__index_level_\d+__", c)]
+def row_names(frame: nw.DataFrame[Any], saved: list[Any]) -> RowNames:
+    """The names in the columns that hold a `saved` index, or else a copy of the pandas index."""
+    own = nw.maybe_get_index(frame)
+    index = None if own is None else np.array(own, dtype=None if own.dtype.kind in "iu" else object)
+    if not saved:
+        return RowNames(index)
+    # Each round trip through a file adds a column in front, so the last is the first index.
+    saved = [name for name in saved if not re.fullmatch(r"Unnamed: \d+\.\d+", name)] or saved
+    columns = [frame.get_column(name).to_list() for name in saved]
+    names = zip(*columns, strict=True) if len(columns) > 1 else columns[0]
+    return RowNames(np.fromiter(names, object, len(frame)), index)
 
 
-def row_names(frame: nw.DataFrame[Any]) -> np.ndarray | None:
-    """A copy of the pandas index, where there is one."""
-    if (index := nw.maybe_get_index(frame)) is not None:
-        return np.array(index, dtype=None if index.dtype.kind in "iu" else object)
-    if not (saved := saved_index(frame)):
-        return None
-    names = frame.select(saved).rows() if len(saved) > 1 else frame[saved[0]].to_list()
-    return np.fromiter(names, object, len(frame))
+def refuse_misread_frame(
+    frame: nw.DataFrame[Any], columns: Sequence[Column], values: np.ndarray
+) -> None:
+    index: Any = nw.maybe_get_index(frame)
+    # Given more fields in a row than in the header, pandas puts the first ones into the index.
+    spilt = len(columns) == 1 and index is not None and not any(index.names)
+    spilt = spilt and (index.nlevels > 1 or (index.dtype.kind == "O" and not index.is_unique))
+    refuse_misread(columns, values, spilt)
 
 
 def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.ndarray]:
@@ -68,12 +78,27 @@ def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.
     if isinstance(dtype, nw.Enum):
         column = Column(name, "ordered", tuple(dtype.categories))
     elif nw.is_ordered_categorical(series):
-        column = Column(
-            name, "ordered", tuple(series.to_arrow().dictionary.drop_null().to_pylist())
-        )
+        column = Column(name, "ordered", _ordered_levels(name, series))
     else:
-        column = Column(name, "nominal", sorted_levels(cells))
+        column = Column(name, "nominal", sorted_levels(cells), declared=True)
     return column, with_gaps(code_levels(cells, column.levels), present)
+
+
+def _ordered_levels(name: Hashable, series: nw.Series[Any]) -> tuple[Any, ...]:
+    """The one order that agrees with the dictionary of every Arrow chunk."""
+    chunks = getattr(series.to_native(), "chunks", None) or [series.to_arrow()]
+    orders = list(dict.fromkeys(tuple(c.dictionary.drop_null().to_pylist()) for c in chunks))
+    sorter: TopologicalSorter[Any] = TopologicalSorter({x: () for order in orders for x in order})
+    steps = {step for order in orders for step in pairwise(order)}
+    for lower, higher in steps:
+        sorter.add(higher, lower)
+    with suppress(CycleError):
+        if steps.issuperset(pairwise(levels := tuple(sorter.static_order()))):
+            return levels
+    raise ValueError(
+        f"The chunks of {Column(name)} give no single order of its levels: {orders[:4]}. Cast it "
+        "to text, and list the levels from low to high in types= of gower."
+    )
 
 
 # The dtypes that every library turns into a NumPy array without loss.

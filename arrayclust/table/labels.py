@@ -7,31 +7,34 @@ import numpy as np
 from arrayclust.backend.arrays import first_true, to_host
 from arrayclust.table.columns import Column, require_exact
 from arrayclust.table.new_rows import recoded
-from arrayclust.table.table import Table, read_table, row_label
-from arrayclust.table.weights import refuse_shuffled
+from arrayclust.table.row_names import UNNAMED, RowNames, refuse_misaligned, row_label
+from arrayclust.table.table import Table, read_unchecked
+from arrayclust.table.text_columns import refuse_respelt
 
 
 def read_labels(
-    given: Any, what: str, n: int | None = None, row_names: np.ndarray | None = None
-) -> tuple[np.ndarray, list[Any], np.ndarray | None]:
+    given: Any, what: str, n: int | None = None, rows: RowNames = UNNAMED
+) -> tuple[np.ndarray, list[Any], RowNames]:
     """Codes from 0, the labels that they stand for in sorted order, and the labels' own index."""
     try:
-        table = read_table(given)
+        table = read_unchecked(given)
+        if (column := table.columns[0]).is_plain_text:
+            refuse_respelt(column, "If they are different labels, give them a categorical dtype.")
     except (TypeError, ValueError) as error:
         raise type(error)(f"{what} must hold one label for each row. {error}") from None
-    rows, width = table.values.shape
-    if width != 1 or n not in (None, rows):
+    length, width = table.values.shape
+    if width != 1 or n not in (None, length):
         raise ValueError(
             f"{what} needs one label for each {'row' if n is None else f'of the {n} rows'}, but "
-            f"has {rows} rows and {width} columns."
+            f"has {length} rows and {width} columns."
         )
-    refuse_shuffled(what, table.row_names, row_names)
-    values, column = to_host(table.values)[:, 0], table.columns[0]
+    refuse_misaligned(what, table.rows, rows)
+    values = to_host(table.values)[:, 0]
     if at := first_true(~np.isfinite(values)):
-        raise ValueError(f"{what} is missing for {row_label(at[0], row_names)}. Give it a label.")
+        raise ValueError(f"{what} is missing for {row_label(at[0], rows.names)}. Give it a label.")
     require_exact(column)
     found, codes = np.unique(values, return_inverse=True)
-    return codes, _meanings(found, column), table.row_names
+    return codes, _meanings(found, column), table.rows
 
 
 def _meanings(found: np.ndarray, column: Column) -> list[Any]:
@@ -50,7 +53,7 @@ def as_categories(table: Table, j: int) -> Table:
         raise TypeError(f"{column} holds times. Format them as text to make them categories.")
     require_exact(column)
     levels = column.levels or _meanings(np.unique(values[~np.isnan(values)]), column)
-    return recoded(table, j, Column(column.name, "nominal", tuple(levels)))
+    return recoded(table, j, Column(column.name, "nominal", tuple(levels), declared=True))
 
 
 def by_first_appearance(labels: np.ndarray) -> np.ndarray:

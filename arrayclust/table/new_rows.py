@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from array_api_compat import array_namespace, is_dask_array
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
 from arrayclust.backend.selection import home
 from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, kind_of, with_gaps
-from arrayclust.table.table import Schema, Table, decode, odd_cell, read_table
+from arrayclust.table.numeric import odd_cell
+from arrayclust.table.table import Schema, Table, decode, read_unchecked
+from arrayclust.table.text_columns import folded, refuse_false_categories
 
 UNSEEN = -1.0
 
@@ -24,7 +27,7 @@ def read_like(
     `used` may be absent, and read as gaps. A nominal level that the schema lacks is `UNSEEN`.
     """
     wanted = {j: c for j, c in enumerate(schema.columns) if used is None or j in used}
-    table = read_table(
+    table = read_unchecked(
         data,
         {column.name: column for column in wanted.values()} if schema.named else None,
         lazy=lazy,
@@ -82,6 +85,8 @@ def _align(table: Table, j: int, old: Column) -> Array:
         return values
     if old.kind == new.kind and old.kind in ("date", "duration"):
         return values + (new.origin - old.origin) / NANOSECONDS_PER_DAY
+    if new.is_plain_text and not old.is_coded:
+        refuse_false_categories(new, to_host(values), partial(table.cell, column=j))
     if old.kind in plain and new.is_coded:
         if cause := odd_cell(table, j):
             raise TypeError(f"In the new rows, {cause}, but the first table held numbers there.")
@@ -118,4 +123,12 @@ def _recode(table: Table, j: int, codes: Array, levels: tuple[Any, ...], old: Co
             f"{table.cell(at[0], j)} holds {levels[int(codes[at])]!r}, which has no place among "
             f"the ordered levels {list(old.levels)}."
         )
+    if old.is_plain_text and table.columns[j].is_plain_text and (new := {*levels} - {*old.levels}):
+        known = {folded(level): level for level in old.levels}
+        if respelt := [level for level in levels if level in new and folded(level) in known]:
+            raise ValueError(
+                f"In the new rows, {old} holds {respelt[0]!a}, which the first table spells "
+                f"{known[folded(respelt[0])]!a}. Spell it so; or if it is another level, give the "
+                "column a categorical dtype."
+            )
     return found

@@ -7,12 +7,13 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, indices
+from arrayclust.backend.errors import flag
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import home, select
 from arrayclust.table.labels import as_categories
 from arrayclust.table.new_rows import UNSEEN, read_like
 from arrayclust.table.output import table_like
-from arrayclust.table.table import Table, odd_cell, read_table
+from arrayclust.table.table import Table, read_unchecked, with_text_checked
 
 
 def one_hot(
@@ -30,7 +31,8 @@ def one_hot(
     to use. A gap is a gap in all its columns. A level that `like` lacks is all zeros; with
     `drop_first` those mean the first level, so it is refused.
     """
-    model = _with_categories(read_table(table if like is None else like), columns)
+    drop_first = flag("drop_first", drop_first)
+    model = _with_categories(table if like is None else like, columns)
     data = model if like is None else read_like(table, model.schema)
     values, n = select(backend, data.values).asarray(data.values), data.values.shape[0]
     width = sum(len(c.levels) if c.kind == "nominal" else 1 for c in model.columns)
@@ -56,30 +58,26 @@ def one_hot(
 
     replacements: dict[Any, Any] = {}
     for j, column in enumerate(model.columns):
-        name = column.name if model.schema.named else data.frame.columns[j]
+        name = column.name if model.schema.named else data.frame_columns[j]
         if column.kind == "nominal":
             stem = str(name).removesuffix("_")
             names = [f"{stem}_{level}" for level in column.levels[int(drop_first) :]]
-            replacements[name] = dict(zip(names, np.ascontiguousarray(blocks[j].T), strict=True))
+            replacements[name] = [*zip(names, np.ascontiguousarray(blocks[j].T), strict=True)]
         elif column.kind in ("ordered", "boolean"):
-            replacements[name] = {name: blocks[j][:, 0]}
+            replacements[name] = [(name, blocks[j][:, 0])]
     return table_like(data, replacements)
 
 
-def _with_categories(table: Table, columns: Any) -> Table:
-    names = [column.name for column in table.columns]
+def _with_categories(data: Any, columns: Any) -> Table:
     wanted = [] if columns is None else [columns] if np.isscalar(columns) else list(columns)
+    table = read_unchecked(data, keep=wanted)
+    names = [column.name for column in table.columns]
     if unknown := [name for name in wanted if name not in names]:
         raise ValueError(f"columns names {unknown}, but the table's columns are {names}.")
-    for j, column in enumerate(table.columns):
-        if column.name in wanted:
+    for j, name in enumerate(names):
+        if name in wanted:
             table = as_categories(table, j)
-        elif column.kind == "mixed":
-            raise TypeError(
-                f"{odd_cell(table, j)}, among other kinds of value. Turn such cells into gaps, or "
-                f"say columns=[{column.name!r}]."
-            )
-    return table
+    return with_text_checked(table)
 
 
 def _indicators(codes: Array, levels: int) -> Array:

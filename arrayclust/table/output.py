@@ -22,20 +22,20 @@ def new_frame(index: str, labels: Any, columns: list[tuple[Any, Any]], library: 
     return frame.set_index(index) if library == "pandas" else frame
 
 
-def table_like(table: Table, replacements: Mapping[Hashable, Mapping[Hashable, np.ndarray]]) -> Any:
-    """The table's frame, with some columns each replaced by any number of new ones."""
+def table_like(table: Table, replacements: Mapping[Hashable, list[tuple[Any, np.ndarray]]]) -> Any:
+    """The table's frame, with some columns each replaced by any number of named new ones."""
     import narwhals.stable.v2 as nw
 
-    from arrayclust.table.frames import saved_index
+    from arrayclust.table.file_layout import arrow_index
 
     frame, index = nw.maybe_reset_index(table.frame), nw.maybe_get_index(table.frame)
     # Arrow's own note of which columns are an index is not carried over, so their names say it.
-    renamed = {name: f"__index_level_{i}__" for i, name in enumerate(saved_index(frame))}
+    renamed = {name: f"__index_level_{i}__" for i, name in enumerate(arrow_index(frame))}
     columns: list[tuple[Any, Any]] = []
     for name in frame.columns:
         if name not in replacements:
             columns.append((renamed.get(name, name), frame.get_column(name)))
-        for new, values in replacements.get(name, {}).items():
+        for new, values in replacements.get(name, []):
             series = nw.new_series("", values, backend=frame.implementation)
             columns.append((new, series.fill_nan(None) if index is None else series))
     native = nw.from_dict(dict(_distinct(columns)), backend=frame.implementation).to_native()
@@ -47,5 +47,8 @@ def _distinct(columns: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
         raise ValueError("No column would be left: each has one level, and drop_first drops it.")
     name, count = Counter(name for name, _ in columns).most_common(1)[0]
     if count > 1:
-        raise ValueError(f"Two columns of the result would be named {name!r}. Rename one's source.")
+        raise ValueError(
+            f"Two columns of the result would be named {name!r}. Rename the column or level that "
+            "one comes from."
+        )
     return columns

@@ -8,12 +8,14 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
+from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.errors import choose
 from arrayclust.backend.selection import home, select
 from arrayclust.table.new_rows import read_like
+from arrayclust.table.numeric import infinite_cell
 from arrayclust.table.output import table_like
-from arrayclust.table.table import Table, infinite_cell, odd_cell, read_table
+from arrayclust.table.table import Table, read_table
 
 METHODS = ("standard", "range", "robust")
 
@@ -38,11 +40,21 @@ class Scaling:
         return scaled * place(self.spread) + place(self.residue) + place(self.centre)
 
 
-def standardized(x: Array, standardize: Any, weight: Array | None = None) -> Scaling | None:
-    """The scaling that `standardize=` asks for: none, or True or a method's name."""
+def scaling_method(standardize: Any) -> str | None:
+    """The method of `scale` that `standardize=` asks for, if any."""
     if standardize is None or isinstance(standardize, bool | np.bool_):
-        return learn_scaling(x, "standard", weight) if standardize else None
-    return learn_scaling(x, choose("standardize", standardize, METHODS), weight)
+        return "standard" if standardize else None
+    return choose("standardize", standardize, METHODS)
+
+
+def standardized(x: Array, standardize: Any, weight: Array | None = None) -> Scaling | None:
+    method = scaling_method(standardize)
+    return None if method is None else learn_scaling(x, method, weight)
+
+
+def is_constant(low: Any, high: Any) -> Any:
+    """Whether values with these extremes differ only by rounding, as 0.1 + 0.2 does from 0.3."""
+    return high / 2 - low / 2 <= 2.0**-52 * abs(high)
 
 
 def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling:
@@ -51,8 +63,7 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     low, high = np.nan_to_num([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], posinf=0, neginf=0)
     if at := first_true(high / 2 - low / 2 > 8e307):
         raise ValueError(f"The range of column {at[0]} is beyond float64. Rescale it.")
-    # 0.1 + 0.2 and 0.3 are one value, and scaling must not blow their difference up.
-    high = np.where(high - low > 2.0**-51 * np.abs(high), high, low)
+    high = np.where(is_constant(low, high), low, high)
     if method == "range":
         return Scaling(low, np.zeros(d), high - low)
 
@@ -62,8 +73,8 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     count = np.maximum(count, np.finfo(float).tiny)
     unit = replace(unit, residue=first / count * unit.spread)
     squares = over_tiles(partial(_powers, unit), x, weight)[:, 2].sum(axis=0)
-    # Weights that sum to under 2 are shares and not counts, and there is no n - 1 to take.
-    deviation = np.sqrt(squares / np.where(count >= 2, count - 1, count)) * unit.spread
+    # Weights that sum to 1 or less are shares, with no n - 1 to take. From there to 2 it phases in.
+    deviation = np.sqrt(squares / np.maximum(count - 1, np.minimum(count, 1))) * unit.spread
     if method == "standard":
         return replace(unit, spread=deviation)
     first, median, third = np.transpose([_quartiles(x[:, j], weight) for j in range(d)])
@@ -95,11 +106,15 @@ def _quartiles(values: Array, weight: Array | None) -> np.ndarray:
     if weight is None:
         return np.quantile(given, [0.25, 0.5, 0.75])
     order, counts = np.argsort(given), to_host(weight)[present]
-    ends = np.cumsum(counts[order]) / min(counts.min(), 1)
-    position = (ends[-1] - 1) * np.array([0.25, 0.5, 0.75])
-    rows = (np.searchsorted(ends, whole(position), "right") for whole in (np.floor, np.ceil))
-    below, above = (given[order[row.clip(max=len(order) - 1)]] for row in rows)
-    return below + (above - below) * (position % 1)
+    # Weights that are shares count as if their mean were 1.
+    ends = np.append(0, np.cumsum(counts[order])) / min(counts.mean(), 1)
+    # With the rows laid end to end, each as long as its weight, R's interpolation is the mean over
+    # the length of one row. In this form it does not jump as the weights change.
+    length = max(1, ends[-1] * 1e-12)
+    begins = (ends[-1] - length) * np.array([[0.25], [0.5], [0.75]])
+    covered = np.diff(np.clip(ends - begins, 0, length), axis=1) / length
+    leading = given[order][covered.argmax(axis=1)]
+    return leading + np.sum(covered * (given[order] - leading[:, None]), axis=1)
 
 
 def scale(
@@ -119,19 +134,18 @@ def scale(
     chosen = select(backend, data.values)
     learnt = learn_scaling(chosen.asarray(_finite(model, numeric)), method)
     with np.errstate(over="ignore"):
-        scaled = home(data.values).asarray(learnt.apply(chosen.asarray(_finite(data, numeric))))
+        scaled = home(data.values).asarray(
+            learnt.apply(chosen.asarray(pinned(_finite(data, numeric))))
+        )
     if data.frame is None:
         if len(numeric) < len(model.columns):
             raise TypeError("An array cannot keep categories beside scaled numbers. Pass a frame.")
         return scaled[:, 0] if data.was_flat else scaled
-    names = data.frame.columns if not model.schema.named else [c.name for c in model.columns]
-    return table_like(data, {names[j]: {names[j]: scaled[:, i]} for i, j in enumerate(numeric)})
+    names = data.frame_columns if not model.schema.named else [c.name for c in model.columns]
+    return table_like(data, {names[j]: [(names[j], scaled[:, i])] for i, j in enumerate(numeric)})
 
 
 def _numeric_columns(table: Table) -> list[int]:
-    for j, column in enumerate(table.columns):
-        if column.kind == "mixed":
-            raise TypeError(f"{odd_cell(table, j)}, among numbers. Turn such cells into gaps.")
     if not (numeric := [j for j, column in enumerate(table.columns) if not column.is_coded]):
         raise TypeError("No column holds numbers to scale. For categories, use one_hot.")
     return numeric

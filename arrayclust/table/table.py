@@ -1,16 +1,30 @@
-"""Reading any table, and refusing cells that are not numbers."""
+"""Reading any table into float64 values and a description of its columns."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, is_dask_array
 
-from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import in_row_chunks
+from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import home, is_backend_array
-from arrayclust.table.columns import Column, kind_of, read_cells, whole_column, with_gaps
+from arrayclust.table.columns import Column, read_cells, whole_column, with_gaps
+from arrayclust.table.row_names import UNNAMED, RowNames, row_label
+from arrayclust.table.text_columns import refuse_false_categories, refuse_respelt
+
+# A smaller table is read sooner than the free memory is looked up.
+LARGE_CELLS = 2**22
+_INSTEAD_OF_RESULT = {
+    "Tree": "Pass the table that it was made from, or cutree(tree, k) for its labels.",
+    "Dissimilarity": "Only hclust and silhouette take distances. Here, pass the table of rows.",
+    "PCA": "Pass its .scores.",
+    "KMeans": "Pass the table that it was fitted to, or its .labels or .centers.",
+    "Mixture": "Pass the table that it was fitted to, or its .labels or .means.",
+}
 
 
 @dataclass(frozen=True)
@@ -23,52 +37,91 @@ class Schema:
 
 @dataclass(frozen=True)
 class Table:
-    """(n, d) float64 `values`, NaN for a gap, where the input lives. Perhaps not a copy."""
+    """(n, d) float64 `values`, NaN for a gap, where the input lives.
+
+    If they are `borrowed` they are the caller's own array, which may be changed later.
+    """
 
     values: Array
     schema: Schema
-    row_names: np.ndarray | None = None
+    rows: RowNames = UNNAMED
     was_flat: bool = False
-    # The narwhals frame that it was read from, if any.
+    borrowed: bool = False
+    # The narwhals frame that it was read from, if any, and the names there of the columns read.
     frame: Any = None
+    frame_columns: tuple[Hashable, ...] = ()
 
     @property
     def columns(self) -> tuple[Column, ...]:
         return self.schema.columns
 
+    @property
+    def row_names(self) -> np.ndarray | None:
+        return self.rows.names
+
     def cell(self, row: int, column: int) -> str:
         return f"{row_label(row, self.row_names)}, {self.columns[column]}"
 
 
-def row_label(row: int, names: np.ndarray | None) -> str:
-    """A row by its position, and by its name where that says more."""
-    name = row if names is None else names[row : row + 1].tolist()[0]
-    return f"row {row}" if str(name) == str(row) else f"row {row} ({name!r})"
-
-
-def read_table(
-    data: Any, like: Mapping[Hashable, Column] | None = None, *, lazy: bool = False
-) -> Table:
+def read_table(data: Any, *, lazy: bool = False, as_codes: bool = False) -> Table:
     """Read an array, a list of rows or a frame. A flat list is one column.
 
-    Dates count from the origins of the columns in `like`. Of a frame that has some of those
-    columns, no others are read. A Dask array is computed, unless it may stay `lazy`.
+    A Dask array is computed, unless it may stay `lazy`. `as_codes` says that cells are only tested
+    for equality, so that numbers held as text do no harm.
     """
     if isinstance(data, Table):
         return data
+    return with_text_checked(read_unchecked(data, lazy=lazy), as_codes=as_codes)
+
+
+def with_text_checked(
+    table: Table, declared: Collection[int] = (), *, as_codes: bool = False
+) -> Table:
+    """Refuse text that is not a set of categories, except in the columns `declared` to be one."""
+    columns = tuple(
+        replace(column, declared=True) if j in declared else column
+        for j, column in enumerate(table.columns)
+    )
+    texts = [j for j, column in enumerate(columns) if column.is_plain_text]
+    if table.frame is not None:
+        from arrayclust.table import frames
+
+        frames.refuse_misread_frame(table.frame, columns, table.values)
+    for j in [] if as_codes else texts:
+        refuse_false_categories(columns[j], table.values[:, j], partial(table.cell, column=j))
+    for j in texts:
+        refuse_respelt(columns[j])
+    return replace(table, schema=replace(table.schema, columns=columns))
+
+
+def refuse_result(data: object) -> None:
+    """A tree converts to its linkage matrix, which must not be clustered by mistake."""
+    kind = type(data)
+    if kind.__module__.startswith("arrayclust.") and kind is not Table:
+        advice = _INSTEAD_OF_RESULT.get(kind.__name__, "Pass the table that it was made from.")
+        raise TypeError(f"A {kind.__name__} is a result, not a table. {advice}")
+
+
+def read_unchecked(
+    data: Any,
+    like: Mapping[Hashable, Column] | None = None,
+    *,
+    lazy: bool = False,
+    keep: Collection[Hashable] = (),
+) -> Table:
+    """`read_table`, with all text taken for categories.
+
+    Dates count from the origins of the columns in `like`. Of a frame that has some of those
+    columns, no others are read. They and those in `keep` are data, even if they are unnamed.
+    """
+    if isinstance(data, Table):
+        return data
+    refuse_result(data)
     origins = {name: c.origin for name, c in (like or {}).items() if c.kind == "date"}
     if isinstance(data, list | tuple | range):
         return _read_array(_rows_to_array(data), origins)
     if is_dask_array(data):
-        if not lazy:
-            return _read_array(data.compute(), origins)
-        if data.ndim not in (1, 2) or data.dtype.kind not in "biuf":
-            raise TypeError(
-                f"A Dask array must hold rows of plain numbers, but this has shape {data.shape} "
-                f"and dtype {data.dtype}. Convert it, as in table.astype(float)."
-            )
-        chunked = in_row_chunks(data[:, None] if data.ndim == 1 else data)
-        return replace(_read_array(chunked, origins), was_flat=data.ndim == 1)
+        return _read_dask(data, origins, lazy)
     if is_backend_array(data):
         return _read_array(data, origins)
     if hasattr(data, "to_dask_array"):
@@ -76,16 +129,18 @@ def read_table(
             "This is a Dask frame. Pass table.to_dask_array(lengths=True) to keep its numbers "
             "lazy, or table.compute()."
         )
-    from arrayclust.table import frames
+    from arrayclust.table import file_layout, frames
 
     if (frame := frames.as_frame(data)) is not None:
-        index = frames.saved_index(frame)
-        present = [name for name in frame.columns if name not in index]
+        index, present = file_layout.index_and_data(frame, {*keep, *(like or ())})
         _refuse_empty(len(frame), len(present))
         wanted = [name for name in present if name in (like or ())] or present
+        _require_room(2 * len(frame), len(wanted), np.empty(0))
         read = [frames.read_series(frame.get_column(name), origins.get(name)) for name in wanted]
         table = _assemble(read, len(frame), named=True)
-        return replace(table, row_names=frames.row_names(frame), frame=frame)
+        return replace(
+            table, rows=frames.row_names(frame, index), frame=frame, frame_columns=tuple(wanted)
+        )
     if hasattr(data, "__array__") and not hasattr(data, "schema"):
         return _read_array(np.asanyarray(data), origins)
     raise TypeError(
@@ -94,8 +149,27 @@ def read_table(
     )
 
 
+def _require_room(n: int, d: int, like: Array) -> None:
+    if n * d > LARGE_CELLS:
+        way_out = "Take a sample, or give kmeans, mclust or pca a Dask array, which they stream."
+        require_room(n * d, home(like), "Reading the table as float64", way_out)
+
+
+def _read_dask(data: Array, origins: Mapping[Hashable, int], lazy: bool) -> Table:
+    if not lazy:
+        _require_room(int(np.nan_to_num(data.size)), 1, data)
+        return _read_array(data.compute(), origins)
+    if data.ndim not in (1, 2) or data.dtype.kind not in "biuf":
+        raise TypeError(
+            f"A Dask array must hold rows of plain numbers, but this has shape {data.shape} "
+            f"and dtype {data.dtype}. Convert it, as in table.astype(float)."
+        )
+    chunked = in_row_chunks(data[:, None] if data.ndim == 1 else data)
+    return replace(_read_array(chunked, origins), was_flat=data.ndim == 1)
+
+
 def _rows_to_array(rows: Any) -> np.ndarray:
-    rows = [to_host(row) if is_backend_array(row) else row for row in rows]
+    rows = [_plain_row(row) for row in rows]
     widths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 1 for row in rows]
     for row, width in enumerate(widths):
         if width != widths[0]:
@@ -105,6 +179,17 @@ def _rows_to_array(rows: Any) -> np.ndarray:
             )
     # As objects, or one text cell would turn every number into text.
     return np.array(rows, dtype=object)
+
+
+def _plain_row(row: Any) -> Any:
+    """A row that is an array or tensor, as a list of its cells; a 0-d one as its cell."""
+    if not hasattr(row, "ndim") or isinstance(row, np.generic):
+        return row
+    if is_backend_array(row) and not np.ma.isMaskedArray(row):
+        row = to_host(row)
+        # tolist() would turn times into integers.
+        return row[()] if not row.ndim else list(row) if row.dtype.kind in "Mm" else row
+    return row.tolist() if hasattr(row, "tolist") else row
 
 
 def _refuse_empty(n: int, d: int) -> None:
@@ -136,6 +221,8 @@ def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
         x = np.asarray(x, dtype=x.dtype.newbyteorder("="))
     elif xp.isdtype(x.dtype, "complex floating"):
         raise TypeError("The table holds complex numbers. Give their parts as separate columns.")
+    if not (x.dtype == xp.float64 or is_dask_array(x)):
+        _require_room(n, d, x)
     columns = tuple(Column(j, "boolean" if x.dtype == xp.bool else "number") for j in range(d))
     if xp.isdtype(x.dtype, "real floating"):
         resolution = float(xp.finfo(x.dtype).eps)
@@ -147,9 +234,9 @@ def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
         x = x.map_blocks(
             lambda chunk: np.ma.filled(chunk.astype(float), np.nan), meta=np.empty((0, 0))
         )
-    return Table(
-        x if x.dtype == xp.float64 else xp.astype(x, xp.float64), Schema(columns), was_flat=flat
-    )
+    borrowed = x.dtype == xp.float64
+    values = x if borrowed else xp.astype(x, xp.float64)
+    return Table(values, Schema(columns), was_flat=flat, borrowed=borrowed)
 
 
 def _read_masked(
@@ -178,57 +265,3 @@ def decode(codes: Array, meanings: Any) -> Array:
     xp = array_namespace(codes)
     lookup = home(codes).asarray(np.array([*meanings, np.nan], dtype=np.float64))
     return lookup[xp.astype(xp.where(xp.isnan(codes), float(len(meanings)), codes), xp.int64)]
-
-
-def odd_cell(table: Table, j: int) -> str | None:
-    """Where coded column `j` first holds something that is not a number, in words."""
-    levels = table.columns[j].levels
-    odd = [kind_of(type(level)) not in ("number", "boolean") for level in levels]
-    # "n/a" among numerals is the likelier cause than the numerals.
-    words = [is_odd and not _is_numeral(level) for is_odd, level in zip(odd, levels, strict=True)]
-    for suspects in (words, odd):
-        if at := first_true(decode(table.values[:, j], suspects) == 1):
-            return f"{table.cell(at[0], j)} holds {levels[int(table.values[at[0], j])]!r}"
-    return None
-
-
-def _is_numeral(level: Any) -> bool:
-    return str(level).lstrip("+-").replace(".", "", 1).isdigit()
-
-
-def numbers(table: Table, needed_by: str, way_out: str) -> Array:
-    """The values of a table that must hold finite numbers throughout."""
-    xp = array_namespace(table.values)
-    for j, column in enumerate(table.columns):
-        if column.is_coded:
-            cause = odd_cell(table, j)
-            cause = f"{cause}, which is text or a category" if cause else f"{column} is categorical"
-            raise TypeError(f"{cause}, but {needed_by} needs numbers. {way_out}")
-    # The extremes show a flaw without a mask the size of the table.
-    finite = xp.isfinite(xp.min(table.values)) & xp.isfinite(xp.max(table.values))
-    if not finite and (at := first_true(~xp.isfinite(table.values))):
-        if xp.isnan(table.values[at]):
-            raise ValueError(
-                f"{table.cell(*at)} is missing (NaN), but {needed_by} needs every value. {way_out}"
-            )
-        raise infinite_cell(table, *at)
-    return table.values
-
-
-def refuse_dates(table: Table, needed_by: str) -> None:
-    if dates := [column for column in table.columns if column.kind == "date"]:
-        raise TypeError(
-            f"{dates[0]} holds dates, but {needed_by} depends on where zero is. Subtract a date "
-            "of your choice."
-        )
-
-
-def measurements(table: Table, needed_by: str) -> Array:
-    """`numbers`, for a method whose results are in the columns' own units."""
-    refuse_dates(table, needed_by)
-    way_out = "Fill or drop any gaps. For categories, use one_hot, or hclust with Gower's distance."
-    return numbers(table, needed_by, way_out)
-
-
-def infinite_cell(table: Table, row: int, column: int) -> ValueError:
-    return ValueError(f"{table.cell(row, column)} is infinite. Replace it, or drop the row.")

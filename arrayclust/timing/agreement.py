@@ -1,31 +1,130 @@
 """Whether two results are the same answer."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.table.table import read_table
+from arrayclust.backend.selection import is_backend_array
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.rounding import typical
+from arrayclust.hierarchy.layout import children
+from arrayclust.hierarchy.tree import Tree
+from arrayclust.mixture.result import Mixture
+from arrayclust.mixture.scores import ScoreTable
+from arrayclust.projection.result import PCA
+from arrayclust.table import frames
 
-# What stands for each kind of result. Labels are left out: a tie may fall either way.
-_TELLING = ("heights", "bic", "inertia", "variances", "widths", "variance_shares", "sizes")
 TOLERANCE = 1e-7
+# These say how an answer was reached, and are no part of it.
+_HOW = ("backend", "n_iter", "notes")
+# A component with under this share of the largest variance may be rounding, and point anywhere.
+_NULL = 1e-24
+
+Parts = dict[str, np.ndarray]
 
 
-def essence(result: Any) -> np.ndarray:
-    """The numbers by which a result is compared."""
-    if hasattr(result, "against"):
+def parts_of(result: Any) -> Parts:
+    """Everything that a result says, as named arrays on the host."""
+    return dict(_parts("result", result))
+
+
+def _parts(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
+    if (members := _members(value)) is not None:
+        yield name, np.array([type(value).__name__, *map(repr, members)])
+        for key, member in members.items():
+            yield from _parts(f"{name}.{key}", member)
+    elif is_backend_array(value) or hasattr(value, "compute"):
+        yield name, np.array(to_host(value))
+    elif isinstance(value, list | tuple):
+        yield name, np.array(value, dtype=None if _are_floats(value) else object)
+    else:
+        yield name, np.array(value)
+
+
+def _are_floats(values: Any) -> bool:
+    return all(isinstance(value, float) for value in values)
+
+
+def _members(value: Any) -> Mapping[Any, Any] | None:
+    """What a result, frame or container is made of; None for a plain value or a list of them."""
+    if isinstance(value, Dissimilarity):
         raise TypeError(
             "A Dissimilarity is lazy, so making one takes no time. Time what uses it, such as "
             "lambda table: ac.dist(table).condensed()."
         )
-    if type(result).__module__.startswith("arrayclust"):
-        result = next(getattr(result, name) for name in _TELLING if hasattr(result, name))
-    if np.isscalar(result) or getattr(result, "shape", None) == ():
-        return np.array([float(result)])
-    return to_host(read_table(result).values)
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, list | tuple):
+        return None if all(map(np.isscalar, value)) else dict(enumerate(value))
+    if isinstance(value, Tree):
+        return {"merges": _by_row(value.linkage), "names": value.names}
+    if isinstance(value, ScoreTable):
+        return {name: getattr(value, name) for name in ("models", "n_components", "values")}
+    if is_dataclass(value):
+        return _fields(value)
+    if hasattr(value, "get_params"):
+        fitted = {name: x for name, x in vars(value).items() if name.endswith("_")}
+        return {name: x for name, x in fitted.items() if name.rstrip("_") not in _HOW}
+    if is_backend_array(value) or (frame := frames.as_frame(value)) is None:
+        return None
+    columns = {("column", name): frame.get_column(name).to_numpy() for name in frame.columns}
+    return {**columns, "index": frames.row_names(frame, []).names}
 
 
-def same(a: np.ndarray, b: np.ndarray) -> bool:
-    noise = 1e-12 * np.nanmax(np.abs(a), initial=0)
-    return a.shape == b.shape and bool(np.allclose(b, a, TOLERANCE, noise, equal_nan=True))
+def _fields(result: Any) -> dict[str, Any]:
+    names = [field.name for field in fields(result) if not field.name.startswith("_")]
+    members = {name: getattr(result, name) for name in names if name not in _HOW}
+    members["columns"] = getattr(result, "columns", None)
+    if isinstance(result, Mixture):
+        parameters = ("proportions", "means", "variances")
+        members |= {name: getattr(result, name) for name in parameters}
+        members["covariance"] = result._distribution.parameters.covariance
+    if isinstance(result, PCA):
+        real = result.variances > _NULL * result.variances[0]
+        members |= {"variances": result.variances * real, "shares": result.shares * real}
+        members |= {"loadings": result.loadings * real, "center": result.center}
+        members["scores"] = to_host(result.scores) * real if hasattr(result, "scores") else None
+    return members
+
+
+def _by_row(linkage: np.ndarray) -> dict[str, np.ndarray]:
+    """The merges, in a form that does not depend on the order of those at one height.
+
+    Each row but the first is once the first row of a cluster that joins an earlier one.
+    """
+    first = list(range(len(linkage) + 1))
+    later = []
+    for a, b in zip(*(side.tolist() for side in children(linkage)), strict=True):
+        later.append(max(first[a], first[b]))
+        first.append(min(first[a], first[b]))
+    order, joined = np.argsort(later), np.array(first[len(linkage) + 1 :])
+    return {"joins": joined[order], "heights": linkage[order, 2], "sizes": linkage[order, 3]}
+
+
+def same(a: Parts, b: Parts) -> bool:
+    return a.keys() == b.keys() and all(_close(a[name], b[name], name) for name in a)
+
+
+def _close(a: np.ndarray, b: np.ndarray, name: str) -> bool:
+    if a.shape != b.shape:
+        return False
+    if a.dtype.kind != "f" or b.dtype.kind != "f":
+        # Compared as text, so that a missing value equals itself.
+        plain = a.dtype.kind in "biuf" and b.dtype.kind in "biuf"
+        return np.array_equal(a, b) if plain else repr(a.tolist()) == repr(b.tolist())
+    # A value near 0 is judged by those around it; a share or a probability, by 1.
+    size = np.full(1, 1.0) if name.rpartition(".")[2] in _SHARES else _typical_sizes(a)
+    return bool(np.isclose(b, a, TOLERANCE, TOLERANCE * size, equal_nan=True).all())
+
+
+_SHARES = ("probabilities", "uncertainty", "loadings", "widths", "component_shares")
+
+
+def _typical_sizes(values: np.ndarray) -> np.ndarray:
+    """For each column, since columns may be in any units. One huge value must not hide the rest."""
+    columns = values.reshape(-1, values.shape[-1]) if values.ndim > 1 else values.reshape(-1, 1)
+    sizes = [typical(column) for column in columns[:: len(columns) // 1000 + 1].T]
+    return np.array(sizes if values.ndim > 1 else sizes[0])

@@ -20,14 +20,17 @@ from arrayclust.backend.selection import (
 )
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.text import aligned
-from arrayclust.timing.agreement import essence, same
+from arrayclust.timing.agreement import Parts, parts_of, same
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 class Timing(NamedTuple):
-    """Seconds for one backend and size. `speedup` and `agrees` are against the first backend."""
+    """Seconds for one backend and size. `speedup` and `agrees` are against the first backend.
+
+    With one backend there is nothing to agree with, and `agrees` is None.
+    """
 
     backend: str
     rows: int
@@ -35,7 +38,7 @@ class Timing(NamedTuple):
     compile_seconds: float
     transfer_seconds: float
     speedup: float
-    agrees: bool
+    agrees: bool | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,8 +55,9 @@ class Comparison:
         return self.timings[at]
 
     @property
-    def agrees(self) -> bool:
-        return all(timing.agrees for timing in self.timings)
+    def agrees(self) -> bool | None:
+        """Whether every backend gave the same answer; None if only one ran."""
+        return None if self.timings[0].agrees is None else all(t.agrees for t in self.timings)
 
     def to_frame(self, library: Library = "pandas") -> Any:
         backends, *columns = map(list, zip(*self.timings, strict=True))
@@ -74,7 +78,7 @@ class Comparison:
                 f"{t.rows:,}",
                 *(f"{s:.3f}" for s in t[2:5]),
                 f"{t.speedup:.1f}x",
-                "yes" if t.agrees else "NO",
+                {True: "yes", False: "NO", None: "-"}[t.agrees],
             ]
             for t in self.timings
         ]
@@ -124,7 +128,8 @@ def compare_backends(
         runs = [_run(lambda x: function(x, *args, **keywords), part, b, repeats) for b in chosen]
         for backend, (answer, times) in zip(chosen, runs, strict=True):
             speedup = runs[0][1][0] / times[0]
-            timings.append(Timing(backend.name, count, *times, speedup, same(runs[0][0], answer)))
+            agrees = same(runs[0][0], answer) if len(chosen) > 1 else None
+            timings.append(Timing(backend.name, count, *times, speedup, agrees))
     return Comparison(getattr(function, "__name__", "function"), tuple(timings))
 
 
@@ -140,7 +145,7 @@ def _timed(work: Callable[[], Any], backend: Backend) -> tuple[Any, float]:
 
 def _run(
     work: Callable[[Any], Any], table: Any, backend: Backend, repeats: int
-) -> tuple[np.ndarray, tuple[float, float, float]]:
+) -> tuple[Parts, tuple[float, float, float]]:
     transfer = 0.0
     elsewhere = is_backend_array(table) and home(table).name != backend.name
     # A GPU holds only plain numbers; any other array is read like a frame.
@@ -152,7 +157,7 @@ def _run(
         table, transfer = _timed(partial(backend.asarray, table), backend)
     with use_backend(backend.name):
         result, first = _timed(partial(work, table), backend)
-        answer = essence(result)
+        answer = parts_of(result)
         del result
         best = min(_timed(partial(work, table), backend)[1] for _ in range(repeats))
     return answer, (best, max(first - best, 0.0), transfer)

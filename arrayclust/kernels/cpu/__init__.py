@@ -2,16 +2,17 @@
 
 from arrayclust.kernels import loops
 from arrayclust.kernels.cpu.assignment import assign
+from arrayclust.kernels.cpu.compiling import kernel, primitive
 from arrayclust.kernels.cpu.listed import nearest_listed
 from arrayclust.kernels.cpu.members import nearest_cluster
 from arrayclust.kernels.cpu.mixture import mixture_pass
 from arrayclust.kernels.cpu.points import distances, nearest
-from arrayclust.kernels.cpu.runtime import kernel
 from arrayclust.kernels.cpu.shortlist import shortlist
 
 NAME = "numba"
 BATCH_WORK = 4 * 10**10
-join_pairs, raise_to_parts = kernel(loops.join_pairs), kernel(loops.raise_to_parts)
+join_pairs = primitive(kernel(loops.join_pairs))
+raise_to_parts = primitive(kernel(loops.raise_to_parts))
 
 __all__ = [
     "BATCH_WORK",

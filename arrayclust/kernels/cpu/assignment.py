@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import (
     LANES,
     larger,
@@ -16,14 +17,7 @@ from arrayclust.kernels.cpu.lanes import (
     where,
 )
 from arrayclust.kernels.cpu.measures import between, fill_lane, new_panel
-from arrayclust.kernels.cpu.runtime import (
-    in_parallel,
-    inline,
-    kernel,
-    read_only,
-    row_blocks,
-    scratch,
-)
+from arrayclust.kernels.cpu.runtime import in_parallel, read_only, row_blocks, scratch
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import TINY, Tally, float32_error
 
@@ -32,6 +26,7 @@ TILE = 32 * LANES
 TOGETHER = 4
 
 
+@primitive
 def assign(
     x: np.ndarray,
     weight: np.ndarray | None,

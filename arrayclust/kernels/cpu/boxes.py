@@ -6,6 +6,7 @@ import numpy as np
 
 from arrayclust.kernels import operands
 from arrayclust.kernels.boxes import LEAF, SHRINK
+from arrayclust.kernels.cpu.compiling import inline, kernel
 from arrayclust.kernels.cpu.lanes import (
     LANES,
     any_in_both,
@@ -19,7 +20,7 @@ from arrayclust.kernels.cpu.lanes import (
     where,
 )
 from arrayclust.kernels.cpu.measures import between
-from arrayclust.kernels.cpu.runtime import inline, kernel, scratch
+from arrayclust.kernels.cpu.runtime import scratch
 from arrayclust.kernels.operands import Gauge
 
 DEPTH = 64 + LANES

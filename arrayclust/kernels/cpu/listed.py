@@ -9,8 +9,9 @@ import numpy as np
 from arrayclust.kernels import pair_work
 from arrayclust.kernels.boxes import SHRINK, SLACK
 from arrayclust.kernels.cpu.boxes import ward_factor
+from arrayclust.kernels.cpu.compiling import OPTIONS, inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import item
-from arrayclust.kernels.cpu.runtime import OPTIONS, in_parallel, inline, kernel
+from arrayclust.kernels.cpu.runtime import in_parallel
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import Gauge
 
@@ -18,7 +19,14 @@ GLANCE = 8
 _ALL = np.empty((0, 0), dtype=np.int64)
 
 
+@primitive
 def nearest_listed(
+    measure: Measure, points: np.ndarray, gauge: Gauge, queries: np.ndarray, candidates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return among_listed(measure, points, gauge, queries, candidates)
+
+
+def among_listed(
     measure: Measure,
     points: np.ndarray,
     gauge: Gauge,

@@ -11,6 +11,7 @@ import numpy as np
 from numba.extending import overload
 
 from arrayclust.kernels import measures as m
+from arrayclust.kernels.cpu.compiling import OPTIONS, inline
 from arrayclust.kernels.cpu.lanes import (
     LANES,
     item,
@@ -22,7 +23,7 @@ from arrayclust.kernels.cpu.lanes import (
     splat,
     where,
 )
-from arrayclust.kernels.cpu.runtime import OPTIONS, inline, scratch
+from arrayclust.kernels.cpu.runtime import scratch
 
 
 def new_panel(points: np.ndarray) -> np.ndarray:

@@ -16,10 +16,11 @@ from arrayclust.kernels.cpu.boxes import (
     start_walk,
     ward_factor,
 )
+from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import LANES, any_in_both, item, larger, load, splat, store
 from arrayclust.kernels.cpu.measures import between, fill_lane
 from arrayclust.kernels.cpu.points import by_lane, new_chunk
-from arrayclust.kernels.cpu.runtime import in_parallel, inline, kernel, scratch
+from arrayclust.kernels.cpu.runtime import in_parallel, scratch
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import Gauge, Members, Reduction
 
@@ -28,6 +29,7 @@ assert LEAF == LANES
 FEW_ROWS = 4
 
 
+@primitive
 def nearest_cluster(
     measure: Measure,
     reduction: Reduction,
@@ -77,10 +79,11 @@ def nearest_cluster(
     if (ready := np.flatnonzero(counts == 0)).size:
         scan(ready)
     # A stored cluster needs all its distances; the others may skip whatever is far.
-    if (kept := np.flatnonzero((counts > 0) & (slots >= 0))).size:
-        fold(kept, False)
     if (passing := np.flatnonzero(slots < 0)).size:
         fold(passing, gauge.boxed)
+    # Last, as it adds to `stored`.
+    if (kept := np.flatnonzero((counts > 0) & (slots >= 0))).size:
+        fold(kept, False)
     return index, gap
 
 

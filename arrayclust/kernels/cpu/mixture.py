@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import (
     LANES,
     exp,
@@ -17,14 +18,7 @@ from arrayclust.kernels.cpu.lanes import (
     total,
     where,
 )
-from arrayclust.kernels.cpu.runtime import (
-    in_parallel,
-    inline,
-    kernel,
-    read_only,
-    row_blocks,
-    scratch,
-)
+from arrayclust.kernels.cpu.runtime import in_parallel, read_only, row_blocks, scratch
 from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.kernels.portable.mixture import NEGLIGIBLE
 
@@ -33,6 +27,7 @@ TILE = 8 * LANES
 LINE = TILE + 8
 
 
+@primitive
 def mixture_pass(
     x: np.ndarray,
     weight: np.ndarray | None,

@@ -19,6 +19,7 @@ from arrayclust.kernels.cpu.boxes import (
     start_walk,
     ward_factor,
 )
+from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import (
     LANES,
     any_in_both,
@@ -30,9 +31,9 @@ from arrayclust.kernels.cpu.lanes import (
     transpose_block,
     where,
 )
-from arrayclust.kernels.cpu.listed import nearest_listed
+from arrayclust.kernels.cpu.listed import among_listed
 from arrayclust.kernels.cpu.measures import between, fill_lane, new_panel, rough_squares
-from arrayclust.kernels.cpu.runtime import in_parallel, inline, kernel, scratch
+from arrayclust.kernels.cpu.runtime import in_parallel, scratch
 from arrayclust.kernels.measures import CentreSquares, Measure, Squares
 from arrayclust.kernels.operands import Gauge
 
@@ -51,6 +52,7 @@ def by_lane(chunk: Any, lines: Any) -> None:
             transpose_block(chunk, j * LANES + lane, LANES, lines, lane * LEAF + j, LEAF)
 
 
+@primitive
 def distances(measure: Measure, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     out = np.empty((len(x), len(y)))
     x, y = np.ascontiguousarray(x), np.ascontiguousarray(y)
@@ -82,12 +84,13 @@ def _distances(
                     row[j] = line[j]
 
 
+@primitive
 def nearest(
     measure: Measure, points: np.ndarray, gauge: Gauge, queries: np.ndarray, wanted: None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     screen = isinstance(measure, (Squares, CentreSquares))
     if screen and len(queries) <= FEW_QUERIES:
-        return nearest_listed(measure, points, gauge, queries)
+        return among_listed(measure, points, gauge, queries)
     index, gap = np.empty(len(queries), dtype=np.int64), np.empty(len(queries))
     bound = gap_measure(measure) or measure
     # For one panel, building the boxes costs as much as opening them all.

@@ -1,7 +1,8 @@
-"""Compiling kernels, and running them on threads."""
+"""Running kernels on threads, and their scratch."""
 
 import ctypes
 import math
+import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +12,8 @@ import numba
 import numpy as np
 
 from arrayclust.backend.arrays import spans
+from arrayclust.backend.limits import usable_cores
 
-# Kernels get their scratch from the caller, so they need no reference counts.
-OPTIONS = {"error_model": "numpy", "_nrt": False}
 # Starting threads costs about as much as this many arithmetic steps.
 THREAD_WORK = 4 * 10**6
 LONG_WORK = 100 * THREAD_WORK
@@ -21,15 +21,8 @@ TASKS_PER_THREAD = 8
 MOST_BLOCKS = 64
 SHORTEST_BLOCK = 2048
 
-inline: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(forceinline=True, **OPTIONS)
-
-
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, and keep the result on disk if anywhere is writable."""
-    try:
-        return numba.njit(function, nogil=True, cache=True, **OPTIONS)
-    except RuntimeError:
-        return numba.njit(function, nogil=True, **OPTIONS)
+# Numba's own default counts every core of the machine, whatever the quota.
+THREADS = numba.config.NUMBA_NUM_THREADS if "NUMBA_NUM_THREADS" in os.environ else usable_cores()
 
 
 def scratch(*shape: int, dtype: Any = np.float64) -> np.ndarray:
@@ -63,7 +56,7 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
     stop = np.zeros(1, dtype=np.int64)
     if work < THREAD_WORK or (n <= grain and work < LONG_WORK):
         return task(slice(0, n), stop)
-    threads = numba.config.NUMBA_NUM_THREADS
+    threads = THREADS
     tasks = min(threads * TASKS_PER_THREAD, max(threads, work // (8 * THREAD_WORK)))
     step = grain * math.ceil(n / (grain * tasks))
     # Each thread ends on a None.

@@ -17,8 +17,9 @@ from arrayclust.kernels.cpu.boxes import (
     start_walk,
     ward_factor,
 )
+from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import LANES, any_in_both, load, multiply_add, store, where
-from arrayclust.kernels.cpu.runtime import in_parallel, inline, kernel, scratch
+from arrayclust.kernels.cpu.runtime import in_parallel, scratch
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import SHORTLIST_MARGIN, TINY, Gauge, Sketch
 
@@ -28,6 +29,7 @@ OWN_FLOOR, OWN_SIZE, LIMIT, SCORE = range(4)
 LENIENT = 1 + 2.0**-18
 
 
+@primitive
 def shortlist(
     sketch: Sketch,
     points: np.ndarray,

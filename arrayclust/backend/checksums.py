@@ -1,0 +1,49 @@
+"""Noticing that the caller's array has changed, where it is too large to copy."""
+
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from array_api_compat import is_dask_array
+
+from arrayclust.backend.arrays import Array, spans, to_host
+from arrayclust.backend.chunks import by_chunk, over_chunks
+from arrayclust.backend.limits import usable_cores
+
+BLOCK_CELLS = 2**20
+
+
+def checksum(x: Array) -> int:
+    """A number that depends on every bit of `x` and on its place. It takes one quick pass."""
+    if isinstance(x, np.ndarray) and x.flags.f_contiguous:
+        x = x.T
+    row_cells = max(x.size // x.shape[0], 1)
+
+    def of_block(rows: slice) -> int:
+        return zlib.crc32(np.ascontiguousarray(to_host(x[rows, ...])).data)
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        blocks = list(pool.map(of_block, spans(x.shape[0], BLOCK_CELLS // row_cells)))
+    return zlib.crc32(np.array(blocks).data)
+
+
+def pinned(x: Array) -> Array:
+    """The same rows. If they are lazy, they refuse to be computed once their source has changed."""
+    if not is_dask_array(x):
+        return x
+    return by_chunk(_unchanged, x, over_chunks(_of_chunk, x), width=x.shape[1])
+
+
+def _of_chunk(chunk: Array) -> int:
+    # In one layout, since a chunk that has travelled between workers may come in another.
+    return checksum(np.ascontiguousarray(to_host(chunk)).reshape(-1))
+
+
+def _unchanged(chunk: Array, before: int) -> Array:
+    if _of_chunk(chunk) != before:
+        raise ValueError(
+            "The Dask array's source has changed since this result was made, so its values for "
+            "each row cannot be computed. Restore the source, or make the result again. To keep "
+            "such values, compute or save them first."
+        )
+    return chunk

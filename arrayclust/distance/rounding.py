@@ -1,0 +1,81 @@
+"""How far given distances may miss zero and symmetry, and which are too small to square.
+
+Both follow a typical distance and never the largest, which may be a stand-in for "infinite".
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, to_host
+
+# A typical distance is judged from about this many.
+SAMPLE_CELLS = 2**14
+FLOAT32 = 2.0**-23
+# Sums over thousands of float32 columns miss by this much. A float64 matrix gets the same leeway,
+# since it is often a float32 one that was converted or read from a file.
+NOISE = 32 * FLOAT32
+# 1 - similarity is rounded like 1, however small it is. That is allowed for up to this share of a
+# typical distance: for float32 or coarser input, and for float64.
+COARSE_SHARE, FINE_SHARE = 0.02, 1e-4
+
+
+class Tolerance(NamedTuple):
+    """A cell may be off by `absolute` plus `relative` times its size, but for the diagonal."""
+
+    absolute: float
+    relative: float
+    diagonal: float
+
+
+def sampled_cells(values: Array) -> np.ndarray:
+    """Distances from all through a condensed list, or through a matrix less its diagonal.
+
+    They include whole rows, which meet every group, however many rows are repeats.
+    """
+    if values.ndim == 1:
+        first_row = values[: math.isqrt(2 * values.shape[0])]
+        spread = values[:: values.shape[0] // max(SAMPLE_CELLS, 4 * first_row.shape[0]) + 1]
+        return to_host(array_namespace(values).concat([first_row, spread]))
+    n = values.shape[0]
+    step = n // max(SAMPLE_CELLS // n, 5) + 1
+    return to_host(values[::step, :])[np.arange(0, n, step)[:, None] != np.arange(n)]
+
+
+def typical(cells: np.ndarray) -> float:
+    """The median of the distinct sizes above 0, so that a stand-in counts once; 0 if none."""
+    sizes = np.unique(np.abs(cells[np.isfinite(cells) & (cells != 0)]))
+    return float(sizes[(len(sizes) - 1) // 2]) if sizes.size else 0.0
+
+
+def tolerance(values: Array, resolution: float) -> Tolerance:
+    """For distances that were given as floats with this relative rounding; 0 for integers."""
+    if not resolution:
+        return Tolerance(0.0, 0.0, 0.0)
+    cells, noise = sampled_cells(values), max(NOISE, 4 * resolution)
+    usual, share = typical(cells), COARSE_SHARE if resolution >= FLOAT32 else FINE_SHARE
+    # Among many repeated rows the usual distance is itself a rounding of 1, so look beyond those.
+    if usual <= noise and (usual % (FLOAT32 / 2) == 0 or usual < 1e-14):
+        usual = typical(cells[(cells > noise) & (cells <= 2 + noise)]) or usual
+    absolute = max(noise * usual, min(noise, share * usual))
+    # The root of |x|² + |y|² - 2 x.y keeps half of the digits. The diagonal itself is never used.
+    return Tolerance(absolute, noise, max(absolute, 4 * math.sqrt(resolution) * usual))
+
+
+def refuse_lost_squares(distances: Array, largest: float, way_out: str) -> None:
+    """Refuse to square distances that, beside the `largest` value, would vanish in float64.
+
+    `distances` is a sample. What passes loses no square above the rounding of a typical one.
+    """
+    xp, floor = array_namespace(distances), largest * 2.0**-650
+    small = float(xp.min(xp.where(distances > 0, distances, xp.inf)))
+    # A few tiny distances, as between two p-values, are no loss unless a huge value causes it.
+    if small < floor and largest < 1e60:
+        small = typical(to_host(distances))
+    if small < floor:
+        raise ValueError(
+            f"The largest value is about {largest:.0e}, but some rows are about {small:.0e} apart, "
+            f"and float64 cannot hold the squares of both. {way_out}"
+        )

@@ -1,0 +1,28 @@
+"""What must be known of the Numba kernels without loading Numba: their source, and any failure."""
+
+import hashlib
+import warnings
+from pathlib import Path
+
+# Once Numba has failed, this process does without it.
+faults: list[str] = []
+
+
+def source_digest() -> str:
+    """A hash of all the source that can go into a kernel."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()
+
+
+SOURCE_AT_IMPORT = source_digest()
+
+
+def give_up(error: BaseException) -> None:
+    faults.append(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+    if len(faults) == 1:
+        warnings.warn(
+            f"The Numba kernels cannot be used ({faults[0]}). The portable code runs in their "
+            "place: the same answers, more slowly.",
+            RuntimeWarning,
+            stacklevel=2,
+        )

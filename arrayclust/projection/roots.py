@@ -1,0 +1,64 @@
+"""A root of a tall table's scatter matrix, as accurate as an SVD of the rows.
+
+The scatter holds squares, so it keeps half of the digits: a direction with 1e-8 of the table's
+spread is lost in it. Such directions are measured again from the rows, by themselves.
+"""
+
+from functools import partial
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, spans, together_on_host
+from arrayclust.backend.axes import EPSILON, root_of
+from arrayclust.backend.chunks import over_chunks
+from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.selection import home
+from arrayclust.table.scaling import Scaling
+from arrayclust.table.summary import Summary
+
+# Rounding moves each eigenvalue of a correlation matrix by about 1e-16 of the largest. Down to this
+# share of the largest that leaves 9 digits, and the variances then have as many, in any units
+# (Demmel and Veselić 1992).
+SOUND = 1e-6
+
+
+def scatter_root(x: Array, summary: Summary) -> tuple[Array, Summary]:
+    """R with R @ R.T the scatter of the rows; and their summary, perhaps with a better mean."""
+    xp, place = array_namespace(home(x).asarray(summary.centre)), home(x).asarray
+    spread = np.sqrt(np.maximum(np.diagonal(summary.scatter), 0))
+    divisor = np.where(spread > 0, spread, np.inf)
+    values, vectors = together_on_host(
+        *xp.linalg.eigh(place(summary.scatter / divisor / divisor[:, None]))
+    )
+    # Constant columns have eigenvalues of 0, and nothing more to find.
+    if (small := int(np.sum(values < SOUND * values[-1]))) == np.sum(spread == 0):
+        values[:small] = 0
+        return place(spread[:, None] * vectors * np.sqrt(values)), summary
+
+    unit = Scaling(summary.centre, summary.residue, spread)
+    parts = over_chunks(partial(_projected, unit, vectors[:, :small]), x)
+    total, across, own = (np.sum(field, axis=0) for field in zip(*parts, strict=True))
+    mean = total / summary.count
+    sums = total @ vectors[:, :small]
+    across = vectors[:, small:].T @ (across - np.outer(mean, sums))
+    own -= np.outer(sums, sums / summary.count)
+
+    # A block Cholesky factor in the basis of the eigenvectors, the large ones first.
+    lower = (across / np.sqrt(values[small:, None])).T
+    rest = own - lower @ lower.T
+    real = np.diagonal(rest) > EPSILON**2 * len(values)
+    large = vectors[:, small:] * np.sqrt(values[small:]) + vectors[:, :small] @ lower
+    root = np.hstack([vectors[:, :small] @ root_of(rest * real * real[:, None]), large])
+    return place(spread[:, None] * root), summary._replace(residue=summary.residue + mean * spread)
+
+
+def _projected(unit: Scaling, directions: np.ndarray, x: Array) -> list[np.ndarray]:
+    """With z the scaled rows and y their projections: the sum of z, z.T @ y and y.T @ y."""
+    xp, onto = array_namespace(x), home(x).asarray(directions)
+    total, across, own = 0.0, 0.0, 0.0
+    for rows in spans(x.shape[0], max(tile_cells(x) // x.shape[1], 512)):
+        z = unit.apply(x[rows, :])
+        y = z @ onto
+        total, across, own = total + xp.sum(z, axis=0), across + z.T @ y, own + y.T @ y
+    return together_on_host(total, across, own)

@@ -1,0 +1,65 @@
+"""A table's values where they must be numbers, and the errors that say why they are not."""
+
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, first_true
+from arrayclust.table.columns import kind_of
+from arrayclust.table.row_names import row_label
+from arrayclust.table.table import Table, decode
+from arrayclust.table.text_columns import folded, is_numeral
+
+EMPTY_ROW = "is wholly empty. Drop such rows, as in table.dropna(how='all')."
+
+
+def odd_cell(table: Table, j: int) -> str | None:
+    """Where coded column `j` first holds something that is not a number, in words."""
+    levels = table.columns[j].levels
+    odd = [kind_of(type(level)) not in ("number", "boolean") for level in levels]
+    # "n/a" among numerals is the likelier cause than the numerals.
+    words = [
+        is_odd and not is_numeral(folded(level)) for is_odd, level in zip(odd, levels, strict=True)
+    ]
+    for suspects in (words, odd):
+        if at := first_true(decode(table.values[:, j], suspects) == 1):
+            return f"{table.cell(at[0], j)} holds {levels[int(table.values[at[0], j])]!r}"
+    return None
+
+
+def numbers(table: Table, needed_by: str, way_out: str) -> Array:
+    """The values of a table that must hold finite numbers throughout."""
+    xp = array_namespace(table.values)
+    for j, column in enumerate(table.columns):
+        if column.is_coded:
+            cause = odd_cell(table, j)
+            cause = f"{cause}, which is text or a category" if cause else f"{column} is categorical"
+            raise TypeError(f"{cause}, but {needed_by} needs numbers. {way_out}")
+    # The extremes show a flaw without a mask the size of the table.
+    finite = xp.isfinite(xp.min(table.values)) & xp.isfinite(xp.max(table.values))
+    if not finite and (at := first_true(~xp.isfinite(table.values))):
+        if len(table.columns) > 1 and xp.all(xp.isnan(table.values[at[0], :])):
+            raise ValueError(f"{row_label(at[0], table.row_names)} {EMPTY_ROW}")
+        if xp.isnan(table.values[at]):
+            raise ValueError(
+                f"{table.cell(*at)} is missing (NaN), but {needed_by} needs every value. {way_out}"
+            )
+        raise infinite_cell(table, *at)
+    return table.values
+
+
+def refuse_dates(table: Table, needed_by: str) -> None:
+    if dates := [column for column in table.columns if column.kind == "date"]:
+        raise TypeError(
+            f"{dates[0]} holds dates, but {needed_by} depends on where zero is. Subtract a date "
+            "of your choice."
+        )
+
+
+def measurements(table: Table, needed_by: str) -> Array:
+    """`numbers`, for a method whose results are in the columns' own units."""
+    refuse_dates(table, needed_by)
+    way_out = "Fill or drop any gaps. For categories, use one_hot, or hclust with Gower's distance."
+    return numbers(table, needed_by, way_out)
+
+
+def infinite_cell(table: Table, row: int, column: int) -> ValueError:
+    return ValueError(f"{table.cell(row, column)} is infinite. Replace it, or drop the row.")

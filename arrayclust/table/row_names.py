@@ -1,0 +1,68 @@
+"""Naming a row in a message, and noticing rows that are matched against their names."""
+
+import datetime as dt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayclust.backend.arrays import first_true
+
+
+class RowNames(NamedTuple):
+    """The rows' `names`, if any. Where a column gave them, `frame_index` is pandas' own index."""
+
+    names: np.ndarray | None = None
+    frame_index: np.ndarray | None = None
+
+
+UNNAMED = RowNames()
+
+
+def row_label(row: int, names: np.ndarray | None) -> str:
+    """A row by its position, and by its name where that says more."""
+    name = row if names is None else names[row : row + 1].tolist()[0]
+    return f"row {row}" if str(name) == str(row) else f"row {row} ({name!r})"
+
+
+def name_key(name: Any) -> Any:
+    """The same for a name however it is stored: 7, 7.0 and "7"; a date and its ISO text."""
+    if isinstance(name, tuple):
+        return tuple(map(name_key, name))
+    if isinstance(name, dt.datetime) and name.tzinfo is not None:
+        name = name.astimezone(dt.UTC)
+    text = str(name).strip().removesuffix(".0").removesuffix(" 00:00:00")
+    return text.lstrip("0") if text.isdigit() else text
+
+
+def refuse_misaligned(what: str, theirs: RowNames, ours: RowNames) -> None:
+    """Values are matched to rows by position, so a name that both have must be in one place."""
+    if theirs.names is None or ours.names is None:
+        return
+    # A column of the same frame has its index, and not the names that a file left in a column.
+    for one, other in ((theirs, ours), (ours, theirs)):
+        if one.frame_index is None and other.frame_index is not None:
+            assert one.names is not None
+            if np.array_equal(*_comparable(one.names, other.frame_index)):
+                return
+    given, wanted = _comparable(theirs.names, ours.names)
+    if not (differs := given != wanted).any():
+        return
+    if at := first_true(differs & (np.isin(given, wanted) | np.isin(wanted, given))):
+        first, second = theirs.names.item(at[0]), ours.names.item(at[0])
+        raise ValueError(
+            f"{what} has names of the table's index in another order: row {at[0]} is {first!r} "
+            f"there and {second!r} in the table. Use its .reindex(table.index) to match by name, "
+            "or its .to_numpy() to match by position."
+        )
+
+
+def _comparable(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Integers that are equal where the names are."""
+    if a.dtype.kind in "iu" and b.dtype.kind in "iu":
+        return a, b
+    codes: dict[Any, int] = {}
+
+    def coded(names: np.ndarray) -> np.ndarray:
+        return np.array([codes.setdefault(name_key(name), len(codes)) for name in names.tolist()])
+
+    return coded(a), coded(b)

@@ -1,0 +1,176 @@
+"""Text that is not a set of categories: numbers, dates, or one level in several spellings.
+
+A CSV reader leaves a whole column as text if one cell defeats it. Read as categories, such a column
+gives wrong groups without a sign, so it is refused. Nothing here converts a cell: "1,234" and
+"01/02/2024" each have two readings, and only the caller knows which is meant.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from arrayclust.table.columns import Column, kind_of
+
+# A column is judged by about this many of its levels.
+JUDGED_LEVELS = 2000
+# With more levels than this, "12 kg" is a measurement. With fewer, "36 months" is a category.
+FEW_LEVELS = 20
+# A title, header or row of units stands within this many rows of the top.
+TOP_ROWS = 5
+
+DECLARE = (
+    "If they are categories as they stand, say so: give the column a categorical dtype, or name it "
+    "in types= of gower or columns= of one_hot."
+)
+
+_DIGITS = r"(?:(?:\d{1,3}(?:[,.'\u2019 _]\d{2,3})*[,.'\u2019 _]\d{3}|\d+)(?:[.,]\d*)?|[.,]\d+)"
+_MARKS = r"[-+\u2212\u2013()%'\"= $\u00a2-\u00a5\u20a0-\u20bf]*"
+_NUMBER = re.compile(rf"{_MARKS}(?:{_DIGITS}(?:e[-+\u2212]?\d+)?|inf(?:inity)?){_MARKS}")
+_WITH_UNIT = re.compile(rf"(\D{{0,4}}?){_MARKS}({_DIGITS})(\D{{0,12}}[23]?)")
+_CURRENCIES = {"usd", "eur", "gbp", "chf", "jpy", "cny", "inr", "cad", "aud", "us", "r", "rs", "kr"}
+_BAND = re.compile(r"[<>\u2264\u2265]=? ?\d+|\d+ ?(?:\+|(?:or )?more)|\d{1,3} ?(?:-|to) ?\d+")
+_MISSING = re.compile(r"\W*|#.*|\W*(?:n\W?[ad]|nan|nat|null|none|nil|missing|unknown)\W*")
+
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
+_DATES = (
+    r"\d{4}[-/.年] ?\d{1,2}[-/.月] ?\d{1,2}日?",
+    r"\d{1,2}[-/.] ?\d{1,2}[-/.] ?\d{4}|\d{1,2}[-/]\d{1,2}[-/]\d\d|\d\d\.\d\d\.\d\d",
+    r"(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])/(?:19|20)\d\d",
+    rf"(?:{_DAY}[-/ ]?)?{_MONTH}[-/ ,]*\d{{2,4}}|{_MONTH} {_DAY},? \d{{2,4}}|{_DAY}-{_MONTH}",
+    rf"\d{{4}}[-/ ]{_MONTH}(?:[-/ ]\d{{1,2}})?|\d{{8}}t\d{{4,6}}z?|-?\d+ days?",
+)
+_CLOCK = r"\+?\d{1,3}:[0-5]\d(?::\d\d(?:[.,]\d+)?)?(?: ?[a-z]{1,4})?(?: ?[-+]\d\d:?\d{0,2})?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+# "30 days" alone may be a category, so the last form of date needs its clock.
+_TIME = re.compile(
+    rf"{_WEEKDAY}(?:{'|'.join(_DATES)})(?:,?[ t]{_CLOCK}|(?<!day)(?<!days))|{_CLOCK}"
+)
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+
+
+def folded(level: Any) -> str:
+    """A level without its differences of case, spacing and Unicode form."""
+    text = level.decode("latin-1") if isinstance(level, bytes) else str(level)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return " ".join(text.casefold().split())
+
+
+def is_numeral(text: str) -> bool:
+    """Whether folded text is a number, in any country's way of writing one."""
+    return _NUMBER.fullmatch(text) is not None
+
+
+def respelt(levels: Iterable[Any]) -> list[Any]:
+    """The spellings of the first level that has several; empty if none has."""
+    seen: dict[str, list[Any]] = {}
+    for level in levels:
+        seen.setdefault(folded(level), []).append(level)
+    return next((spellings for spellings in seen.values() if len(spellings) > 1), [])
+
+
+def refuse_respelt(column: Column, way_out: str = DECLARE) -> None:
+    if spellings := respelt(column.levels):
+        # Two Unicode forms print alike, unless they are escaped.
+        shown = ", ".join(map(ascii, spellings[:5]))
+        raise ValueError(
+            f"{column} has one level in several spellings: {shown}. Give them the same type, case, "
+            f"spaces and Unicode form, as in .str.strip().str.lower().str.normalize('NFC'). "
+            f"{way_out}"
+        )
+
+
+def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[int], str]) -> None:
+    """Refuse a column that holds numbers or times as text, or values of several kinds.
+
+    `place` names the cell in a given row.
+    """
+    judged = [folded(x) for x in column.levels[:: len(column.levels) // JUDGED_LEVELS + 1]]
+    judged = [text for text in judged if not _MISSING.fullmatch(text)]
+    what, fits = _contents(judged)
+    if not what and column.kind != "mixed":
+        return
+    if not what:
+        usual = Counter(kind_of(type(x)) for x in column.levels).most_common(1)[0][0]
+        odd = [kind_of(type(level)) != usual for level in column.levels]
+    else:
+        odd = [not fits(folded(level)) for level in column.levels]
+    rows = np.flatnonzero(~np.isnan(codes))
+    is_odd = np.array(odd)[codes[rows].astype(np.int64)]
+    plain = [column.levels[int(codes[row])] for row in rows[~is_odd][:JUDGED_LEVELS]]
+    cures = [_CURES[what]] if what != "numbers" else _cures_for_numbers(plain)
+    if is_odd.any():
+        row = int(rows[is_odd][0])
+        cell = column.levels[int(codes[row])]
+        cause = f"{place(row)} holds {cell!r} among {what or 'other kinds of value,'} such as"
+        cures.insert(0, f"If that means a missing value, read the file with na_values=[{cell!r}].")
+        if row < TOP_ROWS or folded(cell) == folded(column.name):
+            cures.insert(1, "If the row is a title, header or row of units, skip it (skiprows=).")
+    else:
+        cause = f"{column} holds {what} as text, such as"
+    example = next((x for x in plain if isinstance(x, str) and "," in x), plain[0])
+    raise TypeError(" ".join([f"{cause} {example!r}.", *filter(None, cures), DECLARE]))
+
+
+_CURES = {
+    "": "",
+    "dates or times": "Convert the column, as read_csv does with parse_dates= (and date_format=).",
+    "numbers with a unit": "Remove the unit, and convert the column with to_numeric.",
+    "lists of numbers": "Split it into columns, or read the file with the right sep=.",
+}
+
+
+def _cures_for_numbers(examples: Sequence[Any]) -> list[str]:
+    texts = [folded(example) for example in examples]
+    if any(re.search(r"\d[,'\u2019 ]\d|\.\d{3}\.", text) for text in texts):
+        return ["Read the file with decimal=',' or thousands=, whichever it uses."]
+    if any(re.search(r"[^-+.\deinf]", text) for text in texts):
+        return ["Remove the symbols, and convert the column with to_numeric."]
+    return ["Store the column as numbers, as to_numeric or .astype(float) does."]
+
+
+def _contents(texts: list[str]) -> tuple[str, Callable[[str], object]]:
+    """What most of these folded levels are, if not categories; and the test for one of them."""
+    few = len(texts) <= FEW_LEVELS
+    bands = [text for text in texts if _BAND.fullmatch(text)]
+    # 0, 1, 2 and 3+ are levels that no reading would turn into numbers.
+    if few and bands and all(text.isdigit() or text in bands for text in texts):
+        return "", bool
+    tests: dict[str, Callable[[str], object]] = {
+        "dates or times": _TIME.fullmatch,
+        "numbers": is_numeral,
+        "numbers with a unit": _same_unit(texts),
+        "lists of numbers": lambda text: not few and holds_numbers(text),
+    }
+    for what, fits in tests.items():
+        if 2 * sum(1 for text in texts if fits(text)) > len(texts):
+            return what, fits
+    return "", bool
+
+
+def holds_numbers(text: str) -> bool:
+    """Whether folded text is several numbers, and perhaps a few words, with separators between."""
+    fields = [field for field in re.split(r"[,;| ]+", text.strip("[]{}() ")) if field]
+    numerals = [field for field in fields if is_numeral(field)]
+    return len(numerals) > max(len(fields) / 2, 1)
+
+
+def _same_unit(texts: list[str]) -> Callable[[str], object]:
+    """A test for "12.5 kg" or "USD 120", where the levels show that such text is a measurement."""
+
+    def unit(text: str) -> tuple[str, str] | None:
+        found = _WITH_UNIT.fullmatch(text)
+        # After other words a number is usually a name, as in "store 12".
+        if found and (not found[1] or found[1].strip(". ") in _CURRENCIES):
+            return found[1], found[3]
+        return None
+
+    commonest, count = Counter(map(unit, texts)).most_common(1)[0] if texts else (None, 0)
+    fractions = sum(1 for text in texts if re.search(r"\d[.,]\d", text))
+    measured = commonest is not None and (count > FEW_LEVELS or fractions > FEW_LEVELS / 4)
+    return lambda text: measured and unit(text) == commonest
