@@ -25,7 +25,7 @@ from arrayclust.table.one_hot import one_hot
 from arrayclust.table.scaling import scale
 from arrayclust.timing.comparison import compare_backends
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "PCA",

@@ -87,6 +87,7 @@ def test_a_misread_file_is_refused_with_its_cause(reader, text, message):
         (read("Report\n" + TEXT), "title above its header"),
         (read("Report\nu,v\nx,y\nz,y\nx,w\n"), "title above its header"),
         (read("a,b\n1,x\n,\n3,y\n"), "row 1 is wholly empty"),
+        (read("a,b\n1,\n3,\n"), "column 'b' is wholly empty"),
         (read("a,,b\n1,5,2\n3,6,4\n"), "column 'Unnamed: 1' holds values"),
         (read(",a\n0.5,1\n0.7,2\n"), "column 'Unnamed: 0' holds values"),
         (list(csv.reader(io.StringIO(TEXT)))[1:], "column 0 holds numbers as text"),
@@ -190,6 +191,7 @@ def test_a_saved_index_names_the_rows():
     [
         ["yes", "Yes"],
         ["yes", " yes"],
+        ["yes", "yes."],
         ["café", unicodedata.normalize("NFD", "café")],
         ["a b", "a\xa0b"],
     ],

@@ -38,6 +38,10 @@ def numbers(table: Table, needed_by: str, way_out: str) -> Array:
     if not finite and (at := first_true(~xp.isfinite(table.values))):
         if len(table.columns) > 1 and xp.all(xp.isnan(table.values[at[0], :])):
             raise ValueError(f"{row_label(at[0], table.row_names)} {EMPTY_ROW}")
+        if len(table.columns) > 1 < table.values.shape[0] and xp.all(
+            xp.isnan(table.values[:, at[1]])
+        ):
+            raise ValueError(f"{table.columns[at[1]]} is wholly empty. Leave it out.")
         if xp.isnan(table.values[at]):
             raise ValueError(
                 f"{table.cell(*at)} is missing (NaN), but {needed_by} needs every value. {way_out}"

@@ -50,15 +50,15 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = re.compile(
     rf"{_WEEKDAY}(?:{'|'.join(_DATES)})(?:,?[ t]{_CLOCK}|(?<!day)(?<!days))|{_CLOCK}"
 )
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile("[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 def folded(level: Any) -> str:
-    """A level without its differences of case, spacing and Unicode form."""
+    """A level without its differences of case, spacing, Unicode form and a last full stop."""
     text = level.decode("latin-1") if isinstance(level, bytes) else str(level)
-    if not text.isascii():
+    if not (text.isascii() and text.isprintable()):
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
-    return " ".join(text.casefold().split())
+    return " ".join(text.casefold().split()).removesuffix(".")
 
 
 def is_numeral(text: str) -> bool:
@@ -103,7 +103,8 @@ def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[
     rows = np.flatnonzero(~np.isnan(codes))
     is_odd = np.array(odd)[codes[rows].astype(np.int64)]
     plain = [column.levels[int(codes[row])] for row in rows[~is_odd][:JUDGED_LEVELS]]
-    cures = [_CURES[what]] if what != "numbers" else _cures_for_numbers(plain)
+    example, cure = _cure_for_numbers(plain) if what == "numbers" else (plain[0], _CURES[what])
+    cures = [cure]
     if is_odd.any():
         row = int(rows[is_odd][0])
         cell = column.levels[int(codes[row])]
@@ -113,7 +114,6 @@ def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[
             cures.insert(1, "If the row is a title, header or row of units, skip it (skiprows=).")
     else:
         cause = f"{column} holds {what} as text, such as"
-    example = next((x for x in plain if isinstance(x, str) and "," in x), plain[0])
     raise TypeError(" ".join([f"{cause} {example!r}.", *filter(None, cures), DECLARE]))
 
 
@@ -125,13 +125,15 @@ _CURES = {
 }
 
 
-def _cures_for_numbers(examples: Sequence[Any]) -> list[str]:
-    texts = [folded(example) for example in examples]
-    if any(re.search(r"\d[,'\u2019 ]\d|\.\d{3}\.", text) for text in texts):
-        return ["Read the file with decimal=',' or thousands=, whichever it uses."]
-    if any(re.search(r"[^-+.\deinf]", text) for text in texts):
-        return ["Remove the symbols, and convert the column with to_numeric."]
-    return ["Store the column as numbers, as to_numeric or .astype(float) does."]
+def _cure_for_numbers(numerals: Sequence[Any]) -> tuple[Any, str]:
+    """One of the numerals that shows why they were not read as numbers, and what to do."""
+    for numeral in numerals:
+        if re.search(r"\d[,'\u2019 ]\d|\.\d{3}\.", folded(numeral)):
+            return numeral, "Read the file with decimal=',' or thousands=, whichever it uses."
+    for numeral in numerals:
+        if re.search(r"[^-+.\deinf]|-$", folded(numeral)):
+            return numeral, "Replace or remove the symbols, and convert the column with to_numeric."
+    return numerals[0], "Store the column as numbers, as to_numeric or .astype(float) does."
 
 
 def _contents(texts: list[str]) -> tuple[str, Callable[[str], object]]:
