@@ -1,3 +1,6 @@
+import os
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,10 +12,13 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import arrayclust as ac
 from arrayclust.estimators import PCA, AgglomerativeClustering, GaussianMixture, KMeans
+
+# Beside array-api-compat, scikit-learn 1.6 cannot import its checks without this.
+with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1"):
+    from sklearn.utils.estimator_checks import parametrize_with_checks
 
 X, TRUTH = make_blobs(150, 4, centers=3, random_state=1)
 
