@@ -381,11 +381,11 @@ def test_says_when_the_winner_is_odd(rng):
 
 def test_a_leading_model_that_degenerates_gets_other_samples(monkeypatch):
     x, starts, usual = groups(16, n=2600, d=2)[0], [], mixture_starts.default_partitions
-    x[:20] = 50
+    x[:20] = x[0]
 
     def first_is_unlucky(sample, sizes):
         starts.append(sizes)
-        spike = (sample.x[:, 0] == 50).astype(int)
+        spike = (sample.x[:, 0] == x[0, 0]).astype(int)
         return (
             [mixture_starts.Partition(sample.x, sample.weight, spike)]
             if len(starts) == 1

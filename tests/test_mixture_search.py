@@ -226,6 +226,18 @@ def test_a_few_far_rows_do_not_disqualify_unequal_volumes(rng, n, d, far):
     assert (fit.model[0], sizes(fit)) == ("V", [far, n // 2 - far, n // 2])
 
 
+@pytest.mark.parametrize(
+    ("d", "columns", "jitter"),
+    [(1, slice(None), 0), (3, slice(None), 0), (3, 0, 0), (8, slice(None), 1)],
+)
+def test_rows_that_share_a_code_do_not_sink_unequal_covariances(rng, d, columns, jitter):
+    x = rng.normal(size=(600, d))
+    x[300:] = x[300:] @ (rng.normal(size=(d, d)) + 4 * np.eye(d)) + 40
+    x[:6, columns] = 999 + jitter * x[:6, columns]
+    fit = ac.mclust(x, range(2, 6), models=["EEE", "VVV"])
+    assert (fit.model[0], sizes(fit)) == ("V", [6, 294, 300])
+
+
 def test_huge_weights(rng):
     x = rng.normal(size=(6000, 2)) + np.arange(6000)[:, None] % 2 * 9
     fit = ac.mclust(x, 2, models="VVV", sample_weight=np.full(6000, 1e12))

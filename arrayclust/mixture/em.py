@@ -107,6 +107,7 @@ class _Layout(NamedTuple):
     model: np.ndarray
     has_common_axes: np.ndarray
     own_spreads: np.ndarray
+    own_shapes: np.ndarray
     present: np.ndarray
     strengths: np.ndarray
     penalty: np.ndarray
@@ -197,7 +198,9 @@ def likelihoods_of(fits: list[Outcome], rows: Rows, setting: Setting) -> list[Ou
 def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Setting) -> _Step:
     (data, noise), present, prior = point, layout.present, setting.prior
     if prior is None:
-        mode = with_borrowed_spread(data, layout.own_spreads)
+        mode = with_borrowed_spread(
+            data, layout.own_spreads, layout.own_shapes, setting.total_weight
+        )
     else:
         mode = prior.applied(data, layout.strengths, present)
     # Common axes need only gain, so they get about the time of a pass. With tol=0 they are exact.
@@ -208,7 +211,7 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
     parameters = parameters_of(data.count, noise, present, mode, solution.covariance)
     densities, usable = densities_of(parameters, setting.log_noise_density)
     if prior is None and (turning := np.flatnonzero(layout.has_common_axes)).size:
-        usable[turning] &= ~is_flat(_take(data, turning), setting.narrowest_spread)
+        usable[turning] &= ~is_flat(_take(mode, turning), setting.narrowest_spread)
     flaw = flaws(data, densities, usable, setting.narrowest_spread, setting.rows)
 
     moments = rows.sweep(densities)
@@ -266,10 +269,8 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
         strengths = setting.prior.strengths(models, sizes)
     penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
     kinds = np.array(models), np.array([*map(has_common_axes, models)])
-    own_spreads = np.array(["V" in model for model in models])
-    layout = _Layout(
-        np.arange(len(jobs)), *kinds, own_spreads, present.astype(float), strengths, penalty
-    )
+    own = np.array([("V" in model, model[1:2] == "V") for model in models]).T
+    layout = _Layout(np.arange(len(jobs)), *kinds, *own, present.astype(float), strengths, penalty)
     return layout, (data, noise), Solution(data.scatter, np.stack(volume), np.stack(axes))
 
 

@@ -1,34 +1,57 @@
-"""A wild row's component, under the models in which each component has a spread of its own.
+"""The component of a few wild rows, under the models in which each has a spread of its own.
 
-One row has no spread, so its component would collapse and the whole fit would fail. An
-equal-volume model would then win, by cutting the widest group into pieces.
+One row has no spread, and nor have rows that share a code such as 999. Their component would
+collapse and the whole fit would fail. An equal-volume model would then win, by cutting the widest
+group into pieces.
 """
 
 import numpy as np
 
+from arrayclust.backend.linalg import factor
+from arrayclust.mixture.overfitting import OUTLIERS
 from arrayclust.table.summary import Summary
 
-# A row is wild if, in some column, it lies this many standard deviations from each group.
+# Rows are wild if, in some column, they lie this many standard deviations from each group.
 WILD = 10
 # A variance this far below the largest component's is none.
 NO_SPREAD = 1e-9
 
 
-def with_borrowed_spread(data: Summary, own_spreads: np.ndarray) -> Summary:
-    """The summaries, with the largest component's covariance lent to each lone wild row.
+def with_borrowed_spread(
+    data: Summary, own_spreads: np.ndarray, own_shapes: np.ndarray, total: float
+) -> Summary:
+    """The summaries, with the largest component's spread lent to wild rows that lack their own.
 
-    `own_spreads` says which of the mixtures need that.
+    Mixtures with `own_spreads` need some spread in each component, and those with `own_shapes` need
+    it in every direction. `total` is the weight of all rows.
     """
-    single = data.count < 1.5
-    if not (needy := np.flatnonzero(own_spreads & single.any(axis=1))).size:
+    few = data.count < max(1.5, OUTLIERS * total)
+    if not (candidates := few & own_spreads[:, None]).any():
         return data
+    full, means = data.scatter.ndim == 4, data.centre + data.residue
+    variances = (np.linalg.diagonal(data.scatter) if full else data.scatter) / data.count[..., None]
+    largest = np.arange(len(few)), np.argmax(data.count, axis=1)
+    # Most small components are ruled out by the largest one alone.
+    apart = (means - means[largest][:, None]) ** 2 > WILD**2 * variances[largest][:, None]
+    if not (candidates := candidates & apart.any(axis=2)).any():
+        return data
+    flat = variances <= NO_SPREAD * variances[largest][:, None]
+    lacking = np.where(own_shapes[:, None], flat.any(axis=2), flat.all(axis=2))
+    if full and (shaped := candidates & own_shapes[:, None]).any():
+        lacking[shaped] |= ~factor(data.scatter[shaped]).usable
     scatter = data.scatter.copy()
-    for at in needy:
-        count, means, groups = data.count[at], data.centre[at] + data.residue[at], ~single[at]
-        squares = np.linalg.diagonal(scatter[at]) if scatter.ndim == 4 else scatter[at]
-        variances, largest = squares / count[:, None], np.argmax(count)
-        for g in np.flatnonzero(single[at] & (variances <= NO_SPREAD * variances[largest]).all(1)):
-            far = (means[groups] - means[g]) ** 2 > WILD**2 * variances[groups]
-            if far.any(axis=1).all():
-                scatter[at, g] = scatter[at, largest] * (count[g] / count[largest])
+    for at, g in zip(*np.nonzero(candidates & lacking), strict=True):
+        groups, lender = ~few[at], largest[1][at]
+        far = (means[at, groups] - means[at, g]) ** 2 > WILD**2 * variances[at, groups]
+        if groups.any() and far.any(axis=1).all():
+            lent = data.scatter[at, lender] * (data.count[at, g] / data.count[at, lender])
+            scatter[at, g] = _completed(scatter[at, g], lent, flat[at, g])
     return data._replace(scatter=scatter)
+
+
+def _completed(own: np.ndarray, lent: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """`own`, with `lent` in its `flat` columns; or throughout, if the rows still lie in a plane."""
+    if own.ndim == 1:
+        return np.where(flat, lent, own)
+    filled = own * np.outer(~flat, ~flat) + lent * np.outer(flat, flat)
+    return filled if factor(filled).usable else own + lent
