@@ -69,6 +69,10 @@ def test_every_function_names_a_cell_that_is_no_number(function):
         (CLEAN.to_csv(index=False, sep="\t"), r"sep='\\t'"),
         (CLEAN.to_csv(index=False, sep="|"), r"sep='\|'"),
         (CLEAN.to_csv(index=False, sep=" "), "wrong separator"),
+        (CLEAN.to_csv(index=False, sep=":"), "sep=':'"),
+        (CLEAN.assign(u="x", v="y", w="z").to_csv(index=False, sep=" "), "wrong separator"),
+        ((CLEAN * 9).astype(int)[1:].to_csv(index=False, header=False), "header=None"),
+        (TEXT + "Total,1,2\n", "row 300, column 'a' holds 'Total'.*total"),
         (CLEAN.to_csv(index=False, header=False), "header=None"),
         ("Report,,\n" + TEXT, "title above its header|repeats a column name"),
         (TEXT + ",,\n", "row 300 is wholly empty"),
@@ -87,6 +91,10 @@ def test_a_misread_file_is_refused_with_its_cause(reader, text, message):
         (read("Report\n" + TEXT), "title above its header"),
         (read("Report\nu,v\nx,y\nz,y\nx,w\n"), "title above its header"),
         (read("a,b\n1,x\n,\n3,y\n"), "row 1 is wholly empty"),
+        (read("a,b\n1.5,2,\n3.5,4,\n"), "index_col=False"),
+        (read("a,b\n7,89,0,80\n1,25,3,5\n4,1,2,2\n"), "decimal commas"),
+        (READERS["pyarrow"]("a,b\n1,x\n2,\n"), "column 'b' has '' among its levels"),
+        (READERS["polars"]("a,b\n1,x\n2,NA\n"), "column 'b' has 'NA' among.*null_values"),
         (read("a,b\n1,\n3,\n"), "column 'b' is wholly empty"),
         (read("a,,b\n1,5,2\n3,6,4\n"), "column 'Unnamed: 1' holds values"),
         (read(",a\n0.5,1\n0.7,2\n"), "column 'Unnamed: 0' holds values"),
@@ -105,6 +113,7 @@ DAYS = pd.date_range("2020-01-05 09:30", periods=300, freq="31h")
 AMOUNTS = CLEAN["a"] * 1e4
 DATE_FORMATS = ["%F", "%F %T", "%FT%T+01:00", "%d/%m/%Y", "%m/%d/%y %I:%M %p", "%d.%m.%Y", "%b-%Y"]
 DATE_FORMATS += ["%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y %T GMT", "%H:%M", "%Y-%m"]
+DATE_FORMATS += ["%a %b %d %T %Y", "%d%b%Y:%T", "%Y-%m-%d_%H-%M", "%m/%d", "%d %b"]
 
 
 @pytest.mark.parametrize(
@@ -119,6 +128,8 @@ DATE_FORMATS += ["%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y %T GMT", "%H:%M", "%Y-%m
         (AMOUNTS.map("{:.1f}".format).str.replace("-", "\u2212"), "symbols"),
         (AMOUNTS.map("{:.1f} kg".format), "unit"),
         (AMOUNTS.map("USD {:.0f}".format), "unit"),
+        *((AMOUNTS.map(form.format), "to_numeric") for form in ("SEK {:.2f}", "tensor({:.4f})")),
+        ([f"{i % 23}h {i % 59}m" for i in range(300)], "to_numeric|sep="),
         (CLEAN.apply(lambda row: str(row.tolist()), axis=1), "Split it"),
         (np.where(np.arange(300) % 9, "?", GROUP), "na_values"),
     ],
@@ -151,6 +162,11 @@ def test_numbers_and_dates_as_text_are_refused_unless_declared(cells, cure):
         ["Austin, TX", "a;b", "x|y"],
         ["2019-20", "2020-21"],
         ["si", "sí"],
+        ["marker01", "market 10", "decile20", "Junior 12"],
+        ["1:10", "1:20", "1:40"],
+        ["2", "4", "more"],
+        [f"({i}, {i + 1}]" for i in range(30)],
+        [f"E{i // 10}.{i % 10}" for i in range(300)],
         [f"{letter}{i}" for letter in "ABCDEFG" for i in range(1, 6)],
         [f"store {i}" for i in range(300)],
     ],
@@ -166,6 +182,12 @@ def test_real_names_may_be_numbers(names):
     assert ac.dist(CLEAN.set_axis(names, axis=1)).n == 300
 
 
+def test_other_real_names():
+    assert ac.dist(CLEAN.round().set_axis(["2.1", "2.2", "2.10"], axis=1)).n == 300
+    assert ac.dist(CLEAN.set_axis([str(i / 3) for i in range(3)], axis=1)).n == 300
+    assert ac.dist(CLEAN["a"].rename("weight; kg")).n == 300
+
+
 @pytest.mark.parametrize("reader", READERS.values(), ids=READERS)
 @pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
 def test_a_saved_index_is_not_data(reader, function):
@@ -176,7 +198,12 @@ def test_a_saved_index_names_the_rows():
     frame, expected = CLEAN[::-1], ac.hclust(CLEAN[::-1]).heights
     once = read(frame.to_csv())
     tables = [*(reader(frame.to_csv()) for reader in READERS.values()), read(once.to_csv())]
-    for table in (*tables, once.iloc[:, ::-1], read(frame.to_csv().replace("\n", ",\n"))):
+    for table in (
+        *tables,
+        once.iloc[:, ::-1],
+        read(" " + frame.to_csv()),
+        read(frame.to_csv().replace("\n", ",\n")),
+    ):
         assert_array_equal((tree := ac.hclust(table)).names, frame.index)
         assert_allclose(tree.heights, expected)
         assert_array_equal(tree.predict(table, 3), ac.cutree(tree, 3))
@@ -208,8 +235,11 @@ def test_one_level_in_several_spellings(spellings):
     for new_rows in (ac.gower(first).against, lambda new: ac.one_hot(new, first)):
         with pytest.raises(ValueError, match="which the first table spells"):
             new_rows(frame[1:2])
-    for declared in (ac.gower(first, {"x": "nominal"}), ac.gower(first.astype({"x": "category"}))):
-        assert declared.against(frame[1:2]).min() >= 0.25
+    assert ac.gower(first, {"x": "nominal"}).against(frame[1:2]).min() >= 0.25
+    d = ac.gower(first.astype({"x": "category"}))
+    assert d.against(frame[1:2].astype({"x": "category"})).min() >= 0.25
+    with pytest.raises(ValueError, match="which the first table spells"):
+        d.against(frame[1:2])
 
 
 @pytest.mark.parametrize(
@@ -231,6 +261,8 @@ def test_values_for_each_row_must_not_stand_under_other_names(use):
         (shuffled.rename(float), labels),
         (shuffled.set_axis(DAYS[shuffled.index]), labels.set_axis(DAYS.astype(str))),
         (read(shuffled.to_csv()), read(labels.to_csv())),
+        (read(shuffled.to_csv()), labels),
+        (pa.Table.from_pandas(CLEAN[::-1]), labels),
     ):
         with pytest.raises(ValueError, match="in another order"):
             use(table, values)
@@ -239,9 +271,14 @@ def test_values_for_each_row_must_not_stand_under_other_names(use):
         (shuffled, aligned.rename(str)),
         (shuffled, aligned.rename("r{}".format)),
         (from_file, aligned),
-        (from_file, aligned.reset_index(drop=True)),
+        (read(shuffled.rename(lambda i: i + 1).to_csv()), aligned.reset_index(drop=True)),
     ):
         assert_allclose(use(table, values), expected)
+
+
+def test_the_estimators_weights_must_not_stand_under_other_names():
+    with pytest.raises(ValueError, match="in another order"):
+        estimators.KMeans(2).fit(CLEAN[::-1], sample_weight=pd.Series(GROUP + 1))
 
 
 class Tensor:

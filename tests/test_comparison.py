@@ -7,8 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
+from sklearn.pipeline import make_pipeline
 
 import arrayclust as ac
+from arrayclust.estimators import KMeans
 
 BACKENDS = ac.available_backends()
 
@@ -67,6 +70,8 @@ TEXT = pd.DataFrame({"a": [1.0, 2], "b": ["x", "y"]})
         lambda flip: np.array([1e300, 1, 2 + flip]),
         lambda flip: np.array([np.inf, flip]),
         lambda flip: [1.0, np.nan][::flip],
+        lambda flip: make_pipeline(KMeans(3 + flip, random_state=0)).fit(X),
+        lambda flip: scipy.sparse.csr_array(X * flip),
     ],
 )
 def test_results_that_differ_disagree(make):
@@ -114,6 +119,9 @@ def test_growing_sizes_as_a_table_and_a_plot(engine, rng, figures):
 
 
 def test_refusals():
+    for result in (None, object()):
+        with pytest.raises(TypeError, match="compare"):
+            agree(result, result)
     with pytest.raises(TypeError, match="lazy"):
         ac.compare_backends(ac.dist, [[0], [1]])
     with pytest.raises(TypeError, match="backends="):

@@ -36,7 +36,7 @@ def test_float32_cosine_distances(engine):
 def test_embeddings_close_together_or_repeated(rng, spread, distinct, dtype):
     x = (1 + spread * rng.normal(size=(distinct, 768)))[np.arange(200) % distinct]
     d, noise = one_less_similarity(x, dtype), 16 * np.finfo(dtype).eps
-    for given in (d, squareform(d, checks=False)):
+    for given in (d, squareform(d, checks=False), d.astype(float) if dtype == np.float32 else d):
         assert_allclose(ac.precomputed(given).condensed(), pdist(x, "cosine"), atol=noise)
 
 
@@ -45,7 +45,7 @@ def test_embeddings_close_together_or_repeated(rng, spread, distinct, dtype):
 @pytest.mark.parametrize("huge", [0, 1, 600])
 def test_huge_cells_do_not_switch_the_checks_off(rng, unit, dtype, huge):
     y = pdist(rng.normal(size=(40, 3)))
-    y[1 : 1 + huge] = 1e9
+    y[1 : 1 + huge] += 1e9
     d = squareform(y * unit).astype(dtype)
     assert ac.precomputed(d).n == 40
     for at, value, cause in (
@@ -65,15 +65,20 @@ def test_huge_cells_do_not_switch_the_checks_off(rng, unit, dtype, huge):
 def test_negative_distances_beside_a_huge_one():
     with pytest.raises(ValueError, match=r"is -0\.9"):
         ac.precomputed([1e6, -0.1, -0.9, -0.8, -0.2, -0.3])
+    with pytest.raises(ValueError, match=r"is -0\.5"):
+        ac.precomputed([1e9, -0.5, 2e9, 3e9, 4e9, 1])
 
 
 def test_what_else_looks_like_distances(rng):
     d = squareform(pdist(rng.normal(size=(9, 3))))
     one_way = d * rng.uniform(0.5, 2, d.shape)
-    for table in (one_way, np.where(np.triu(d) > 0, d, np.nan)):
+    one_way[0, 1], twins = 0, np.triu(d[:, [0, *range(8)]][[0, *range(8)]])
+    diagonals = (d + np.diag(x) for x in (np.full(9, 1e9), np.arange(9) == 4))
+    for table in (one_way, twins, np.where(np.triu(d) > 0, d, np.nan), *diagonals):
         with pytest.raises(ValueError, match="Say what it is"):
             ac.hclust(table)
-    assert ac.hclust(rng.random((9, 9))).n == 9
+    for points in (rng.random((9, 9)), np.corrcoef(rng.random((9, 20))), np.eye(9)):
+        assert ac.hclust(points).n == 9
     with pytest.warns(UserWarning, match="looks like a distance matrix"):
         AgglomerativeClustering(linkage="average").fit(d)
 

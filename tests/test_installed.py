@@ -237,6 +237,7 @@ def test_the_estimate_is_given_once_and_not_for_a_pause(monkeypatch):
         lambda x: ac.hclust(x, "average"),
         lambda x: ac.hclust(np.tile(x, 30), "centroid"),
         lambda x: ac.kmeans(x, 100_000),
+        lambda x: ac.elbow(x, [100_000]),
         lambda x: ac.mclust(x, 4000),
         lambda x: ac.mclust(x, 100, n_init=1000),
     ],

@@ -1,5 +1,6 @@
 """No later edit of the input changes an answer or a saved file."""
 
+import copy
 import pickle
 import tracemalloc
 
@@ -70,7 +71,7 @@ def test_large_distances_are_checked_and_not_copied(rng, monkeypatch, tmp_path, 
     for use in (
         tree.cophenetic_correlation,
         lambda: tree.save(path),
-        d.square,
+        copy.copy(d).square,
         lambda: ac.hclust(d),
     ):
         with pytest.raises(ValueError, match="changed after precomputed"):

@@ -119,9 +119,15 @@ class Dissimilarity:
                 f"to copy. {way_out}"
             )
 
+    def __copy__(self) -> "Dissimilarity":
+        """It shares the distances, so unlike a pickle it keeps their checksum."""
+        twin = object.__new__(Dissimilarity)
+        vars(twin).update(vars(self))
+        return twin
+
     def _moved(self, backend: str) -> "Dissimilarity":
-        moved = object.__new__(Dissimilarity)
-        vars(moved).update(vars(self), _space=self._placed(backend)[1])
+        moved = self.__copy__()
+        moved._space = self._placed(backend)[1]
         return moved
 
     def _placed(self, backend: str | None) -> tuple[Backend, Space]:

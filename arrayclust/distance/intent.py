@@ -4,6 +4,7 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
+from arrayclust.backend.arrays import Array
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.metrics import dist_of, metric_named, read_for
 from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomputed, resolution_of
@@ -48,25 +49,33 @@ def as_dissimilarity(
 
 def looks_like_distances(table: Table) -> bool:
     """Looser than `precomputed`: a matrix that it refuses must not pass for points instead."""
-    xp, (n, d) = array_namespace(table.values), table.values.shape
+    n, d = table.values.shape
     # A matrix read from a file often has its row labels as one more column.
     parts = {n: [slice(0, n)], n + 1: [slice(1, d), slice(0, n)] if n > 2 else []}.get(d, [])
-    for part in parts if n > 1 else []:
-        if any(column.kind != "number" for column in table.columns[part]):
-            continue
-        values = in_row_order(table)[:, part]
-        allowed = tolerance(values, resolution_of(table))
-        slack = max(allowed.diagonal, LOOSE * (n > 2) * typical(sampled_cells(values)))
-        if xp.any(xp.abs(xp.linalg.diagonal(values)) > slack):
-            continue
-        # Both triangles full, as of travel times, or one full and one of zeros or missing values.
+    return n > 1 and any(
+        _nearly_distances(in_row_order(table)[:, part], resolution_of(table))
+        for part in parts
+        if all(column.kind == "number" for column in table.columns[part])
+    )
+
+
+def _nearly_distances(values: Array, resolution: float) -> bool:
+    xp, n = array_namespace(values), values.shape[0]
+    usual, allowed = typical(sampled_cells(values)), tolerance(values, resolution)
+    # Two rows are too few to tell a flawed matrix from points.
+    loose = LOOSE * (n > 2)
+    slack, diagonal = max(allowed.diagonal, loose * usual), xp.abs(xp.linalg.diagonal(values))
+    # To keep a row from being its own neighbour, people blank the diagonal or make it huge.
+    blank = ~(diagonal > slack) | ((diagonal > 1000 * usual) & (usual > 0))
+    if int(xp.count_nonzero(blank)) < (0.75 * n if n > 3 else n):
+        return False
+    if n > 3:
         halves = xp.triu(values > 0, k=1), xp.tril(values > 0, k=-1)
-        positive, pairs = {int(xp.count_nonzero(half)) for half in halves}, n * (n - 1) // 2
-        if n > 3 and positive in ({0, pairs}, {pairs}):
+        least, most = sorted(int(xp.count_nonzero(half)) / (n * (n - 1) / 2) for half in halves)
+        # Both triangles nearly full, symmetric or not; or one of them empty.
+        if least >= 0.8 or (least == 0 and most >= 0.5):
             return True
-        if n < 4 and xp.any(xp.isnan(values)):
-            continue
-        values = xp.where(xp.isfinite(values), xp.abs(values), 0.0)
-        if matrix_flaw(values, Tolerance(slack, LOOSE * (n > 2) + allowed.relative, slack)) is None:
-            return True
-    return False
+    elif xp.any(xp.isnan(values)):
+        return False
+    values = xp.where(xp.isfinite(values), xp.abs(values), 0.0)
+    return matrix_flaw(values, Tolerance(slack, loose + allowed.relative, slack)) is None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.arrays import Array, first_true, to_host
 
 # A typical distance is judged from about this many.
 SAMPLE_CELLS = 2**14
@@ -20,6 +20,7 @@ NOISE = 32 * FLOAT32
 # 1 - similarity is rounded like 1, however small it is. That is allowed for up to this share of a
 # typical distance: for float32 or coarser input, and for float64.
 COARSE_SHARE, FINE_SHARE = 0.02, 1e-4
+WIDE_GAP = 1e4
 
 
 class Tolerance(NamedTuple):
@@ -44,9 +45,13 @@ def sampled_cells(values: Array) -> np.ndarray:
     return to_host(values[::step, :])[np.arange(0, n, step)[:, None] != np.arange(n)]
 
 
+def _distinct_sizes(cells: np.ndarray) -> np.ndarray:
+    return np.unique(np.abs(cells[np.isfinite(cells) & (cells != 0)]))
+
+
 def typical(cells: np.ndarray) -> float:
     """The median of the distinct sizes above 0, so that a stand-in counts once; 0 if none."""
-    sizes = np.unique(np.abs(cells[np.isfinite(cells) & (cells != 0)]))
+    sizes = _distinct_sizes(cells)
     return float(sizes[(len(sizes) - 1) // 2]) if sizes.size else 0.0
 
 
@@ -54,14 +59,21 @@ def tolerance(values: Array, resolution: float) -> Tolerance:
     """For distances that were given as floats with this relative rounding; 0 for integers."""
     if not resolution:
         return Tolerance(0.0, 0.0, 0.0)
-    cells, noise = sampled_cells(values), max(NOISE, 4 * resolution)
-    usual, share = typical(cells), COARSE_SHARE if resolution >= FLOAT32 else FINE_SHARE
-    # Among many repeated rows the usual distance is itself a rounding of 1, so look beyond those.
-    if usual <= noise and (usual % (FLOAT32 / 2) == 0 or usual < 1e-14):
-        usual = typical(cells[(cells > noise) & (cells <= 2 + noise)]) or usual
+    sizes = _distinct_sizes(sampled_cells(values))
+    with np.errstate(over="ignore"):
+        if sizes.size and (sizes.astype(np.float32) == sizes).all():
+            resolution = max(resolution, FLOAT32)
+    noise = max(NOISE, 4 * resolution)
+    # Repeated rows are a rounding of 1 apart, which says nothing of the other distances.
+    if ((sizes > noise) & (sizes <= 2 + noise)).any():
+        sizes = sizes[(sizes > noise) | ((sizes > 1e-14) & (sizes < FLOAT32 / 4))]
+    # Whatever lies beyond a wide gap is a penalty or a stand-in, however many there are.
+    if at := first_true(sizes[1:] / WIDE_GAP > sizes[:-1]):
+        sizes = sizes[: at[0] + 1]
+    usual, share = typical(sizes), COARSE_SHARE if resolution >= FLOAT32 else FINE_SHARE
     absolute = max(noise * usual, min(noise, share * usual))
     # The root of |x|² + |y|² - 2 x.y keeps half of the digits. The diagonal itself is never used.
-    return Tolerance(absolute, noise, max(absolute, 4 * math.sqrt(resolution) * usual))
+    return Tolerance(absolute, noise, max(absolute, min(8 * resolution**0.5, 0.05) * usual))
 
 
 def refuse_lost_squares(distances: Array, largest: float, way_out: str) -> None:

@@ -12,8 +12,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from arrayclust.table.columns import Column
-from arrayclust.table.file_layout import index_and_data
-from arrayclust.table.frames import as_frame, refuse_misread_frame
+from arrayclust.table.file_layout import index_and_data, refuse_misread
+from arrayclust.table.frames import as_frame, row_names
+from arrayclust.table.row_names import refuse_misaligned
 from arrayclust.table.table import Schema, Table, read_table, refuse_result
 
 # float32 stays so, for whitening needs to know how the values were rounded.
@@ -52,8 +53,20 @@ def checked_rows(estimator: Any, data: Any, **options: Any) -> np.ndarray:
                 raise ValueError(str(error)) from None
         raise
     if frame is not None and options.get("reset", True):
-        refuse_misread_frame(frame, [Column(name) for name in columns], rows)
+        whole = [frame.get_column(name).dtype.is_integer() for name in columns]
+        read = [
+            Column(name, resolution=0.0 if is_whole else 2.0**-52)
+            for name, is_whole in zip(columns, whole, strict=True)
+        ]
+        refuse_misread(frame, read, rows)
     return rows
+
+
+def refuse_misaligned_weights(data: Any, weights: Any) -> None:
+    table, given = as_frame(data), as_frame(weights)
+    if table is not None and given is not None and len(table) == len(given):
+        names = row_names(table, index_and_data(table)[0])
+        refuse_misaligned("sample_weight", row_names(given, []), names)
 
 
 def new_rows(estimator: Any, x: Any) -> np.ndarray:

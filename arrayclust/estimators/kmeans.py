@@ -19,6 +19,7 @@ from arrayclust.estimators.common import (
     convergence_warnings,
     named,
     new_rows,
+    refuse_misaligned_weights,
     refuse_options,
     seed_of,
 )
@@ -81,6 +82,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         x = checked_rows(self, X)
         if isinstance(self.n_clusters, int) and len(x) < self.n_clusters:
             raise ValueError(f"n_samples={len(x)} is fewer than n_clusters={self.n_clusters}.")
+        refuse_misaligned_weights(X, sample_weight)
         weights = _weights(sample_weight, len(x))
         counted = slice(None) if weights.all() else weights > 0
         n_init: Any = None if self.n_init == "auto" else self.n_init
@@ -132,5 +134,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
         x = new_rows(self, X)
+        refuse_misaligned_weights(X, sample_weight)
         gaps = x - self.cluster_centers_[self._nearest(x)]
         return -float(_weights(sample_weight, len(x)) @ np.sum(gaps * gaps, axis=1))

@@ -179,7 +179,7 @@ class Tree(Savable):
         if (labels := cutree(self, k, height=height)).ndim > 1:
             raise ValueError("predict takes one k or one height, not a list.")
         return_distance = flag("return_distance", return_distance)
-        if max_distance not in (None, math.inf):
+        if max_distance is not None and not np.array_equal(max_distance, math.inf):
             non_negative("max_distance", max_distance)
         coder, (chosen, old) = self._distances()._coder, self._distances()._placed(backend)
         new, origin = coder.new_rows(new_rows, old, chosen)

@@ -269,8 +269,16 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
         strengths = setting.prior.strengths(models, sizes)
     penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
     kinds = np.array(models), np.array([*map(has_common_axes, models)])
-    own = np.array([("V" in model, model[1:2] == "V") for model in models]).T
-    layout = _Layout(np.arange(len(jobs)), *kinds, *own, present.astype(float), strengths, penalty)
+    own_spreads, own_shapes = np.array([("V" in m, m[1:2] == "V") for m in models]).T
+    layout = _Layout(
+        np.arange(len(jobs)),
+        *kinds,
+        own_spreads,
+        own_shapes,
+        present.astype(float),
+        strengths,
+        penalty,
+    )
     return layout, (data, noise), Solution(data.scatter, np.stack(volume), np.stack(axes))
 
 

@@ -70,7 +70,9 @@ def elbow(
     problem = read_problem(table, sample_weight, standardize, n_init, MAX_ITER, TOL, backend)
     sizes = whole_numbers("k", range(1, _distinct_rows(problem.x, 10) + 1) if k is None else k, 1)
     steps = len(sizes) * (n_init + 1) * MAX_ITER
-    with progress_bar("elbow", steps, progress, likely=USUAL_STEPS / MAX_ITER) as advance:
+    seconds = sum(problem.expected_seconds(k, n_init, n_init * USUAL_STEPS) for k in sizes)
+    likely = USUAL_STEPS / MAX_ITER
+    with progress_bar("elbow", steps, progress, likely=likely, expected_seconds=seconds) as advance:
         # The largest first, so that one too large is refused at once.
         fits = (
             problem.solve(size, None, np.random.default_rng(seed), advance) for size in sizes[::-1]

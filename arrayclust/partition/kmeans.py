@@ -65,7 +65,7 @@ def kmeans(
     start = None if init is None else _given_centres(init, problem, k)
     k = whole_number("k", k, 1) if start is None else len(start)
     steps = (n_init + 1 if start is None else 1) * max_iter
-    likely = min(USUAL_STEPS / max_iter, 1) if tol else 1
+    likely = min(USUAL_STEPS / max_iter, 1)
     seconds = problem.expected_seconds(k, n_init * (start is None), steps * likely)
     with progress_bar(
         "kmeans", steps, progress, ADVICE, likely=likely, expected_seconds=seconds

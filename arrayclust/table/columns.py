@@ -36,7 +36,7 @@ class Column:
     origin: int = 0
     rounded: bool = False
     resolution: float = field(default=0.0, compare=False)
-    declared: bool = field(default=False, compare=False)
+    declared: Literal["dtype", "argument"] | None = field(default=None, compare=False)
 
     @property
     def is_coded(self) -> bool:

@@ -11,16 +11,21 @@ from arrayclust.table.columns import Column
 from arrayclust.table.text_columns import folded, holds_numbers
 
 # The names that pandas and polars give to a column whose header cell is empty.
-_UNNAMED = re.compile(r"Unnamed: (\d+)(?:\.\d+)*|_duplicated_\d+|")
+_UNNAMED = re.compile(r"Unnamed: (\d+)(?:\.\d+)*|_duplicated_\d+|\s*")
 _SKIP_TITLE = "If the file has a title above its header, read it with skiprows= or header=."
+
+
+def arrow_metadata(frame: nw.DataFrame[Any]) -> list[Any]:
+    """Arrow's note of a pandas index: the names of its columns, or the range that it was."""
+    metadata = getattr(getattr(frame.to_native(), "schema", None), "pandas_metadata", None) or {}
+    return list(metadata.get("index_columns", ()))
 
 
 def arrow_index(frame: nw.DataFrame[Any]) -> list[str]:
     """The columns in which Arrow saved a pandas index."""
     if nw.maybe_get_index(frame) is not None:
         return []
-    metadata = getattr(getattr(frame.to_native(), "schema", None), "pandas_metadata", None) or {}
-    listed = metadata.get("index_columns", ())
+    listed = arrow_metadata(frame)
     return [c for c in frame.columns if c in listed or re.fullmatch(r"__index_level_\d+__", c)]
 
 
@@ -66,22 +71,23 @@ def _stood_first(name: str, columns: list[Any], unnamed: list[str]) -> bool:
     return all(other in unnamed for other in columns[: columns.index(name)])
 
 
-def refuse_misread(columns: Sequence[Column], values: np.ndarray, spilt: bool) -> None:
-    """Refuse a frame that was read with the wrong separator, or from the wrong header line.
-
-    `spilt` says that it has one column, beside an index that may be its other columns.
-    """
+def refuse_misread(frame: nw.DataFrame[Any], columns: Sequence[Column], values: np.ndarray) -> None:
+    """Refuse a frame that was read with the wrong separator, or from the wrong header line."""
+    index: Any = nw.maybe_get_index(frame)
+    # Given more fields in a row than in the header, pandas puts the first ones into an index.
+    may_have_spilt = index is not None and not any(index.names)
     for column in columns:
-        if separator := _separator(column, alone=len(columns) == 1):
+        text_index = may_have_spilt and index.dtype.kind == "O"
+        if separator := _separator(column, len(columns) == 1, text_index):
             raise ValueError(
                 f"{column} holds several columns in one, so the file was read with the wrong "
                 f"separator. Read it with sep={separator!r}, and decimal=',' if it has decimal "
                 "commas."
             )
-    if spilt and columns[0].is_plain_text:
+    if may_have_spilt and (cause := _spilt(index, columns, values)):
         raise ValueError(
-            f"The table's only column, {columns[0].name!r}, is text, and the rest is in an unnamed "
-            f"index. {_SKIP_TITLE} Otherwise give the column a categorical dtype."
+            f"The file's rows seem to have more fields than its header, so that the first ones are "
+            f"now an unnamed index. {cause} If the table is as you mean it, name its index."
         )
     if _header_is_a_row(columns, values):
         raise ValueError(
@@ -90,38 +96,62 @@ def refuse_misread(columns: Sequence[Column], values: np.ndarray, spilt: bool) -
         )
 
 
-def _separator(column: Column, alone: bool) -> str | None:
-    if not isinstance(column.name, str) or column.declared:
+def _spilt(index: Any, columns: Sequence[Column], values: np.ndarray) -> str | None:
+    """Why an unnamed pandas index seems to be made of the table's first fields, if it does."""
+    levels = [index.get_level_values(i) for i in range(index.nlevels)]
+    if len(columns) == 1 and columns[0].is_plain_text:
+        is_data = len(levels) > 1 or (index.dtype.kind == "O" and not index.is_unique)
+        return _SKIP_TITLE if is_data else None
+    if np.isnan(values[:, -1]).all() and (index.dtype.kind == "f" or not index.is_unique):
+        return "If each line ends in a separator, read it with index_col=False."
+    whole = all(column.kind == "number" and not column.resolution for column in columns)
+    whole = whole and all(level.dtype.kind == "i" for level in levels)
+    if whole and len(levels) == len(columns) > 1 and not levels[0].is_monotonic_increasing:
+        return "If it has decimal commas, they need quotes or another separator."
+    return None
+
+
+def _separator(column: Column, alone: bool, text_index: bool) -> str | None:
+    if not isinstance(name := column.name, str) or column.declared:
         return None
     first = [level for level in column.levels[:20] if isinstance(level, str)]
-    for mark in ";\t|, ":
-        if mark not in column.name:
-            continue
+    for mark in filter(name.__contains__, ";\t|,: "):
         split = bool(first) and all(mark in level for level in first)
         # Under decimal commas, the cells are only the last digits of each line.
-        if mark in ";\t" and (alone or split):
+        if mark in ";\t" and (split or (alone and text_index)):
             return mark
-        if alone and split and (mark == "|" or all(holds_numbers(folded(x)) for x in first)):
+        alike = name.count(mark) > 1 and all(x.count(mark) == name.count(mark) for x in first)
+        numbers = all(holds_numbers(folded(level).replace(mark, " ")) for level in first)
+        if alone and split and (mark == "|" or alike or numbers):
             return r"\s+" if mark == " " else mark
     return None
 
 
 def _header_is_a_row(columns: Sequence[Column], values: np.ndarray) -> bool:
-    """Whether each name could be a cell of its own column, and some are fractions."""
-    numbers, decimals = [], 0
+    """Whether each name could be a cell of its own column, and they are unlike real names."""
+    names, numbers, decimals = {column.name for column in columns}, [], 0
     for column, cells in zip(columns, values.T, strict=True):
+        if not isinstance(text := column.name, str):
+            return False
         if column.is_coded:
             continue
         # pandas tells a repeated name apart by adding ".1".
-        if not (found := re.fullmatch(r"(-?\d+(\.\d+)?(?:e-?\d+)?)(?:\.\d+)?", str(column.name))):
+        text = stem if (stem := text.rpartition(".")[0]) in names else text
+        if not (found := re.fullmatch(r"-?\d+(?:\.(\d+))?(?:e-?\d+)?", text)):
             return False
         low, high = np.fmin.reduce(cells).item(), np.fmax.reduce(cells).item()
-        if not low - (high - low) <= float(found[1]) <= high + (high - low):
+        is_whole = not (np.nan_to_num(cells) % 1).any()
+        if not 2 * low - high <= float(text) <= 2 * high - low or (is_whole and float(text) % 1):
             return False
-        numbers.append(float(found[1]))
-        decimals = max(decimals, len(found[2] or ".") - 1)
-    # Doses, wavelengths and quantiles are real names, which are round and come in order.
+        numbers.append(float(text))
+        decimals = max(decimals, len(found[1] or ""))
+    if numbers and any(column.name in column.levels for column in columns):
+        return True
+    # Real names are evenly spaced, as positions are; or are round and in order, as doses are.
+    steps = np.diff(np.sort(numbers))
+    if len(steps) > 1 and steps.all() and np.allclose(steps, steps[0]):
+        return False
     in_order = abs(np.sign(np.diff(numbers)).sum()) == len(numbers) - 1
-    among_levels = any(column.name in column.levels for column in columns)
-    is_text = all(isinstance(column.name, str) for column in columns)
-    return is_text and decimals > 0 and (decimals > 4 or among_levels or not in_order)
+    return (decimals > 4 and len(numbers) < 6) or (
+        not in_order and len(numbers) > 2 - bool(decimals)
+    )

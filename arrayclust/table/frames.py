@@ -1,7 +1,7 @@
 """pandas, polars and pyarrow tables, through narwhals."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -19,7 +19,7 @@ from arrayclust.table.columns import (
     with_gaps,
     without_gaps,
 )
-from arrayclust.table.file_layout import refuse_misread
+from arrayclust.table.file_layout import arrow_metadata
 from arrayclust.table.row_names import RowNames
 
 
@@ -41,7 +41,7 @@ def row_names(frame: nw.DataFrame[Any], saved: list[Any]) -> RowNames:
     own = nw.maybe_get_index(frame)
     index = None if own is None else np.array(own, dtype=None if own.dtype.kind in "iu" else object)
     if not saved:
-        return RowNames(index)
+        return RowNames(_arrow_range(frame) if index is None else index)
     # Each round trip through a file adds a column in front, so the last is the first index.
     saved = [name for name in saved if not re.fullmatch(r"Unnamed: \d+\.\d+", name)] or saved
     columns = [frame.get_column(name).to_list() for name in saved]
@@ -49,14 +49,13 @@ def row_names(frame: nw.DataFrame[Any], saved: list[Any]) -> RowNames:
     return RowNames(np.fromiter(names, object, len(frame)), index)
 
 
-def refuse_misread_frame(
-    frame: nw.DataFrame[Any], columns: Sequence[Column], values: np.ndarray
-) -> None:
-    index: Any = nw.maybe_get_index(frame)
-    # Given more fields in a row than in the header, pandas puts the first ones into the index.
-    spilt = len(columns) == 1 and index is not None and not any(index.names)
-    spilt = spilt and (index.nlevels > 1 or (index.dtype.kind == "O" and not index.is_unique))
-    refuse_misread(columns, values, spilt)
+def _arrow_range(frame: nw.DataFrame[Any]) -> np.ndarray | None:
+    """An index that Arrow saved as a range, unless it is only the rows' positions."""
+    for index in arrow_metadata(frame):
+        if isinstance(index, dict) and (index["start"], index["step"]) != (0, 1):
+            names = np.arange(index["start"], index["stop"], index["step"])
+            return names if len(names) == len(frame) else None
+    return None
 
 
 def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.ndarray]:
@@ -80,7 +79,7 @@ def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.
     elif nw.is_ordered_categorical(series):
         column = Column(name, "ordered", _ordered_levels(name, series))
     else:
-        column = Column(name, "nominal", sorted_levels(cells), declared=True)
+        column = Column(name, "nominal", sorted_levels(cells), declared="dtype")
     return column, with_gaps(code_levels(cells, column.levels), present)
 
 

@@ -123,7 +123,9 @@ def _recode(table: Table, j: int, codes: Array, levels: tuple[Any, ...], old: Co
             f"{table.cell(at[0], j)} holds {levels[int(codes[at])]!r}, which has no place among "
             f"the ordered levels {list(old.levels)}."
         )
-    if old.is_plain_text and table.columns[j].is_plain_text and (new := {*levels} - {*old.levels}):
+    # An argument declares the column for good, but a dtype only in the table that has it.
+    is_checked = old.declared != "argument" and table.columns[j].is_plain_text
+    if is_checked and (new := {*levels} - {*old.levels}):
         known = {folded(level): level for level in old.levels}
         if respelt := [level for level in levels if level in new and folded(level) in known]:
             raise ValueError(

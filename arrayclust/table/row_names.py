@@ -38,15 +38,17 @@ def refuse_misaligned(what: str, theirs: RowNames, ours: RowNames) -> None:
     """Values are matched to rows by position, so a name that both have must be in one place."""
     if theirs.names is None or ours.names is None:
         return
-    # A column of the same frame has its index, and not the names that a file left in a column.
-    for one, other in ((theirs, ours), (ours, theirs)):
-        if one.frame_index is None and other.frame_index is not None:
-            assert one.names is not None
-            if np.array_equal(*_comparable(one.names, other.frame_index)):
-                return
     given, wanted = _comparable(theirs.names, ours.names)
     if not (differs := given != wanted).any():
         return
+    # A column of the same frame has its index, and not the names that a file left in a column.
+    # Only if it has all of those names could it be meant either way.
+    for one, other in ((theirs, ours), (ours, theirs)):
+        if one.frame_index is None and other.frame_index is not None:
+            assert one.names is not None
+            same_index = np.array_equal(*_comparable(one.names, other.frame_index))
+            if same_index and not np.array_equal(np.sort(given), np.sort(wanted)):
+                return
     if at := first_true(differs & (np.isin(given, wanted) | np.isin(wanted, given))):
         first, second = theirs.names.item(at[0]), ours.names.item(at[0])
         raise ValueError(

@@ -14,7 +14,11 @@ from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import home, is_backend_array
 from arrayclust.table.columns import Column, read_cells, whole_column, with_gaps
 from arrayclust.table.row_names import UNNAMED, RowNames, row_label
-from arrayclust.table.text_columns import refuse_false_categories, refuse_respelt
+from arrayclust.table.text_columns import (
+    refuse_false_categories,
+    refuse_respelt,
+    refuse_unread_missing,
+)
 
 # A smaller table is read sooner than the free memory is looked up.
 LARGE_CELLS = 2**22
@@ -79,18 +83,20 @@ def with_text_checked(
 ) -> Table:
     """Refuse text that is not a set of categories, except in the columns `declared` to be one."""
     columns = tuple(
-        replace(column, declared=True) if j in declared else column
+        replace(column, declared="argument") if j in declared else column
         for j, column in enumerate(table.columns)
     )
     texts = [j for j, column in enumerate(columns) if column.is_plain_text]
     if table.frame is not None:
-        from arrayclust.table import frames
+        from arrayclust.table.file_layout import refuse_misread
 
-        frames.refuse_misread_frame(table.frame, columns, table.values)
+        refuse_misread(table.frame, columns, table.values)
     for j in [] if as_codes else texts:
         refuse_false_categories(columns[j], table.values[:, j], partial(table.cell, column=j))
     for j in texts:
         refuse_respelt(columns[j])
+        if table.frame is not None and not table.frame.implementation.is_pandas_like():
+            refuse_unread_missing(columns[j])
     return replace(table, schema=replace(table.schema, columns=columns))
 
 

@@ -18,8 +18,10 @@ from arrayclust.table.columns import Column, kind_of
 # A column is judged by about this many of its levels.
 JUDGED_LEVELS = 2000
 # With more levels than this, "12 kg" is a measurement. With fewer, "36 months" is a category.
-FEW_LEVELS = 20
-# A title, header or row of units stands within this many rows of the top.
+FEW_LEVELS = 12
+# With more than this, or with most cells different, a column may be a measurement in any form.
+MANY_LEVELS = 200
+# A title, header, row of units or total stands within this many rows of one end.
 TOP_ROWS = 5
 
 DECLARE = (
@@ -32,16 +34,19 @@ _MARKS = r"[-+\u2212\u2013()%'\"= $\u00a2-\u00a5\u20a0-\u20bf]*"
 _NUMBER = re.compile(rf"{_MARKS}(?:{_DIGITS}(?:e[-+\u2212]?\d+)?|inf(?:inity)?){_MARKS}")
 _WITH_UNIT = re.compile(rf"(\D{{0,4}}?){_MARKS}({_DIGITS})(\D{{0,12}}[23]?)")
 _CURRENCIES = {"usd", "eur", "gbp", "chf", "jpy", "cny", "inr", "cad", "aud", "us", "r", "rs", "kr"}
-_BAND = re.compile(r"[<>\u2264\u2265]=? ?\d+|\d+ ?(?:\+|(?:or )?more)|\d{1,3} ?(?:-|to) ?\d+")
+_BAND = re.compile(
+    r"[<>\u2264\u2265]=? ?\d+|\d+ ?\+|\d* ?(?:or )?more|1:\d+|\d{1,3} ?(?:-|to) ?\d+"
+)
 _MISSING = re.compile(r"\W*|#.*|\W*(?:n\W?[ad]|nan|nat|null|none|nil|missing|unknown)\W*")
 
-_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = rf"(?:{'|'.join(f'{m}|{m[:3]}' for m in _MONTHS.split())}|sept|mär|mai|okt|dez)\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _DATES = (
     r"\d{4}[-/.年] ?\d{1,2}[-/.月] ?\d{1,2}日?",
-    r"\d{1,2}[-/.] ?\d{1,2}[-/.] ?\d{4}|\d{1,2}[-/]\d{1,2}[-/]\d\d|\d\d\.\d\d\.\d\d",
+    r"\d{1,2}[-/.] ?\d{1,2}[-/.] ?\d{4}|\d{1,2}[-/]\d{1,2}[-/]\d\d|\d\d?\.\d\d?\.\d\d",
     r"(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])/(?:19|20)\d\d",
-    rf"(?:{_DAY}[-/ ]?)?{_MONTH}[-/ ,]*\d{{2,4}}|{_MONTH} {_DAY},? \d{{2,4}}|{_DAY}-{_MONTH}",
+    rf"(?:{_DAY}[-/ ]?)?{_MONTH}[-/ ,]*\d{{2,4}}|{_MONTH} {_DAY},? \d{{2,4}}|{_DAY}[- ]{_MONTH}",
     rf"\d{{4}}[-/ ]{_MONTH}(?:[-/ ]\d{{1,2}})?|\d{{8}}t\d{{4,6}}z?|-?\d+ days?",
 )
 _CLOCK = r"\+?\d{1,3}:[0-5]\d(?::\d\d(?:[.,]\d+)?)?(?: ?[a-z]{1,4})?(?: ?[-+]\d\d:?\d{0,2})?"
@@ -92,7 +97,9 @@ def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[
     """
     judged = [folded(x) for x in column.levels[:: len(column.levels) // JUDGED_LEVELS + 1]]
     judged = [text for text in judged if not _MISSING.fullmatch(text)]
-    what, fits = _contents(judged)
+    rows = np.flatnonzero(~np.isnan(codes))
+    varied = len(column.levels) > min(max(len(rows) / 2, FEW_LEVELS), MANY_LEVELS)
+    what, fits = _contents(judged, varied)
     if not what and column.kind != "mixed":
         return
     if not what:
@@ -100,7 +107,6 @@ def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[
         odd = [kind_of(type(level)) != usual for level in column.levels]
     else:
         odd = [not fits(folded(level)) for level in column.levels]
-    rows = np.flatnonzero(~np.isnan(codes))
     is_odd = np.array(odd)[codes[rows].astype(np.int64)]
     plain = [column.levels[int(codes[row])] for row in rows[~is_odd][:JUDGED_LEVELS]]
     example, cure = _cure_for_numbers(plain) if what == "numbers" else (plain[0], _CURES[what])
@@ -110,8 +116,8 @@ def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[
         cell = column.levels[int(codes[row])]
         cause = f"{place(row)} holds {cell!r} among {what or 'other kinds of value,'} such as"
         cures.insert(0, f"If that means a missing value, read the file with na_values=[{cell!r}].")
-        if row < TOP_ROWS or folded(cell) == folded(column.name):
-            cures.insert(1, "If the row is a title, header or row of units, skip it (skiprows=).")
+        if not TOP_ROWS <= row < len(codes) - TOP_ROWS or folded(cell) == folded(column.name):
+            cures.insert(1, "If it is in a title, header, row of units or total, skip that row.")
     else:
         cause = f"{column} holds {what} as text, such as"
     raise TypeError(" ".join([f"{cause} {example!r}.", *filter(None, cures), DECLARE]))
@@ -121,6 +127,7 @@ _CURES = {
     "": "",
     "dates or times": "Convert the column, as read_csv does with parse_dates= (and date_format=).",
     "numbers with a unit": "Remove the unit, and convert the column with to_numeric.",
+    "numbers or times": "Convert the column, with to_numeric or parse_dates= and date_format=.",
     "lists of numbers": "Split it into columns, or read the file with the right sep=.",
 }
 
@@ -136,7 +143,7 @@ def _cure_for_numbers(numerals: Sequence[Any]) -> tuple[Any, str]:
     return numerals[0], "Store the column as numbers, as to_numeric or .astype(float) does."
 
 
-def _contents(texts: list[str]) -> tuple[str, Callable[[str], object]]:
+def _contents(texts: list[str], varied: bool) -> tuple[str, Callable[[str], object]]:
     """What most of these folded levels are, if not categories; and the test for one of them."""
     few = len(texts) <= FEW_LEVELS
     bands = [text for text in texts if _BAND.fullmatch(text)]
@@ -147,7 +154,8 @@ def _contents(texts: list[str]) -> tuple[str, Callable[[str], object]]:
         "dates or times": _TIME.fullmatch,
         "numbers": is_numeral,
         "numbers with a unit": _same_unit(texts),
-        "lists of numbers": lambda text: not few and holds_numbers(text),
+        "lists of numbers": lambda text: varied and holds_numbers(text),
+        "numbers or times": _same_form(texts) if varied else lambda text: False,
     }
     for what, fits in tests.items():
         if 2 * sum(1 for text in texts if fits(text)) > len(texts):
@@ -155,11 +163,33 @@ def _contents(texts: list[str]) -> tuple[str, Callable[[str], object]]:
     return "", bool
 
 
+def refuse_unread_missing(column: Column) -> None:
+    """For the readers of polars and pyarrow, which leave as text what pandas reads as missing."""
+    if marks := [mark for mark in ("", "NA") if mark in column.levels]:
+        raise ValueError(
+            f"{column} has {marks[0]!r} among its levels. If that means a missing value, read the "
+            f"file with null_values={marks}, and in pyarrow strings_can_be_null=True. {DECLARE}"
+        )
+
+
 def holds_numbers(text: str) -> bool:
     """Whether folded text is several numbers, and perhaps a few words, with separators between."""
     fields = [field for field in re.split(r"[,;| ]+", text.strip("[]{}() ")) if field]
     numerals = [field for field in fields if is_numeral(field)]
     return len(numerals) > max(len(fields) / 2, 1)
+
+
+def _same_form(texts: list[str]) -> Callable[[str], object]:
+    """A test for values in one form that is not known here, such as "SEK 17.89" or "17h 53m"."""
+
+    def form(text: str) -> str | None:
+        text = re.sub(r"(?<=\d)[kmb]$", "", re.sub(rf"{_WEEKDAY}{_MONTH}", "0", text))
+        # Names such as "store 12" have no fraction, and codes such as "E11.9" one letter first.
+        is_value = re.search(r"\d[.,:]\d|^\d+\D{1,2}\d", text) and not re.match(r"[a-z]\d", text)
+        return re.sub(r"-?\d+", "0", text) if is_value else None
+
+    commonest = Counter(map(form, texts)).most_common(1)[0][0] if texts else None
+    return lambda text: commonest is not None and form(text) == commonest
 
 
 def _same_unit(texts: list[str]) -> Callable[[str], object]:
@@ -174,5 +204,5 @@ def _same_unit(texts: list[str]) -> Callable[[str], object]:
 
     commonest, count = Counter(map(unit, texts)).most_common(1)[0] if texts else (None, 0)
     fractions = sum(1 for text in texts if re.search(r"\d[.,]\d", text))
-    measured = commonest is not None and (count > FEW_LEVELS or fractions > FEW_LEVELS / 4)
+    measured = commonest is not None and (count > FEW_LEVELS or fractions > FEW_LEVELS / 2)
     return lambda text: measured and unit(text) == commonest

@@ -1,6 +1,6 @@
 """Whether two results are the same answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -28,6 +28,8 @@ Parts = dict[str, np.ndarray]
 
 def parts_of(result: Any) -> Parts:
     """Everything that a result says, as named arrays on the host."""
+    if result is None:
+        raise TypeError("The function returned None, so there is no answer to compare.")
     return dict(_parts("result", result))
 
 
@@ -40,8 +42,17 @@ def _parts(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
         yield name, np.array(to_host(value))
     elif isinstance(value, list | tuple):
         yield name, np.array(value, dtype=None if _are_floats(value) else object)
-    else:
+    elif hasattr(value, "__array__") or value is None or np.isscalar(value):
         yield name, np.array(value)
+    elif hasattr(value, "toarray"):
+        yield name, value.toarray()
+    elif isinstance(value, Hashable) and type(value).__eq__ is not object.__eq__:
+        yield name, np.array(repr(value))
+    else:
+        raise TypeError(
+            f"Cannot compare {name}, which is a {type(value).__name__}. Return results of "
+            "arrayclust, estimators, arrays, frames, or lists and dicts of them."
+        )
 
 
 def _are_floats(values: Any) -> bool:
@@ -66,7 +77,9 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
     if is_dataclass(value):
         return _fields(value)
     if hasattr(value, "get_params"):
-        fitted = {name: x for name, x in vars(value).items() if name.endswith("_")}
+        fitted = {
+            name: x for name, x in vars(value).items() if name.endswith("_") or name == "steps"
+        }
         return {name: x for name, x in fitted.items() if name.rstrip("_") not in _HOW}
     if is_backend_array(value) or (frame := frames.as_frame(value)) is None:
         return None
