@@ -94,12 +94,16 @@ def test_equals_an_svd_where_a_covariance_loses_components(engine, rng, make, st
     assert_allclose(pcs.variances[:k], singular[:k] ** 2 / (len(x) - 1), rtol=1e-5)
     assert_allclose(abs(np.sum(pcs.loadings * axes.T, axis=0))[:k], 1, atol=1e-7)
     assert_allclose(to_host(pcs.scores).var(axis=0, ddof=1)[:k], pcs.variances[:k], rtol=1e-5)
+    two = ac.pca(engine.asarray(x), 2, standardize=standardize)
+    assert_allclose(two.variances, pcs.variances[:2], rtol=1e-8)
 
 
 def test_an_ordinary_table_is_read_once(rng, monkeypatch):
     monkeypatch.setattr("arrayclust.projection.roots.over_chunks", None)
     x = np.c_[rng.normal(size=(99, 3)) @ rng.normal(size=(3, 3)) * [1e9, 1, 1e-9], np.ones(99)]
     assert np.count_nonzero(ac.pca(x).variances) == 3
+    shares = rng.dirichlet(np.ones(6), 99)
+    assert_allclose(ac.pca(shares, 3).variances, np.linalg.eigvalsh(np.cov(shares.T))[:2:-1])
 
 
 @pytest.mark.parametrize(

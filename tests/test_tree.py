@@ -145,6 +145,16 @@ def test_new_rows_take_the_label_of_the_nearest_row(numpy_engine, rng, metric, d
     assert_array_equal(labels, np.where(distances > reach, -1, nearest))
 
 
+@pytest.mark.parametrize("d", [2, 14])
+def test_large_searches_on_every_engine(engine, rng, d):
+    x, new = rng.normal(size=(2, 1000, d))
+    with ac.use_backend("numpy", kernels=True):
+        tree = ac.hclust(x, "single")
+    nearest = tree.dissimilarity.against(new, backend="numpy").argmin(axis=1)
+    engine.place(tree.dissimilarity)
+    assert_array_equal(to_host(tree.predict(engine.asarray(new), 1000)), nearest)
+
+
 def test_predict_on_a_frame_and_its_refusals():
     frame = pd.DataFrame({"a": [0, 1, 9, 10], "b": ["x", "x", "y", None]})
     tree, new = ac.hclust(frame, "average"), pd.DataFrame({"b": ["y", "z", "x"], "a": [6, 2, None]})

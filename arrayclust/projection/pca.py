@@ -72,7 +72,9 @@ def pca_of(
             "rescale them or pass standardize=True."
         )
     if n > d:
-        root, summary = scatter_root(scaled, summary)
+        # One more than is kept, for the variance that is left out.
+        leading = max(int(wanted), 0) + 1 if isinstance(wanted, Integral) else d
+        root, summary = scatter_root(scaled, summary, leading)
     centring = Scaling(summary.centre, summary.residue, np.ones(d))
     sizes, axes = axes_of_root(root if n > d else centring.apply(_gathered(scaled)).T)
     variances = to_host(sizes) / (n - 1)

@@ -23,8 +23,11 @@ from arrayclust.table.summary import Summary
 SOUND = 1e-6
 
 
-def scatter_root(x: Array, summary: Summary) -> tuple[Array, Summary]:
-    """R with R @ R.T the scatter of the rows; and their summary, perhaps with a better mean."""
+def scatter_root(x: Array, summary: Summary, leading: int) -> tuple[Array, Summary]:
+    """R with R @ R.T the scatter of the rows; and their summary, perhaps with a better mean.
+
+    Only the `leading` components need be accurate.
+    """
     xp, place = array_namespace(home(x).asarray(summary.centre)), home(x).asarray
     spread = np.sqrt(np.maximum(np.diagonal(summary.scatter), 0))
     divisor = np.where(spread > 0, spread, np.inf)
@@ -32,8 +35,9 @@ def scatter_root(x: Array, summary: Summary) -> tuple[Array, Summary]:
         *xp.linalg.eigh(place(summary.scatter / divisor / divisor[:, None]))
     )
     # Constant columns have eigenvalues of 0, and nothing more to find.
-    if (small := int(np.sum(values < SOUND * values[-1]))) == np.sum(spread == 0):
-        values[:small] = 0
+    small = int(np.sum(values < SOUND * values[-1]))
+    if small == np.sum(spread == 0) or _are_large(leading, place(summary.scatter)):
+        values = np.where(values > 8 * EPSILON * len(values), values, 0)
         return place(spread[:, None] * vectors * np.sqrt(values)), summary
 
     unit = Scaling(summary.centre, summary.residue, spread)
@@ -51,6 +55,14 @@ def scatter_root(x: Array, summary: Summary) -> tuple[Array, Summary]:
     large = vectors[:, small:] * np.sqrt(values[small:]) + vectors[:, :small] @ lower
     root = np.hstack([vectors[:, :small] @ root_of(rest * real * real[:, None]), large])
     return place(spread[:, None] * root), summary._replace(residue=summary.residue + mean * spread)
+
+
+def _are_large(leading: int, scatter: Array) -> bool:
+    """Whether this many variances are so near the largest that the scatter holds them."""
+    if leading >= scatter.shape[0]:
+        return False
+    variances = array_namespace(scatter).linalg.eigvalsh(scatter)
+    return bool(variances[-leading] >= SOUND * variances[-1])
 
 
 def _projected(unit: Scaling, directions: np.ndarray, x: Array) -> list[np.ndarray]:

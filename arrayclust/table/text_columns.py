@@ -8,7 +8,7 @@ gives wrong groups without a sign, so it is refused. Nothing here converts a cel
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,12 +71,13 @@ def is_numeral(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
-def respelt(levels: Iterable[Any]) -> list[Any]:
-    """The spellings of the first level that has several; empty if none has."""
-    seen: dict[str, list[Any]] = {}
-    for level in levels:
-        seen.setdefault(folded(level), []).append(level)
-    return next((spellings for spellings in seen.values() if len(spellings) > 1), [])
+def respelt(levels: Sequence[Any]) -> list[Any]:
+    """The spellings of a level that has several; empty if none has."""
+    texts = list(map(folded, levels))
+    if len(set(texts)) == len(texts):
+        return []
+    repeated = Counter(texts).most_common(1)[0][0]
+    return [level for level, text in zip(levels, texts, strict=True) if text == repeated]
 
 
 def refuse_respelt(column: Column, way_out: str = DECLARE) -> None:
