@@ -201,3 +201,11 @@ def test_a_few_far_rows_get_their_own_centre(rng, n, apart):
     x = centres[labels] + rng.normal(size=(n, 4))
     x[:5], labels[:5] = centres[0] + [apart, 0, 0, 0] + rng.normal(size=(5, 4)), 8
     assert ac.adjusted_rand_index(ac.kmeans(x, 9, n_init=2).labels, labels) == 1
+
+
+@pytest.mark.cpu
+def test_a_slow_run_converges_by_default():
+    # From one end of a long line, the centres spread a little with each step.
+    fit = ac.kmeans(np.arange(20_000.0), init=np.arange(20.0))
+    assert fit.converged
+    assert fit.n_iter > 300

@@ -27,7 +27,7 @@ from arrayclust.table.scaling import Scaling, standardized
 from arrayclust.table.table import Table, read_table
 from arrayclust.table.weights import read_weights
 
-N_INIT, MAX_ITER, TOL = 10, 300, 1e-7
+N_INIT, MAX_ITER, TOL = 10, 3000, 1e-7
 # Starts are compared once a step gains under this share; only the best goes on to `tol`.
 ROUGH_TOL = 1e-5
 # For estimates of time.
