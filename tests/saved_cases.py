@@ -1,0 +1,111 @@
+"""The results stored in saved/, and the answers that each must go on giving.
+
+To store a new format version, run this file with its folder, as in `python saved_cases.py saved/v3`.
+Stored files are never redone. v1 was written by arrayclust 0.1.1, and its marks.npz by 0.2.0.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import arrayclust as ac
+
+STEP = np.arange(24)
+NUMBERS = pd.DataFrame(
+    {"a": STEP % 2 * 50 + np.sin(STEP), "b": np.cos(STEP**2) * 1e3}, index=[f"r{i}" for i in STEP]
+)
+MIXED = NUMBERS.assign(
+    kind=["x", "y", None] * 8,
+    band=pd.cut(STEP, 3),
+    day=pd.date_range("2020", periods=24),
+    rare=STEP % 5 == 0,
+)
+WIDE = NUMBERS.assign(c=STEP % 3, d=(STEP % 4 > 0) * 0.1 * STEP)
+POSITIVE = MIXED.assign(b=MIXED["b"].abs(), size=["S", "L", "M"] * 8, code=STEP % 4, flat=1.5)
+NEW = pd.concat([POSITIVE, WIDE[["c", "d"]]], axis=1).iloc[::-1, ::-1]
+NEW = NEW.assign(a=NEW["a"] + 0.1)
+NAMED = "euclidean sqeuclidean manhattan chebyshev cosine correlation canberra hamming jaccard"
+TYPES = {"a": "ordered", "b": "logratio", "size": ["S", "M", "L"], "code": "nominal"}
+
+CASES = {
+    **{name: lambda name=name: ac.hclust(WIDE, "average", metric=name) for name in NAMED.split()},
+    "minkowski": lambda: ac.hclust(ac.dist(WIDE, "minkowski", p=3)),
+    "minkowski-1": lambda: ac.hclust(ac.dist(WIDE * 1e-200, "minkowski", p=1), "centroid"),
+    "minkowski-2": lambda: ac.hclust(ac.dist(WIDE, "minkowski", standardize="robust"), "ward"),
+    "weighted": lambda: ac.hclust(WIDE, "ward", standardize=True, sample_weight=1 + STEP % 2),
+    "dates": lambda: ac.hclust(MIXED[["a", "day"]], "single", metric="manhattan"),
+    "categories": lambda: ac.hclust(POSITIVE[["size", "rare"]], metric="hamming"),
+    "gower": lambda: ac.hclust(ac.gower(POSITIVE, TYPES, weights={"kind": 0, "a": 2}), "median"),
+    "gower-missing": lambda: ac.hclust(ac.gower(MIXED, {"rare": "asymmetric", "b": "ordratio"})),
+    "condensed": lambda: ac.hclust(ac.precomputed(ac.dist(WIDE).condensed()), "ward.D"),
+    "square": lambda: ac.hclust(ac.precomputed(ac.dist(WIDE).square()), "weighted"),
+    "two-rows": lambda: ac.hclust(ac.precomputed([3.0])),
+    "given-tree": lambda: ac.Tree.from_linkage(ac.linkage(WIDE), list(WIDE.index)),
+    "full": lambda: ac.mclust(NUMBERS, [1, 2], models=["EEE", "VVV"], criterion="icl"),
+    "diagonal": lambda: ac.mclust(WIDE, 2, models="VVI", prior=True, standardize=True),
+    "noise": lambda: ac.mclust(NUMBERS, 2, noise=[3]),
+    "only-noise": lambda: ac.mclust(NUMBERS, 0, noise=True),
+    "one-column": lambda: ac.mclust(NUMBERS[["a"]], [1, 2, 30], sample_weight=1 + STEP % 2),
+    "marks": lambda: ac.mclust(WIDE),
+    "kmeans": lambda: ac.kmeans(WIDE, 3),
+    "kmeans-scaled": lambda: ac.kmeans(WIDE, 4, standardize="range", sample_weight=1 + STEP % 2),
+    "pca": lambda: ac.pca(WIDE, 2),
+    "pca-whitened": lambda: ac.pca(WIDE, standardize=True, whiten=True),
+    "pca-without-scores": lambda: _estimated_pca(),
+}
+
+
+def _estimated_pca():
+    from arrayclust.estimators import PCA
+
+    return PCA(2).fit(WIDE).result_
+
+
+def answers(result):
+    """Everything that a user can ask of a result, by name."""
+    found = {"names": str(None if result.names is None else result.names.tolist())}
+    if isinstance(result, ac.Tree):
+        found |= _members(result, "linkage method metric backend run sample_weight")
+        if (d := result.dissimilarity) is not None:
+            found |= {"distances": d.condensed(), "types": str(d.types)}
+            found["cophenetic"] = result.cophenetic_correlation()
+            if d.metric != "precomputed":
+                found["against"] = d.against(NEW.assign(**{c: NEW[c] * _unit(d) for c in "abcd"}))
+    elif isinstance(result, ac.Mixture):
+        found |= _members(result, "model loglik n_parameters criterion n_iter converged labels")
+        found |= _members(result, "probabilities uncertainty notes columns means covariances")
+        found |= _members(result, "proportions noise_proportion backend")
+        for name in ("bic_table", "icl_table"):
+            table = getattr(result, name)
+            found |= {name: table.values, f"{name} text": f"{table.reasons} {table.top(99)}"}
+        found |= {"density": result.log_density(NEW), "new": result.predict_proba(NEW)}
+    elif isinstance(result, ac.KMeans):
+        found |= _members(result, "labels centers sizes within total n_iter converged columns")
+        found |= {"new": result.predict(NEW), "summary": repr(result)}
+    else:
+        found |= _members(result, "variances shares loadings center columns")
+        found |= {"new": (scores := result.transform(NEW)), "back": result.inverse_transform(scores)}
+        found["scores"] = getattr(result, "scores", "none")
+    return found
+
+
+def _unit(d):
+    return 1e-200 if 0 < d.condensed().max() < 1e-100 else 1
+
+
+def _members(result, names):
+    values = {name: getattr(result, name) for name in names.split()}
+    return {name: x if isinstance(x, np.ndarray | float) else str(x) for name, x in values.items()}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    (folder := Path(sys.argv[1])).mkdir(exist_ok=True)
+    stored = dict(np.load(path)) if (path := folder / "answers.npz").exists() else {}
+    for name in sys.argv[2:] or CASES:
+        (result := CASES[name]()).save(folder / f"{name}.npz")
+        stored |= {f"{name}: {key}": value for key, value in answers(result).items()}
+    np.savez_compressed(path, **stored)
