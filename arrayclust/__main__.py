@@ -8,9 +8,9 @@ from importlib.metadata import version
 import numpy as np
 
 import arrayclust as ac
-from arrayclust.backend.limits import usable_cores
 from arrayclust.backend.memory import free_and_total
 from arrayclust.backend.selection import select
+from arrayclust.common.machine import usable_cores
 from arrayclust.kernels import numba_state
 
 
@@ -34,7 +34,7 @@ def _report_gpu() -> bool:
     name = cupy.cuda.runtime.getDeviceProperties(gpu.device.id)["name"].decode()
     print(f"GPU: {name}, {free_and_total(gpu)[1] / 2**30:.0f} GiB, CuPy {cupy.__version__}")
     with warnings.catch_warnings(action="ignore"):
-        faults = {kernel.name: cuda.fault(kernel, gpu) for kernel in cuda.trials.KERNELS}
+        faults = {kernel.name: cuda.fault(kernel, gpu) for kernel in cuda.KERNELS}
     failed = {name: fault for name, fault in faults.items() if fault}
     print(
         f"CUDA kernels: {len(faults) - len(failed)} of {len(faults)} agree with the portable code"

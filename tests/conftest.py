@@ -10,12 +10,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import arrayclust as ac
-from arrayclust import kernels
 from arrayclust.backend import selection
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.kernels import cuda
-from arrayclust.kernels.cuda import launcher, trials
+from arrayclust.kernels import cuda, dispatch
+from arrayclust.kernels.cuda import launcher
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -54,7 +53,7 @@ def selected_backend(request, monkeypatch):
     backend = request.config.getoption("backend")
     if backend and "engine" not in request.fixturenames:
         if backend == "strict":
-            named, strict = selection._named, home(emulation.on_device([0.0]))
+            named, strict = selection._named, backend_of(emulation.on_device([0.0]))
             monkeypatch.setattr(selection, "_named", lambda n: strict if n == backend else named(n))
         monkeypatch.setattr(selection, "_lasting", selection._Choice(backend))
 
@@ -79,7 +78,7 @@ class Engine:
 
     def place(self, d: Dissimilarity):
         """Move the distances of a frame, which starts out on NumPy, to this engine."""
-        d._space = d._space.on(home(self.asarray([0.0])))
+        d._space = d._space.on(backend_of(self.asarray([0.0])))
         return d
 
 
@@ -116,9 +115,9 @@ def library(compiler, tmp_path_factory):
 def emulator(library, monkeypatch):
     """Strict arrays stand in for CuPy's, with the emulated kernels beneath them."""
     monkeypatch.setattr(launcher, "driver", emulation.Emulator(library))
-    monkeypatch.setitem(kernels.FUSED, "array_api_strict", "cuda")
+    monkeypatch.setattr(dispatch, "CUDA_LIBRARIES", {"array_api_strict"})
     # Each kernel's check has its own test.
-    monkeypatch.setattr(cuda, "faults", dict.fromkeys(trials.KERNELS))
+    monkeypatch.setattr(cuda, "faults", dict.fromkeys(cuda.KERNELS))
     with ac.use_backend(kernels=True):
         yield launcher.driver
 

@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 
 from arrayclust.backend.selection import host
-from arrayclust.kernels.cuda import launcher, trials
+from arrayclust.kernels import cuda
+from arrayclust.kernels.cuda import launcher
 
 SOURCES = Path(launcher.__file__).parent
 # Rows and columns: below a tile, ragged, and past one chunk of columns with several splits.
@@ -36,7 +37,7 @@ def symbol(kernel):
     return "run_" + re.sub(r"\W", "_", kernel.name)
 
 
-def build(library, *flags, kernels=trials.KERNELS, edit=lambda text: text):
+def build(library, *flags, kernels=cuda.KERNELS, edit=lambda text: text):
     files = ["measures.cuh", *dict.fromkeys(kernel.file for kernel in kernels)]
     text = edit("".join((SOURCES / file).read_text("utf-8") for file in files))
     text += "".join(f"EXPORT({symbol(kernel)}, {kernel.name})\n" for kernel in kernels)
@@ -75,8 +76,8 @@ class Emulator:
 
 if __name__ == "__main__":
     launcher.driver = Emulator(sys.argv[1])
-    for kernel in trials.KERNELS:
+    for kernel in cuda.KERNELS:
         if hasattr(launcher.driver.library, symbol(kernel)):
             for shape in [(7, 2), (270, 35)]:
-                assert not trials.disagreement(kernel, host(), *shape), (kernel, shape)
+                assert not cuda.disagreement(kernel, host(), *shape), (kernel, shape)
     print("checked")

@@ -1,6 +1,6 @@
 """The results stored in saved/, and the answers that each must go on giving.
 
-To store a new format version, run this file with its folder, as in `python saved_cases.py saved/v3`.
+To store a new format version, run this file with its folder: `python saved_cases.py saved/v3`.
 Stored files are never redone. v1 was written by arrayclust 0.1.1, and its marks.npz by 0.2.0.
 """
 
@@ -87,7 +87,10 @@ def answers(result):
         found |= {"new": result.predict(NEW), "summary": repr(result)}
     else:
         found |= _members(result, "variances shares loadings center columns")
-        found |= {"new": (scores := result.transform(NEW)), "back": result.inverse_transform(scores)}
+        found |= {
+            "new": (scores := result.transform(NEW)),
+            "back": result.inverse_transform(scores),
+        }
         found["scores"] = getattr(result, "scores", "none")
     return found
 

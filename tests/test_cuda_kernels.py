@@ -14,16 +14,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
-from arrayclust.backend.selection import home, host
+from arrayclust.backend.selection import backend_of, host
 from arrayclust.kernels import cuda
-from arrayclust.kernels.cuda import launcher, passes, search, trials
+from arrayclust.kernels.cuda import launcher, passes, search
 from arrayclust.kernels.measures import Squares
 
-every_kernel = pytest.mark.parametrize("kernel", trials.KERNELS, ids=lambda kernel: kernel.name)
+every_kernel = pytest.mark.parametrize("kernel", cuda.KERNELS, ids=lambda kernel: kernel.name)
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-@pytest.mark.parametrize("file", sorted({kernel.file for kernel in trials.KERNELS}))
+@pytest.mark.parametrize("file", sorted({kernel.file for kernel in cuda.KERNELS}))
 @pytest.mark.cpu
 def test_cuda_source_compiles(file, architecture):
     try:
@@ -33,7 +33,7 @@ def test_cuda_source_compiles(file, architecture):
             program = nvrtc.createProgram(launcher.source(file), file, [], [])
     except (ImportError, RuntimeError):
         lacking("NVRTC: install the cuda-check extra")
-    names = [kernel.name for kernel in trials.KERNELS if kernel.file == file]
+    names = [kernel.name for kernel in cuda.KERNELS if kernel.file == file]
     for name in names:
         nvrtc.addNameExpression(program, name)
     try:
@@ -50,7 +50,7 @@ def test_cuda_source_compiles(file, architecture):
 def test_cuda_kernel_equals_the_portable_primitive(emulator, kernel, backwards):
     emulator.backwards = backwards
     for shape in emulation.SHAPES:
-        assert trials.disagreement(kernel, host(), *shape) is None, shape
+        assert cuda.disagreement(kernel, host(), *shape) is None, shape
     assert emulator.launches == [kernel.function] * 6
 
 
@@ -58,7 +58,7 @@ def test_cuda_kernel_equals_the_portable_primitive(emulator, kernel, backwards):
 @pytest.mark.parametrize("engine", ["cupy-kernels"], indirect=True)
 def test_kernel_on_a_gpu_equals_the_portable_primitive(engine, kernel):
     for shape in [*emulation.SHAPES, (3000, 9)]:
-        assert trials.disagreement(kernel, home(engine.asarray([0.0])), *shape) is None, shape
+        assert cuda.disagreement(kernel, backend_of(engine.asarray([0.0])), *shape) is None, shape
 
 
 def sanitized(tmp_path, **options):
@@ -122,7 +122,7 @@ def test_cuda_hclust_with_boxes_and_shortlists(emulator, rng, method, d, used):
 @pytest.mark.parametrize("kernel", [search.SHORTLIST, search.kernel_for("nearest", Squares)])
 def test_cuda_bands_of_wanted_queries(emulator, monkeypatch, kernel):
     monkeypatch.setattr(search, "FIRST_BAND", 3)
-    assert trials.disagreement(kernel, host(), 530, 5) is None
+    assert cuda.disagreement(kernel, host(), 530, 5) is None
     # All the queries at once; then bands that end at 3, 24, 192 and the last.
     assert len(emulator.launches) == 1 + 4
 

@@ -8,8 +8,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
-from arrayclust.distance.dissimilarity import condensed_start
-from arrayclust.distance.precomputed import condensed_pair
+from arrayclust.distance.lookup import condensed_pair, condensed_start
 
 LINE = np.array([0.0, 1, 3, 7])
 SCIPY = [

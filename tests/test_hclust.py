@@ -61,7 +61,7 @@ def test_larger_tree_equals_scipys(rng, method, metric, memory_limit):
     [(0, "matrix-free"), (4000, "partly stored matrix"), (None, "stored matrix")],
 )
 def test_each_memory_path_gives_the_same_tree(engine, rng, monkeypatch, method, memory_limit, path):
-    monkeypatch.setattr("arrayclust.hierarchy.members.worth_storing", lambda *_: 1)
+    monkeypatch.setattr("arrayclust.hierarchy.plan.worth_storing", lambda *_: 1)
     y = rng.uniform(1, 2, 60 * 59 // 2)
     tree = ac.hclust(ac.precomputed(engine.asarray(y)), method, memory_limit=memory_limit)
     assert tree.run.path == path

@@ -1,4 +1,4 @@
-"""The package as installed: upgrades, a failing cache or compiler, and the machine's limits."""
+"""The package as installed: upgrades, a failing cache or compiler, and the machine's machine."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import arrayclust as ac
-from arrayclust.backend import limits, progress
+from arrayclust.common import machine, progress
 from arrayclust.estimators import KMeans
 from arrayclust.hierarchy import forecast
 from arrayclust.kernels import numba_state
@@ -166,10 +166,10 @@ def test_limits_on_any_enclosing_cgroup_count(tmp_path, monkeypatch, membership,
     for name, text in {**files, "own": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}".rstrip() + "\n")
-    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "own")
-    monkeypatch.setattr(limits, "MOUNT", tmp_path)
+    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "own")
+    monkeypatch.setattr(machine, "MOUNT", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    assert (limits.host_memory(), limits.usable_cores()) == ((3 * GIB // 4, GIB), 3)
+    assert (machine.host_memory(), machine.usable_cores()) == ((3 * GIB // 4, GIB), 3)
     with pytest.raises(MemoryError, match=r"only 0\.8 GiB"):
         ac.dist(np.arange(11_000)).square()
 

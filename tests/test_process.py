@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -16,12 +17,14 @@ import arrayclust as ac
 pytestmark = pytest.mark.cpu
 
 LAYERS = [
+    ["common"],
     ["backend"],
+    ["numerics", "results"],
     ["table", "kernels"],
     ["distance"],
     ["hierarchy", "partition", "projection", "diagnostics"],
     ["mixture"],
-    ["timing", "interop", "saving"],
+    ["timing", "interop"],
     ["plots", "estimators"],
 ]
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")
@@ -34,17 +37,43 @@ def run(code):
     return done.stdout.strip()
 
 
-def test_imports_point_down_the_layers():
+ROOT = Path(ac.__file__).parent
+MODULES = {
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+}
+
+
+def imported(text):
+    """The modules of the package that this source imports, in any form and at any depth."""
+    found = set()
+    for node in ast.walk(module := ast.parse(text)):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+            names = [name if name in MODULES else node.module for name in names]
+        elif isinstance(node, ast.Name | ast.Attribute):
+            assert ast.unparse(node).split(".")[-1] not in ("import_module", "__import__")
+        # A result's plot method is the only way up, and only when it is called.
+        deferred = node not in module.body
+        found |= {n for n in names if not (deferred and n.startswith("arrayclust.plots."))}
+    return found & set(MODULES)
+
+
+def test_imports_point_down_the_layers_and_make_no_cycle():
+    forms = "import arrayclust.table.text_columns\ndef f():\n from arrayclust import mixture, Tree"
+    assert imported(forms) == {"arrayclust.table.text_columns", "arrayclust.mixture", "arrayclust"}
     level = {name: i for i, names in enumerate(LAYERS) for name in names}
-    root = Path(ac.__file__).parent
-    for path in root.glob("*/**/*.py"):
-        own, module = path.relative_to(root).parts[0], ast.parse(path.read_text())
-        for node in ast.walk(module):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("arrayclust."):
-                used = node.module.split(".")[1]
-                # A result's plot and save methods are the only ways up, and only when called.
-                deferred = used in ("plots", "saving") and node not in module.body
-                assert used == own or level[used] < level[own] or deferred, (path, used)
+    graph = {name: imported(path.read_text("utf-8")) - {name} for name, path in MODULES.items()}
+    for name, used in graph.items():
+        if (own := name.partition(".")[2].partition(".")[0]) in ("", "__main__"):
+            continue
+        for package in (other.partition(".")[2].partition(".")[0] for other in used):
+            assert package == own or level.get(package, 99) < level[own], (name, package)
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
 def test_a_small_table_loads_no_compiler():
@@ -110,7 +139,7 @@ ac.hclust(d, "average")
     ],
 )
 def test_when_the_bar_shows(rng, capsys, monkeypatch, progress, place, is_long, shown):
-    monkeypatch.setattr("arrayclust.backend.progress.QUIET_SECONDS", 0 if is_long else 1e6)
+    monkeypatch.setattr("arrayclust.common.progress.QUIET_SECONDS", 0 if is_long else 1e6)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: place == "terminal")
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     if place == "notebook":

@@ -13,7 +13,7 @@ from arrayclust.hierarchy.shortlists import Shortlists
 from arrayclust.kernels import cpu, cuda, portable
 from arrayclust.kernels.boxes import share_opened, spatial_order
 from arrayclust.kernels.measures import Squares
-from arrayclust.kernels.operands import Gauge
+from arrayclust.kernels.operands import LinkageTerms
 
 
 @pytest.fixture(params=["boxes", "shortlists", "both"])
@@ -24,11 +24,11 @@ def boxed(request, monkeypatch, engine):
         with monkeypatch.context() as patch:
             patch.setattr("arrayclust.backend.memory.CPU_TILE_CELLS", 2**13)
             if request.param != "shortlists":
-                patch.setattr("arrayclust.hierarchy.start.FEWEST_BOXED", 2)
+                patch.setattr("arrayclust.hierarchy.plan.FEWEST_BOXED", 2)
                 patch.setattr("arrayclust.hierarchy.start.share_opened", lambda *_: 0.5)
             if request.param != "boxes":
-                patch.setattr("arrayclust.hierarchy.shortlists.FEWEST_COLUMNS", 1)
-                patch.setattr("arrayclust.hierarchy.shortlists.FEWEST_ROWS", 2)
+                patch.setattr("arrayclust.hierarchy.plan.FEWEST_LISTED_COLUMNS", 1)
+                patch.setattr("arrayclust.hierarchy.plan.FEWEST_LISTED", 2)
                 patch.setattr("arrayclust.hierarchy.shortlists.LENGTH", 4)
             lazy = isinstance(table, ac.Dissimilarity)
             return ac.hclust(
@@ -125,8 +125,8 @@ def test_no_unlisted_point_undercuts_the_bound(request, rng, run, width, ward):
     # Mostly one far direction, so that the float32 sums cancel badly.
     x = rng.normal(size=(150, width)) + np.resize([3, -3, 300, -300, 3e4, -3e4], (150, 1))
     everyone, size, offset = np.arange(150), rng.uniform(1e-3, 9, 150), rng.random(150) * (not ward)
-    gauge = Gauge(everyone, offset, np.ones(150), size, everyone, ward, False)
-    listed, bound = run.shortlist(Shortlists(x, gauge, width, run).sketch, x, gauge, everyone, 5)
+    terms = LinkageTerms(everyone, offset, np.ones(150), size, everyone, ward, False)
+    listed, bound = run.shortlist(Shortlists(x, terms, width, run).sketch, x, terms, everyone, 5)
     exact = cdist(x, x, "sqeuclidean") + offset + offset[:, None]
     exact *= 2 * np.outer(size, size) / np.add.outer(size, size) if ward else 1
     exact[everyone[:, None], np.column_stack([listed, everyone])] = np.inf

@@ -1,7 +1,9 @@
-"""The files in saved/ were written by `results()` at their format version, and are never redone."""
+"""The files in saved/ were written at their format version, and are never redone."""
 
+import copy
 import datetime as dt
 import os
+import pickle
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,74 +11,92 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from saved_cases import CASES, MIXED, NUMBERS, STEP, WIDE, answers
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
+from arrayclust.timing.agreement import parts_of, same
 
-STEP = np.arange(24)
-NUMBERS = pd.DataFrame(
-    {"a": STEP % 2 * 50 + np.sin(STEP), "b": np.cos(STEP**2) * 1e3}, index=[f"r{i}" for i in STEP]
-)
-MIXED = NUMBERS.assign(
-    kind=["x", "y", None] * 8,
-    band=pd.cut(STEP, 3),
-    day=pd.date_range("2020", periods=24),
-    rare=STEP % 5 == 0,
-)
-NEW = MIXED.iloc[::-1, ::-1].assign(a=lambda frame: frame["a"] + 0.1)
+SAVED = Path(__file__).parent / "saved"
+FILES = [path for path in sorted(SAVED.glob("v*/*.npz")) if path.stem != "answers"]
 
 
-def results():
-    return {
-        "tree": ac.hclust(ac.gower(MIXED, {"rare": "asymmetric", "b": "ordratio"}), "average"),
-        "ward": ac.hclust(NUMBERS, "ward", standardize=True, sample_weight=1 + STEP % 2),
-        "mixture": ac.mclust(NUMBERS, 2, noise=[3], standardize=True),
-        "kmeans": ac.kmeans(NUMBERS, 3, standardize="range"),
-        "pca": ac.pca(NUMBERS, standardize=True, whiten=True),
-    }
+@pytest.mark.cpu
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_the_files_of_every_version_open_whole(path):
+    found = answers(old := ac.load(path))
+    with np.load(path.with_stem("answers")) as stored:
+        given = {key: stored[key] for key in stored if key.startswith(f"{path.stem}: ")}
+    assert set(given) == {f"{path.stem}: {key}" for key in found}
+    for key, value in found.items():
+        if (expected := given[f"{path.stem}: {key}"]).dtype.kind == "U":
+            assert value == expected, key
+        else:
+            assert_allclose(
+                value, expected, rtol=1e-9, atol=1e-12 * np.nan_to_num(abs(expected)).max(initial=0)
+            )
+    assert repr(old)
 
 
-def answers(result):
-    if isinstance(result, ac.Tree):
-        return result.linkage, result.predict(NEW, 4), result.cophenetic_correlation()
-    if isinstance(result, ac.Mixture):
-        return (
-            result.probabilities,
-            result.log_density(NEW),
-            result.bic_table.values,
-            result.sample(3),
-        )
-    if isinstance(result, ac.KMeans):
-        return result.labels, result.predict(NEW), result.centers, result.between
-    return result.scores, result.transform(NEW), result.loadings
-
-
+@pytest.mark.cpu
 @pytest.mark.parametrize("kind", ["tree", "ward", "mixture", "kmeans", "pca"])
-def test_round_trip_and_the_files_of_every_version(kind, tmp_path, figures):
-    made = results()[kind]
-    made.save(tmp_path / "result")
-    assert os.listdir(tmp_path) == ["result"]
-    loaded = ac.load(tmp_path / "result")
-    assert repr(loaded) == repr(made)
-    for found, expected in zip(answers(loaded), answers(made), strict=True):
-        assert_array_equal(found, expected)
+def test_the_first_files_open_and_plot(kind, figures):
+    old = ac.load(SAVED / f"{kind}-v1.npz")
+    new = MIXED.iloc[::-1, ::-1].assign(a=lambda frame: frame["a"] + 0.1)
+    with np.load(SAVED / f"{kind}-v1.answers.npz") as stored:
+        first, second, *_ = stored.values()
+    if isinstance(old, ac.Tree):
+        # The labels stored second follow the linkage rule, which predict had then.
+        assert_array_equal(old.linkage, first)
+        assert_array_equal(old.predict(MIXED, 4), ac.cutree(old, 4))
+    else:
+        rows, method = {
+            "mixture": ("probabilities", "log_density"),
+            "kmeans": ("labels", "predict"),
+            "pca": ("scores", "transform"),
+        }[kind]
+        assert_array_equal(getattr(old, rows), first)
+        assert_allclose(getattr(old, method)(new), second, rtol=1e-9, atol=1e-12)
+    assert old.plot() is not None
 
-    # Beside each old file stand the answers that it gave when it was written.
-    old_files = sorted((Path(__file__).parent / "saved").glob(f"{kind}-v?.npz"))
-    assert old_files
-    for path in old_files:
-        old = ac.load(path)
-        assert list(old.names) == list(NUMBERS.index)
-        with np.load(path.with_suffix(".answers.npz")) as stored:
-            given = list(stored.values())
-            if isinstance(old, ac.Tree):
-                # The stored labels follow the linkage rule, which predict had then.
-                nearest = made.dissimilarity.against(NEW).argmin(axis=1)
-                given[1] = ac.cutree(old, 4)[nearest]
-            for found, expected in zip(answers(old), given, strict=True):
-                assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
-        assert repr(old)
-        old.plot()
+
+@pytest.mark.filterwarnings("ignore:The best fit")
+@pytest.mark.parametrize("make", CASES.values(), ids=CASES)
+def test_a_file_or_pickle_gives_the_same_bits(make, tmp_path):
+    (made := make()).save(tmp_path / "result")
+    assert os.listdir(tmp_path) == ["result"]
+    with ac.use_backend("numpy"):
+        expected = answers(made)
+        for twin in (
+            ac.load(tmp_path / "result"),
+            pickle.loads(pickle.dumps(made)),
+            copy.deepcopy(made),
+        ):
+            assert repr(twin) == repr(made)
+            for key, value in answers(twin).items():
+                assert_array_equal(value, expected[key], key)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ac.silhouette(MIXED, ["u", "v"] * 12),
+        lambda: ac.profile(MIXED, STEP % 3),
+        lambda: ac.elbow(WIDE, [1, 2]),
+        lambda: ac.dominant_variables(WIDE),
+    ],
+)
+def test_every_other_result_saves(make, tmp_path):
+    (made := make()).save(tmp_path / "result")
+    assert repr(loaded := ac.load(tmp_path / "result")) == repr(made)
+    assert same(parts_of(made), parts_of(loaded))
+
+
+def test_a_function_is_saved_as_its_distances(tmp_path):
+    (tree := ac.hclust(WIDE, metric=lambda u, v: abs(u - v).min())).save(tmp_path / "tree")
+    loaded = ac.load(tmp_path / "tree")
+    assert (loaded.metric, loaded.dissimilarity.metric) == ("function", "precomputed")
+    assert_array_equal(loaded.dissimilarity.square(), tree.dissimilarity.square())
 
 
 @pytest.mark.parametrize("metric", ["minkowski", "cosine", "gower", "precomputed"])
@@ -161,8 +181,8 @@ def test_foreign_and_newer_files(tmp_path):
     np.savez(path, x=np.ones(3))
     with pytest.raises(ValueError, match="not a result saved by arrayclust"):
         ac.load(path)
-    np.savez(path, arrayclust_format=2)
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    np.savez(path, arrayclust_format=3)
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         ac.load(path)
     np.savez(path, arrayclust_format=1, result=np.array([{}], dtype=object))
     with pytest.raises(ValueError, match="damaged"):

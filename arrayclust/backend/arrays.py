@@ -53,14 +53,14 @@ def first_true(mask: Array) -> tuple[int, ...] | None:
     return tuple(int(i) for i in np.unravel_index(flat, mask.shape))
 
 
-def put(target: Array, where: Array, values: Array, axis: int = 0, only: Array = None) -> None:
-    """`target[where] = values` along axis 0 or 1, in place; if given, `only` where that is true.
+def put(target: Array, where: Array, values: Array, axis: int = 0, valid: Array = None) -> None:
+    """`target[where] = values` along axis 0 or 1, in place; if given, `valid` where that is true.
 
     A place that `where` repeats gets any one of its values.
     """
-    if only is not None:
-        xp, only = array_namespace(target), only[(..., *[None] * (target.ndim - axis - 1))]
-        values = xp.where(only, values, xp.take(target, where, axis=axis))
+    if valid is not None:
+        xp, valid = array_namespace(target), valid[(..., *[None] * (target.ndim - axis - 1))]
+        values = xp.where(valid, values, xp.take(target, where, axis=axis))
     if isinstance(target, np.ndarray) or is_cupy_array(target):
         target[(slice(None), where) if axis else where] = values
     elif where.shape[0]:

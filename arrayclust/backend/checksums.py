@@ -8,7 +8,7 @@ from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, spans, to_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
-from arrayclust.backend.limits import usable_cores
+from arrayclust.common.machine import usable_cores
 
 BLOCK_CELLS = 2**20
 

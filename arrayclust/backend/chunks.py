@@ -14,7 +14,7 @@ from array_api_compat import array_namespace, is_dask_array
 
 from arrayclust.backend.arrays import Array, spans, to_host
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
 
 Result = TypeVar("Result")
 
@@ -50,7 +50,7 @@ def beside(x: Array, values: np.ndarray | None) -> Array | None:
         import dask.array as da
 
         values = da.from_array(values, chunks=x.chunks[:1])
-    return None if values is None else home(x).asarray(values)
+    return None if values is None else backend_of(x).asarray(values)
 
 
 def _tasks(work: Callable[..., Any], x: Array, aligned: tuple[Any, ...]) -> list[Any]:
@@ -109,7 +109,7 @@ def by_chunk(
     import dask.array as da
 
     shapes = [(rows,) if width is None else (rows, width) for rows in x.chunks[0]]
-    meta = home(x).asarray(np.empty((0,) * len(shapes[0]), dtype))
+    meta = backend_of(x).asarray(np.empty((0,) * len(shapes[0]), dtype))
     tasks = zip(_tasks(work, x, aligned), shapes, strict=True)
     return da.concatenate([da.from_delayed(task, shape, meta=meta) for task, shape in tasks])
 
@@ -122,4 +122,4 @@ def rows_on_host(x: Array, numbers: np.ndarray) -> np.ndarray:
 
 
 def _take(x: Array, numbers: np.ndarray) -> np.ndarray:
-    return to_host(array_namespace(x).take(x, home(x).asarray(numbers), axis=0))
+    return to_host(array_namespace(x).take(x, backend_of(x).asarray(numbers), axis=0))

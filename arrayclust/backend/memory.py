@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 from array_api_compat import is_cupy_array
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.limits import host_memory
-
-if TYPE_CHECKING:
-    from arrayclust.backend.selection import Backend
+from arrayclust.common.machine import host_memory
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -22,6 +19,16 @@ GPU_TILE_SHARE = 1 / 32
 _gpu_tile_cells = MOST_GPU_TILE_CELLS
 
 
+class Place(Protocol):
+    """Where arrays live: as much of a `selection.Backend` as its memory depends on."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def device(self) -> Any: ...
+
+
 class TooLargeError(ValueError, MemoryError):
     """The work does not fit in memory."""
 
@@ -31,7 +38,7 @@ def tile_cells(like: Array) -> int:
     return _gpu_tile_cells if is_cupy_array(like) else CPU_TILE_CELLS
 
 
-def size_gpu_tiles(backend: "Backend") -> None:
+def size_gpu_tiles(backend: Place) -> None:
     """Once for each call, as asking is slow. A power of two, so that it seldom changes."""
     global _gpu_tile_cells
     cells = int(free_and_total(backend)[0] * GPU_TILE_SHARE / 8)
@@ -58,7 +65,7 @@ def explains_memory(function: Callable[Arguments, Result]) -> Callable[Arguments
     return explained
 
 
-def free_and_total(backend: "Backend") -> tuple[int, int]:
+def free_and_total(backend: Place) -> tuple[int, int]:
     """Bytes of memory where the backend's arrays live."""
     if backend.name == "cupy":
         import cupy
@@ -70,7 +77,7 @@ def free_and_total(backend: "Backend") -> tuple[int, int]:
     return host_memory()
 
 
-def require_room(cells: int, backend: "Backend", what: str, way_out: str) -> None:
+def require_room(cells: int, backend: Place, what: str, way_out: str) -> None:
     """Refuse a float64 result of this many cells if it cannot fit."""
     free = free_and_total(backend)[0]
     if 8 * cells > free:

@@ -11,8 +11,8 @@ import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.errors import choose
 from arrayclust.backend.memory import size_gpu_tiles
+from arrayclust.common.arguments import choose
 
 _NAMES = ("numpy", "cupy", "auto")
 
@@ -29,9 +29,9 @@ class Backend:
     def asarray(self, x: Array) -> Array:
         """`x` on this backend; not a copy if it is there already."""
         if is_dask_array(x):
-            there, meta = home(x).name == self.name, self.asarray(x._meta)
+            there, meta = backend_of(x).name == self.name, self.asarray(x._meta)
             return x if there else x.map_blocks(partial(_moved, self.name), meta=meta)
-        if home(x).name != self.name:
+        if backend_of(x).name != self.name:
             x = to_host(x)
         # CUDA kernels read rows in order, and would otherwise copy the table for every pass.
         layout = {"order": "C"} if self.name == "cupy" else {}
@@ -40,10 +40,6 @@ class Backend:
     def __hash__(self) -> int:
         # CuPy's devices have none.
         return hash(self.name)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A pickle must open on a machine without the device.
-        return host, ()
 
 
 class _Choice(NamedTuple):
@@ -61,7 +57,7 @@ def is_backend_array(x: object) -> bool:
     return isinstance(x, np.ndarray) or is_cupy_array(x) or strict
 
 
-def home(x: Array) -> Backend:
+def backend_of(x: Array) -> Backend:
     """The backend on which an array lives, or the chunks of a Dask array."""
     x = x._meta if is_dask_array(x) else x
     name = "numpy" if isinstance(x, np.ndarray) else type(x).__module__.partition(".")[0]
@@ -69,7 +65,7 @@ def home(x: Array) -> Backend:
 
 
 def host() -> Backend:
-    return home(np.empty(0))
+    return backend_of(np.empty(0))
 
 
 def _gpu() -> Backend:
@@ -94,7 +90,7 @@ def _gpu() -> Backend:
         raise unusable("found CuPy and a driver but no usable GPU", error, remedy) from error
     try:
         # Only a launch and a product show that NVRTC and cuBLAS load.
-        return home((cupy.zeros((2, 2)) + 1) @ cupy.zeros((2, 2)))
+        return backend_of((cupy.zeros((2, 2)) + 1) @ cupy.zeros((2, 2)))
     except (RuntimeError, ImportError, OSError) as error:
         raise unusable("found CuPy and a GPU, but not the CUDA libraries", error, extra) from error
 
@@ -157,7 +153,7 @@ def _over(inner: _Choice, outer: _Choice) -> _Choice:
 def select(name: str | None, data: Array) -> Backend:
     """`name`, else `use_backend`, else `set_backend`, else where `data` lives."""
     choice = _over(_Choice(name), _over(_scoped.get() or _Choice(), _lasting))
-    backend = home(data) if choice.name is None else _named(choice.name)
+    backend = backend_of(data) if choice.name is None else _named(choice.name)
     if backend.name == "cupy":
         if backend.device != type(backend.device)():
             raise ValueError(

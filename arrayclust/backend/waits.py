@@ -13,7 +13,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, indices, is_on_host, to_host
 
 
-def surely(flag: Array) -> bool:
+def known_true(flag: Array) -> bool:
     """Whether a single flag is known to be true without waiting."""
     return is_on_host(flag) and bool(flag)
 
@@ -37,10 +37,10 @@ def positions(mask: Array, count: int) -> Array:
 
 
 class Subset(NamedTuple):
-    """Ascending positions, of which only the `real` ones were asked for; None if all were."""
+    """Ascending positions, of which only the `valid` ones were asked for; None if all were."""
 
     at: Array
-    real: Array | None
+    valid: Array | None
 
 
 def subset(mask: Array, most: int | None = None) -> Subset:
@@ -61,8 +61,8 @@ def least_places(x: Array, count: int) -> Array:
     return order[..., :count]
 
 
-def if_real(real: Array | None, values: Array, otherwise: Array) -> Array:
-    return values if real is None else array_namespace(real).where(real, values, otherwise)
+def if_valid(valid: Array | None, values: Array, otherwise: Array) -> Array:
+    return values if valid is None else array_namespace(valid).where(valid, values, otherwise)
 
 
 def _running(mask: Array) -> Array:

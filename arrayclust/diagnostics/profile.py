@@ -15,17 +15,19 @@ from arrayclust.backend.arrays import (
     to_host,
 )
 from arrayclust.backend.selection import select
+from arrayclust.results.base import Result
+from arrayclust.results.text import aligned
 from arrayclust.table.labels import read_labels
 from arrayclust.table.numeric import infinite_cell
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.table import read_table
-from arrayclust.table.text import aligned
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Profile:
+class Profile(Result):
     """For each of the `groups`, in sorted order: its size, and by column name, its `means` or its
-    `commonest` level and that level's `shares`. Gaps are passed over."""
+    `commonest` level and that level's `shares`. Gaps are passed over.
+    """
 
     groups: list[Any]
     sizes: np.ndarray

@@ -7,23 +7,25 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, indices, raised, to_host
 from arrayclust.backend.memory import explains_memory
-from arrayclust.backend.pickling import HostPickled
-from arrayclust.backend.progress import progress_bar
+from arrayclust.common.progress import progress_bar
 from arrayclust.distance.groups import Groups
 from arrayclust.distance.intent import as_dissimilarity
+from arrayclust.distance.reader import bands
+from arrayclust.results.base import Result
+from arrayclust.results.text import aligned
 from arrayclust.table.labels import read_labels
-from arrayclust.table.text import aligned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Silhouette(HostPickled):
+class Silhouette(Result):
     """`widths` has one for each row, in the input's array library.
 
     `groups` lists the labels in sorted order, with their `sizes` and `group_means`. `neighbors`
-    holds the label of the nearest other group for each row, as a NumPy array.
+    holds the label of the nearest other group for each row, as a NumPy array. `codes` gives each
+    row's own group, as its position in `groups`.
     """
 
     widths: Array
@@ -34,7 +36,7 @@ class Silhouette(HostPickled):
     group_means: np.ndarray
     metric: str
     backend: str
-    _codes: np.ndarray
+    codes: np.ndarray
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         from arrayclust.plots.diagnostics import silhouette_bars
@@ -52,7 +54,7 @@ def silhouette(
     table: Any,
     labels: Any,
     *,
-    metric: str | None = None,
+    metric: Any = None,
     standardize: bool | str = False,
     backend: str | None = None,
     progress: bool | None = None,
@@ -64,24 +66,25 @@ def silhouette(
     Time is quadratic in the rows, and memory linear.
     """
     distances = as_dissimilarity(table, metric, standardize, None, backend)
-    codes, groups, _ = read_labels(labels, "labels", distances.n, distances._rows)
+    reader = distances.reader(backend)
+    codes, groups, _ = read_labels(labels, "labels", distances.n, reader.rows)
     if len(groups) < 2:
         raise ValueError("A silhouette needs at least 2 groups, but all the labels are the same.")
-    chosen, space = distances._defined(backend)
+    chosen, space = reader.backend, reader.complete(progress).space
     grouped = Groups(space, codes, chosen)
     xp, n, sizes = chosen.xp, distances.n, grouped.sizes
     code, size = chosen.asarray(codes), chosen.asarray(sizes.astype(float))
     widths, neighbors = filled(n, 0.0, code), filled(n, 0, code)
     with progress_bar("silhouette", n, progress) as advance:
-        for rows, band in grouped.bands(space):
+        for rows, band in bands(space, grouped.points, chosen):
             band = raised(band, space.power)
             sums, own = (
-                grouped.reduce(band, "sum"),
+                grouped.sums(band),
                 code[rows][:, None] == indices(len(groups), code),
             )
             if xp.any(xp.isnan(sums)):
                 # Only a row's Gower distance to itself can be undefined here.
-                sums = grouped.reduce(xp.where(xp.isnan(band), 0.0, band), "sum")
+                sums = grouped.sums(xp.where(xp.isnan(band), 0.0, band))
             others, rest = xp.where(own, xp.inf, sums / size), size[code[rows]] - 1
             a, b = (
                 xp.sum(xp.where(own, sums, 0.0), axis=1) / xp.maximum(rest, 1.0),
@@ -91,15 +94,15 @@ def silhouette(
             widths[rows] = (b - a) / xp.where((rest > 0) & (larger > 0), larger, xp.inf)
             neighbors[rows] = xp.argmin(others, axis=1)
             advance(rows.stop - rows.start)
-    on_host = to_host(widths)
+    host_widths = to_host(widths)
     return Silhouette(
-        widths=distances._origin.asarray(widths),
+        widths=reader.origin.asarray(widths),
         neighbors=np.array(groups)[to_host(neighbors)],
-        mean=float(on_host.mean()),
+        mean=float(host_widths.mean()),
         groups=groups,
         sizes=sizes,
-        group_means=np.bincount(codes, on_host) / sizes,
+        group_means=np.bincount(codes, host_widths) / sizes,
         metric=distances.metric,
         backend=chosen.name,
-        _codes=codes,
+        codes=codes,
     )

@@ -2,23 +2,17 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true, indices, spans
-from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.selection import Backend, home
+from arrayclust.backend.selection import backend_of, select
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.gower_columns import Term, learn_term
-from arrayclust.distance.space import Space
-from arrayclust.kernels.measures import Gower, PartialGower
-from arrayclust.table.duplicates import first_copies
-from arrayclust.table.new_rows import read_like, with_order
-from arrayclust.table.table import Schema, Table, read_unchecked, with_text_checked
+from arrayclust.distance.gower_coder import GowerCoder
+from arrayclust.distance.gower_columns import learn_term
+from arrayclust.table.new_rows import with_order
+from arrayclust.table.table import Table, read_unchecked, with_text_checked
 
 
 def gower(
@@ -52,9 +46,8 @@ def gower_of(table: Table, types: Any, weights: Any, backend: str | None) -> Dis
             table, declared[j] = with_order(table, j, tuple(declared[j])), "ordered"
         terms[j] = learn_term(table, j, declared[j])
     coder = GowerCoder(table.schema, terms, weight[weight > 0] / weight.max())
-    used = {table.columns[j].name: term.type for j, term in terms.items()}
-    space = coder.space(table, gaps=False)
-    return Dissimilarity("gower", space, coder, table.rows, backend, used)
+    space = coder.space(coder.points(table), has_missing=False).on(select(backend, table.values))
+    return Dissimilarity("gower", coder, space, table.rows, backend_of(table.values))
 
 
 def _named_in(given: Any) -> list[Any]:
@@ -86,54 +79,3 @@ def _column_weights(table: Table, weights: Any) -> np.ndarray:
     if not any(given):
         raise ValueError("Every column has weight 0. Give at least one a positive weight.")
     return np.array(given, dtype=np.float64)
-
-
-@dataclass(frozen=True)
-class GowerCoder:
-    schema: Schema
-    terms: dict[int, Term]
-    weight: np.ndarray
-
-    def space(self, table: Table, *, gaps: bool) -> Space:
-        xp, terms = array_namespace(table.values), self.terms.values()
-        points = xp.stack([term.encode(table, j) for j, term in self.terms.items()], axis=1)
-        points = xp.reshape(xp.reshape(points, (-1,)), points.shape)
-        cap = np.array([math.inf if term.span else 1.0 for term in terms])
-        floor = np.array([0.0 if term.type == "asymmetric" else -math.inf for term in terms])
-        measure: Any = Gower(len(cap), self.weight, cap, float(np.cumsum(self.weight)[-1]))
-        if gaps or np.isfinite(floor).any() or xp.any(xp.isnan(points)):
-            measure = PartialGower(**measure._asdict(), floor=floor)
-        return Space(points, measure).on(home(points))
-
-    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
-        table = read_like(data, self.schema, used=self.terms)
-        new = self.space(table, gaps=isinstance(space.measure, PartialGower))
-        return new.on(backend), home(table.values)
-
-    def undefined_pair(self, space: Space) -> tuple[int, int] | None:
-        if not isinstance(space.measure, PartialGower):
-            return None
-        xp, points = array_namespace(space.points), space.points
-        known, positive = ~xp.isnan(points), points + points > space.measure.floor
-        if xp.any(xp.all(positive, axis=0)):
-            return None
-        # Only the pattern of gaps and traits matters, and there are usually few of those.
-        known, positive = xp.astype(known, xp.float32), xp.astype(positive, xp.float32)
-        first = first_copies(known + positive)
-        if pair := _disjoint_patterns(first, known, positive):
-            return pair
-        # A pattern with no positive cell shares nothing even with a copy of itself.
-        at = first_true(xp.all(positive == 0, axis=1) & (first != indices(first.shape[0], first)))
-        return (int(first[at]), at[0]) if at else None
-
-
-def _disjoint_patterns(first: Array, known: Array, positive: Array) -> tuple[int, int] | None:
-    xp = array_namespace(first)
-    rows = xp.nonzero(first == indices(first.shape[0], first))[0]
-    known, positive = xp.take(known, rows, axis=0), xp.take(positive, rows, axis=0)
-    for part in spans(rows.shape[0], max(tile_cells(rows) // rows.shape[0], 32)):
-        later = slice(part.start, None)
-        shared = positive[part, :] @ known[later, :].T + known[part, :] @ positive[later, :].T
-        if at := first_true((shared == 0) & (rows[part][:, None] < rows[later])):
-            return int(rows[part][at[0]]), int(rows[later][at[1]])
-    return None

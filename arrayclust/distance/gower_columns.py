@@ -8,8 +8,8 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
-from arrayclust.backend.errors import choose
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
+from arrayclust.common.arguments import choose
 from arrayclust.table.columns import Column, require_exact
 from arrayclust.table.new_rows import UNSEEN
 from arrayclust.table.numeric import infinite_cell, odd_cell
@@ -61,7 +61,7 @@ class Term:
             return _logarithm(table, j, values)
         if self.grid is None or not self.grid.size:
             return values
-        return _position(values, home(values).asarray(self.grid), self.type in _MATCHED)
+        return _position(values, backend_of(values).asarray(self.grid), self.type in _MATCHED)
 
 
 def learn_term(table: Table, j: int, declared: Any) -> Term:

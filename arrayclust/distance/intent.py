@@ -6,7 +6,8 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.metrics import dist_of, metric_named, read_for
+from arrayclust.distance.dist import dist_of, read_for
+from arrayclust.distance.metrics import metric_name
 from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomputed, resolution_of
 from arrayclust.distance.rounding import Tolerance, sampled_cells, tolerance, typical
 from arrayclust.table.scaling import scaling_method
@@ -17,20 +18,20 @@ LOOSE = 0.05
 
 
 def as_dissimilarity(
-    data: Any, metric: str | None, standardize: Any, sample_weight: Any, backend: str | None
+    data: Any, metric: Any, standardize: Any, sample_weight: Any, backend: str | None
 ) -> Dissimilarity:
     """A dissimilarity as it is, or the one that `metric` gives on a table."""
-    metric = None if metric is None else metric_named(metric, "precomputed")
-    if scaling_method(standardize) and (isinstance(data, Dissimilarity) or metric == "precomputed"):
+    name = None if metric is None else metric_name(metric, "precomputed")
+    if scaling_method(standardize) and (isinstance(data, Dissimilarity) or name == "precomputed"):
         raise ValueError("standardize scales columns, but these are distances. Pass it to dist().")
     if isinstance(data, Dissimilarity):
-        if metric not in (None, "precomputed", data.metric):
+        if name not in (None, "precomputed", data.metric) or callable(metric):
             raise ValueError(
-                f"These are {data.metric} distances already, so metric={metric!r} cannot apply. "
+                f"These are {data.metric} distances already, so metric={name!r} cannot apply. "
                 "Leave it out, or pass the table."
             )
         return data
-    if metric == "precomputed":
+    if name == "precomputed":
         return precomputed(data, backend=backend)
     table = read_for(metric, data)
     if table.was_flat and not table.columns[0].is_coded:

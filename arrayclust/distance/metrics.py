@@ -1,198 +1,135 @@
-"""`dist`: the numeric metrics."""
+"""The table of metrics, from which `dist`, `hclust`, `linkage`, the docs and the tests all draw."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true, times_power_of_two
-from arrayclust.backend.errors import choose
-from arrayclust.backend.selection import Backend, home
-from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.gower import gower_of
-from arrayclust.distance.rounding import refuse_lost_squares
-from arrayclust.distance.space import Space, working_exponent
-from arrayclust.kernels import measures
-from arrayclust.table.columns import require_exact
-from arrayclust.table.new_rows import read_like
-from arrayclust.table.numeric import numbers, refuse_dates
-from arrayclust.table.row_names import row_label
-from arrayclust.table.scaling import Scaling, is_constant, scaling_method, standardized
-from arrayclust.table.table import Schema, Table, read_table
-from arrayclust.table.weights import read_weights
-
-_MEASURES: dict[str, Any] = {
-    "euclidean": measures.Squares,
-    "sqeuclidean": measures.Squares,
-    "manhattan": measures.Manhattan,
-    "chebyshev": measures.Chebyshev,
-    "minkowski": measures.Minkowski,
-    "cosine": measures.Squares,
-    "correlation": measures.Squares,
-    "canberra": measures.Canberra,
-    "hamming": measures.Hamming,
-    "jaccard": measures.Jaccard,
-}
-_SPELLINGS = {
-    "l2": "euclidean",
-    "cityblock": "manhattan",
-    "l1": "manhattan",
-    "maximum": "chebyshev",
-    "matching": "hamming",
-    "binary": "jaccard",
-}
-METRICS = (*_MEASURES, "gower", *_SPELLINGS)
-# Multiplying the table by s multiplies these distances by s to this power.
-_DEGREE = {"euclidean": 1, "sqeuclidean": 2, "manhattan": 1, "chebyshev": 1, "minkowski": 1}
-_MINKOWSKI_AS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
-# How far apart rows typically are is judged from this many.
-SAMPLE_ROWS = 64
-
-
-def dist(
-    table: Any,
-    metric: str | None = None,
-    *,
-    p: float | None = None,
-    standardize: bool | str = False,
-    backend: str | None = None,
-) -> Dissimilarity:
-    """The lazy distances between the rows of `table`. A flat list is one column.
-
-    `metric` is "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski" (with `p`,
-    2 by default), "cosine", "correlation", "canberra", "hamming", "jaccard" or "gower", or R's or
-    SciPy's name for one. The default is Euclidean if every column holds numbers, else Gower.
-    `standardize` scales the columns first, as `scale` does, and new rows alike.
-    Values are SciPy's; R's Canberra differs where both rows hold a zero.
-    """
-    return dist_of(read_for(metric, table), metric, p, standardize, None, backend)
-
-
-def metric_named(metric: str, *others: str) -> str:
-    name = choose("metric", metric, (*METRICS, *others))
-    return _SPELLINGS.get(name, name)
-
-
-def read_for(metric: Any, table: Any) -> Table:
-    """Read a table. Hamming's distance only tests for equality, so it takes numerals for codes."""
-    is_hamming = isinstance(metric, str) and metric.lower() in ("hamming", "matching")
-    return read_table(table, as_codes=is_hamming)
-
-
-def dist_of(
-    table: Table,
-    metric: str | None,
-    p: float | None,
-    standardize: Any,
-    sample_weight: Any,
-    backend: str | None,
-) -> Dissimilarity:
-    if metric is None:
-        metric = "euclidean" if all(c.kind == "number" for c in table.columns) else "gower"
-    metric, standardize = metric_named(metric), scaling_method(standardize)
-    if p is not None and metric != "minkowski":
-        raise ValueError(f"p belongs to metric='minkowski', and means nothing for {metric!r}.")
-    if metric == "gower":
-        # Its ranges are a scaling already, and no other changes it.
-        return gower_of(table, None, None, backend)
-    formula = metric
-    arguments: list[float] = []
-    if metric == "minkowski":
-        p = 2.0 if p is None else p
-        if not isinstance(p, Real) or not float(p) > 0:
-            raise ValueError(f"Minkowski's p must be a positive number, not {p!r}.")
-        formula = _MINKOWSKI_AS.get(p, metric)
-        arguments = [float(p)] if formula == metric else []
-    values = _values(table, formula)
-    xp, shift, weight = array_namespace(values), 0, None
-    if standardize and formula in ("hamming", "jaccard"):
-        raise ValueError(f"Metric {metric!r} compares values as they are. Leave standardize out.")
-    if standardize and sample_weight is not None:
-        weight = home(values).asarray(read_weights(sample_weight, values.shape[0], table.rows))
-    scaling = standardized(values, standardize, weight)
-    values = values if scaling is None else scaling.apply(values)
-    if formula in _DEGREE or formula == "canberra":
-        largest = max(float(xp.max(values)), -float(xp.min(values)))
-        shift = working_exponent(largest)
-        if _MEASURES[formula] is measures.Squares:
-            some = values[:: values.shape[0] // SAMPLE_ROWS + 1, :] / 2
-            apart = xp.max(xp.abs(some - xp.roll(some, 1, axis=0)), axis=1)
-            refuse_lost_squares(apart, largest, "If it stands for a missing value, take it out.")
-    coder = NumericCoder(table.schema, formula, shift, scaling)
-    space = Space(
-        coder.points(table, values),
-        _MEASURES[formula](values.shape[1], *arguments),
-        power=0.5 if formula == "euclidean" else 1.0,
-        # For unit vectors, 1 - u.v is half the squared distance, which does not cancel.
-        exponent=-1 if formula in ("cosine", "correlation") else -shift * _DEGREE.get(formula, 0),
-    )
-    return Dissimilarity(metric, space, coder, table.rows, backend)
-
-
-def _values(table: Table, metric: str) -> Array:
-    if metric not in (*_DEGREE, "hamming"):
-        refuse_dates(table, f"metric {metric!r}")
-    if metric == "hamming":
-        for column in table.columns:
-            require_exact(column)
-        # Codes differ exactly where the categories do.
-        plain = tuple(replace(column, kind="number") for column in table.columns)
-        table = replace(table, schema=Schema(plain))
-    way_out = "Use metric='gower', which takes categories and gaps, or clean the column."
-    return numbers(table, f"metric {metric!r}", way_out)
+from arrayclust.backend.arrays import Array
+from arrayclust.common.arguments import choose
+from arrayclust.distance import formulas as f
+from arrayclust.kernels import measures as m
 
 
 @dataclass(frozen=True)
-class NumericCoder:
-    schema: Schema
-    metric: str
-    shift: int
-    scaling: Scaling | None
+class Metric:
+    """A distance between rows of numbers. Each default claims nothing, and so is always safe.
 
-    def points(self, table: Table, values: Array) -> Array:
-        """A row-major copy of the values, ready for the measure."""
-        xp = array_namespace(values)
-        values = xp.reshape(xp.reshape(values, (-1,)), values.shape)
-        if self.metric == "jaccard":
-            return xp.astype(values != 0, xp.float64)
-        if self.metric in ("cosine", "correlation"):
-            return _unit_rows(table, values, self.metric)
-        with np.errstate(over="ignore"):
-            points = times_power_of_two(values, self.shift)
-        if self.shift and (at := first_true(xp.abs(points) > 2.0**500)):
-            raise ValueError(
-                f"In the new rows, {table.cell(*at)} is over 1e90 times the first table's "
-                "largest value. Check its units."
-            )
-        return points
+    The distance is `measure ** power * 2 ** exponent`, between rows that `prepare_rows` gave.
+    """
 
-    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
-        table = read_like(data, self.schema)
-        values = _values(table, self.metric)
-        points = self.points(table, values if self.scaling is None else self.scaling.apply(values))
-        return replace(space, points=backend.asarray(points)), home(points)
-
-    def undefined_pair(self, space: Space) -> None:
-        return None
+    name: str
+    # From the number of columns.
+    measure: Callable[[int], m.Measure]
+    spellings: str = ""
+    power: float = 1.0
+    exponent: int = 0
+    prepare_rows: Callable[[Array, np.ndarray | None], Array] | None = None
+    # Whether, among these prepared rows, every distance is finite and identical rows are 0 apart.
+    # If not, all the distances are computed and checked before a method uses them.
+    is_regular: Callable[[Array], bool] = lambda rows: False
+    # Multiplying the table by s multiplies distances by s to this power. Then any unit will work.
+    degree: int | None = None
+    # Adding a constant to a column changes nothing, so dates can be taken.
+    shifts: bool = False
+    # Columns are "numbers"; or are tested for "zero" or for "equality", and so cannot be scaled.
+    reads: Literal["numbers", "zero", "equality"] = "numbers"
+    # What the metric itself divides by.
+    divides_by: Literal["variances", "covariance"] | None = None
 
 
-def _unit_rows(table: Table, values: Array, metric: str) -> Array:
-    xp = array_namespace(values)
-    if metric == "correlation":
-        level = is_constant(xp.min(values, axis=1), xp.max(values, axis=1))
-        values = xp.where(level[:, None], 0.0, values)
-        # Halved so as not to overflow. The first subtraction removes any offset exactly.
-        values = values / 2 - values[:, :1] / 2
-        values = values - xp.sum(values / float(values.shape[1]), axis=1, keepdims=True)
-    largest = xp.max(xp.abs(values), axis=1, keepdims=True)
-    if at := first_true(largest == 0):
-        raise ValueError(
-            f"{row_label(at[0], table.row_names)} is "
-            f"{'all zeros' if metric == 'cosine' else 'constant'}, so its {metric} distance is "
-            "undefined. Drop the row, or use another metric."
-        )
-    values = values / largest
-    return values / xp.sqrt(xp.sum(values * values, axis=1, keepdims=True))
+def portable(between: f.Between) -> Callable[[int], m.Measure]:
+    return partial(m.Formula, between=between)
+
+
+def always(rows: Array) -> bool:
+    return True
+
+
+def _all_have_some(rows: Array) -> bool:
+    xp = array_namespace(rows)
+    return bool(xp.min(rows) >= 0) and bool(xp.min(xp.max(rows, axis=1)) > 0)
+
+
+def _binary(name: str, formula: Callable[..., Any], **options: Any) -> Metric:
+    """`formula` gives the numerator and denominator, from the counts of `formulas.by_counts`."""
+    measure = portable(f.by_counts(formula))
+    return Metric(name, measure, prepare_rows=f.presence, reads="zero", **options)
+
+
+_regular = partial(Metric, is_regular=always)
+_norm = partial(_regular, degree=1, shifts=True)
+# For unit vectors, 1 - u.v is half the squared distance, which does not cancel.
+_angle = partial(_regular, exponent=-1)
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        _norm("euclidean", m.Squares, "l2 euclid eu e", power=0.5),
+        _norm("sqeuclidean", m.Squares, "sqeuclid sqe", degree=2),
+        _norm("seuclidean", m.Squares, "se s", power=0.5, divides_by="variances"),
+        _norm("mahalanobis", m.Squares, "mahal mah", power=0.5, divides_by="covariance"),
+        _norm("manhattan", m.Manhattan, "cityblock l1 cblock cb c"),
+        _norm("chebyshev", m.Chebyshev, "maximum chebychev cheby cheb ch"),
+        _norm("minkowski", partial(m.Minkowski, p=2.0), "pnorm mi m"),
+        _angle("cosine", m.Squares, "cos", prepare_rows=f.directions),
+        _angle("correlation", m.Squares, "co", prepare_rows=f.centred_directions),
+        _regular("canberra", m.Canberra, degree=0),
+        Metric("braycurtis", portable(f.bray_curtis), is_regular=_all_have_some, degree=0),
+        _regular("jensenshannon", portable(f.jensen_shannon), "js", prepare_rows=f.shares),
+        _regular("hamming", m.Hamming, "matching hamm ha h", shifts=True, reads="equality"),
+        _regular("jaccard", m.Jaccard, "binary jacc ja j", prepare_rows=f.presence, reads="zero"),
+        _binary("dice", lambda a, b, c, d: (b + c, 2 * a + b + c), is_regular=_all_have_some),
+        _binary(
+            "sokalsneath",
+            lambda a, b, c, d: (2 * (b + c), a + 2 * (b + c)),
+            is_regular=_all_have_some,
+        ),
+        _binary(
+            "rogerstanimoto",
+            lambda a, b, c, d: (2 * (b + c), a + d + 2 * (b + c)),
+            spellings="sokalmichener",
+            is_regular=always,
+        ),
+        # Where b c is 0 the distance is 0, even if a d is 0 too.
+        _binary(
+            "yule",
+            lambda a, b, c, d: (2 * b * c, a * d + b * c + (1 - array_namespace(b).sign(b * c))),
+            is_regular=always,
+        ),
+        _binary("russellrao", lambda a, b, c, d: (b + c + d, a + b + c + d)),
+        _binary("kulczynski1", lambda a, b, c, d: (a, b + c)),
+    )
+}
+# The name that a caller's function of two rows goes by.
+FUNCTION = "function"
+_MINKOWSKI_AS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+
+
+def metric_name(metric: Any, *others: str) -> str:
+    """The name in the table that `metric` spells; or "gower", `FUNCTION` or one of `others`."""
+    if callable(metric):
+        return FUNCTION
+    for known in METRICS.values():
+        if isinstance(metric, str) and metric.lower() in known.spellings.split():
+            return known.name
+    return choose("metric", metric, (*METRICS, "gower", *others))
+
+
+def numeric_metric(metric: Any, p: Any = None) -> Metric:
+    """The table's entry, with any parameter filled in."""
+    if callable(metric):
+        return Metric(FUNCTION, portable(f.pair_by_pair(metric)))
+    if (name := metric_name(metric)) != "minkowski":
+        return METRICS[name]
+    p = 2.0 if p is None else p
+    if not isinstance(p, Real) or not float(p) > 0:
+        raise ValueError(f"Minkowski's p must be a positive number, not {p!r}.")
+    if float(p) in _MINKOWSKI_AS:
+        return replace(METRICS[_MINKOWSKI_AS[float(p)]], name=name)
+    return replace(METRICS[name], measure=partial(m.Minkowski, p=float(p)))

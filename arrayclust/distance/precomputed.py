@@ -1,22 +1,25 @@
 """`precomputed`: distances that the caller already has."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, indices, spans
 from arrayclust.backend.checksums import checksum
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.selection import Backend
-from arrayclust.distance.dissimilarity import Dissimilarity, condensed_start
+from arrayclust.backend.selection import backend_of, select
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.lookup import (
+    LookupCoder,
+    condensed_pair,
+    lookup_space,
+    rows_with,
+    stored_values,
+)
 from arrayclust.distance.rounding import Tolerance, tolerance
-from arrayclust.distance.space import Space, working_exponent
-from arrayclust.kernels.measures import Lookup
 from arrayclust.table.numeric import numbers
-from arrayclust.table.row_names import UNNAMED, RowNames, name_key
+from arrayclust.table.row_names import UNNAMED, name_key
 from arrayclust.table.table import Table, read_table
 
 # Up to this many cells are copied. More are used where they lie, under a checksum.
@@ -46,25 +49,26 @@ def precomputed(distances: Any, *, backend: str | None = None) -> Dissimilarity:
         diagonal.
     """
     if isinstance(distances, Dissimilarity):
-        return distances if backend is None else distances._moved(backend)
+        return distances if backend is None else distances._on(select(backend, None))
     table = read_table(distances)
-    given = checked_distances(table, backend)
-    measure = given._space.measure
-    assert isinstance(measure, Lookup)
-    # A move to another backend has made a copy already.
-    if table.borrowed and given.backend == given._origin.name:
-        if measure.values.shape[0] > COPIED_CELLS:
-            given._checksum = checksum(measure.values)
-        else:
-            own = measure._replace(values=measure.values + 0.0)
-            given._space = replace(given._space, measure=own)
-    return given
+    return given_distances(table, backend, protect=table.borrowed)
 
 
-def checked_distances(table: Table, backend: str | None) -> Dissimilarity:
-    """`precomputed` without the copy or checksum, for distances that no result will keep."""
-    if table.was_flat or table.values.shape[1] == 1 < table.values.shape[0]:
-        return _from_condensed(table, backend)
+def given_distances(table: Table, backend: str | None, *, protect: bool) -> Dissimilarity:
+    """`protect` guards against later edits, which matter only if a result keeps the distances."""
+    is_condensed = table.was_flat or table.values.shape[1] == 1 < table.values.shape[0]
+    values = _checked_condensed(table) if is_condensed else _checked_square(table)
+    origin, chosen = backend_of(values), select(backend, values)
+    # A move to another backend makes a copy anyway.
+    protect = protect and chosen.name == origin.name
+    is_large = math.prod(values.shape) > COPIED_CELLS
+    space = lookup_space(values + 0.0 if protect and not is_large else values).on(chosen)
+    before = checksum(stored_values(space)) if protect and is_large else None
+    rows = UNNAMED if is_condensed else table.rows
+    return Dissimilarity("precomputed", LookupCoder(), space, rows, origin, before)
+
+
+def _checked_square(table: Table) -> Array:
     n, width = table.values.shape
     if width == n + 1 and table.columns[0].is_coded:
         raise TypeError(
@@ -80,8 +84,7 @@ def checked_distances(table: Table, backend: str | None) -> Dissimilarity:
     values = in_row_order(table)
     if flaw := matrix_flaw(values, tolerance(values, resolution_of(table))):
         raise ValueError(f"This is not a distance matrix: {flaw}.")
-    flat = array_namespace(values).reshape(values, (-1,))
-    return _wrap(flat, indices(n, values) * n, table.rows, backend)
+    return values
 
 
 def resolution_of(table: Table) -> float:
@@ -138,9 +141,9 @@ def matrix_flaw(values: Array, allowed: Tolerance) -> str | None:
     return None
 
 
-def _from_condensed(table: Table, backend: str | None) -> Dissimilarity:
+def _checked_condensed(table: Table) -> Array:
     xp, count = array_namespace(table.values), table.values.shape[0]
-    n = (1 + math.isqrt(1 + 8 * count)) // 2
+    n = rows_with(count)
     if n * (n - 1) // 2 != count:
         raise ValueError(
             f"n rows have n (n - 1) / 2 distances, so {count:,} cannot be right: {n:,} rows have "
@@ -157,31 +160,4 @@ def _from_condensed(table: Table, backend: str | None) -> Dissimilarity:
             f"The distance between row {i} and row {j} (entry {at}) is {float(values[at]):g}. "
             "Distances must be finite, not negative and not missing (NaN)."
         )
-    return _wrap(values, condensed_start(n, indices(n, values)), UNNAMED, backend)
-
-
-def condensed_pair(n: int, at: int) -> tuple[int, int]:
-    """The rows whose distance stands at this place in the condensed order."""
-    i = n - 2 - (math.isqrt(8 * (n * (n - 1) // 2 - 1 - at) + 1) - 1) // 2
-    return i, at - condensed_start(n, i)
-
-
-def _wrap(values: Array, starts: Array, rows: RowNames, backend: str | None) -> Dissimilarity:
-    xp = array_namespace(values)
-    if isinstance(values, np.ndarray):
-        # Kernels read the buffer directly, and a slice with a step is not one.
-        values = np.ascontiguousarray(values)
-    shift = min(working_exponent(float(xp.max(values))), 1000)
-    points = xp.astype(xp.stack([indices(starts.shape[0], starts), starts], axis=1), xp.float64)
-    space = Space(points, Lookup(2, values, 2.0**shift), exponent=-shift)
-    return Dissimilarity("precomputed", space, NoRows(), rows, backend)
-
-
-class NoRows:
-    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
-        raise TypeError(
-            "Precomputed distances have no rows to compare new ones with. Use dist() or gower()."
-        )
-
-    def undefined_pair(self, space: Space) -> None:
-        return None
+    return values

@@ -11,8 +11,8 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
 
-# A typical distance is judged from about this many.
-SAMPLE_CELLS = 2**14
+# A typical distance is judged from about this many distances, or rows.
+SAMPLE_CELLS, SAMPLE_ROWS = 2**14, 64
 FLOAT32 = 2.0**-23
 # Sums over thousands of float32 columns miss by this much. A float64 matrix gets the same leeway,
 # since it is often a float32 one that was converted or read from a file.
@@ -43,6 +43,10 @@ def sampled_cells(values: Array) -> np.ndarray:
     n = values.shape[0]
     step = n // max(SAMPLE_CELLS // n, 5) + 1
     return to_host(values[::step, :])[np.arange(0, n, step)[:, None] != np.arange(n)]
+
+
+def sampled_rows(rows: Array) -> Array:
+    return rows[:: rows.shape[0] // SAMPLE_ROWS + 1, :]
 
 
 def _distinct_sizes(cells: np.ndarray) -> np.ndarray:

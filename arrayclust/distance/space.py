@@ -8,8 +8,9 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, times_power_of_two
-from arrayclust.backend.selection import Backend, host, is_backend_array
+from arrayclust.backend.selection import Backend, is_backend_array
 from arrayclust.kernels.measures import Measure
+from arrayclust.results.records import Record
 
 # Values are brought to about 2**200 by an exact power of two. Sums of their fourth powers, which
 # Ward's method can need, then cannot overflow, and squares of small gaps do not vanish.
@@ -31,8 +32,8 @@ class Space:
     exponent: int = 0
 
     def on(self, backend: Backend) -> "Space":
-        fields = [backend.asarray(x) if is_backend_array(x) else x for x in self.measure]
-        measure = type(self.measure)(*fields)  # type: ignore[arg-type]
+        own: Any = self.measure
+        measure = type(own)(*(backend.asarray(x) if is_backend_array(x) else x for x in own))
         return replace(self, points=backend.asarray(self.points), measure=measure)
 
     def rows(self, which: Array) -> "Space":
@@ -52,11 +53,6 @@ class Space:
             )
         return distances
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A pickle must open on a machine without the device.
-        space = self.on(host())
-        return Space, (space.points, space.measure, space.power, space.exponent)
-
 
 class Coder(Protocol):
     """What a dissimilarity learnt from its table."""
@@ -64,5 +60,11 @@ class Coder(Protocol):
     def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
         """Further rows in the terms of `space`, on `backend`; and where `data` lives."""
 
+    def is_regular(self, space: Space) -> bool:
+        """Whether identical rows are 0 apart, and `undefined_pair` misses no pair."""
+
     def undefined_pair(self, space: Space) -> tuple[int, int] | None:
         """Two rows with no distance between them, if there are any."""
+
+    def record(self, space: Space) -> Record:
+        """What the class's `from_record` rebuilds the coder and the space from."""

@@ -4,13 +4,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from arrayclust.backend.errors import non_negative, whole_number
+from arrayclust.common.arguments import non_negative, whole_number
+from arrayclust.distance.dist import dist
 from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.precomputed import precomputed
 from arrayclust.estimators.common import checked_rows, named, refuse_options
-from arrayclust.hierarchy.cuts import cutree
 from arrayclust.hierarchy.hclust import hclust
-from arrayclust.interop.other_metrics import scipy_distances, scipy_metric
+from arrayclust.hierarchy.tree import cutree
 
 
 class AgglomerativeClustering(ClusterMixin, BaseEstimator):
@@ -60,7 +60,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
                     "set metric='precomputed'.",
                     stacklevel=2,
                 )
-            distances = scipy_distances(table, scipy_metric(self.metric), self.backend)
+            distances = dist(table, self.metric, backend=self.backend)
         tree = self.tree_ = hclust(distances, self.linkage, backend=self.backend)
         if self.distance_threshold is None:
             self.labels_ = cutree(tree, whole_number("n_clusters", self.n_clusters, 1))

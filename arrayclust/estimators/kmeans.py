@@ -12,8 +12,8 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array
 
-from arrayclust.backend.errors import whole_number
-from arrayclust.distance.metrics import dist
+from arrayclust.common.arguments import whole_number
+from arrayclust.distance.dist import dist
 from arrayclust.estimators.common import (
     checked_rows,
     convergence_warnings,
@@ -135,5 +135,5 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Minus the inertia of these rows."""
         x = new_rows(self, X)
         refuse_misaligned_weights(X, sample_weight)
-        gaps = x - self.cluster_centers_[self._nearest(x)]
-        return -float(_weights(sample_weight, len(x)) @ np.sum(gaps * gaps, axis=1))
+        diffs = x - self.cluster_centers_[self._nearest(x)]
+        return -float(_weights(sample_weight, len(x)) @ np.sum(diffs * diffs, axis=1))

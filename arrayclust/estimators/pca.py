@@ -4,10 +4,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from arrayclust.backend.linalg import factor
-from arrayclust.backend.selection import select
 from arrayclust.estimators.common import checked_rows, named, new_rows, refuse_options
-from arrayclust.projection.pca import pca_of
+from arrayclust.numerics.linalg import factor
+from arrayclust.projection.pca import pca_of, prepare_for_pca
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -48,9 +47,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             power_iteration_normalizer=("auto",),
         )
         x = checked_rows(self, X, ensure_min_samples=2)
-        fit, rest = pca_of(
-            named(self, x), self.n_components, False, self.whiten, select(self.backend, x)
-        )
+        data = prepare_for_pca(named(self, x), False, self.backend)
+        fit, rest = pca_of(data, self.n_components, self.whiten)
         self.result_ = fit
         self.components_, self.mean_, self.n_samples_ = fit.loadings.T, fit.center, len(x)
         self.explained_variance_, self.explained_variance_ratio_ = fit.variances, fit.shares
@@ -83,9 +81,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return whiten.T @ whiten
 
     def score_samples(self, X: Any) -> Any:
-        gaps, precision = new_rows(self, X) - self.mean_, self.get_precision()
+        diffs, precision = new_rows(self, X) - self.mean_, self.get_precision()
         scale = np.linalg.slogdet(precision / (2 * np.pi)).logabsdet
-        return (scale - np.sum(gaps @ precision * gaps, axis=1)) / 2
+        return (scale - np.sum(diffs @ precision * diffs, axis=1)) / 2
 
     def score(self, X: Any, y: None = None) -> float:
         return float(self.score_samples(X).mean())

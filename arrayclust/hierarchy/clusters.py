@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, roots, two_sum
-from arrayclust.backend.waits import counted, if_real
+from arrayclust.backend.waits import counted, if_valid
+from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
-from arrayclust.hierarchy.shortlists import Shortlists, worth_listing
+from arrayclust.hierarchy.shortlists import Shortlists
 from arrayclust.hierarchy.start import Start
-from arrayclust.kernels import pair_work
 from arrayclust.kernels.measures import CentreSquares
-from arrayclust.kernels.operands import Gauge
+from arrayclust.kernels.operands import LinkageTerms
+from arrayclust.kernels.work import pair_work
 
 
 class Clusters(ABC):
@@ -22,12 +23,12 @@ class Clusters(ABC):
     spare_searches = 32
 
     def __init__(self, start: Start, linkage: Linkage) -> None:
-        space, weight, rank, run, self.opened = start
+        space, weight, rank, kernels, self.opened = start
         self.xp = array_namespace(weight)
         self.points, self.measure = space.points, space.measure
-        self.linkage, self.run = linkage, run
+        self.linkage, self.kernels = linkage, kernels
         n = weight.shape[0]
-        self.gauge = Gauge(
+        self.terms = LinkageTerms(
             label=indices(n, weight),
             offset=filled(n, 0.0, weight),
             mass=filled(n, 1.0, weight),
@@ -43,15 +44,15 @@ class Clusters(ABC):
 
     def batch_size(self) -> int:
         """Queries for a second or two, so that the progress bar moves and Ctrl-C gets through."""
-        return max(int(self.run.BATCH_WORK / self.search_work()), 256)
+        return max(int(self.kernels.BATCH_WORK / self.search_work()), 256)
 
     @abstractmethod
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         """The nearest other cluster to each of `queries` (ascending), and how far it is."""
 
     @abstractmethod
-    def merge(self, a: Array, b: Array, gap: Array, real: Array | None) -> None:
-        """Join each b into its a, `gap` apart; if `real` is given, only where that is true."""
+    def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
+        """Join each b into its a, `height` apart; if `valid` is given, only where that is true."""
 
     def counted(self, *masks: Array) -> list[int]:
         """The number of true cells in each mask. This waits for a GPU."""
@@ -59,9 +60,11 @@ class Clusters(ABC):
 
     def compact(self, keep: Array) -> None:
         """Forget all clusters but `keep`, and number those afresh."""
-        _, offset, mass, size, rank, ward, boxed = self.gauge
+        _, offset, mass, size, rank, ward, boxed = self.terms
         label = indices(keep.shape[0], keep)
-        self.gauge = Gauge(label, offset[keep], mass[keep], size[keep], rank[keep], ward, boxed)
+        self.terms = LinkageTerms(
+            label, offset[keep], mass[keep], size[keep], rank[keep], ward, boxed
+        )
 
 
 class _Points(Clusters):
@@ -70,11 +73,11 @@ class _Points(Clusters):
     def __init__(self, start: Start, linkage: Linkage) -> None:
         super().__init__(start, linkage)
         self.lists: Shortlists | None = None
-        if linkage.reducible and worth_listing(start):
-            self.lists = Shortlists(self.points, self.gauge, self.measure.width, self.run)
+        if linkage.reducible and plan.worth_listing(start.space.measure, start.weight):
+            self.lists = Shortlists(self.points, self.terms, self.measure.width, self.kernels)
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
-        return (self.lists or self.run).nearest(self.measure, self.points, self.gauge, queries)
+        return (self.lists or self.kernels).nearest(self.measure, self.points, self.terms, queries)
 
 
 class Centres(_Points):
@@ -87,22 +90,22 @@ class Centres(_Points):
         self.points = self.xp.concat([self.points, self.xp.zeros_like(self.points)], axis=1)
         self.measure = CentreSquares(self.measure.width)
 
-    def merge(self, a: Array, b: Array, gap: Array, real: Array | None) -> None:
-        xp, d, offset, size = self.xp, self.measure.width, self.gauge.offset, self.gauge.size
+    def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
+        xp, d, offset, size = self.xp, self.measure.width, self.terms.offset, self.terms.size
         first = xp.take(self.points, a, axis=0)
         between = xp.take(self.points, b, axis=0) - first
         between = between[:, :d] + between[:, d:]
         share = self.linkage.share(xp, size[a], size[b])
         mean = two_sum(first[:, :d], first[:, d:] + share[:, None] * between)
-        put(self.points, a, xp.concat(mean, axis=1), only=real)
+        put(self.points, a, xp.concat(mean, axis=1), valid=valid)
         if not self.linkage.centred:
             apart = xp.sum(between * between, axis=1)
-            put(offset, a, merged_spread(share, offset[a], offset[b], apart), only=real)
-        put(size, a, size[a] + size[b], only=real)
-        put(offset, b, xp.inf, only=real)
+            put(offset, a, merged_spread(share, offset[a], offset[b], apart), valid=valid)
+        put(size, a, size[a] + size[b], valid=valid)
+        put(offset, b, xp.inf, valid=valid)
         if self.lists:
-            assert real is None
-            self.lists.merged(self.points, self.gauge, a, b)
+            assert valid is None
+            self.lists.merged(self.points, self.terms, a, b)
 
     def compact(self, keep: Array) -> None:
         super().compact(keep)
@@ -116,9 +119,9 @@ class Forest(_Points):
 
     path = "spanning tree"
 
-    def merge(self, a: Array, b: Array, gap: Array, real: Array | None) -> None:
+    def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
         """Join the cluster labelled b to that labelled a, which may itself be joined on."""
-        label, n = self.gauge.label, self.gauge.label.shape[0]
+        label, n = self.terms.label, self.terms.label.shape[0]
         parent = indices(n + 1, label)
-        put(parent, if_real(real, b, n), a)
+        put(parent, if_valid(valid, b, n), a)
         label[...] = roots(parent)[label]

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from arrayclust.backend.arrays import Array, indices, raised, together_on_host
-from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import Backend
-from arrayclust.distance.dissimilarity import upper_bands
+from arrayclust.common.progress import progress_bar
+from arrayclust.distance.reader import upper_bands
 from arrayclust.distance.space import Space
 from arrayclust.hierarchy.layout import children, parents, sizes, sums_to_the_top
 

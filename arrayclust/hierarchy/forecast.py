@@ -8,8 +8,8 @@ import math
 import time
 from collections.abc import Callable
 
-from arrayclust.backend.progress import LONG_SECONDS
-from arrayclust.kernels import pair_work
+from arrayclust.common.progress import LONG_SECONDS
+from arrayclust.kernels.work import pair_work
 
 # A smaller tree is left to the progress bar's own estimate.
 FEWEST_ROWS = 200_000

@@ -35,3 +35,17 @@ def sums_to_the_top(values: np.ndarray, above: np.ndarray) -> np.ndarray:
     while (above[above] != above).any():
         values, above = values + values[above], above[above]
     return values
+
+
+def merges_by_row(linkage: np.ndarray) -> dict[str, np.ndarray]:
+    """The merges, in a form that does not depend on the order of those at one height.
+
+    Each row but the first is once the first row of a cluster that joins an earlier one.
+    """
+    first = list(range(len(linkage) + 1))
+    later = []
+    for a, b in zip(*(side.tolist() for side in children(linkage)), strict=True):
+        later.append(max(first[a], first[b]))
+        first.append(min(first[a], first[b]))
+    order, joined = np.argsort(later), np.array(first[len(linkage) + 1 :])
+    return {"joins": joined[order], "heights": linkage[order, 2], "sizes": linkage[order, 3]}

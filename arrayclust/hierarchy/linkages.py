@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.errors import choose
+from arrayclust.common.arguments import choose
 
 
 @dataclass(frozen=True)

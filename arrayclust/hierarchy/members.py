@@ -10,24 +10,12 @@ import math
 
 from arrayclust.backend.arrays import Array, counting, filled, indices, put, redirected, spans
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.waits import Subset, counted, if_real, subset
+from arrayclust.backend.waits import Subset, counted, if_valid, subset
+from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.start import Start
-from arrayclust.kernels import pair_work, portable
-from arrayclust.kernels.measures import Lookup, Minkowski
 from arrayclust.kernels.operands import Members, Reduction
-
-
-def worth_storing(start: Start) -> int:
-    """The number of rows from which storing a cluster's distances beats recomputing them."""
-    measure = start.space.measure
-    if start.run.NAME == portable.NAME or isinstance(measure, Minkowski):
-        return 1
-    # Storing a value, on fresh pages and through the updates, costs about as much as this many
-    # columns of arithmetic. A search of a cluster of s rows costs s * s pairs for each value.
-    storing, width = 500, 100 if isinstance(measure, Lookup) else measure.width
-    return max(round(math.sqrt(storing / (start.opened * pair_work(1, width)))), 1)
 
 
 class MemberClusters(Clusters):
@@ -39,13 +27,13 @@ class MemberClusters(Clusters):
         largest = linkage.reduction == "max"
         self.reduction = Reduction(largest, 1.0 if largest else space.power * linkage.power)
         if not (largest or linkage.halves):
-            self.gauge.mass[...] = weight
+            self.terms.mass[...] = weight
         # For each row: its cluster, its weight in sums, and whether its cluster's slot includes it.
-        self.owner, self.weight = indices(n, weight), self.gauge.mass + 0.0
+        self.owner, self.weight = indices(n, weight), self.terms.mass + 0.0
         self.folded = filled(n, False, weight)
         # For each cluster: its number of rows, and its row of `stored` or -1.
         self.count, self.slot = filled(n, 1, weight), filled(n, -1, weight)
-        self.least_wanted = worth_storing(start)
+        self.least_wanted = plan.worth_storing(space.measure, start.kernels, start.opened)
         cells = min(memory_limit // 8, n * (n // self.least_wanted))
         self.buffer = xp.empty(cells, dtype=xp.float64, device=weight.device)
         # The number of slots handed out, and a bound on it that is known without waiting for a
@@ -77,33 +65,33 @@ class MemberClusters(Clusters):
         if queries.shape[0] == 1:
             asked = self.owner == queries
         else:
-            wanted = filled(self.slot.shape[0], False, queries)
-            put(wanted, queries, True)
-            asked = wanted[self.owner]
-        rows, real = subset(asked & ~self.folded)
+            is_query = filled(self.slot.shape[0], False, queries)
+            put(is_query, queries, True)
+            asked = is_query[self.owner]
+        rows, valid = subset(asked & ~self.folded)
         owner = self.owner[rows]
-        put(self.folded, rows, self.slot[owner] >= 0, only=real)
-        query = if_real(real, xp.searchsorted(queries, owner), queries.shape[0])
+        put(self.folded, rows, self.slot[owner] >= 0, valid=valid)
+        query = if_valid(valid, xp.searchsorted(queries, owner), queries.shape[0])
         order = xp.argsort(query, stable=True)
         rows = rows[order]
         pending = Members(xp.take(self.points, rows, axis=0), query[order], self.weight[rows])
-        return self.run.nearest_cluster(
+        return self.kernels.nearest_cluster(
             self.measure,
             self.reduction,
             pending,
             Members(self.points, self.owner, self.weight),
             self.stored,
             self.slot[queries],
-            self.gauge,
+            self.terms,
             queries,
         )
 
     def _give_slots(self, queries: Array) -> None:
         wanting = (self.slot[queries] < 0) & (self.count[queries] >= self.least)
-        at, real = subset(wanting)
+        at, valid = subset(wanting)
         if at.shape[0]:
             slots = self.next_slot + counting(wanting)
-            put(self.slot, queries[at], slots[at], only=real)
+            put(self.slot, queries[at], slots[at], valid=valid)
             self.next_slot = slots[-1:] + 1
             used = min(self.used + at.shape[0], self.stored.shape[0])
             if used > self.used:
@@ -116,54 +104,54 @@ class MemberClusters(Clusters):
         self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
         return counts
 
-    def merge(self, a: Array, b: Array, gap: Array, real: Array | None) -> None:
-        xp, linkage, (_, offset, mass, size, *_) = self.xp, self.linkage, self.gauge
-        self._update_stored(a, b, real)
+    def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
+        xp, linkage, (_, offset, mass, size, *_) = self.xp, self.linkage, self.terms
+        self._update_stored(a, b, valid)
         size_a, size_b = size[a], size[b]
         if linkage.centred:
-            apart = gap * (size_a + size_b) / (2 * size_a * size_b) if linkage.ward else gap
+            apart = height * (size_a + size_b) / (2 * size_a * size_b) if linkage.ward else height
             share = linkage.share(xp, size_a, size_b)
-            put(offset, a, -merged_spread(share, -offset[a], -offset[b], apart), only=real)
-        put(offset, b, xp.inf, only=real)
-        put(size, a, size_a + size_b, only=real)
-        put(mass, a, linkage.update(xp, mass[a], mass[b]), only=real)
-        put(self.count, a, self.count[a] + self.count[b], only=real)
-        self.owner = redirected(self.owner, mass.shape[0], b, if_real(real, a, b))
+            put(offset, a, -merged_spread(share, -offset[a], -offset[b], apart), valid=valid)
+        put(offset, b, xp.inf, valid=valid)
+        put(size, a, size_a + size_b, valid=valid)
+        put(mass, a, linkage.update(xp, mass[a], mass[b]), valid=valid)
+        put(self.count, a, self.count[a] + self.count[b], valid=valid)
+        self.owner = redirected(self.owner, mass.shape[0], b, if_valid(valid, a, b))
         if linkage.halves:
             factor = xp.ones_like(mass)
-            put(factor, a, 0.5, only=real)
+            put(factor, a, 0.5, valid=valid)
             self.weight *= factor[self.owner]
 
-    def _update_stored(self, a: Array, b: Array, real: Array | None) -> None:
+    def _update_stored(self, a: Array, b: Array, valid: Array | None) -> None:
         xp, update, stored = self.xp, self.linkage.update, self.stored
         slot_a, slot_b = self.slot[a], self.slot[b]
         kept, other = xp.maximum(slot_a, slot_b), xp.minimum(slot_a, slot_b)
-        put(self.slot, a, kept, only=real)
-        put(self.slot, b, -1, only=real)
+        put(self.slot, a, kept, valid=valid)
+        put(self.slot, b, -1, valid=valid)
         # An unstored part counts as zeros here: its rows are folded in at the next search.
-        changed = if_real(real, kept >= 0 if self.linkage.halves else other >= 0, False)
+        changed = if_valid(valid, kept >= 0 if self.linkage.halves else other >= 0, False)
         self._update_rows(kept, other, subset(changed))
         for rows in spans(self.used, tile_cells(a) // min(8 * a.shape[0], stored.shape[1])):
             band = stored[rows, :]
             merged = update(xp, xp.take(band, a, axis=1), xp.take(band, b, axis=1))
-            put(band, a, merged, axis=1, only=real)
+            put(band, a, merged, axis=1, valid=valid)
 
     def _update_rows(self, kept: Array, other: Array, changed: Subset) -> None:
         """Update the stored rows `kept` with the rows `other`, for the pairs that are `changed`."""
         xp, update, stored = self.xp, self.linkage.update, self.stored
-        kept, other, real = kept[changed.at], other[changed.at], changed.real
-        if real is not None:
+        kept, other, valid = kept[changed.at], other[changed.at], changed.valid
+        if valid is not None:
             # Padding must name rows that exist and that no real pair writes, so go by slot.
             partner = filled(self.used + 1, -2, kept)
-            put(partner, xp.where(real, kept, self.used), other)
-            kept, real = subset(partner[: self.used] > -2, kept.shape[0])
+            put(partner, xp.where(valid, kept, self.used), other)
+            kept, valid = subset(partner[: self.used] > -2, kept.shape[0])
             other = partner[kept]
         for part in spans(kept.shape[0], tile_cells(kept) // stored.shape[1]):
             second = xp.take(stored, xp.maximum(other[part], 0), axis=0)
             if self.linkage.halves:
                 second *= xp.astype(other[part] >= 0, xp.float64)[:, None]
             merged = update(xp, xp.take(stored, kept[part], axis=0), second)
-            put(stored, kept[part], merged, only=None if real is None else real[part])
+            put(stored, kept[part], merged, valid=None if valid is None else valid[part])
 
     def compact(self, keep: Array) -> None:
         xp, old = self.xp, self.stored
@@ -171,14 +159,14 @@ class MemberClusters(Clusters):
         number = filled(self.slot.shape[0], -1, keep)
         put(number, keep, indices(keep.shape[0], keep))
         self.owner, self.count, slot = number[self.owner], self.count[keep], self.slot[keep]
-        at, real = subset(slot >= 0, self.used)
-        live = xp.sort(if_real(real, slot[at], self.used - 1))
+        at, valid = subset(slot >= 0, self.used)
+        live = xp.sort(if_valid(valid, slot[at], self.used - 1))
         self.slot = xp.where(slot >= 0, xp.searchsorted(live, slot), -1)
         self.next_slot[...], self.used = xp.count_nonzero(slot >= 0), live.shape[0]
         self._lay_out(keep.shape[0])
         # In place: each row moves towards the front of the buffer, onto rows already moved.
         for rows in spans(self.used, tile_cells(keep) // old.shape[1]):
             moved = xp.take(xp.take(old, live[rows], axis=0), keep, axis=1)
-            if real is not None:
+            if valid is not None:
                 moved = xp.where(indices(self.used, keep)[rows, None] < self.next_slot, moved, 0.0)
             self.stored[rows, :] = moved

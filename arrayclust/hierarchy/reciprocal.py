@@ -1,7 +1,7 @@
 """The schedule for complete, average, weighted and Ward linkage."""
 
 from arrayclust.backend.arrays import Array, put
-from arrayclust.backend.waits import Subset, if_real, positions, subset, surely
+from arrayclust.backend.waits import Subset, if_valid, known_true, positions, subset
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.schedules import FEW_STALE, Pairwise
 
@@ -20,8 +20,8 @@ class Reciprocal(Pairwise):
         super().__init__(clusters)
         self.newest, self.stale_count = self.neighbour, self.remaining
 
-    def record(self, queries: Array, neighbour: Array, gap: Array) -> None:
-        super().record(queries, neighbour, gap)
+    def record(self, queries: Array, neighbour: Array, height: Array) -> None:
+        super().record(queries, neighbour, height)
         self.stale_count -= queries.shape[0]
 
     def to_search(self) -> Array:
@@ -32,22 +32,22 @@ class Reciprocal(Pairwise):
         return self._most_urgent(Subset(positions(self.stale, self.stale_count), None), budget)
 
     def merge_certain(self) -> tuple[Array, Array]:
-        xp, other, own = self.xp, self.neighbour, self.clusters.gauge.label
+        xp, other, own = self.xp, self.neighbour, self.clusters.terms.label
         waits = self.stale[other]
         # One merged away is its own neighbour.
         merging = (other[other] == own) & (own != other) & ~(self.stale | waits)
         links, idle = merging & (own < other), xp.count_nonzero(merging) == 0
-        if not surely(~idle):
+        if not known_true(~idle):
             self._extend_chain(waits, idle, links, merging)
         self.stale |= merging | merging[other]
         merges, stale = self.clusters.counted(links, self.stale)
         self.remaining, self.stale_count = self.remaining - merges, stale - merges
         links = self.newest = positions(links, merges)
-        tie, gap = self.tie[links], self.gap[links]
+        tie, height = self.tie[links], self.height[links]
         if merges:
-            self._join(*self._ends(links), gap)
+            self._join(*self._ends(links), height)
             self._compact_if_sparse()
-        return tie, gap
+        return tie, height
 
     def _extend_chain(self, waits: Array, idle: Array, links: Array, merging: Array) -> None:
         """If `idle`, take the first link that `waits` for a stale cluster. Mark the two for merging
@@ -56,16 +56,18 @@ class Reciprocal(Pairwise):
         With none stale, sums taken in different orders have closed a ring of ties, whose first
         link is as good as reciprocal.
         """
-        xp, gap, tie = self.xp, self.gap, self.tie
-        among = ~self.stale & (waits if self.stale_count else gap < xp.inf)
-        at, real = subset(among)
+        xp, height, tie = self.xp, self.height, self.tie
+        among = ~self.stale & (waits if self.stale_count else height < xp.inf)
+        at, valid = subset(among)
         if not at.shape[0]:
             return
-        link = self._first_link(if_real(real, gap[at], xp.inf), at)
+        link = self._first_link(if_valid(valid, height[at], xp.inf), at)
         tip, found = self.neighbour[link], idle & among[link]
         # If the neighbour's bound does not come before the link, nothing nearer to it can.
-        first = (gap[link] < gap[tip]) | ((gap[link] == gap[tip]) & (tie[link] <= tie[tip]))
-        put(gap, tip, xp.where(found & ~first, -xp.inf, gap[tip]))
+        first = (height[link] < height[tip]) | (
+            (height[link] == height[tip]) & (tie[link] <= tie[tip])
+        )
+        put(height, tip, xp.where(found & ~first, -xp.inf, height[tip]))
         certain = found & first
         for mask, place in ((links, link), (merging, link), (merging, tip)):
             put(mask, place, mask[place] | certain)

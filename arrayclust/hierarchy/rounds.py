@@ -16,7 +16,7 @@ class Merges(NamedTuple):
 
     first: np.ndarray
     second: np.ndarray
-    gap: np.ndarray
+    height: np.ndarray
     rounds: int
     searches: int
 
@@ -24,7 +24,7 @@ class Merges(NamedTuple):
 def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
     """Search and merge until one cluster is left, advancing by `STEPS_PER_ROW` for each row."""
     clusters, xp, n = schedule.clusters, schedule.xp, schedule.remaining
-    ties, gaps = xp.empty_like(schedule.tie[1:]), xp.empty_like(schedule.gap[1:])
+    ties, heights = xp.empty_like(schedule.tie[1:]), xp.empty_like(schedule.height[1:])
     rounds = searches = 0
     while schedule.remaining > 1:
         queries = schedule.to_search()
@@ -32,16 +32,16 @@ def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
             schedule.record(queries[part], *clusters.nearest(queries[part]))
             if part.stop < queries.shape[0]:
                 # A GPU would otherwise queue them all at once.
-                to_host(schedule.gap[:1])
+                to_host(schedule.height[:1])
             advance(0 if rounds else part.stop - part.start)
         done = n - schedule.remaining
-        tie, gap = schedule.merge_certain()
+        tie, height = schedule.merge_certain()
         if not (queries.shape[0] or tie.shape[0]):
             raise RuntimeError(
                 "No merge can be made. This is a fault in arrayclust: please report it."
             )
-        ties[done : done + tie.shape[0]], gaps[done : done + tie.shape[0]] = tie, gap
+        ties[done : done + tie.shape[0]], heights[done : done + tie.shape[0]] = tie, height
         rounds, searches = rounds + 1, searches + queries.shape[0]
         advance((STEPS_PER_ROW - 1) * tie.shape[0])
     first, second = np.divmod(to_host(ties), RANKS)
-    return Merges(first, second, to_host(gaps), rounds, searches)
+    return Merges(first, second, to_host(heights), rounds, searches)

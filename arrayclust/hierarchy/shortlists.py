@@ -6,40 +6,27 @@ its candidates have become is below the bound. An answer is never taken from flo
 """
 
 import math
-import os
-from types import ModuleType
 
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, redirected, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.waits import subset
-from arrayclust.hierarchy.start import Start
-from arrayclust.kernels.measures import Measure, Squares
-from arrayclust.kernels.operands import Gauge, Sketch, float32_error
+from arrayclust.kernels.interface import Searches
+from arrayclust.kernels.measures import Measure
+from arrayclust.kernels.operands import LinkageTerms, Sketch, float32_error
 
 LENGTH = 10
-FEWEST_COLUMNS, FEWEST_ROWS = 12, 1000
+# The lists are given up once over half of those drawn, and this many more, have not decided.
+SPARE_LISTS = 250
 # A product for fewer queries than this is mostly waste.
 FEWEST_QUERIES = 3
 
 
-def worth_listing(start: Start) -> bool:
-    """Sizes go into float32 too. With TF32, CuPy's products are rougher than the bound allows."""
-    xp, measure = array_namespace(start.weight), start.space.measure
-    return (
-        isinstance(measure, Squares)
-        and measure.width >= FEWEST_COLUMNS
-        and start.weight.shape[0] >= FEWEST_ROWS
-        and bool(xp.min(start.weight) > 1e-10)
-        and not int(os.environ.get("CUPY_TF32") or 0)
-    )
-
-
 class Shortlists:
-    def __init__(self, points: Array, gauge: Gauge, width: int, run: ModuleType) -> None:
+    def __init__(self, points: Array, terms: LinkageTerms, width: int, kernels: Searches) -> None:
         xp = self.xp = array_namespace(points)
-        n, self.width, self.run = points.shape[0], width, run
+        n, self.width, self.kernels = points.shape[0], width, kernels
         # Centred, so that an offset costs no digits; and scaled to about 1, to fit float32.
         self.origin = xp.mean(points[:, :width], axis=0)
         reach = xp.max(points[:, :width], axis=0) - xp.min(points[:, :width], axis=0)
@@ -51,55 +38,55 @@ class Shortlists:
         self.candidates, self.bound = filled((n, LENGTH), 0, points), filled(n, 0.0, points)
         self.drawn = self.undecided = filled((), 0, points)
         for some in spans(n, tile_cells(points) // width):
-            self._redraw(points, gauge, self.first[some])
+            self._redraw(points, terms, self.first[some])
 
-    def _redraw(self, points: Array, gauge: Gauge, which: Array) -> None:
+    def _redraw(self, points: Array, terms: LinkageTerms, which: Array) -> None:
         xp, d = self.xp, self.width
         own = xp.take(points, which, axis=0)
         rows = own[:, :d] - self.origin
         if own.shape[1] > d:
             rows += own[:, d:]
         rows *= self.unit
-        floors = xp.sum(rows * rows, axis=1) + gauge.offset[which] * self.unit**2
+        floors = xp.sum(rows * rows, axis=1) + terms.offset[which] * self.unit**2
         put(self.sketch.rows, which, xp.astype(rows, xp.float32))
         put(self.sketch.floors, which, xp.astype(floors * (1 - float32_error(d)), xp.float32))
 
     def nearest(
-        self, measure: Measure, points: Array, gauge: Gauge, queries: Array
+        self, measure: Measure, points: Array, terms: LinkageTerms, queries: Array
     ) -> tuple[Array, Array]:
         xp = self.xp
-        index, gap = xp.zeros_like(queries), filled(queries.shape[0], xp.inf, queries)
+        index, height = xp.zeros_like(queries), filled(queries.shape[0], xp.inf, queries)
 
         def undecided_after(todo: Array) -> Array:
             listed = self.current[xp.take(self.candidates, queries[todo], axis=0)]
-            found = self.run.nearest_listed(measure, points, gauge, queries[todo], listed)
+            found = self.kernels.nearest_listed(measure, points, terms, queries[todo], listed)
             put(index, todo, found[0])
-            put(gap, todo, found[1])
-            return ~(gap < self.bound[queries])
+            put(height, todo, found[1])
+            return ~(height < self.bound[queries])
 
         undecided = undecided_after(subset(self.bound[queries] > 0).at)
         count = xp.count_nonzero(undecided)
         # Among many ties, or in tight groups far apart, float32 decides too little to pay.
-        pays = (count >= FEWEST_QUERIES) & (2 * self.undecided <= self.drawn + FEWEST_ROWS // 4)
-        todo, real = subset(undecided & pays)
+        pays = (count >= FEWEST_QUERIES) & (2 * self.undecided <= self.drawn + SPARE_LISTS)
+        todo, valid = subset(undecided & pays)
         if todo.shape[0]:
             some = queries[todo]
-            listed, bound = self.run.shortlist(self.sketch, points, gauge, some, LENGTH, real)
-            put(self.candidates, some, self.first[listed], only=real)
-            put(self.bound, some, bound, only=real)
+            listed, bound = self.kernels.shortlist(self.sketch, points, terms, some, LENGTH, valid)
+            put(self.candidates, some, self.first[listed], valid=valid)
+            put(self.bound, some, bound, valid=valid)
             undecided = undecided_after(todo)
             self.drawn = self.drawn + xp.where(pays, count, 0)
             self.undecided = self.undecided + xp.count_nonzero(undecided & pays)
-        todo, real = subset(undecided)
+        todo, valid = subset(undecided)
         if todo.shape[0]:
-            found = self.run.nearest(measure, points, gauge, queries[todo], real)
-            put(index, todo, found[0], only=real)
-            put(gap, todo, found[1], only=real)
-        return index, gap
+            found = self.kernels.nearest(measure, points, terms, queries[todo], valid)
+            put(index, todo, found[0], valid=valid)
+            put(height, todo, found[1], valid=valid)
+        return index, height
 
-    def merged(self, points: Array, gauge: Gauge, a: Array, b: Array) -> None:
+    def merged(self, points: Array, terms: LinkageTerms, a: Array, b: Array) -> None:
         """Each b has joined its a, whose centre has moved."""
-        self._redraw(points, gauge, a)
+        self._redraw(points, terms, a)
         put(self.sketch.floors, b, self.xp.inf)
         put(self.bound, a, 0.0)
         self.current = redirected(self.current, self.bound.shape[0], b, a)

@@ -1,7 +1,7 @@
 """The schedule for single linkage."""
 
 from arrayclust.backend.arrays import Array, filled, put, run_starts, scatter_min
-from arrayclust.backend.waits import Subset, if_real, positions, subset
+from arrayclust.backend.waits import Subset, if_valid, positions, subset
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.schedules import RANKS, Schedule
 
@@ -20,54 +20,54 @@ class Spanning(Schedule):
         return self.queries
 
     def merge_certain(self) -> tuple[Array, Array]:
-        xp, label, n = self.xp, self.clusters.gauge.label, self.gap.shape[0]
-        links, real = self._shortest_links()
+        xp, label, n = self.xp, self.clusters.terms.label, self.height.shape[0]
+        links, valid = self._shortest_links()
         source, target = label[links], label[self.neighbour[links]]
         # A link is followed only towards an earlier one. That takes a mutual link once, and lets no
         # ring form where rounding makes a distance differ by direction.
         chosen = filled(n + 1, -1, label)
-        put(chosen, if_real(real, source, n), links)
+        put(chosen, if_valid(valid, source, n), links)
         theirs = xp.maximum(chosen[target], 0)
         earlier = target < source
-        for key in (self.tie, self.gap):
+        for key in (self.tie, self.height):
             earlier = (key[theirs] < key[links]) | ((key[theirs] == key[links]) & earlier)
-        follow = if_real(real, earlier | (chosen[target] < 0), False)
-        at, real = subset(follow)
-        self.clusters.merge(target[at], source[at], self.gap[links[at]], real)
+        follow = if_valid(valid, earlier | (chosen[target] < 0), False)
+        at, valid = subset(follow)
+        self.clusters.merge(target[at], source[at], self.height[links[at]], valid)
         self.stale |= label[self.neighbour] == label
         due = self._due()
         merges, queries = self.clusters.counted(follow, due)
         self.remaining -= merges
         links, self.queries = links[positions(follow, merges)], positions(due, queries)
-        return self.tie[links], self.gap[links]
+        return self.tie[links], self.height[links]
 
     def _least(self, rows: Subset, values: Array) -> Array:
         """By label, the least of the values of these rows."""
-        label, values = self.clusters.gauge.label, if_real(rows.real, values, self.xp.inf)
+        label, values = self.clusters.terms.label, if_valid(rows.valid, values, self.xp.inf)
         return scatter_min(label.shape[0], label[rows.at], values)
 
     def _shortest_links(self) -> Subset:
         """For each cluster that takes part, the row whose link comes first."""
-        xp, label = self.xp, self.clusters.gauge.label
+        xp, label = self.xp, self.clusters.terms.label
         rows = subset(self.taking_part & ~self.stale)
         for key in (
-            lambda at: self.gap[at],
+            lambda at: self.height[at],
             lambda at: xp.astype(self.tie[at] // RANKS, xp.float64),
             lambda at: xp.astype(self.tie[at] % RANKS, xp.float64),
         ):
             values = key(rows.at)
             is_least = values == self._least(rows, values)[label[rows.at]]
-            at, real = subset(if_real(rows.real, is_least, False))
-            rows = Subset(rows.at[at], real)
+            at, valid = subset(if_valid(rows.valid, is_least, False))
+            rows = Subset(rows.at[at], valid)
         return rows
 
     def _due(self) -> Array:
         """Choose who takes part next, and mark the rows whose bounds undercut the known links."""
-        xp, label = self.xp, self.clusters.gauge.label
+        xp, label = self.xp, self.clusters.terms.label
         ordered = xp.sort(label, stable=False)
         starts = subset(run_starts(ordered)).at
         counts = xp.searchsorted(ordered, ordered[starts], side="right") - starts
         self.taking_part = label != xp.max(xp.where(counts == xp.max(counts), ordered[starts], -1))
         fresh = subset(self.taking_part & ~self.stale)
-        known = self._least(fresh, self.gap[fresh.at])
-        return self.taking_part & self.stale & (self.gap <= known[label])
+        known = self._least(fresh, self.height[fresh.at])
+        return self.taking_part & self.stale & (self.height <= known[label])

@@ -1,18 +1,16 @@
 """The rows as the merge loop starts from them, and the code that will search them."""
 
-from types import ModuleType
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from arrayclust.backend.arrays import Array, indices
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
+from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.workers import Workers
-from arrayclust.kernels import pair_work, primitives
-from arrayclust.kernels.boxes import gap_measure, share_opened, spatial_order
-
-# Boxes are tried from this many rows, and kept if a search opens less than this share of them.
-FEWEST_BOXED = 1000
-MOST_OPENED = 0.6
+from arrayclust.kernels.boxes import share_opened, spatial_order
+from arrayclust.kernels.dispatch import primitives
+from arrayclust.kernels.interface import Searches
+from arrayclust.kernels.work import pair_work
 
 
 class Start(NamedTuple):
@@ -21,22 +19,19 @@ class Start(NamedTuple):
     space: Space
     weight: Array
     rank: Array
-    run: ModuleType
+    kernels: Searches
     opened: float
 
 
 def arrange(space: Space, weight: Array, backend: Backend, as_points: bool, client: Any) -> Start:
-    """Put the rows in spatial order, if boxes around them would save work.
-
-    Every implementation uses boxes to search points; to search clusters of rows, only the CPU's.
-    """
+    """Put the rows in spatial order, if boxes around them would save work."""
     n, measure = weight.shape[0], space.measure
-    run, bound = primitives(backend, pair_work(n * n, measure.width)), gap_measure(measure)
+    kernels: Searches = primitives(backend, pair_work(n * n, measure.width), measure)
     if client is not None:
-        run = cast(ModuleType, Workers(run, client))
-    if bound is not None and n >= FEWEST_BOXED and (as_points or run.NAME == "numba"):
+        kernels = Workers(kernels, client)
+    if (bound := plan.bound_to_try(space, kernels, as_points)) is not None:
         order = spatial_order(space.points, measure)
         ordered = space.rows(order)
-        if (opened := share_opened(ordered.points, measure, bound)) < MOST_OPENED:
-            return Start(ordered, weight[order], order, run, opened)
-    return Start(space, weight, indices(n, weight), run, 1.0)
+        if (opened := share_opened(ordered.points, measure, bound)) < plan.MOST_OPENED:
+            return Start(ordered, weight[order], order, kernels, opened)
+    return Start(space, weight, indices(n, weight), kernels, 1.0)

@@ -4,18 +4,20 @@ import math
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.errors import flag, non_negative, whole_number
-from arrayclust.backend.pickling import Savable
+from arrayclust.common.arguments import flag, non_negative, whole_number
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy import exchange
 from arrayclust.hierarchy.cophenetic import cophenetic_correlation, sampled_leaves
-from arrayclust.hierarchy.layout import leaf_starts
+from arrayclust.hierarchy.cuts import cut
+from arrayclust.hierarchy.layout import leaf_starts, merges_by_row
 from arrayclust.hierarchy.nearest_rows import nearest_rows
+from arrayclust.results.base import Result
+from arrayclust.results.records import Record, members
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +33,7 @@ class Run(NamedTuple):
     searches: int
 
 
-class Tree(Savable):
+class Tree(Result):
     """A dendrogram of n rows.
 
     `linkage` is SciPy's (n - 1, 4) matrix: step i joins the two clusters in its first columns into
@@ -69,8 +71,31 @@ class Tree(Savable):
         """The linkage matrix, so that SciPy's functions take the tree itself."""
         return np.array(self.linkage, dtype=dtype, copy=copy)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_starts"}
+    def _record(self) -> Record:
+        how = members(self, "backend sample_weight") | {
+            "run": self.run and self.run._asdict(),
+            "distances": None if self.dissimilarity is None else self.dissimilarity._record(),
+        }
+        return members(self, "linkage method metric names") | {"how": how}
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        how = record["how"]
+        distances = how["distances"] and Dissimilarity._from_record(how["distances"])
+        run = how["run"] and Run(**how["run"])
+        tree = cls(
+            record["linkage"],
+            record["method"],
+            distances,
+            how["sample_weight"],
+            how["backend"],
+            run,
+        )
+        tree.metric, tree.names = record["metric"], record["names"]
+        return tree
+
+    def _answer(self) -> Record:
+        return members(self, "method metric names") | merges_by_row(self.linkage)
 
     def to_newick(self) -> str:
         """Newick text. A branch is as long as the difference of its two heights."""
@@ -134,8 +159,9 @@ class Tree(Savable):
                 stacklevel=2,
             )
             sample = sampled_leaves(self.linkage, self.order, max_rows, np.random.default_rng(seed))
-        chosen, space = self._distances()._placed(backend)
-        space = space.rows(chosen.asarray(self.order[sample[0]]))
+        reader = self._distances().reader(backend)
+        chosen = reader.backend
+        space = reader.space.rows(chosen.asarray(self.order[sample[0]]))
         return cophenetic_correlation(self.linkage, self._starts, sample, space, chosen, progress)
 
     def predict(
@@ -174,17 +200,15 @@ class Tree(Savable):
         distances : (m,) array
             Only with `return_distance`. They are in the units of `dissimilarity`.
         """
-        from arrayclust.hierarchy.cuts import cutree
-
-        if (labels := cutree(self, k, height=height)).ndim > 1:
+        if (labels := cut(self.linkage, k, height)).ndim > 1:
             raise ValueError("predict takes one k or one height, not a list.")
         return_distance = flag("return_distance", return_distance)
         if max_distance is not None and not np.array_equal(max_distance, math.inf):
             non_negative("max_distance", max_distance)
-        coder, (chosen, old) = self._distances()._coder, self._distances()._placed(backend)
-        new, origin = coder.new_rows(new_rows, old, chosen)
+        reader = self._distances().reader(backend)
+        chosen, (new, origin) = reader.backend, reader.new_rows(new_rows)
         with np.errstate(over="ignore", invalid="ignore"):
-            rows, values = nearest_rows(old, new, coder, chosen, progress)
+            rows, values = nearest_rows(reader, new, progress)
         found, distances = chosen.asarray(labels)[rows], new.to_distances(values)
         if max_distance is not None:
             found = chosen.xp.where(distances > float(max_distance), -1, found)
@@ -225,3 +249,14 @@ class Tree(Savable):
         if not self.is_monotone:
             lines.append("  has inversions, so cut it by k and not by height")
         return "\n".join(lines)
+
+
+def cutree(tree: Tree, k: Any = None, *, height: Any = None) -> np.ndarray:
+    """Labels for the rows, from 0 and in order of first appearance, as R numbers them from 1.
+
+    `k` applies the first n - k merges, so it always gives k groups. `height` applies the merges
+    at or below it. One value gives (n,) labels; a list of c values gives (n, c).
+    """
+    if not isinstance(tree, Tree):
+        raise TypeError(f"cutree takes the Tree from hclust, not a {type(tree).__name__}.")
+    return cut(tree.linkage, k, height)

@@ -2,31 +2,28 @@
 
 import warnings
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, spans
+from arrayclust.hierarchy.plan import FEWEST_SENT
+from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.measures import Lookup
 from arrayclust.kernels.operands import Members
-from arrayclust.kernels.portable.search import only_wanted
-
-# A round with fewer queries is done here sooner than it could be sent.
-FEWEST_QUERIES = 256
+from arrayclust.kernels.portable.search import only_valid
 
 
 class Workers:
-    """Stands in for a module of primitives. Workers keep nothing, so Dask can redo a lost task."""
+    """`Searches` that are shared out. Workers keep nothing, so Dask can redo a lost task."""
 
-    def __init__(self, run: ModuleType, client: Any) -> None:
+    def __init__(self, kernels: Searches, client: Any) -> None:
         if not hasattr(client, "nthreads"):
             raise TypeError(f"client must be a distributed.Client, not a {type(client).__name__}.")
-        self._run, self._client, self._count = run, client, max(len(client.nthreads()), 1)
-        self.BATCH_WORK = run.BATCH_WORK * self._count
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._run, name)
+        self._kernels, self._client, self._count = kernels, client, max(len(client.nthreads()), 1)
+        self.NAME, self.BATCH_WORK = kernels.NAME, kernels.BATCH_WORK * self._count
+        # A few candidates each are too little work to send.
+        self.nearest_listed = kernels.nearest_listed
 
     def _shared(
         self, work: Callable[..., Any], common: tuple[Any, ...], each: list[Any]
@@ -44,35 +41,41 @@ class Workers:
         return list(spans(queries.shape[0], -(-queries.shape[0] // self._count)))
 
     def _points(
-        self, name: str, common: tuple[Any, ...], wanted: Array, queries: Array, *rest: Any
+        self, name: str, common: tuple[Any, ...], valid: Array, queries: Array, *rest: Any
     ) -> Any:
-        if wanted is not None:
-            return only_wanted(
-                lambda some: self._points(name, common, None, some, *rest), queries, wanted
+        if valid is not None:
+            return only_valid(
+                lambda some: self._points(name, common, None, some, *rest), queries, valid
             )
-        search = getattr(self._run, name)
-        if queries.shape[0] < FEWEST_QUERIES or isinstance(common[0], Lookup):
+        search = getattr(self._kernels, name)
+        if queries.shape[0] < FEWEST_SENT or isinstance(common[0], Lookup):
             return search(*common, queries, *rest)
         each = [(queries[part], *rest) for part in self._parts(queries)]
         found = self._shared(lambda held, own: search(*held, *own), common, each)
         return tuple(map(array_namespace(queries).concat, zip(*found, strict=True)))
 
     def nearest(
-        self, measure: Any, points: Array, gauge: Any, queries: Array, wanted: Array = None
+        self, measure: Any, points: Array, terms: Any, queries: Array, valid: Array = None
     ) -> Any:
-        return self._points("nearest", (measure, points, gauge), wanted, queries)
+        return self._points("nearest", (measure, points, terms), valid, queries)
 
     def shortlist(
-        self, sketch: Any, points: Array, gauge: Any, queries: Array, length: int, wanted: Array
+        self,
+        sketch: Any,
+        points: Array,
+        terms: Any,
+        queries: Array,
+        length: int,
+        valid: Array = None,
     ) -> Any:
-        return self._points("shortlist", (sketch, points, gauge), wanted, queries, length)
+        return self._points("shortlist", (sketch, points, terms), valid, queries, length)
 
     def nearest_cluster(
         self, measure: Any, reduction: Any, pending: Members, everyone: Members, *rest: Any
     ) -> Any:
-        search, (stored, slots, gauge, queries) = self._run.nearest_cluster, rest
+        search, (stored, slots, terms, queries) = self._kernels.nearest_cluster, rest
         xp, parts, each = array_namespace(queries), self._parts(queries), []
-        few = xp.count_nonzero(pending.owner < queries.shape[0]) < FEWEST_QUERIES
+        few = xp.count_nonzero(pending.owner < queries.shape[0]) < FEWEST_SENT
         if few or isinstance(measure, Lookup):
             return search(measure, reduction, pending, everyone, *rest)
         for part in parts:
@@ -92,11 +95,11 @@ class Workers:
         def work(held: Any, own: Any) -> Any:
             # A copy, so that a task that is run again starts afresh.
             rows = own[1] + 0.0
-            return *search(*held[:2], own[0], held[2], rows, own[2], held[3], own[3]), rows
+            return *search(held[0], held[1], own[0], held[2], rows, own[2], held[3], own[3]), rows
 
-        index, gap, rows = zip(
-            *self._shared(work, (measure, reduction, everyone, gauge), each), strict=True
+        index, height, rows = zip(
+            *self._shared(work, (measure, reduction, everyone, terms), each), strict=True
         )
         for part, own_rows in zip(parts, rows, strict=True):
             put(stored, slots[part][slots[part] >= 0], own_rows)
-        return xp.concat(index), xp.concat(gap)
+        return xp.concat(index), xp.concat(height)

@@ -24,13 +24,11 @@ SHRINK = 1 - 2.0**-19
 SLACK = 2.0 ** (-104 + 21)
 
 
-def gap_measure(measure: m.Measure) -> m.Measure | None:
-    """A measure that, given lower bounds on the columns' gaps, bounds `measure` from below."""
-    if isinstance(measure, m.CentreSquares):
-        return m.Squares(measure.width)
-    if isinstance(measure, m.PartialGower):
-        return m.Gower(*measure[:-1])
-    return None if isinstance(measure, m.Canberra | m.Jaccard | m.Lookup) else measure
+def box_bound(measure: m.Measure) -> m.Measure | None:
+    """The bound that the measure declares for boxes, if any. See `measures.Measure`."""
+    # Not one that it inherits, which was proved for another formula.
+    declared = vars(type(measure)).get("box_bound")
+    return None if declared is None else declared(measure)
 
 
 def spatial_order(points: Array, measure: m.Measure) -> Array:
@@ -75,7 +73,7 @@ def share_opened(points: Array, measure: m.Measure, bound: m.Measure) -> float:
     for row in probes:
         near, own = points[max(row - window // 2, 0) : min(row + window // 2, n), :], points[row, :]
         reach = xp.sort(measure.between(xp, own[:, None, None], near.T[:, None, :])[0, :])
-        gaps = xp.maximum(low - own, own - high).T[:, None, :]
-        gaps = bound.between(xp, xp.where(gaps > 0, gaps, 0.0), xp.zeros_like(gaps[..., :1]))
-        opened = opened + xp.count_nonzero(gaps <= reach[min(LEAF, near.shape[0] - 1)])
+        diffs = xp.maximum(low - own, own - high).T[:, None, :]
+        diffs = bound.between(xp, xp.where(diffs > 0, diffs, 0.0), xp.zeros_like(diffs[..., :1]))
+        opened = opened + xp.count_nonzero(diffs <= reach[min(LEAF, near.shape[0] - 1)])
     return max(int(opened) / (len(probes) * tested.shape[0]), 1 / leaves)

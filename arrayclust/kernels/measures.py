@@ -5,9 +5,24 @@ columns in order (except for a lone pair), which the CPU kernels match bit for b
 not rely on that.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 from arrayclust.backend.arrays import Array
+
+
+class Measure(Protocol):
+    """A named tuple of `width`, the number of columns, and any parameters.
+
+    It may declare `box_bound()`: a measure that, between lower bounds on the columns' absolute
+    differences and a row of zeros, is never above this one. Searches may then skip whole boxes of
+    rows. Without that declaration they look at every pair.
+    """
+
+    @property
+    def width(self) -> int: ...
+
+    def between(self, xp: Any, x: Array, y: Array, /) -> Array: ...
 
 
 class Squares(NamedTuple):
@@ -16,9 +31,12 @@ class Squares(NamedTuple):
     width: int
 
     def between(self, xp: Any, x: Array, y: Array) -> Array:
-        gap = x - y
-        gap *= gap
-        return xp.sum(gap, axis=0)
+        diff = x - y
+        diff *= diff
+        return xp.sum(diff, axis=0)
+
+    def box_bound(self) -> Measure:
+        return self
 
 
 class CentreSquares(NamedTuple):
@@ -31,10 +49,13 @@ class CentreSquares(NamedTuple):
 
     def between(self, xp: Any, x: Array, y: Array) -> Array:
         d = self.width
-        gap = x[:d, ...] - y[:d, ...]
-        gap += x[d:, ...] - y[d:, ...]
-        gap *= gap
-        return xp.sum(gap, axis=0)
+        diff = x[:d, ...] - y[:d, ...]
+        diff += x[d:, ...] - y[d:, ...]
+        diff *= diff
+        return xp.sum(diff, axis=0)
+
+    def box_bound(self) -> Measure:
+        return Squares(self.width)
 
 
 class Manhattan(NamedTuple):
@@ -43,6 +64,9 @@ class Manhattan(NamedTuple):
     def between(self, xp: Any, x: Array, y: Array) -> Array:
         return xp.sum(xp.abs(x - y), axis=0)
 
+    def box_bound(self) -> Measure:
+        return self
+
 
 class Chebyshev(NamedTuple):
     width: int
@@ -50,17 +74,23 @@ class Chebyshev(NamedTuple):
     def between(self, xp: Any, x: Array, y: Array) -> Array:
         return xp.max(xp.abs(x - y), axis=0)
 
+    def box_bound(self) -> Measure:
+        return self
+
 
 class Minkowski(NamedTuple):
     width: int
     p: float
 
     def between(self, xp: Any, x: Array, y: Array) -> Array:
-        gap = xp.abs(x - y)
+        diff = xp.abs(x - y)
         # Relative to the largest gap, no power overflows.
-        largest = xp.max(gap, axis=0)
-        total = xp.sum((gap / xp.where(largest > 0, largest, 1.0)) ** self.p, axis=0)
+        largest = xp.max(diff, axis=0)
+        total = xp.sum((diff / xp.where(largest > 0, largest, 1.0)) ** self.p, axis=0)
         return largest * total ** (1 / self.p)
+
+    def box_bound(self) -> Measure:
+        return self
 
 
 class Canberra(NamedTuple):
@@ -76,6 +106,9 @@ class Hamming(NamedTuple):
 
     def between(self, xp: Any, x: Array, y: Array) -> Array:
         return xp.sum(xp.astype(x != y, xp.float64), axis=0) / float(self.width)
+
+    def box_bound(self) -> Measure:
+        return self
 
 
 class Jaccard(NamedTuple):
@@ -103,6 +136,9 @@ class Gower(NamedTuple):
         term = xp.minimum(xp.abs(x - y), self.cap[:, None, None]) * self.weight[:, None, None]
         return xp.sum(term, axis=0) / self.total
 
+    def box_bound(self) -> Measure:
+        return self
+
 
 class PartialGower(NamedTuple):
     """Gower's mean over the columns where x + y > `floor`; NaN if there are none.
@@ -123,6 +159,9 @@ class PartialGower(NamedTuple):
         total = xp.where(total > 0, total, xp.nan)
         return xp.sum(xp.where(counts, term, 0.0), axis=0) / total
 
+    def box_bound(self) -> Measure:
+        return Gower(*self[:-1])
+
 
 class Lookup(NamedTuple):
     """Given distances, times `factor`. A row is its number i and the `start` of its distances.
@@ -141,16 +180,15 @@ class Lookup(NamedTuple):
         return xp.where(i == j, 0.0, xp.maximum(found, 0.0) * self.factor)
 
 
-Measure: TypeAlias = (
-    Squares
-    | CentreSquares
-    | Manhattan
-    | Chebyshev
-    | Minkowski
-    | Canberra
-    | Hamming
-    | Jaccard
-    | Gower
-    | PartialGower
-    | Lookup
+class Formula(NamedTuple):
+    """Any other measure, as a portable function `between(xp, x, y)`. It has no shortcuts."""
+
+    width: int
+    between: Callable[[Any, Array, Array], Array]
+
+
+# Those that the Numba and CUDA kernels have a body for, in the order of the enum in measures.cuh.
+FUSED_MEASURES = (
+    *(Squares, CentreSquares, Manhattan, Chebyshev, Minkowski, Canberra),
+    *(Hamming, Jaccard, Gower, PartialGower, Lookup),
 )

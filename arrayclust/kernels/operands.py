@@ -23,7 +23,7 @@ def ward_factor(size_a: Any, size_b: Any) -> Any:
     return (2 * size_a * size_b) / (size_a + size_b)
 
 
-class Gauge(NamedTuple):
+class LinkageTerms(NamedTuple):
     """Turns a raw value for clusters a and b into their linkage distance:
 
         (raw / (mass[a] mass[b]) + offset[a] + offset[b]) * 2 size[a] size[b] / (size[a] + size[b])
@@ -57,7 +57,8 @@ class Members(NamedTuple):
 
 class Sketch(NamedTuple):
     """Points in float32, shifted and scaled. (floors[a] + floors[b] - 2 rows[a].rows[b]) * `scale`
-    is at most their squared distance plus their offsets."""
+    is at most their squared distance plus their offsets.
+    """
 
     rows: Array
     floors: Array

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arrayclust.table.summary import Summary
+from arrayclust.numerics.summary import Summary
 
 # The longest jump allowed at first, in steps. The limit changes by this factor too.
 FIRST_LIMIT = 4.0

@@ -42,9 +42,9 @@ class _Groups:
         return size * np.log(determinant + (trace + self.ridge) / size)
 
     def _joined(self, a: int, b: slice) -> tuple[np.ndarray, np.ndarray]:
-        gap = self.mean[:, b] - self.mean[:, a : a + 1]
+        diff = self.mean[:, b] - self.mean[:, a : a + 1]
         size = self.size[a] + self.size[b]
-        between = np.einsum("kn,kn->n", gap, gap) * (self.size[a] * self.size[b] / size)
+        between = np.einsum("kn,kn->n", diff, diff) * (self.size[a] * self.size[b] / size)
         return size, self.trace[a] + self.trace[b] + between
 
     def least_rise(self, a: int) -> np.ndarray:

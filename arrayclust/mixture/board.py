@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.em import Failure, Job, Outcome, Setting, Start, likelihoods_of, run_em
 from arrayclust.mixture.models import FULL, SHARED, parameter_count
@@ -33,7 +33,8 @@ Cell = tuple[str, int]
 
 class Fit(NamedTuple):
     """`optimism` is how much a fit to a sample expects to lose in log-likelihood on all rows, even
-    after more steps there."""
+    after more steps there.
+    """
 
     cell: Cell
     outcome: Outcome
@@ -112,7 +113,7 @@ class Board:
 
     def evaluated(self, fit: Fit) -> np.ndarray:
         """The fit at each row, as `passes.evaluate` gives it."""
-        return to_host(evaluate(self.rows.run, self.densities(fit), self.rows.x))
+        return to_host(evaluate(self.rows.kernels, self.densities(fit), self.rows.x))
 
     def run(
         self,
@@ -215,7 +216,7 @@ class Board:
     def _by_inflation(self) -> Rows:
         assert self.sample is not None
         weight = self.sample.weight * self.sample.inflation
-        return replace(self.rows, weight=home(self.rows.x).asarray(weight))
+        return replace(self.rows, weight=backend_of(self.rows.x).asarray(weight))
 
     def _judged(self, cell: Cell, outcome: Outcome) -> Fit:
         fit, rows = Fit(cell, outcome, False), outcome.resume.groups.count
@@ -239,12 +240,12 @@ def kind(model: str) -> int:
 
 
 def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
-    for own, run in groupby(
+    for own, kernels in groupby(
         sorted(jobs, key=lambda job: (kind(job.model), job.model)), lambda job: kind(job.model)
     ):
         batch: list[Job] = []
         largest = 0
-        for job in run:
+        for job in kernels:
             size, d = job.start.groups.centre.shape
             largest = max(largest, d * (size, size + d, size * d)[own])
             if batch and (len(batch) + 1) * largest > BATCH_CELLS:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.axes import axes_of
-from arrayclust.backend.linalg import factor, finite_or_identity
 from arrayclust.mixture.rotations import best_angles, rotation
+from arrayclust.numerics.axes import axes_of
+from arrayclust.numerics.linalg import factor, finite_or_identity
 
 MOST_ITERATIONS = 1000
 # A turn that is still no better at this share of its angles is lost in rounding.

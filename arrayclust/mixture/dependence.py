@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.backend.linalg import factor
-from arrayclust.table.summary import Summary
+from arrayclust.numerics.linalg import factor
+from arrayclust.numerics.summary import Summary
 from arrayclust.table.table import Schema
 
 # A term this much smaller than the largest in a linear relation is only rounding.
@@ -57,11 +57,12 @@ def refuse_dependent_column(whole: Summary, sample: np.ndarray, schema: Schema) 
 
 def _exact_relation(whole: Summary, sample: np.ndarray) -> Relation | None:
     """Groups far apart, or one wild row, make the table's scatter singular too. But then some of
-    the directions from row to row leave the plane."""
+    the directions from row to row leave the plane.
+    """
     steps = np.concatenate([sample[lag:] - sample[:-lag] for lag in (1, 2, 3, 5, 7)])
     # The closest values, since far groups set a column's spread and can set its typical step.
-    gaps = np.ma.masked_equal(np.diff(np.sort(sample, axis=0), axis=0), 0)
-    unit = np.ma.median(gaps, axis=0) * gaps.count(axis=0)
+    spacings = np.ma.masked_equal(np.diff(np.sort(sample, axis=0), axis=0), 0)
+    unit = np.ma.median(spacings, axis=0) * spacings.count(axis=0)
     unit = unit.filled(np.sqrt(np.diag(whole.scatter) / whole.count))
     steps /= unit
     steps /= np.linalg.norm(steps, axis=1, keepdims=True)
@@ -81,9 +82,9 @@ def _rounded_relation(whole: Summary, sample: np.ndarray) -> Relation | None:
 
 def _grid_steps(x: np.ndarray) -> np.ndarray:
     """For each column, the step that its closest values are multiples of; or 0."""
-    gaps = np.ma.masked_equal(np.diff(np.sort(x, axis=0), axis=0), 0)
-    step = gaps.min(axis=0)
-    multiples = np.ma.masked_greater(gaps / step, 20)
+    spacings = np.ma.masked_equal(np.diff(np.sort(x, axis=0), axis=0), 0)
+    step = spacings.min(axis=0)
+    multiples = np.ma.masked_greater(spacings / step, 20)
     on_grid = (abs(multiples - multiples.round()).max(axis=0) < 0.05) & (multiples.count(0) >= 5)
     return (step * on_grid).filled(0.0)
 

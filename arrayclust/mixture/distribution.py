@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from types import ModuleType
 
 import numpy as np
 
@@ -10,8 +9,10 @@ from arrayclust.backend.arrays import Array, filled, first_true, spans
 from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import by_chunk, chunk_starts
 from arrayclust.backend.memory import require_room, tile_cells
-from arrayclust.backend.selection import Backend, home
-from arrayclust.kernels import mixture_work, primitives
+from arrayclust.backend.selection import Backend, backend_of
+from arrayclust.kernels.dispatch import primitives
+from arrayclust.kernels.interface import Primitives
+from arrayclust.kernels.work import mixture_work
 from arrayclust.mixture.parameters import Parameters, densities_of
 from arrayclust.mixture.passes import evaluate
 from arrayclust.table.row_names import row_label
@@ -32,12 +33,14 @@ class Distribution:
 
     def evaluate(self, x: Array, names: np.ndarray | None, backend: Backend) -> Array:
         """(n, G + 2) on `backend`: the probabilities, that of noise, and the log density."""
-        run = primitives(backend, mixture_work(x.shape[0], self.size, x.shape[1]) // 2)
-        work = partial(self._evaluate, run, names)
+        kernels = primitives(backend, mixture_work(x.shape[0], self.size, x.shape[1]) // 2)
+        work = partial(self._evaluate, kernels, names)
         return by_chunk(work, backend.asarray(pinned(x)), chunk_starts(x), width=self.size + 2)
 
-    def _evaluate(self, run: ModuleType, names: np.ndarray | None, x: Array, start: int) -> Array:
-        backend, shape = home(x), (x.shape[0], self.size + 2)
+    def _evaluate(
+        self, kernels: Primitives, names: np.ndarray | None, x: Array, start: int
+    ) -> Array:
+        backend, shape = backend_of(x), (x.shape[0], self.size + 2)
         require_room(
             shape[0] * shape[1], backend, "The probabilities", "Pass fewer rows at a time."
         )
@@ -48,7 +51,7 @@ class Distribution:
         parameters, covariance = self.parameters, self.parameters.covariance
         if covariance.ndim == 4 and (covariance == covariance[:, :1]).all():
             parameters = parameters._replace(covariance=covariance[:, :1])
-        out = evaluate(run, densities_of(parameters, self.log_noise_density or 0.0)[0], x)
+        out = evaluate(kernels, densities_of(parameters, self.log_noise_density or 0.0)[0], x)
         if at := first_true(backend.xp.isnan(out[:, -1])):
             raise ValueError(
                 f"{row_label(start + at[0], names)} is too far from every component for float64. "
@@ -63,7 +66,7 @@ class Distribution:
         return by_chunk(self._labels, evaluated, dtype=np.int64)
 
     def _labels(self, evaluated: Array) -> Array:
-        xp = home(evaluated).xp
+        xp = backend_of(evaluated).xp
         # By tiles, because NumPy copies a strided array to take its argmax.
         parts = spans(evaluated.shape[0], tile_cells(evaluated))
         labels = xp.concat([xp.argmax(evaluated[rows, :-1], axis=1) for rows in parts])

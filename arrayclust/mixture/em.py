@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayclust.backend.axes import axes_of
-from arrayclust.backend.linalg import finite_or_identity
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.acceleration import FIRST_LIMIT, Point, jump, next_limit
 from arrayclust.mixture.covariances import MOST_ITERATIONS, Problem, Solution, has_common_axes
@@ -29,7 +27,9 @@ from arrayclust.mixture.passes import Rows, is_shared
 from arrayclust.mixture.prior import Prior
 from arrayclust.mixture.stopping import CYCLE, MEMORY, Referee, at_summit
 from arrayclust.mixture.wild_rows import with_borrowed_spread
-from arrayclust.table.summary import Summary, outer_like
+from arrayclust.numerics.axes import axes_of
+from arrayclust.numerics.linalg import finite_or_identity
+from arrayclust.numerics.summary import Summary, outer_like
 
 # Moments about the last means are taken again if a mean moved so far that this many times the
 # variance had to cancel.
@@ -44,7 +44,8 @@ USUAL_STEPS = 30
 
 class Start(NamedTuple):
     """A summary of each starting group and the noise's count. Where EM resumes, also the `volume`
-    and common `axes` at which its M-step had arrived."""
+    and common `axes` at which its M-step had arrived.
+    """
 
     groups: Summary
     noise: float

@@ -88,9 +88,9 @@ def by_moves(search: Search, board: Board, breadth: int) -> None:
         parents = _best_of_each_size(board)[:breadth]
         for fit in parents:
             (model, size), leads = fit.cell, fit is parents[0]
-            gap = max(board.standing(parents[0]) - board.standing(fit), 0)
+            behind = max(board.standing(parents[0]) - board.standing(fit), 0)
             # Optima differ by chance, and the more so the more parameters a component has.
-            step = max(board.inflation, board.own_parameters(model) / 4, WORTHWHILE * gap)
+            step = max(board.inflation, board.own_parameters(model) / 4, WORTHWHILE * behind)
             if size not in explored or abs(board.standing(fit) - explored[size]) > step:
                 explored[size] = board.standing(fit)
                 assert board.sample is not None

@@ -8,33 +8,25 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.chunks import beside
-from arrayclust.backend.errors import whole_numbers
-from arrayclust.backend.selection import Backend, select
+from arrayclust.common.arguments import whole_numbers
 from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
 from arrayclust.table.labels import read_labels
 from arrayclust.table.numeric import measurements
-from arrayclust.table.scaling import Scaling, is_constant, standardized
-from arrayclust.table.table import Table, read_table
-from arrayclust.table.weights import read_weights
+from arrayclust.table.prepare import Prepared, prepare
+from arrayclust.table.scaling import is_constant
+from arrayclust.table.table import Table
 
 # Variances, and their products with counts, must stay within float64.
 WIDEST_RANGE = 1e130
 
 
-@dataclass(frozen=True)
-class Request:
-    """`x`, `weight` and `labels` are on `backend`. `noise_share` is 0 without a noise component.
+@dataclass(frozen=True, kw_only=True)
+class Request(Prepared):
+    """The starting `labels` are on `backend`. `noise_share` is 0 without a noise component.
 
-    `x` is scaled if there is a `scaling`. `not_noise` marks the rows that start outside the
-    noise, where the caller said which.
+    `not_noise` marks the rows that start outside the noise, where the caller said which.
     """
 
-    table: Table
-    backend: Backend
-    x: Array
-    scaling: Scaling | None
-    weight: Array | None
-    host_weight: np.ndarray | None
     total_weight: float
     sizes: list[int]
     labels: Array | None
@@ -56,12 +48,8 @@ def read_request(
     standardize: Any,
     backend: str | None,
 ) -> Request:
-    table = read_table(data, lazy=True)
-    chosen = select(backend, table.values)
-    x = chosen.asarray(measurements(table, "mclust"))
-    _check_columns(table, x)
-    n = x.shape[0]
-    weights = None if sample_weight is None else read_weights(sample_weight, n, table.rows)
+    prepared = prepare(data, _varying_measurements, backend, standardize, sample_weight)
+    table, n, weights = prepared.table, prepared.x.shape[0], prepared.host_weight
     total = float(n if weights is None else weights.sum())
     if not 2 <= total < 1e30:
         raise ValueError(
@@ -80,25 +68,18 @@ def read_request(
     share = (
         GUESSED_SHARE * (noise is True) if is_noise is None else np.average(is_noise, 0, weights)
     )
-    weight = beside(x, weights)
-    scaling = standardized(x, standardize, weight)
     return Request(
-        table=table,
-        backend=chosen,
-        x=x if scaling is None else scaling.apply(x),
-        scaling=scaling,
-        weight=weight,
-        host_weight=weights,
+        **vars(prepared),
         total_weight=total,
         sizes=_read_sizes(n_components, bool(share)) if labels is None else [int(labels.max()) + 1],
-        labels=beside(x, labels),
+        labels=beside(prepared.x, labels),
         noise_share=float(share),
         not_noise=None if is_noise is None else ~is_noise,
     )
 
 
-def _check_columns(table: Table, x: Array) -> None:
-    xp = array_namespace(x)
+def _varying_measurements(table: Table) -> Array:
+    xp = array_namespace(x := measurements(table, "mclust"))
     if x.shape[0] < 2:
         raise ValueError("A mixture needs at least 2 rows, but there is only 1.")
     low, high = to_host(xp.stack([xp.min(x, axis=0), xp.max(x, axis=0)]))
@@ -113,6 +94,7 @@ def _check_columns(table: Table, x: Array) -> None:
             f"{table.columns[at[0]]} has a range of about {half[at]:.0e}, so float64 cannot hold "
             "its variances. Rescale it."
         )
+    return x
 
 
 def _read_sizes(given: Any, has_noise: bool) -> list[int]:

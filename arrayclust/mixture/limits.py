@@ -3,9 +3,9 @@
 import numpy as np
 from array_api_compat import is_dask_array
 
-from arrayclust.backend.limits import usable_cores
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import host
+from arrayclust.common.machine import usable_cores
 from arrayclust.mixture.inputs import Request
 from arrayclust.mixture.models import FULL, SHARED
 from arrayclust.mixture.race import WHOLE, first_count

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from arrayclust.backend.errors import choose, non_negative, whole_number
 from arrayclust.backend.memory import explains_memory
-from arrayclust.backend.progress import progress_bar
+from arrayclust.common.arguments import choose, non_negative, whole_number
+from arrayclust.common.progress import progress_bar
 from arrayclust.mixture import starts
 from arrayclust.mixture.dependence import refuse_dependent_column
 from arrayclust.mixture.em import Setting
@@ -20,7 +20,7 @@ from arrayclust.mixture.race import race
 from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.search import Search
 from arrayclust.mixture.winner import winner
-from arrayclust.table.summary import summarise
+from arrayclust.numerics.summary import summarise
 
 # With tol=0 no fit converges, so none can start another. These are R's start and two of K-means.
 PLAIN_STARTS = 3

@@ -7,7 +7,7 @@ volume, shape and orientation are Equal across components, Variable, or the Iden
 from functools import cache
 from typing import Any
 
-from arrayclust.backend.errors import choose
+from arrayclust.common.arguments import choose
 
 DIAGONAL = {
     "EII": "spherical, equal volume",

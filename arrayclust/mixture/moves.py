@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.backend.linalg import factor
 from arrayclust.mixture.em import Outcome, Start
 from arrayclust.mixture.starts import Sample
-from arrayclust.table.summary import Summary, joined, summarise
+from arrayclust.numerics.linalg import factor
+from arrayclust.numerics.summary import Summary, joined, summarise
 
 # New components are sought among this many of the worst-explained rows.
 WORST_ROWS = 300

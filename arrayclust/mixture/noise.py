@@ -9,16 +9,16 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
-from arrayclust.backend.axes import axes_of
 from arrayclust.backend.chunks import over_tiles
-from arrayclust.backend.linalg import factor
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
 from arrayclust.kernels import portable
 from arrayclust.kernels.measures import Squares
 from arrayclust.mixture.starts import Sample
+from arrayclust.numerics.axes import axes_of
+from arrayclust.numerics.linalg import factor
+from arrayclust.numerics.summary import Summary
 from arrayclust.table.numeric import numbers
 from arrayclust.table.row_names import RowNames, refuse_misaligned
-from arrayclust.table.summary import Summary
 from arrayclust.table.table import read_table
 
 GUESSED_SHARE = 0.1
@@ -35,7 +35,7 @@ def log_volume(x: Array, whole: Summary, given: Any, log_unit: float) -> float:
         ):
             raise ValueError(f"noise_volume must be a positive number, not {given!r}.")
         return math.log(given) - log_unit
-    xp, place = array_namespace(x), home(x).asarray
+    xp, place = array_namespace(x), backend_of(x).asarray
     ranges = [to_host(xp.max(x, axis=0) - xp.min(x, axis=0))]
     # Around dependent columns the second box is flat, and noise in it infinitely dense.
     if whole.scatter.ndim == 2 and factor(whole.scatter).usable:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, two_sum
-from arrayclust.backend.linalg import factor
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.covariances import Problem, Solution, maximise
+from arrayclust.numerics.linalg import factor
+from arrayclust.numerics.summary import Summary, outer_like
 from arrayclust.table.scaling import Scaling
-from arrayclust.table.summary import Summary, outer_like
 
 # A spread of this share of the values themselves is only their rounding.
 ROUNDING = 8 * 2.0**-52

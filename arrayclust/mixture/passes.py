@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 from functools import partial
-from types import ModuleType
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, put, spans, together_on_host
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
 from arrayclust.kernels import portable
+from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.kernels.portable.mixture import linear_pass
-from arrayclust.table.summary import Summary
+from arrayclust.numerics.summary import Summary
 
 # The shortcuts for a shared covariance measure from one origin, not from each component's mean.
 # They are taken while that makes at most this many times the variance cancel.
@@ -31,7 +31,7 @@ class Rows:
 
     x: Array
     weight: Array | None
-    run: ModuleType
+    kernels: Primitives
     whole: Summary
     count: float
 
@@ -39,7 +39,7 @@ class Rows:
         """The E-step of many mixtures. Where `whiten` is shared, `second` is pooled."""
         if not is_shared(densities):
             return self._general(densities, moments)
-        if self.x.shape[1] < WIDE and self.run is not portable:
+        if self.x.shape[1] < WIDE and self.kernels is not portable:
             return self._pooled(densities, moments)
         scatter = self.whole.scatter
         cancelled = np.sum(densities.whiten[:, 0] ** 2, axis=1) @ np.diag(scatter)
@@ -64,7 +64,7 @@ class Rows:
         return [np.sum(field, axis=0) for field in zip(*parts, strict=True)]
 
     def _general(self, densities: Densities, moments: bool) -> Moments:
-        return Moments(*self._summed(partial(_general_pass, self.run, densities, moments)))
+        return Moments(*self._summed(partial(_general_pass, self.kernels, densities, moments)))
 
     def _pooled(self, densities: Densities, moments: bool) -> Moments:
         found = self._general(_unshared(densities), moments)
@@ -72,7 +72,8 @@ class Rows:
 
     def _linear(self, densities: Densities, moments: bool) -> Moments:
         """The square of a whitened row is the same for every component, so the probabilities are
-        linear in the row. Its sum, and the pooled moments, follow from the table's scatter."""
+        linear in the row. Its sum, and the pooled moments, follow from the table's scatter.
+        """
         total, origin, residue, scatter = self.whole
         whiten, away = densities.whiten[:, 0], densities.centre - origin
         white = away @ whiten.mT + densities.bias
@@ -97,34 +98,34 @@ def _unshared(densities: Densities) -> Densities:
 
 
 def _general_pass(
-    run: ModuleType, densities: Densities, moments: bool, x: Array, weight: Array | None
+    kernels: Primitives, densities: Densities, moments: bool, x: Array, weight: Array | None
 ) -> list[np.ndarray]:
-    placed = Densities(*map(home(x).asarray, densities))
-    return together_on_host(*run.mixture_pass(x, weight, placed, None, moments))
+    placed = Densities(*map(backend_of(x).asarray, densities))
+    return together_on_host(*kernels.mixture_pass(x, weight, placed, None, moments))
 
 
 def _linear_pass(
     origin: np.ndarray, slopes: np.ndarray, intercepts: np.ndarray, x: Array, weight: Array | None
 ) -> list[np.ndarray]:
-    placed = map(home(x).asarray, (origin, slopes, intercepts))
+    placed = map(backend_of(x).asarray, (origin, slopes, intercepts))
     return together_on_host(*linear_pass(x, weight, *placed))
 
 
-def evaluate(run: ModuleType, densities: Densities, x: Array) -> Array:
+def evaluate(kernels: Primitives, densities: Densities, x: Array) -> Array:
     """(n, G + 2) for one mixture: each row's probabilities, that of noise, and its log density."""
-    place, (n, d) = home(x).asarray, x.shape
+    place, (n, d) = backend_of(x).asarray, x.shape
     out = filled((n, densities.centre.shape[1] + 2), 0.0, x)
     if is_shared(densities):
         origin, whiten = densities.centre[0, 0], densities.whiten[0, 0]
         white = (densities.centre - origin) @ whiten.T + densities.bias
-        if (d >= WIDE or run is portable) and np.max(white * white) < MOST_CANCELLATION:
+        if (d >= WIDE or kernels is portable) and np.max(white * white) < MOST_CANCELLATION:
             # Whitened once, the rows meet spherical components.
             spheres = (white, np.ones_like(white), np.zeros_like(white), *densities[3:])
             placed, origin, whiten = Densities(*map(place, spheres)), place(origin), place(whiten)
             for rows in spans(n, 8 * tile_cells(x) // d):
                 tile = (x[rows, :] - origin) @ whiten.T
-                run.mixture_pass(tile, None, placed, out[rows, :], False)
+                kernels.mixture_pass(tile, None, placed, out[rows, :], False)
             return out
         densities = _unshared(densities)
-    run.mixture_pass(x, None, Densities(*map(place, densities)), out, False)
+    kernels.mixture_pass(x, None, Densities(*map(place, densities)), out, False)
     return out

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.backend.errors import choose
-from arrayclust.backend.linalg import factor
 from arrayclust.backend.selection import is_backend_array
+from arrayclust.common.arguments import choose
 from arrayclust.kernels.operands import Densities
+from arrayclust.numerics.linalg import factor
+from arrayclust.numerics.summary import Summary, outer_like
 from arrayclust.table.scaling import Scaling
-from arrayclust.table.summary import Summary, outer_like
 
 _KEYS = ("shrinkage", "mean", "dof", "scale")
 

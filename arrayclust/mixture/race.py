@@ -2,12 +2,12 @@
 
 import math
 from functools import partial
-from types import ModuleType
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host, together_on_host
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
+from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.board import Board, Cell, Fit, kind
 from arrayclust.mixture.exploration import (
@@ -110,8 +110,10 @@ def _all_rows(search: Search, count: int) -> Sample | None:
 def _by_centres(search: Search, count: int) -> Sample:
     request, scatter = search.request, search.whole.scatter
     spread = np.sqrt((np.diag(scatter) if scatter.ndim == 2 else scatter) / search.whole.count)
-    rows = KMeansRows(request.x, request.weight, search.run, lambda _: None)
-    drawn = sample_by_centres(rows, max(request.sizes), count, search.rng, search.on_host, spread)
+    rows = KMeansRows(request.x, request.weight, search.kernels, lambda _: None)
+    drawn = sample_by_centres(
+        rows, max(request.sizes), count, search.rng, search.host_kernels, spread
+    )
     return Sample(drawn.x, drawn.weight, False, drawn.inflation)
 
 
@@ -124,17 +126,17 @@ def _by_leader(search: Search, board: Board, count: int) -> Sample:
     typical = np.quantile(
         board.evaluated(leader)[:, -1], 0.5, weights=board.sample.weight, method="inverted_cdf"
     )
-    locate = partial(_locate, search.run, board.densities(leader), float(typical))
+    locate = partial(_locate, search.kernels, board.densities(leader), float(typical))
     groups = leader.cell[1] + 1
     drawn = stratified_sample(request.x, request.weight, locate, groups, count, search.rng)
     return Sample(drawn.x, drawn.weight, False, drawn.inflation)
 
 
 def _locate(
-    run: ModuleType, densities: Densities, typical: float, x: Array
+    kernels: Primitives, densities: Densities, typical: float, x: Array
 ) -> tuple[np.ndarray, np.ndarray]:
-    out = evaluate(run, densities, x)
-    labels, log_density = together_on_host(home(x).xp.argmax(out[:, :-1], axis=1), out[:, -1])
+    out = evaluate(kernels, densities, x)
+    labels, log_density = together_on_host(backend_of(x).xp.argmax(out[:, :-1], axis=1), out[:, -1])
     # A typical row's squared distance is d, and the log density falls by half of any more.
     remoteness = 1 + 2 * (typical - log_density) / x.shape[1]
     return labels.astype(np.int64), np.nan_to_num(remoteness, nan=np.inf)
@@ -172,21 +174,21 @@ def _contenders(board: Board, ranking: list[Fit]) -> list[Fit]:
     # A standard error need not be precise, so part of a large sample gives it.
     stride = math.ceil(len(weight) / ERROR_ROWS)
     x, weight, inflation = board.rows.x[::stride, :], stride * weight[::stride], inflation[::stride]
-    x = home(x).xp.asarray(x, copy=True)
+    x = backend_of(x).xp.asarray(x, copy=True)
 
     def log_density(fit: Fit) -> np.ndarray:
-        return to_host(evaluate(board.rows.run, board.densities(fit), x)[:, -1])
+        return to_host(evaluate(board.rows.kernels, board.densities(fit), x)[:, -1])
 
     lead = log_density(leader)
 
     def may_lead(fit: Fit) -> bool:
         # Optimism is only an estimate, so a larger model gets the benefit of the doubt.
         doubt = CLOSE + max(fit.optimism - leader.optimism, 0) / 3
-        if (gap := board.score(leader) - board.score(fit) - doubt) <= 0:
+        if (behind := board.score(leader) - board.score(fit) - doubt) <= 0:
             return True
         differences = log_density(fit) - lead
         differences -= np.average(differences, weights=weight)
         variance = (weight * np.maximum(inflation - 1, 0)) @ differences**2
-        return bool(gap < STANDARD_ERRORS * np.sqrt(variance))
+        return bool(behind < STANDARD_ERRORS * np.sqrt(variance))
 
     return list(filter(may_lead, ranking))

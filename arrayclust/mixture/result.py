@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.errors import flag, whole_number
 from arrayclust.backend.memory import require_room
-from arrayclust.backend.pickling import HostPickled, Savable
-from arrayclust.backend.selection import home, host, select
+from arrayclust.backend.selection import host
+from arrayclust.common.arguments import flag, whole_number
 from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.models import DESCRIPTIONS
+from arrayclust.mixture.parameters import Parameters
 from arrayclust.mixture.scores import ScoreTable, census
-from arrayclust.table.new_rows import read_like
-from arrayclust.table.numeric import measurements
-from arrayclust.table.text import Text, aligned
+from arrayclust.results.base import Result
+from arrayclust.results.records import Record, members
+from arrayclust.results.text import Text, aligned
+from arrayclust.table.numeric import measurements_for
+from arrayclust.table.prepare import prepare_new
+from arrayclust.table.table import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +34,7 @@ class Shown(NamedTuple):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Mixture(HostPickled, Savable):
+class Mixture(Result):
     """A fitted Gaussian mixture of G components in d columns, and the search that chose it.
 
     `labels`, `probabilities` and `uncertainty` have an entry for each row, in the input's array
@@ -105,10 +108,10 @@ class Mixture(HostPickled, Savable):
         return np.array(covariance if covariance.ndim == 2 else np.linalg.diagonal(covariance))
 
     def _evaluated(self, new_rows: Any, backend: str | None) -> Array:
-        table = read_like(new_rows, self._distribution.schema, lazy=True)
-        x = measurements(table, "a mixture")
-        evaluated = self._distribution.evaluate(x, table.row_names, select(backend, x))
-        return home(table.values).asarray(evaluated)
+        new = prepare_new(
+            new_rows, measurements_for("a mixture"), backend, self._distribution.schema
+        )
+        return new.as_input(self._distribution.evaluate(new.x, new.table.row_names, new.backend))
 
     def predict(self, new_rows: Any, *, backend: str | None = None) -> Array:
         """The likeliest component of each row; -1 for noise."""
@@ -185,6 +188,47 @@ class Mixture(HostPickled, Savable):
                     aligned(self.columns, self.columns, covariance),
                 ]
         return Text("\n".join(lines + [f"Note: {note}" for note in self.notes]))
+
+    def _record(self) -> Record:
+        distribution, table = self._distribution, self.bic_table
+        how = members(self, "n_iter notes backend") | members(
+            table, "reasons overfitted unpolished"
+        )
+        how["mean_residues"] = distribution.parameters.residue[0]
+        return {
+            **members(self, "model loglik n_parameters criterion converged names"),
+            **members(self, "labels probabilities uncertainty proportions noise_proportion means"),
+            "columns": distribution.schema.record(),
+            "log_noise_density": distribution.log_noise_density,
+            # Only the variances, under a diagonal model.
+            "covariances": distribution.parameters.covariance[0],
+            "models_tried": table.models,
+            "sizes_tried": table.n_components,
+            "bic": table.values,
+            "icl": self.icl_table.values,
+            "how": how | {"label_counts": self._counts, "plotted_rows": self._shown._asdict()},
+        }
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        take, how = record.pop, record.pop("how")
+        tried = take("models_tried"), take("sizes_tried")
+        marks = how["reasons"], how["overfitted"], how["unpolished"]
+        tables: Record = {
+            f"{c}_table": ScoreTable(c.upper(), *tried, take(c), *marks) for c in ("bic", "icl")
+        }
+        parts = take("proportions"), take("noise_proportion"), take("means"), how["mean_residues"]
+        parameters = Parameters(*(np.asarray(part)[None] for part in (*parts, take("covariances"))))
+        schema = Schema.from_record(take("columns"))
+        distribution = Distribution(parameters, take("log_noise_density"), schema)
+        return cls(
+            **record,
+            **tables,
+            **{name: how[name] for name in ("n_iter", "notes", "backend")},
+            _distribution=distribution,
+            _shown=Shown(**how["plotted_rows"]),
+            _counts=how["label_counts"],
+        )
 
     def __repr__(self) -> str:
         return self.summary()

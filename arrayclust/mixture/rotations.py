@@ -3,7 +3,7 @@
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.linalg import identity
+from arrayclust.numerics.linalg import identity
 
 
 def best_angles(turned: Array, precision: Array) -> Array:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -31,10 +30,6 @@ class ScoreTable:
         Fits that were too far behind to be run to their end. The score is exact for the parameters
         that they had reached.
     """
-
-    # Files from before version 0.2 have no marks.
-    overfitted: Sequence[tuple[str, int]] = ()
-    unpolished: Sequence[tuple[str, int]] = ()
 
     def __init__(
         self,

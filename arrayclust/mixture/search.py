@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import ModuleType
 
 import numpy as np
 
-from arrayclust.kernels import host_primitives, mixture_work, primitives
+from arrayclust.kernels.dispatch import host_primitives, primitives
+from arrayclust.kernels.interface import Primitives
+from arrayclust.kernels.work import mixture_work
 from arrayclust.mixture import starts
 from arrayclust.mixture.board import Board, Cell, Fit
 from arrayclust.mixture.em import Failure, Setting, Start
@@ -17,7 +18,7 @@ from arrayclust.mixture.noise import without_likely_noise
 from arrayclust.mixture.passes import Rows
 from arrayclust.mixture.starts import Partition, Sample
 from arrayclust.mixture.stopping import Patience
-from arrayclust.table.summary import Summary, summarise
+from arrayclust.numerics.summary import Summary, summarise
 
 # Whether R's start degenerates on a large table is partly the luck of its sample, so it gets more.
 RETRIES = 2
@@ -60,24 +61,24 @@ class Search:
         return mixture_work(n, sum(sizes) + self.races * LEADER_RUNS * max(sizes), d)
 
     @cached_property
-    def run(self) -> ModuleType:
+    def kernels(self) -> Primitives:
         return primitives(self.request.backend, self._work)
 
     @cached_property
-    def on_host(self) -> ModuleType:
+    def host_kernels(self) -> Primitives:
         return host_primitives(self.request.backend, self._work)
 
     def board(self, sample: Sample | None = None) -> Board:
         """An empty board on this sample, or on the table where it lies."""
         request = self.request
         if sample is None:
-            rows = Rows(request.x, request.weight, self.run, self.whole, request.total_weight)
+            rows = Rows(request.x, request.weight, self.kernels, self.whole, request.total_weight)
         else:
             place, (x, weight) = request.backend.asarray, sample[:2]
             whole = summarise(x, weight, full=SHARED in self.models)
             draws = weight.sum() if sample.inflation is None else np.sum(weight / sample.inflation)
             placed = None if (weight == 1).all() else place(weight)
-            rows = Rows(place(x), placed, self.run, whole, float(draws))
+            rows = Rows(place(x), placed, self.kernels, whole, float(draws))
         return Board(rows, sample, self.setting, self.by_icl, self.advance)
 
     def _without_noise(self, sample: Sample) -> Sample:
@@ -133,7 +134,7 @@ class Search:
         elif not sample.whole:
             sample = Sample(sample.x, sample.weight / sample.weight.mean(), whole=False)
         sizes = [size for size in _sizes(cells) if size > 1]
-        partitions = starts.kmeans_partitions(sample, sizes, view, self.rng, self.on_host)
+        partitions = starts.kmeans_partitions(sample, sizes, view, self.rng, self.host_kernels)
         return _for_cells(cells, self._starts(sizes, partitions))
 
     def from_fixed_starts(self, count: int) -> Results:
@@ -176,7 +177,8 @@ def results_of(board: Board, first: list[Fit]) -> Results:
 
 def _without_lucky_leaders(board: Board, first: list[Fit]) -> list[Fit]:
     """The ranking, with a slight lead for more components than the first start chose marked as
-    overfitted. More components have more optima, so the best of many starts flatters them."""
+    overfitted. More components have more optima, so the best of many starts flatters them.
+    """
     ranking = board.ranking()
     if not (chosen := max((f for f in first if not f.overfitted), key=board.score, default=None)):
         return ranking

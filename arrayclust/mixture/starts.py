@@ -1,23 +1,23 @@
 """Where EM begins: partitions of a sample of the rows, on the host."""
 
 from collections.abc import Iterator
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.chunks import beside
-from arrayclust.backend.linalg import factor
+from arrayclust.kernels.interface import Primitives
 from arrayclust.mixture.agglomeration import agglomerate, cut, rotated
 from arrayclust.mixture.parameters import ROUNDING
+from arrayclust.numerics.linalg import factor
+from arrayclust.numerics.summary import Summary, summarise
 from arrayclust.partition.lloyd import lloyd, settled
 from arrayclust.partition.passes import Rows, nearest_labels
 from arrayclust.partition.seeding import plus_plus
 from arrayclust.table.duplicates import distinct_rows, first_copies
 from arrayclust.table.labels import by_first_appearance
 from arrayclust.table.sampling import even_sample
-from arrayclust.table.summary import Summary, summarise
 
 SAMPLE_ROWS = 2000
 # How K-means may see the columns.
@@ -90,8 +90,10 @@ def narrowest_spread(sample: Sample) -> np.ndarray:
     """
     away = np.abs(sample.x - np.median(sample.x, axis=0))
     typical = np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0.0)
-    floor, gaps = ROUNDING * typical, np.diff(np.sort(sample.x, axis=0), axis=0)
-    suspect = ((gaps > 0) & (gaps < TWINS * typical)).any(axis=0) & (sample.x % 1 != 0).any(axis=0)
+    floor, spacings = ROUNDING * typical, np.diff(np.sort(sample.x, axis=0), axis=0)
+    suspect = ((spacings > 0) & (spacings < TWINS * typical)).any(axis=0) & (sample.x % 1 != 0).any(
+        axis=0
+    )
     for j in np.flatnonzero(suspect):
         values, which = np.unique(sample.x[:, j], return_inverse=True)
         first = np.flatnonzero(np.diff(values, prepend=-np.inf) >= TWINS * typical[j])
@@ -132,18 +134,21 @@ def _quantile_groups(values: np.ndarray, weight: np.ndarray, size: int) -> np.nd
 
 
 def kmeans_partitions(
-    sample: Sample, sizes: list[int], view: str, rng: np.random.Generator, run: ModuleType
+    sample: Sample, sizes: list[int], view: str, rng: np.random.Generator, kernels: Primitives
 ) -> Iterator[Partition | None]:
     """A run of K-means for each size; None where too few rows can be told apart."""
     x = _viewed(sample, view)
-    rows, distinct = Rows(x, sample.weight, run, lambda _: None), len(np.unique(first_copies(x)))
+    rows, distinct = (
+        Rows(x, sample.weight, kernels, lambda _: None),
+        len(np.unique(first_copies(x))),
+    )
     for size in sizes:
         if size > distinct:
             yield None
             continue
-        begun = settled(rows, plus_plus(x, sample.weight, size, rng, run))
+        begun = settled(rows, plus_plus(x, sample.weight, size, rng, kernels))
         centres = lloyd(rows, begun, LLOYD_TOL, LLOYD_STEPS).centres
-        yield Partition(sample.x, sample.weight, nearest_labels(run, centres, x), sample.whole)
+        yield Partition(sample.x, sample.weight, nearest_labels(kernels, centres, x), sample.whole)
 
 
 def _viewed(sample: Sample, view: str) -> np.ndarray:

@@ -34,7 +34,8 @@ def at_summit(values: np.ndarray, plain: np.ndarray, allowed: float) -> np.ndarr
 
 class Patience(NamedTuple):
     """A fit goes on while `steps` more at its present pace would take the lead, and would gain
-    `least_gain`; but for `most_steps` at most."""
+    `least_gain`; but for `most_steps` at most.
+    """
 
     steps: float
     least_gain: float = 0.0

@@ -7,9 +7,9 @@ group into pieces.
 
 import numpy as np
 
-from arrayclust.backend.linalg import factor
 from arrayclust.mixture.overfitting import OUTLIERS
-from arrayclust.table.summary import Summary
+from arrayclust.numerics.linalg import factor
+from arrayclust.numerics.summary import Summary
 
 # Rows are wild if, in some column, they lie this many standard deviations from each group.
 WILD = 10

@@ -10,7 +10,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import over_chunks, rows_on_host
-from arrayclust.backend.selection import home, host
+from arrayclust.backend.selection import host
 from arrayclust.mixture.board import Fit
 from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.em import Failure, Outcome, Start
@@ -19,7 +19,7 @@ from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, Parameters, unscal
 from arrayclust.mixture.result import Mixture, Shown
 from arrayclust.mixture.scores import ScoreTable
 from arrayclust.mixture.search import Results, Search
-from arrayclust.table.summary import Summary
+from arrayclust.numerics.summary import Summary
 from arrayclust.table.table import Schema
 
 SHOWN_ROWS = 5000
@@ -58,7 +58,7 @@ def winner(search: Search, results: Results, criterion: str) -> Mixture:
     notes = _notes(fit, search, int(np.count_nonzero(counts[1:])))
     for note in notes:
         warnings.warn(note, stacklevel=4)
-    back = home(table.values).asarray
+    back = request.as_input
     return Mixture(
         model=model,
         loglik=float(best.loglik) - request.total_weight * request.log_unit,

@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.errors import whole_numbers
 from arrayclust.backend.memory import explains_memory
-from arrayclust.backend.progress import progress_bar
+from arrayclust.common.arguments import whole_numbers
+from arrayclust.common.progress import progress_bar
 from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, USUAL_STEPS, read_problem
+from arrayclust.results.base import Result
+from arrayclust.results.text import aligned
 from arrayclust.table.duplicates import distinct_rows
-from arrayclust.table.text import aligned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Elbow:
+class Elbow(Result):
     """The `inertia` at each `k`, and the `total` sum of squares."""
 
     k: np.ndarray
@@ -68,7 +69,9 @@ def elbow(
     Look for where a further group stops paying.
     """
     problem = read_problem(table, sample_weight, standardize, n_init, MAX_ITER, TOL, backend)
-    sizes = whole_numbers("k", range(1, _distinct_rows(problem.x, 10) + 1) if k is None else k, 1)
+    sizes = whole_numbers(
+        "k", range(1, _distinct_rows(problem.data.x, 10) + 1) if k is None else k, 1
+    )
     steps = len(sizes) * (n_init + 1) * MAX_ITER
     seconds = sum(problem.expected_seconds(k, n_init, n_init * USUAL_STEPS) for k in sizes)
     likely = USUAL_STEPS / MAX_ITER
@@ -78,7 +81,7 @@ def elbow(
             problem.solve(size, None, np.random.default_rng(seed), advance) for size in sizes[::-1]
         )
         inertia, total = np.transpose([(fit.inertia, fit.total) for fit in fits])
-    return Elbow(np.array(sizes), inertia[::-1], float(total[-1]), problem.backend.name)
+    return Elbow(np.array(sizes), inertia[::-1], float(total[-1]), problem.data.backend.name)
 
 
 def _distinct_rows(x: Array, most: int) -> int:

@@ -10,22 +10,20 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.checksums import pinned
-from arrayclust.backend.chunks import beside, chunk_starts, over_chunks
-from arrayclust.backend.errors import non_negative, whole_number
-from arrayclust.backend.limits import usable_cores
+from arrayclust.backend.chunks import chunk_starts, over_chunks
 from arrayclust.backend.memory import explains_memory
-from arrayclust.backend.progress import progress_bar
-from arrayclust.backend.selection import Backend, home, select
-from arrayclust.kernels import host_primitives, pair_work, primitives
+from arrayclust.backend.selection import host
+from arrayclust.common.arguments import non_negative, whole_number
+from arrayclust.common.machine import usable_cores
+from arrayclust.common.progress import progress_bar
+from arrayclust.kernels.dispatch import host_primitives, primitives
+from arrayclust.kernels.work import pair_work
 from arrayclust.partition.lloyd import Solution, hartigan, lloyd, relocated, settled
 from arrayclust.partition.passes import Rows, nearest_labels, relabelled
 from arrayclust.partition.result import LARGEST, KMeans, largest_size
 from arrayclust.partition.seeding import plus_plus, seeding_rows, seeding_work
-from arrayclust.table.new_rows import read_like
-from arrayclust.table.numeric import measurements, numbers
-from arrayclust.table.scaling import Scaling, standardized
-from arrayclust.table.table import Table, read_table
-from arrayclust.table.weights import read_weights
+from arrayclust.table.numeric import measurements_for, numbers
+from arrayclust.table.prepare import Prepared, prepare, prepare_new
 
 N_INIT, MAX_ITER, TOL = 10, 3000, 1e-7
 # Starts are compared once a step gains under this share; only the best goes on to `tol`.
@@ -62,7 +60,7 @@ def kmeans(
         raise ValueError(f"init is one start, so n_init={n_init!r} cannot apply. Leave one out.")
     n_init = N_INIT if n_init is None else n_init
     problem = read_problem(table, sample_weight, standardize, n_init, max_iter, tol, backend)
-    start = None if init is None else _given_centres(init, problem, k)
+    start = None if init is None else _given_centres(init, problem.data, k)
     k = whole_number("k", k, 1) if start is None else len(start)
     steps = (n_init + 1 if start is None else 1) * max_iter
     likely = min(USUAL_STEPS / max_iter, 1)
@@ -80,22 +78,19 @@ def kmeans(
 
 @dataclass(frozen=True)
 class Problem:
-    """`x` is on `backend`, and scaled if there is a `scaling`."""
-
-    table: Table
-    x: Array
-    weight: Array | None
-    scaling: Scaling | None
-    backend: Backend
+    data: Prepared
     n_init: int
     max_iter: int
     tol: float
 
     def expected_seconds(self, k: int, starts: int, steps: float) -> float:
         """For the work on this machine's CPU. With many centres, seeding is most of it."""
-        n, d = self.x.shape
+        n, d = self.data.x.shape
         seconds = starts * seeding_work(n, d, k) / SEEDING_PACE
-        if isinstance(self.x, np.ndarray) and (work := steps * pair_work(n * k, d)) > LLOYD_PACE:
+        if (
+            isinstance(self.data.x, np.ndarray)
+            and (work := steps * pair_work(n * k, d)) > LLOYD_PACE
+        ):
             seconds += work / (LLOYD_PACE * usable_cores())
         return seconds * (k <= n)
 
@@ -107,21 +102,24 @@ class Problem:
         advance: Callable[[int], object],
     ) -> KMeans:
         """Advances by `max_iter` for each run."""
-        (n, d), x, limit = self.x.shape, self.x, self.max_iter
+        (n, d), x, limit = self.data.x.shape, self.data.x, self.max_iter
         if k > n:
             raise ValueError(f"k is {k}, but the table has only {n} rows.")
         work = pair_work(n * (k + 4), d) * 8 * (self.n_init if start is None else 1)
-        rows = Rows(x, self.weight, primitives(self.backend, work), advance)
+        rows = Rows(x, self.data.weight, primitives(self.data.backend, work), advance)
         if start is not None:
             return self._result(rows, lloyd(rows, settled(rows, start), self.tol, limit))
-        on_host = host_primitives(self.backend, work)
-        sample, rough = seeding_rows(rows, k, rng, on_host), self.tol and max(self.tol, ROUGH_TOL)
+        host_kernels = host_primitives(self.data.backend, work)
+        sample, rough = (
+            seeding_rows(rows, k, rng, host_kernels),
+            self.tol and max(self.tol, ROUGH_TOL),
+        )
 
         def finished(begun: Solution) -> Solution:
             return hartigan(rows, lloyd(rows, begun, rough, limit), rough, limit)
 
         def run() -> Solution:
-            ended = finished(settled(rows, plus_plus(*sample, k, rng, on_host)))
+            ended = finished(settled(rows, plus_plus(*sample, k, rng, host_kernels)))
             advance(limit - ended.steps)
             return ended
 
@@ -135,7 +133,7 @@ class Problem:
 
     def _result(self, rows: Rows, solution: Solution) -> KMeans:
         centres, (count, first, second) = solution.centres, solution.tally
-        labels = nearest_labels(rows.run, centres, pinned(self.x))
+        labels = nearest_labels(rows.kernels, centres, pinned(self.data.x))
         firsts = over_chunks(partial(_first_rows, len(centres)), labels, chunk_starts(labels))
         order = np.argsort(np.min(firsts, axis=0))
         label_of, about_means = np.argsort(order), np.maximum(second - first**2 / count[:, None], 0)
@@ -143,18 +141,20 @@ class Problem:
         away -= count @ away / count.sum()
         by_column = about_means.sum(axis=0) + count @ away**2
         return KMeans(
-            labels=home(self.table.values).asarray(relabelled(labels, label_of)),
-            centers=(centres if self.scaling is None else self.scaling.undo(centres))[order],
-            sizes=(count.astype(np.int64) if self.weight is None else count)[order],
+            labels=self.data.as_input(relabelled(labels, label_of)),
+            centers=(centres if self.data.scaling is None else self.data.scaling.undo(centres))[
+                order
+            ],
+            sizes=(count.astype(np.int64) if self.data.weight is None else count)[order],
             # Once no label changes the centres are the means, but for their rounding.
             within=(about_means if solution.is_fixed else second).sum(axis=1)[order],
             total=float(by_column.sum()),
             n_iter=solution.steps,
             converged=solution.converged,
-            names=self.table.row_names,
-            backend=self.backend.name,
-            _schema=self.table.schema,
-            _scaling=self.scaling,
+            names=self.data.table.row_names,
+            backend=self.data.backend.name,
+            _schema=self.data.table.schema,
+            _scaling=self.data.scaling,
             _centres=centres,
             _label_of=label_of,
             _profile=away[order] / np.sqrt(np.where(by_column > 0, by_column / count.sum(), 1)),
@@ -171,30 +171,25 @@ def read_problem(
     backend: str | None,
 ) -> Problem:
     limits = whole_number("n_init", n_init, 1), whole_number("max_iter", max_iter, 1)
-    table, weight = read_table(data, lazy=True), None
-    chosen = select(backend, table.values)
-    x = chosen.asarray(measurements(table, "K-means"))
-    if sample_weight is not None:
-        weight = beside(x, read_weights(sample_weight, x.shape[0], table.rows))
-    scaling = standardized(x, standardize, weight)
-    x = x if scaling is None else scaling.apply(x)
-    largest = largest_size(x)
+    prepared = prepare(data, measurements_for("K-means"), backend, standardize, sample_weight)
+    largest = largest_size(prepared.x)
     if largest > LARGEST or 0 < largest < 1 / LARGEST:
         raise ValueError(
             f"The largest value is {largest:g}, so float64 cannot hold the sums of squares. "
             "Rescale the table, or pass standardize=True."
         )
-    return Problem(table, x, weight, scaling, chosen, *limits, non_negative("tol", tol))
+    return Problem(prepared, *limits, non_negative("tol", tol))
 
 
-def _given_centres(init: Any, problem: Problem, k: Any) -> np.ndarray:
+def _given_centres(init: Any, data: Prepared, k: Any) -> np.ndarray:
+    check = partial(numbers, needed_by="a centre", way_out="Fill it.")
     try:
-        centres = to_host(numbers(read_like(init, problem.table.schema), "a centre", "Fill it."))
+        centres = prepare_new(init, check, host(), data.table.schema, data.scaling, lazy=False).x
     except (TypeError, ValueError) as error:
         raise type(error)(f"init must be a table of centres. {error}") from None
     if k is not None and whole_number("k", k, 1) != len(centres):
         raise ValueError(f"k is {k}, but init has {len(centres)} centres.")
-    return centres.copy() if problem.scaling is None else problem.scaling.apply(centres)
+    return np.array(centres)
 
 
 def _first_rows(k: int, labels: Array, start: int) -> np.ndarray:

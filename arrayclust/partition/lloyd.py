@@ -85,15 +85,15 @@ def hartigan(rows: Rows, solution: Solution, tol: float, max_iter: int) -> Solut
 def _after_moves(rows: Rows, solution: Solution) -> np.ndarray | None:
     means, count, moved = solution.means, solution.tally.count.copy(), False
     for _, point, w, own in zip(*rows.movers(solution.centres, count, MOST_MOVES), strict=True):
-        gap = point - means
-        squares = np.sum(gap * gap, axis=1)
+        diff = point - means
+        squares = np.sum(diff * diff, axis=1)
         cost = squares * count / (count + w)
         cost[own] = np.inf
         other, rest = cost.argmin(), count[own] - w
         if rest > 1e-9 * w and cost[other] < (1 - ROUNDING) * squares[own] * count[own] / rest:
             count[own], count[other], moved = rest, count[other] + w, True
-            means[own] -= gap[own] * (w / rest)
-            means[other] += gap[other] * (w / count[other])
+            means[own] -= diff[own] * (w / rest)
+            means[other] += diff[other] * (w / count[other])
     return means if moved else None
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,8 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, filled, indices, spans, together_on_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
+from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Tally
 
@@ -30,20 +30,20 @@ class Picked(NamedTuple):
 class Rows:
     x: Array
     weight: Array | None
-    run: ModuleType
+    kernels: Primitives
     advance: Callable[[int], object]
 
     def tally(self, centres: np.ndarray) -> Tally:
-        parts = over_chunks(partial(_tally, self.run, centres), self.x, self.weight)
+        parts = over_chunks(partial(_tally, self.kernels, centres), self.x, self.weight)
         return Tally(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
 
     def farthest(self, centres: np.ndarray, most: int) -> Picked:
         """The rows farthest from their centres, scored by squared distance."""
-        return self._best(partial(_farthest, self.run, centres, most), most)
+        return self._best(partial(_farthest, self.kernels, centres, most), most)
 
     def movers(self, centres: np.ndarray, count: np.ndarray, most: int) -> Picked:
         """The rows that would gain most by moving on their own."""
-        return self._best(partial(_movers, self.run, centres, count, most), most)
+        return self._best(partial(_movers, self.kernels, centres, count, most), most)
 
     def _best(self, work: Callable[..., Picked], most: int) -> Picked:
         found = Picked(
@@ -53,30 +53,30 @@ class Rows:
         return Picked(*(field[order] for field in found))
 
 
-def nearest_labels(run: ModuleType, centres: np.ndarray, x: Array) -> Array:
-    return by_chunk(partial(_labels, run, centres), x, dtype=np.int64)
+def nearest_labels(kernels: Primitives, centres: np.ndarray, x: Array) -> Array:
+    return by_chunk(partial(_labels, kernels, centres), x, dtype=np.int64)
 
 
 def relabelled(labels: Array, label_of: np.ndarray) -> Array:
-    return by_chunk(lambda some: home(some).asarray(label_of)[some], labels, dtype=np.int64)
+    return by_chunk(lambda some: backend_of(some).asarray(label_of)[some], labels, dtype=np.int64)
 
 
-def _labels(run: ModuleType, centres: np.ndarray, x: Array) -> Array:
+def _labels(kernels: Primitives, centres: np.ndarray, x: Array) -> Array:
     labels = filled(x.shape[0], 0, x)
-    run.assign(x, None, home(x).asarray(centres), labels)
+    kernels.assign(x, None, backend_of(x).asarray(centres), labels)
     return labels
 
 
 def _tally(
-    run: ModuleType, centres: np.ndarray, x: Array, weight: Array | None
+    kernels: Primitives, centres: np.ndarray, x: Array, weight: Array | None
 ) -> list[np.ndarray]:
-    return together_on_host(*run.assign(x, weight, home(x).asarray(centres)))
+    return together_on_host(*kernels.assign(x, weight, backend_of(x).asarray(centres)))
 
 
-def bounds(run: ModuleType, centres: np.ndarray, x: Array) -> tuple[Array, Array]:
+def bounds(kernels: Primitives, centres: np.ndarray, x: Array) -> tuple[Array, Array]:
     """The labels; and (n, 2): the squared distance to that centre, and at most that to the next."""
     labels, out = filled(x.shape[0], 0, x), filled((x.shape[0], 2), 0.0, x)
-    run.assign(x, None, home(x).asarray(centres), labels, out)
+    kernels.assign(x, None, backend_of(x).asarray(centres), labels, out)
     return labels, out
 
 
@@ -94,23 +94,23 @@ def _picked(
 
 
 def _farthest(
-    run: ModuleType, centres: np.ndarray, most: int, x: Array, weight: Array | None
+    kernels: Primitives, centres: np.ndarray, most: int, x: Array, weight: Array | None
 ) -> Picked:
-    xp, (labels, out) = array_namespace(x), bounds(run, centres, x)
+    xp, (labels, out) = array_namespace(x), bounds(kernels, centres, x)
     among = xp.nonzero(out[:, 0] >= xp.sort(out[:, 0], stable=False)[-min(most, x.shape[0])])[0]
     return _picked(x, weight, labels, among, out[:, 0][among], most)
 
 
 def _movers(
-    run: ModuleType,
+    kernels: Primitives,
     centres: np.ndarray,
     sizes: np.ndarray,
     most: int,
     x: Array,
     weight: Array | None,
 ) -> Picked:
-    xp, (labels, out), least = array_namespace(x), bounds(run, centres, x), float(sizes.min())
-    placed, count = home(x).asarray(centres), home(x).asarray(sizes)
+    xp, (labels, out), least = array_namespace(x), bounds(kernels, centres, x), float(sizes.min())
+    placed, count = backend_of(x).asarray(centres), backend_of(x).asarray(sizes)
     w = filled(x.shape[0], 1.0, x) if weight is None else weight
     rest = count[labels] - w
     leaving = out[:, 0] * count[labels] / xp.where(rest > 0, rest, xp.inf)
@@ -118,7 +118,7 @@ def _movers(
     gain = filled(maybe.shape[0], 0.0, x)
     for part in spans(maybe.shape[0], tile_cells(x) // max(centres.shape)):
         some = maybe[part]
-        cost = run.distances(Squares(x.shape[1]), xp.take(x, some, axis=0), placed)
+        cost = kernels.distances(Squares(x.shape[1]), xp.take(x, some, axis=0), placed)
         cost *= count / (count + w[some][:, None])
         cost = xp.where(labels[some][:, None] == indices(len(sizes), x), xp.inf, cost)
         gain[part] = (leaving[some] - xp.min(cost, axis=1)) * w[some]

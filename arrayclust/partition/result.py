@@ -1,23 +1,24 @@
 """The result of `kmeans`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true
 from arrayclust.backend.checksums import pinned
-from arrayclust.backend.pickling import HostPickled, Savable
-from arrayclust.backend.selection import home, select
-from arrayclust.kernels import pair_work, primitives
+from arrayclust.kernels.dispatch import primitives
+from arrayclust.kernels.work import pair_work
 from arrayclust.partition.passes import nearest_labels, relabelled
-from arrayclust.table.new_rows import read_like
-from arrayclust.table.numeric import measurements
+from arrayclust.results.base import Result
+from arrayclust.results.records import Record, members
+from arrayclust.results.text import aligned
+from arrayclust.table.numeric import measurements_for
+from arrayclust.table.prepare import prepare_new
 from arrayclust.table.row_names import row_label
 from arrayclust.table.scaling import Scaling
 from arrayclust.table.table import Schema
-from arrayclust.table.text import aligned
 
 # Beyond this, sums of squares overflow.
 LARGEST = 1e140
@@ -29,7 +30,7 @@ def largest_size(x: Array) -> float:
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class KMeans(HostPickled, Savable):
+class KMeans(Result):
     """k groups, numbered by first appearance.
 
     `labels` is in the input's array library. `centers` is (k, d), in the original units. `sizes`
@@ -72,22 +73,46 @@ class KMeans(HostPickled, Savable):
 
     def predict(self, new_rows: Any, *, backend: str | None = None) -> Array:
         """The label of the nearest centre for each row."""
-        table = read_like(new_rows, self._schema, lazy=True)
-        chosen = select(backend, table.values)
-        x = chosen.asarray(measurements(table, "K-means"))
-        x = x if self._scaling is None else self._scaling.apply(x)
+        new = prepare_new(
+            new_rows, measurements_for("K-means"), backend, self._schema, self._scaling
+        )
+        x = new.x
         if largest_size(x) > LARGEST:
             at = first_true(abs(x) > LARGEST) or (0,)
-            raise ValueError(f"{row_label(at[0], table.row_names)} is too large to square.")
-        run = primitives(chosen, pair_work(x.shape[0] * self.k, x.shape[1]) // 2)
-        labels = relabelled(nearest_labels(run, self._centres, pinned(x)), self._label_of)
-        return home(table.values).asarray(labels)
+            raise ValueError(f"{row_label(at[0], new.table.row_names)} is too large to square.")
+        kernels = primitives(new.backend, pair_work(x.shape[0] * self.k, x.shape[1]) // 2)
+        labels = relabelled(nearest_labels(kernels, self._centres, pinned(x)), self._label_of)
+        return new.as_input(labels)
 
     def plot(self) -> np.ndarray:
         """Draw each centre by column, in standard deviations from the mean; an axes for each."""
         from arrayclust.plots.partition import centres
 
         return centres(self)
+
+    def _record(self) -> Record:
+        how = members(self, "n_iter backend") | {
+            "scaling": self._scaling and self._scaling.record(),
+            "fitted_centers": self._centres,
+            "fitted_labels": self._label_of,
+            "center_deviations": self._profile,
+        }
+        answer = members(self, "labels centers sizes within total converged names")
+        return answer | {"columns": self._schema.record(), "how": how}
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        how, schema = record.pop("how"), Schema.from_record(record.pop("columns"))
+        return cls(
+            **record,
+            n_iter=how["n_iter"],
+            backend=how["backend"],
+            _schema=schema,
+            _scaling=how["scaling"] and Scaling(**how["scaling"]),
+            _centres=how["fitted_centers"],
+            _label_of=how["fitted_labels"],
+            _profile=how["center_deviations"],
+        )
 
     def __repr__(self) -> str:
         share = self.between / self.total if self.total else 0.0

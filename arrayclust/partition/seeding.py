@@ -2,14 +2,14 @@
 
 import math
 from functools import partial
-from types import ModuleType
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host, together_on_host
-from arrayclust.backend.selection import home
-from arrayclust.kernels import pair_work
+from arrayclust.backend.selection import backend_of
+from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
+from arrayclust.kernels.work import pair_work
 from arrayclust.partition.passes import Rows, bounds
 from arrayclust.table.sampling import Drawn, even_sample, stratified_sample
 
@@ -35,13 +35,13 @@ def seeding_work(n: int, d: int, k: int) -> int:
 
 
 def seeding_rows(
-    rows: Rows, k: int, rng: np.random.Generator, on_host: ModuleType
+    rows: Rows, k: int, rng: np.random.Generator, host_kernels: Primitives
 ) -> tuple[np.ndarray, np.ndarray]:
     """All the rows and their weights, or a weighted sample that stands for them."""
     n, count = rows.x.shape[0], max(SEEDING_ROWS, ROWS_PER_CENTRE * k)
     if n <= count:
         return to_host(rows.x), np.ones(n) if rows.weight is None else to_host(rows.weight)
-    return sample_by_centres(rows, k, count, rng, on_host)[:2]
+    return sample_by_centres(rows, k, count, rng, host_kernels)[:2]
 
 
 def sample_by_centres(
@@ -49,33 +49,35 @@ def sample_by_centres(
     k: int,
     count: int,
     rng: np.random.Generator,
-    on_host: ModuleType,
+    host_kernels: Primitives,
     spread: np.ndarray | None = None,
 ) -> Drawn:
     """A sample stratified by rough centres for k groups, with the columns divided by `spread`."""
     x, weight, _ = even_sample(rows.x, rows.weight, max(ROUGH_ROWS, 4 * k), rng)
     x = x if spread is None else x / spread
-    centres = plus_plus(x, weight, k + SPARE_CENTRES, rng, on_host)
+    centres = plus_plus(x, weight, k + SPARE_CENTRES, rng, host_kernels)
     # One Lloyd step: rows are poor centres, which would make ordinary rows look remote.
-    tally = on_host.assign(x, weight, centres)
+    tally = host_kernels.assign(x, weight, centres)
     centres = centres + tally.first / np.where(tally.count > 0, tally.count, 1)[:, None]
-    squares = bounds(on_host, centres, x)[1][:, 0]
+    squares = bounds(host_kernels, centres, x)[1][:, 0]
     # The median, because one outlier would set the mean.
     typical = float(np.quantile(squares, 0.5, weights=weight, method="inverted_cdf"))
-    locate = partial(_locate, rows.run, centres, typical or squares.max() or 1.0, spread)
+    locate = partial(_locate, rows.kernels, centres, typical or squares.max() or 1.0, spread)
     return stratified_sample(rows.x, rows.weight, locate, len(centres), count, rng)
 
 
 def _locate(
-    run: ModuleType, centres: np.ndarray, typical: float, spread: np.ndarray | None, x: Array
+    kernels: Primitives, centres: np.ndarray, typical: float, spread: np.ndarray | None, x: Array
 ) -> tuple[np.ndarray, np.ndarray]:
-    labels, out = bounds(run, centres, x if spread is None else x / home(x).asarray(spread))
+    labels, out = bounds(
+        kernels, centres, x if spread is None else x / backend_of(x).asarray(spread)
+    )
     labels, squares = together_on_host(labels, out[:, 0])
     return labels.astype(np.int64), squares / typical
 
 
 def plus_plus(
-    x: np.ndarray, weight: np.ndarray, k: int, rng: np.random.Generator, run: ModuleType
+    x: np.ndarray, weight: np.ndarray, k: int, rng: np.random.Generator, kernels: Primitives
 ) -> np.ndarray:
     """k centres, each the best of a few rows drawn by squared distance from those so far."""
     chosen: list[int] = []
@@ -83,7 +85,9 @@ def plus_plus(
     for _ in range(k):
         odds, tries = (weight * nearest, _tries(k)) if chosen else (weight, 1)
         candidates = _pick(odds, tries, rng)
-        squares = np.minimum(run.distances(Squares(x.shape[1]), x, x[candidates]), nearest[:, None])
+        squares = np.minimum(
+            kernels.distances(Squares(x.shape[1]), x, x[candidates]), nearest[:, None]
+        )
         best = int(np.argmin(weight @ squares))
         chosen.append(candidates[best])
         nearest = squares[:, best]

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from arrayclust.backend.errors import choose, whole_number
-from arrayclust.hierarchy.cuts import checked_count, cutree, groups_at
+from arrayclust.common.arguments import choose, whole_number
+from arrayclust.hierarchy.cuts import checked_count, groups_at
 from arrayclust.hierarchy.layout import children, sizes
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree import Tree, cutree
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
 from arrayclust.table.row_names import RowNames, refuse_misaligned
 from arrayclust.table.table import read_unchecked
@@ -80,10 +80,10 @@ def _cut(tree: Tree, k: int | None, height: float | None) -> tuple[int | None, f
     if k is not None and height is not None:
         raise ValueError("Give either k, the number of groups, or height, but not both.")
     if height is not None:
-        return groups_at(tree, height), float(height) if np.isfinite(height) else None
+        return groups_at(tree.linkage, height), float(height) if np.isfinite(height) else None
     if k is None:
         return None, None
-    k = checked_count(tree, k)
+    k = checked_count(tree.n, k)
     below = tree.heights[: tree.n - k].max(initial=0.0)
     above = tree.heights[tree.n - k :].min() if k > 1 else 1.04 * below
     return k, below / 2 + above / 2 if below <= above else None
@@ -95,7 +95,9 @@ def _leaf_names(tree: Tree, names: Sequence[Any] | None) -> Any:
     if isinstance(names, str) or len(names) != tree.n:
         raise ValueError(f"names needs one entry for each of the {tree.n} rows.")
     if hasattr(names, "to_numpy"):
-        rows = RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity._rows
+        rows = (
+            RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity.reader().rows
+        )
         refuse_misaligned("names", read_unchecked(names).rows, rows)
     return list(names)
 

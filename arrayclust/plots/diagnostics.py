@@ -15,7 +15,7 @@ MOST_LABELS = 30
 def silhouette_bars(result: Silhouette, ax: Axes | None) -> Axes:
     ax, widths = ax or new_axes((6, 5)), to_host(result.widths)
     ends = np.cumsum(result.sizes)
-    by_group = np.split(widths[np.lexsort((-widths, result._codes))], ends[:-1])
+    by_group = np.split(widths[np.lexsort((-widths, result.codes))], ends[:-1])
     tops = ends - result.sizes + np.arange(len(ends)) * len(widths) / (20 * len(ends))
     outlines = []
     for own, top in zip(by_group, tops, strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from arrayclust.backend.errors import choose
+from arrayclust.common.arguments import choose
 from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.scores import ScoreTable
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from arrayclust.backend.errors import choose
+from arrayclust.common.arguments import choose
 from arrayclust.plots.bars import MOST_BARS, bars_by_column
 from arrayclust.plots.style import NEUTRAL, new_axes
 from arrayclust.projection.result import PCA

@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.backend.errors import whole_number
-from arrayclust.backend.selection import select
-from arrayclust.projection.pca import pca_of
+from arrayclust.common.arguments import whole_number
+from arrayclust.numerics.summary import summarise
+from arrayclust.projection.pca import pca_of, prepare_for_pca
+from arrayclust.results.base import Result
+from arrayclust.results.text import aligned
 from arrayclust.table.output import Library, new_frame
-from arrayclust.table.summary import summarise
 from arrayclust.table.table import read_table
-from arrayclust.table.text import aligned
 
 TIMES_TYPICAL = 4
 LARGE_SHARE = 0.25
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Dominance:
+class Dominance(Result):
     """Each column's share of the variance, (d,), and of each leading component, (d, k).
 
     `dominant` names the columns that dominate, largest first.
@@ -60,11 +60,11 @@ def dominant_variables(
     A column dominates if its variance is at least 4 times the median of the others', and it holds a
     large share of the variance or of a leading component: a quarter, or 4 times an even share.
     """
-    data = read_table(table)
-    chosen, d = select(backend, data.values), data.values.shape[1]
-    k = min(whole_number("n_components", n_components, 1), *data.values.shape)
-    components = pca_of(data, k, False, False, chosen)[0]
-    squares = summarise(chosen.asarray(data.values), None, full=False).on_host().scatter
+    data = prepare_for_pca(read_table(table), False, backend)
+    d = data.x.shape[1]
+    k = min(whole_number("n_components", n_components, 1), *data.x.shape)
+    components = pca_of(data, k, False)[0]
+    squares = summarise(data.x, None, full=False).on_host().scatter
     shares, owned = squares / squares.sum(), components.loadings**2
     # Constant columns say nothing about what is typical, nor small components about what leads.
     varying = np.sort(shares[shares > 0])
@@ -72,4 +72,4 @@ def dominant_variables(
     largest = np.maximum(shares, (owned * (components.shares >= 1 / d)).max(axis=1))
     flagged = (shares >= TIMES_TYPICAL * typical) & (largest >= min(LARGE_SHARE, TIMES_TYPICAL / d))
     names = [components.columns[j] for j in np.argsort(-shares, kind="stable") if flagged[j]]
-    return Dominance(components.columns, shares, owned, names, chosen.name)
+    return Dominance(components.columns, shares, owned, names, data.backend.name)

@@ -8,17 +8,17 @@ import numpy as np
 from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.axes import EPSILON, axes_of_root
 from arrayclust.backend.checksums import checksum, pinned
-from arrayclust.backend.errors import flag, whole_number
 from arrayclust.backend.memory import explains_memory, require_room
-from arrayclust.backend.selection import Backend, select
+from arrayclust.common.arguments import flag, whole_number
+from arrayclust.numerics.axes import EPSILON, axes_of_root
+from arrayclust.numerics.summary import summarise
 from arrayclust.projection.result import PCA, Source
 from arrayclust.projection.roots import scatter_root
 from arrayclust.table.numeric import measurements
-from arrayclust.table.scaling import Scaling, standardized
-from arrayclust.table.summary import summarise
-from arrayclust.table.table import Table, read_table
+from arrayclust.table.prepare import Prepared, prepare
+from arrayclust.table.scaling import Scaling
+from arrayclust.table.table import Table
 
 # Scores of up to this many cells are computed at once, and more on first use.
 EAGER_CELLS = 2**22
@@ -39,30 +39,32 @@ def pca(
     `whiten` divides the scores by their standard deviations, and zeroes those of a component that
     is only the rounding of the input.
     """
-    data = read_table(table, lazy=True)
-    x, chosen = data.values, select(backend, data.values)
-    result = pca_of(data, n_components, standardize, flag("whiten", whiten), chosen)[0]
+    data = prepare_for_pca(table, standardize, backend)
+    result, x = pca_of(data, n_components, flag("whiten", whiten))[0], data.table.values
     # On a GPU the scores cost less than a checksum, and lazy ones cost nothing yet.
     if not isinstance(x, np.ndarray) or x.shape[0] * len(result.variances) <= EAGER_CELLS:
-        result.scores = result._project(pinned(x), chosen)
+        result.scores = result._project(pinned(x), data.backend)
     else:
-        result._source = Source(x, checksum(x) if data.borrowed else None, chosen)
+        result._source = Source(x, checksum(x) if data.table.borrowed else None, data.backend)
     return result
 
 
-def pca_of(
-    data: Table, wanted: Any, standardize: Any, whiten: bool, backend: Backend
-) -> tuple[PCA, np.ndarray]:
+def prepare_for_pca(table: Any, standardize: Any, backend: str | None) -> Prepared:
+    def check(table: Table) -> Array:
+        # A missing or infinite value shows in the variances, which saves a pass to look for one.
+        is_plain = not any(column.is_coded or column.kind == "date" for column in table.columns)
+        return table.values if is_plain and not standardize else measurements(table, "PCA")
+
+    return prepare(table, check, backend, standardize)
+
+
+def pca_of(prepared: Prepared, wanted: Any, whiten: bool) -> tuple[PCA, np.ndarray]:
     """The result without scores, and the variances of the components that it leaves out."""
-    x, (n, d) = backend.asarray(data.values), data.values.shape
+    data, backend, scaled, learnt = prepared.table, prepared.backend, prepared.x, prepared.scaling
+    n, d = scaled.shape
     if n < 2:
         raise ValueError("PCA needs at least 2 rows, but there is only 1.")
     require_room(6 * d * min(n, d), backend, "The components", "Leave out some columns.")
-    if standardize or any(column.is_coded or column.kind == "date" for column in data.columns):
-        measurements(data, "PCA")
-    learnt = standardized(x, standardize)
-    # Scaling first keeps squares in range, at the price of the one working copy.
-    scaled = x if learnt is None else learnt.apply(x)
     summary = summarise(scaled, None, full=n > d).on_host()
     squares = np.diagonal(summary.scatter) if n > d else summary.scatter
     if not 1e-280 < squares.sum() < 1e300:

@@ -2,25 +2,29 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, filled, spans, to_host
+from arrayclust.backend.arrays import Array, filled, spans
 from arrayclust.backend.checksums import checksum, pinned
 from arrayclust.backend.chunks import by_chunk
 from arrayclust.backend.memory import require_room, tile_cells
-from arrayclust.backend.pickling import Savable
-from arrayclust.backend.selection import Backend, home, select
-from arrayclust.table.new_rows import read_like
-from arrayclust.table.numeric import measurements, numbers
+from arrayclust.backend.selection import Backend, backend_of, select
+from arrayclust.results.base import Result
+from arrayclust.results.records import Record, members, on_host
+from arrayclust.results.text import aligned
+from arrayclust.table.numeric import measurements_for, numbers
 from arrayclust.table.output import Library, new_frame
+from arrayclust.table.prepare import prepare_new
 from arrayclust.table.scaling import Scaling
 from arrayclust.table.table import Schema, read_table
-from arrayclust.table.text import aligned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# A component with under this share of the largest variance may be rounding, and point anywhere.
+NULL = 1e-24
 
 
 class Source(NamedTuple):
@@ -32,8 +36,8 @@ class Source(NamedTuple):
 
 
 def _scores(scaling: Scaling, weights: np.ndarray, x: Array) -> Array:
-    (n, d), k, matrix = x.shape, weights.shape[1], home(x).asarray(weights)
-    require_room(n * k, home(x), "The scores", "Ask for fewer components.")
+    (n, d), k, matrix = x.shape, weights.shape[1], backend_of(x).asarray(weights)
+    require_room(n * k, backend_of(x), "The scores", "Ask for fewer components.")
     out = filled((n, k), 0.0, x)
     for rows in spans(n, max(tile_cells(x) // d, 256)):
         out[rows, :] = scaling.apply(x[rows, :]) @ matrix
@@ -41,7 +45,7 @@ def _scores(scaling: Scaling, weights: np.ndarray, x: Array) -> Array:
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class PCA(Savable):
+class PCA(Result):
     """k principal components of d columns.
 
     `variances` (divisor n - 1) and `shares` of the total are (k,). `loadings` is (d, k): each
@@ -89,12 +93,12 @@ class PCA(Savable):
 
     def _project(self, x: Array, backend: Backend) -> Array:
         work = partial(_scores, self._scaling, self.loadings * self._gain)
-        return home(x).asarray(by_chunk(work, backend.asarray(x), width=len(self.variances)))
+        return backend_of(x).asarray(by_chunk(work, backend.asarray(x), width=len(self.variances)))
 
     def transform(self, new_rows: Any, *, backend: str | None = None) -> Array:
         """The (m, k) scores of new rows."""
-        x = measurements(read_like(new_rows, self._schema, lazy=True), "PCA")
-        return self._project(pinned(x), select(backend, x))
+        new = prepare_new(new_rows, measurements_for("PCA"), backend, self._schema)
+        return new.as_input(self._project(pinned(new.x), new.backend))
 
     def inverse_transform(self, scores: Any, *, backend: str | None = None) -> Array:
         """The (m, d) rows, in the original units, that have these scores."""
@@ -105,7 +109,7 @@ class PCA(Savable):
             raise ValueError(f"Scores have {len(self.variances)} columns, not {given.shape[1]}.")
         place = select(backend, given).asarray
         back = self.loadings / np.where(self._gain > 0, self._gain, np.inf)
-        return home(given).asarray(self._scaling.undo(place(pinned(given)) @ place(back.T)))
+        return backend_of(given).asarray(self._scaling.undo(place(pinned(given)) @ place(back.T)))
 
     @property
     def _titles(self) -> list[str]:
@@ -122,11 +126,31 @@ class PCA(Savable):
 
         return plot_pca(self, what, ax)
 
-    def __getstate__(self) -> dict[str, Any]:
-        if self._source is None and "scores" not in vars(self):
-            return dict(vars(self))
-        scores = to_host(self.scores)
-        return vars(self) | {"scores": scores}
+    def _record(self) -> Record:
+        how = {"backend": self.backend, "scaling": self._scaling.record(), "whitening": self._gain}
+        answer = members(self, "variances shares loadings names")
+        scores = getattr(self, "scores", None)
+        return answer | {"scores": scores, "columns": self._schema.record(), "how": how}
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        how, scores, columns = map(record.pop, ("how", "scores", "columns"))
+        result = cls(
+            **record,
+            backend=how["backend"],
+            _schema=Schema.from_record(columns),
+            _scaling=Scaling(**how["scaling"]),
+            _gain=how["whitening"],
+        )
+        if scores is not None:
+            result.scores = scores
+        return result
+
+    def _answer(self) -> Record:
+        answer, kept = on_host(super()._answer()), self.variances > NULL * self.variances[0]
+        for name in ("variances", "shares", "loadings", "scores"):
+            answer[name] = None if answer[name] is None else answer[name] * kept
+        return answer | {"center": self.center}
 
     def __repr__(self) -> str:
         shares = [[f"{x:.1%}" for x in row] for row in (self.shares, np.cumsum(self.shares))]

@@ -10,12 +10,12 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, spans, together_on_host
-from arrayclust.backend.axes import EPSILON, root_of
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.selection import home
+from arrayclust.backend.selection import backend_of
+from arrayclust.numerics.axes import EPSILON, root_of
+from arrayclust.numerics.summary import Summary
 from arrayclust.table.scaling import Scaling
-from arrayclust.table.summary import Summary
 
 # Rounding moves each eigenvalue of a correlation matrix by about 1e-16 of the largest. Down to this
 # share of the largest that leaves 9 digits, and the variances then have as many, in any units
@@ -28,7 +28,7 @@ def scatter_root(x: Array, summary: Summary, leading: int) -> tuple[Array, Summa
 
     Only the `leading` components need be accurate.
     """
-    xp, place = array_namespace(home(x).asarray(summary.centre)), home(x).asarray
+    xp, place = array_namespace(backend_of(x).asarray(summary.centre)), backend_of(x).asarray
     spread = np.sqrt(np.maximum(np.diagonal(summary.scatter), 0))
     divisor = np.where(spread > 0, spread, np.inf)
     values, vectors = together_on_host(
@@ -51,9 +51,11 @@ def scatter_root(x: Array, summary: Summary, leading: int) -> tuple[Array, Summa
     # A block Cholesky factor in the basis of the eigenvectors, the large ones first.
     lower = (across / np.sqrt(values[small:, None])).T
     rest = own - lower @ lower.T
-    real = np.diagonal(rest) > EPSILON**2 * len(values)
+    above_rounding = np.diagonal(rest) > EPSILON**2 * len(values)
     large = vectors[:, small:] * np.sqrt(values[small:]) + vectors[:, :small] @ lower
-    root = np.hstack([vectors[:, :small] @ root_of(rest * real * real[:, None]), large])
+    root = np.hstack(
+        [vectors[:, :small] @ root_of(rest * above_rounding * above_rounding[:, None]), large]
+    )
     return place(spread[:, None] * root), summary._replace(residue=summary.residue + mean * spread)
 
 
@@ -67,7 +69,7 @@ def _are_large(leading: int, scatter: Array) -> bool:
 
 def _projected(unit: Scaling, directions: np.ndarray, x: Array) -> list[np.ndarray]:
     """With z the scaled rows and y their projections: the sum of z, z.T @ y and y.T @ y."""
-    xp, onto = array_namespace(x), home(x).asarray(directions)
+    xp, onto = array_namespace(x), backend_of(x).asarray(directions)
     total, across, own = 0.0, 0.0, 0.0
     for rows in spans(x.shape[0], max(tile_cells(x) // x.shape[1], 512)):
         z = unit.apply(x[rows, :])

@@ -138,7 +138,7 @@ def _unwrapped(cell: Any) -> Any:
     return cell.tolist() if hasattr(cell, "tolist") else cell
 
 
-def _is_gap(cell: Any) -> bool:
+def _is_missing(cell: Any) -> bool:
     # NaN and NaT differ from themselves; pandas' NA answers a comparison with itself.
     return (
         cell is None
@@ -148,18 +148,18 @@ def _is_gap(cell: Any) -> bool:
     )
 
 
-def without_gaps(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
+def without_missing(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
     """The cells that are not gaps, as plain values, and a mask of them."""
     if any(_is_array(kind) or hasattr(kind, "as_py") for kind in set(map(type, cells))):
         cells = list(map(_unwrapped, cells))
-    present = [not _is_gap(cell) for cell in cells]
+    present = [not _is_missing(cell) for cell in cells]
     return list(compress(cells, present)), np.array(present, dtype=bool)
 
 
 def _read_objects(
     name: Hashable, cells: list[Any], origin: int | None
 ) -> tuple[Column, np.ndarray]:
-    given, present = without_gaps(cells)
+    given, present = without_missing(cells)
     types = set(map(type, given))
     kinds = {kind_of(cell_type) for cell_type in types}
     if None in kinds:
@@ -180,10 +180,10 @@ def _read_objects(
         levels = sorted_levels(given)
         column = Column(name, "nominal" if len(kinds) == 1 else "mixed", levels)
         values = code_levels(given, levels)
-    return column, with_gaps(values, present)
+    return column, with_missing(values, present)
 
 
-def with_gaps(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+def with_missing(values: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Spread `values` over the present cells, with NaN in the others."""
     spread = np.full(present.shape, np.nan)
     spread[present] = values
@@ -212,7 +212,7 @@ def _read_times(name: Hashable, cells: np.ndarray, origin: int | None) -> tuple[
         return Column(name, "duration"), cells / np.timedelta64(1, "D")
     cells = cells[present]
     if not cells.size:
-        return Column(name, "date"), with_gaps(np.empty(0), present)
+        return Column(name, "date"), with_missing(np.empty(0), present)
     # Whole days and the rest apart: nanoseconds alone overflow after 292 years.
     whole = cells.astype("datetime64[D]")
     days = whole.astype(np.int64)
@@ -221,4 +221,4 @@ def _read_times(name: Hashable, cells: np.ndarray, origin: int | None) -> tuple[
         origin = int(days[cells.argmin()]) * NANOSECONDS_PER_DAY + int(rest[cells.argmin()])
     first_day, first_rest = divmod(origin, NANOSECONDS_PER_DAY)
     since = (days - first_day) * float(NANOSECONDS_PER_DAY) + (rest - first_rest)
-    return Column(name, "date", origin=origin), with_gaps(since / NANOSECONDS_PER_DAY, present)
+    return Column(name, "date", origin=origin), with_missing(since / NANOSECONDS_PER_DAY, present)

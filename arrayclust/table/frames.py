@@ -16,8 +16,8 @@ from arrayclust.table.columns import (
     code_levels,
     read_cells,
     sorted_levels,
-    with_gaps,
-    without_gaps,
+    with_missing,
+    without_missing,
 )
 from arrayclust.table.file_layout import arrow_metadata
 from arrayclust.table.row_names import RowNames
@@ -70,17 +70,17 @@ def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.
         present = ~np.asarray(series.is_null().to_numpy(), dtype=bool)
         given = series if present.all() else series.drop_nulls()
         column, values = read_cells(name, given.to_numpy(), origin)
-        return column, with_gaps(values, present)
+        return column, with_missing(values, present)
     if dtype not in (nw.Categorical, nw.Enum):
         return read_cells(name, np.fromiter(series.to_list(), object, len(series)), origin)
-    cells, present = without_gaps(series.to_list())
+    cells, present = without_missing(series.to_list())
     if isinstance(dtype, nw.Enum):
         column = Column(name, "ordered", tuple(dtype.categories))
     elif nw.is_ordered_categorical(series):
         column = Column(name, "ordered", _ordered_levels(name, series))
     else:
         column = Column(name, "nominal", sorted_levels(cells), declared="dtype")
-    return column, with_gaps(code_levels(cells, column.levels), present)
+    return column, with_missing(code_levels(cells, column.levels), present)
 
 
 def _ordered_levels(name: Hashable, series: nw.Series[Any]) -> tuple[Any, ...]:

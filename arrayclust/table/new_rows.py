@@ -9,8 +9,8 @@ import numpy as np
 from array_api_compat import array_namespace, is_dask_array
 
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
-from arrayclust.backend.selection import home
-from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, kind_of, with_gaps
+from arrayclust.backend.selection import backend_of
+from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, kind_of, with_missing
 from arrayclust.table.numeric import odd_cell
 from arrayclust.table.table import Schema, Table, decode, read_unchecked
 from arrayclust.table.text_columns import folded, refuse_false_categories
@@ -97,7 +97,7 @@ def _align(table: Table, j: int, old: Column) -> Array:
         cells = to_host(values)
         present = ~np.isnan(cells)
         levels, codes = np.unique(cells[present], return_inverse=True)
-        values = home(values).asarray(with_gaps(codes, present))
+        values = backend_of(values).asarray(with_missing(codes, present))
         return _recode(table, j, values, tuple(levels.tolist()), old)
     raise TypeError(
         f"{old} holds {_examples(new)}, where {_examples(old)} are expected. Store "

@@ -1,5 +1,8 @@
 """A table's values where they must be numbers, and the errors that say why they are not."""
 
+from collections.abc import Callable
+from functools import partial
+
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true
@@ -63,6 +66,10 @@ def measurements(table: Table, needed_by: str) -> Array:
     refuse_dates(table, needed_by)
     way_out = "Fill or drop any gaps. For categories, use one_hot, or hclust with Gower's distance."
     return numbers(table, needed_by, way_out)
+
+
+def measurements_for(method: str) -> Callable[[Table], Array]:
+    return partial(measurements, needed_by=method)
 
 
 def infinite_cell(table: Table, row: int, column: int) -> ValueError:

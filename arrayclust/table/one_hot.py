@@ -7,9 +7,9 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, indices
-from arrayclust.backend.errors import flag
 from arrayclust.backend.memory import require_room
-from arrayclust.backend.selection import home, select
+from arrayclust.backend.selection import backend_of, select
+from arrayclust.common.arguments import flag
 from arrayclust.table.labels import as_categories
 from arrayclust.table.new_rows import UNSEEN, read_like
 from arrayclust.table.output import table_like
@@ -40,7 +40,9 @@ def one_hot(
     way_out = (
         f"Leave out {widest}, which has {len(widest.levels):,} levels, or use Gower's distance."
     )
-    require_room(2 * n * width, home(data.values), f"{n:,} rows of {width:,} columns", way_out)
+    require_room(
+        2 * n * width, backend_of(data.values), f"{n:,} rows of {width:,} columns", way_out
+    )
 
     blocks = {}
     for j, column in enumerate(model.columns):
@@ -52,7 +54,7 @@ def one_hot(
                     "drop_first it would read as the first level. Keep all levels, or recode it."
                 )
             block = _indicators(block, len(column.levels))[:, int(drop_first) :]
-        blocks[j] = home(data.values).asarray(block)
+        blocks[j] = backend_of(data.values).asarray(block)
     if data.frame is None:
         return array_namespace(data.values).concat(list(blocks.values()), axis=1)
 

@@ -10,8 +10,9 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
 from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import over_tiles
-from arrayclust.backend.errors import choose
-from arrayclust.backend.selection import home, select
+from arrayclust.backend.selection import backend_of, select
+from arrayclust.common.arguments import choose
+from arrayclust.results.records import Record, members
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.numeric import infinite_cell
 from arrayclust.table.output import table_like
@@ -28,15 +29,18 @@ class Scaling:
     residue: np.ndarray
     spread: np.ndarray
 
+    def record(self) -> Record:
+        return members(self, "centre residue spread")
+
     def apply(self, x: Array) -> Array:
-        place = home(x).asarray
+        place = backend_of(x).asarray
         scaled = x - place(self.centre)
         scaled -= place(self.residue)
         scaled /= place(np.where(self.spread > 0, self.spread, np.inf))
         return scaled
 
     def undo(self, scaled: Array) -> Array:
-        place = home(scaled).asarray
+        place = backend_of(scaled).asarray
         return scaled * place(self.spread) + place(self.residue) + place(self.centre)
 
 
@@ -45,11 +49,6 @@ def scaling_method(standardize: Any) -> str | None:
     if standardize is None or isinstance(standardize, bool | np.bool_):
         return "standard" if standardize else None
     return choose("standardize", standardize, METHODS)
-
-
-def standardized(x: Array, standardize: Any, weight: Array | None = None) -> Scaling | None:
-    method = scaling_method(standardize)
-    return None if method is None else learn_scaling(x, method, weight)
 
 
 def is_constant(low: Any, high: Any) -> Any:
@@ -85,7 +84,7 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
 
 def _extremes(tile: Array, weight: None) -> Array:
     xp = array_namespace(tile)
-    low, high = (xp.where(xp.isnan(tile), gap, tile) for gap in (xp.inf, -xp.inf))
+    low, high = (xp.where(xp.isnan(tile), fill, tile) for fill in (xp.inf, -xp.inf))
     return xp.stack([xp.min(low, axis=0), xp.max(high, axis=0)])
 
 
@@ -134,7 +133,7 @@ def scale(
     chosen = select(backend, data.values)
     learnt = learn_scaling(chosen.asarray(_finite(model, numeric)), method)
     with np.errstate(over="ignore"):
-        scaled = home(data.values).asarray(
+        scaled = backend_of(data.values).asarray(
             learnt.apply(chosen.asarray(pinned(_finite(data, numeric))))
         )
     if data.frame is None:
@@ -154,7 +153,7 @@ def _numeric_columns(table: Table) -> list[int]:
 def _finite(table: Table, numeric: list[int]) -> Array:
     xp, values = array_namespace(table.values), table.values
     if len(numeric) < values.shape[1]:
-        values = xp.take(values, home(values).asarray(np.array(numeric)), axis=1)
+        values = xp.take(values, backend_of(values).asarray(np.array(numeric)), axis=1)
     if at := first_true(xp.isinf(values)):
         raise infinite_cell(table, at[0], numeric[at[1]])
     return values

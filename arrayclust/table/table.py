@@ -11,8 +11,10 @@ from array_api_compat import array_namespace, is_dask_array
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import in_row_chunks
 from arrayclust.backend.memory import require_room
-from arrayclust.backend.selection import home, is_backend_array
-from arrayclust.table.columns import Column, read_cells, whole_column, with_gaps
+from arrayclust.backend.selection import backend_of, is_backend_array
+from arrayclust.results.base import Result
+from arrayclust.results.records import Record
+from arrayclust.table.columns import Column, read_cells, whole_column, with_missing
 from arrayclust.table.row_names import UNNAMED, RowNames, row_label
 from arrayclust.table.text_columns import (
     refuse_false_categories,
@@ -37,6 +39,13 @@ class Schema:
 
     columns: tuple[Column, ...]
     named: bool = False
+
+    def record(self) -> Record:
+        return {"columns": [dict(vars(column)) for column in self.columns], "named": self.named}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Schema":
+        return cls(tuple(Column(**column) for column in record["columns"]), record["named"])
 
 
 @dataclass(frozen=True)
@@ -102,10 +111,10 @@ def with_text_checked(
 
 def refuse_result(data: object) -> None:
     """A tree converts to its linkage matrix, which must not be clustered by mistake."""
-    kind = type(data)
-    if kind.__module__.startswith("arrayclust.") and kind is not Table:
-        advice = _INSTEAD_OF_RESULT.get(kind.__name__, "Pass the table that it was made from.")
-        raise TypeError(f"A {kind.__name__} is a result, not a table. {advice}")
+    if isinstance(data, Result):
+        kind = type(data).__name__
+        advice = _INSTEAD_OF_RESULT.get(kind, "Pass the table that it was made from.")
+        raise TypeError(f"A {kind} is a result, not a table. {advice}")
 
 
 def read_unchecked(
@@ -158,7 +167,7 @@ def read_unchecked(
 def _require_room(n: int, d: int, like: Array) -> None:
     if n * d > LARGE_CELLS:
         way_out = "Take a sample, or give kmeans, mclust or pca a Dask array, which they stream."
-        require_room(n * d, home(like), "Reading the table as float64", way_out)
+        require_room(n * d, backend_of(like), "Reading the table as float64", way_out)
 
 
 def _read_dask(data: Array, origins: Mapping[Hashable, int], lazy: bool) -> Table:
@@ -250,7 +259,7 @@ def _read_masked(
 ) -> tuple[Column, np.ndarray]:
     present = ~np.ma.getmaskarray(cells)
     column, values = read_cells(name, np.asarray(cells)[present], origin)
-    return column, with_gaps(values, present.reshape(-1))
+    return column, with_missing(values, present.reshape(-1))
 
 
 def _assemble(
@@ -269,5 +278,5 @@ def _assemble(
 def decode(codes: Array, meanings: Any) -> Array:
     """Replace each code with the number at its position in `meanings`. Gaps stay gaps."""
     xp = array_namespace(codes)
-    lookup = home(codes).asarray(np.array([*meanings, np.nan], dtype=np.float64))
+    lookup = backend_of(codes).asarray(np.array([*meanings, np.nan], dtype=np.float64))
     return lookup[xp.astype(xp.where(xp.isnan(codes), float(len(meanings)), codes), xp.int64)]

@@ -1,27 +1,18 @@
 """Whether two results are the same answer."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import is_backend_array
-from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.rounding import typical
-from arrayclust.hierarchy.layout import children
-from arrayclust.hierarchy.tree import Tree
-from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.scores import ScoreTable
-from arrayclust.projection.result import PCA
+from arrayclust.results.base import Result
 from arrayclust.table import frames
 
 TOLERANCE = 1e-7
-# These say how an answer was reached, and are no part of it.
-_HOW = ("backend", "n_iter", "notes")
-# A component with under this share of the largest variance may be rounding, and point anywhere.
-_NULL = 1e-24
 
 Parts = dict[str, np.ndarray]
 
@@ -61,60 +52,23 @@ def _are_floats(values: Any) -> bool:
 
 def _members(value: Any) -> Mapping[Any, Any] | None:
     """What a result, frame or container is made of; None for a plain value or a list of them."""
-    if isinstance(value, Dissimilarity):
-        raise TypeError(
-            "A Dissimilarity is lazy, so making one takes no time. Time what uses it, such as "
-            "lambda table: ac.dist(table).condensed()."
-        )
+    if isinstance(value, Result):
+        return value._answer()
     if isinstance(value, Mapping):
         return value
     if isinstance(value, list | tuple):
         return None if all(map(np.isscalar, value)) else dict(enumerate(value))
-    if isinstance(value, Tree):
-        return {"merges": _by_row(value.linkage), "names": value.names}
-    if isinstance(value, ScoreTable):
-        return {name: getattr(value, name) for name in ("models", "n_components", "values")}
     if is_dataclass(value):
-        return _fields(value)
+        return vars(value)
     if hasattr(value, "get_params"):
         fitted = {
             name: x for name, x in vars(value).items() if name.endswith("_") or name == "steps"
         }
-        return {name: x for name, x in fitted.items() if name.rstrip("_") not in _HOW}
+        return {name: x for name, x in fitted.items() if name != "n_iter_"}
     if is_backend_array(value) or (frame := frames.as_frame(value)) is None:
         return None
     columns = {("column", name): frame.get_column(name).to_numpy() for name in frame.columns}
     return {**columns, "index": frames.row_names(frame, []).names}
-
-
-def _fields(result: Any) -> dict[str, Any]:
-    names = [field.name for field in fields(result) if not field.name.startswith("_")]
-    members = {name: getattr(result, name) for name in names if name not in _HOW}
-    members["columns"] = getattr(result, "columns", None)
-    if isinstance(result, Mixture):
-        parameters = ("proportions", "means", "variances")
-        members |= {name: getattr(result, name) for name in parameters}
-        members["covariance"] = result._distribution.parameters.covariance
-    if isinstance(result, PCA):
-        real = result.variances > _NULL * result.variances[0]
-        members |= {"variances": result.variances * real, "shares": result.shares * real}
-        members |= {"loadings": result.loadings * real, "center": result.center}
-        members["scores"] = to_host(result.scores) * real if hasattr(result, "scores") else None
-    return members
-
-
-def _by_row(linkage: np.ndarray) -> dict[str, np.ndarray]:
-    """The merges, in a form that does not depend on the order of those at one height.
-
-    Each row but the first is once the first row of a cluster that joins an earlier one.
-    """
-    first = list(range(len(linkage) + 1))
-    later = []
-    for a, b in zip(*(side.tolist() for side in children(linkage)), strict=True):
-        later.append(max(first[a], first[b]))
-        first.append(min(first[a], first[b]))
-    order, joined = np.argsort(later), np.array(first[len(linkage) + 1 :])
-    return {"joins": joined[order], "heights": linkage[order, 2], "sizes": linkage[order, 3]}
 
 
 def same(a: Parts, b: Parts) -> bool:

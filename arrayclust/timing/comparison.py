@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.backend.errors import whole_number, whole_numbers
 from arrayclust.backend.selection import (
     Backend,
     available_backends,
-    home,
+    backend_of,
     is_backend_array,
     select,
     use_backend,
 )
+from arrayclust.common.arguments import whole_number, whole_numbers
+from arrayclust.results.text import aligned
 from arrayclust.table.output import Library, new_frame
-from arrayclust.table.text import aligned
 from arrayclust.timing.agreement import Parts, parts_of, same
 
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ def _run(
     work: Callable[[Any], Any], table: Any, backend: Backend, repeats: int
 ) -> tuple[Parts, tuple[float, float, float]]:
     transfer = 0.0
-    elsewhere = is_backend_array(table) and home(table).name != backend.name
+    elsewhere = is_backend_array(table) and backend_of(table).name != backend.name
     # A GPU holds only plain numbers; any other array is read like a frame.
     if (
         elsewhere

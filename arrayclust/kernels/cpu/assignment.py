@@ -158,11 +158,11 @@ def _assign(
             if len(labels):
                 labels[i] = label
             count[label] += w
-            row, centre, gaps, spreads = x[i], centres[label], first[label], second[label]
+            row, centre, diffs, spreads = x[i], centres[label], first[label], second[label]
             for a in range(d):
-                gap = row[a] - centre[a]
-                gaps[a] += w * gap
-                spreads[a] += w * gap * gap
+                diff = row[a] - centre[a]
+                diffs[a] += w * diff
+                spreads[a] += w * diff * diff
             if len(out):
                 distance = 0.0
                 for a in range(d):

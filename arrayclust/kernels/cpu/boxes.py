@@ -21,7 +21,7 @@ from arrayclust.kernels.cpu.lanes import (
 )
 from arrayclust.kernels.cpu.measures import between
 from arrayclust.kernels.cpu.runtime import scratch
-from arrayclust.kernels.operands import Gauge
+from arrayclust.kernels.operands import LinkageTerms
 
 DEPTH = 64 + LANES
 # The lines of `Walk.lanes`. `FLOOR` is the offset, less any slack.
@@ -46,7 +46,7 @@ class Walk(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     lanes: np.ndarray
-    gaps: np.ndarray
+    diffs: np.ndarray
     zeros: np.ndarray
     stack: np.ndarray
     bounds: np.ndarray
@@ -56,24 +56,24 @@ class Walk(NamedTuple):
 
 
 def build_boxes(
-    points: np.ndarray, owner: np.ndarray, width: int, gauge: Gauge, prune: bool
+    points: np.ndarray, owner: np.ndarray, width: int, terms: LinkageTerms, prune: bool
 ) -> Boxes:
     """Leaf i is around the points of clusters i * LEAF onwards."""
-    nodes = 2 << ((len(gauge.label) - 1) // LEAF).bit_length() if prune else 0
+    nodes = 2 << ((len(terms.label) - 1) // LEAF).bit_length() if prune else 0
     boxes = Boxes(
         *(np.full((nodes, w), x) for w, x in ((width, np.inf), (width, -np.inf), (3, np.inf)))
     )
     if prune:
-        _build(points, owner, gauge, boxes)
+        _build(points, owner, terms, boxes)
     return boxes
 
 
 def new_walk(boxes: Boxes) -> Walk:
     width = boxes.low.shape[1]
-    low, high, gaps = (scratch(width + 1, LANES) for _ in range(3))
+    low, high, diffs = (scratch(width + 1, LANES) for _ in range(3))
     stack, seen, state = (np.zeros(n, dtype=np.int64) for n in (DEPTH, len(boxes.low), 2))
     lanes, bounds = scratch(5, LANES), scratch(DEPTH, LANES)
-    return Walk(low, high, lanes, gaps, np.zeros((1, width)), stack, bounds, seen, state)
+    return Walk(low, high, lanes, diffs, np.zeros((1, width)), stack, bounds, seen, state)
 
 
 @inline
@@ -84,14 +84,14 @@ def _include(facts: Any, node: int, offset: float, size: float, label: float) ->
 
 
 @kernel
-def _build(points: Any, owner: Any, gauge: Any, boxes: Any) -> None:
+def _build(points: Any, owner: Any, terms: Any, boxes: Any) -> None:
     low, high, facts = boxes
     leaves, width = len(low) // 2, low.shape[1]
     for row in range(len(points)):
         j = owner[row]
-        if gauge.offset[j] < np.inf:
+        if terms.offset[j] < np.inf:
             node = leaves + j // LEAF
-            _include(facts, node, gauge.offset[j], gauge.size[j], gauge.label[j])
+            _include(facts, node, terms.offset[j], terms.size[j], terms.label[j])
             for k in range(width):
                 # A gap could be anywhere.
                 x = points[row, k]
@@ -114,14 +114,14 @@ def start_walk(walk: Any, boxes: Any) -> None:
 
 
 @inline
-def enter_lane(walk: Any, boxes: Any, lane: int, gauge: Any, query: int) -> None:
+def enter_lane(walk: Any, boxes: Any, lane: int, terms: Any, query: int) -> None:
     """Put a query in a lane. Its own leaf is visited early, for a good first bound."""
-    walk.lanes[0, lane], walk.lanes[1, lane] = gauge.label[query], gauge.offset[query]
-    walk.lanes[2, lane], walk.lanes[3, lane] = gauge.size[query], gauge.offset[query]
+    walk.lanes[0, lane], walk.lanes[1, lane] = terms.label[query], terms.offset[query]
+    walk.lanes[2, lane], walk.lanes[3, lane] = terms.size[query], terms.offset[query]
     walk.lanes[4, lane] = np.inf
-    home = len(boxes.low) // 2 + query // LEAF
-    if len(boxes.low) and walk.stack[walk.state[0] - 1] != home:
-        _push(walk, home, splat(-np.inf))
+    own_leaf = len(boxes.low) // 2 + query // LEAF
+    if len(boxes.low) and walk.stack[walk.state[0] - 1] != own_leaf:
+        _push(walk, own_leaf, splat(-np.inf))
 
 
 @inline
@@ -149,8 +149,8 @@ def _bound(walk: Any, boxes: Any, node: int, measure: Any, power: float, ward: b
         at = node * measure.width + k
         before = item(boxes.low, at) - load(walk.high, k * LANES)
         after = load(walk.low, k * LANES) - item(boxes.high, at)
-        store(walk.gaps, k * LANES, larger(larger(before, after), 0.0))
-    raw = raised(between(measure, walk.gaps, walk.zeros, 0), power)
+        store(walk.diffs, k * LANES, larger(larger(before, after), 0.0))
+    raw = raised(between(measure, walk.diffs, walk.zeros, 0), power)
     bound = raw * SHRINK + (load(walk.lanes, FLOOR) + offset)
     if ward:
         # Below zero, the least size would not give the least product.

@@ -1,19 +1,20 @@
 """Nearest neighbours by squared distance with the columns in the lanes: for a query or two, or
-for a few candidates each, where a panel of 32 queries would stand mostly empty."""
+for a few candidates each, where a panel of 32 queries would stand mostly empty.
+"""
 
 from typing import Any
 
 import numba
 import numpy as np
 
-from arrayclust.kernels import pair_work
 from arrayclust.kernels.boxes import SHRINK, SLACK
 from arrayclust.kernels.cpu.boxes import ward_factor
 from arrayclust.kernels.cpu.compiling import OPTIONS, inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import item
 from arrayclust.kernels.cpu.runtime import in_parallel
 from arrayclust.kernels.measures import Measure
-from arrayclust.kernels.operands import Gauge
+from arrayclust.kernels.operands import LinkageTerms
+from arrayclust.kernels.work import pair_work
 
 GLANCE = 8
 _ALL = np.empty((0, 0), dtype=np.int64)
@@ -21,35 +22,39 @@ _ALL = np.empty((0, 0), dtype=np.int64)
 
 @primitive
 def nearest_listed(
-    measure: Measure, points: np.ndarray, gauge: Gauge, queries: np.ndarray, candidates: np.ndarray
+    measure: Measure,
+    points: np.ndarray,
+    terms: LinkageTerms,
+    queries: np.ndarray,
+    candidates: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    return among_listed(measure, points, gauge, queries, candidates)
+    return among_listed(measure, points, terms, queries, candidates)
 
 
 def among_listed(
     measure: Measure,
     points: np.ndarray,
-    gauge: Gauge,
+    terms: LinkageTerms,
     queries: np.ndarray,
     candidates: np.ndarray = _ALL,
 ) -> tuple[np.ndarray, np.ndarray]:
-    index, gap = np.zeros(len(queries), dtype=np.int64), np.empty(len(queries))
+    index, height = np.zeros(len(queries), dtype=np.int64), np.empty(len(queries))
 
     def task(part: slice, stop: np.ndarray) -> None:
-        found = queries[part], candidates[part], index[part], gap[part]
-        _nearest_listed(measure.width, points, *gauge, *found)
+        found = queries[part], candidates[part], index[part], height[part]
+        _nearest_listed(measure.width, points, *terms, *found)
 
     pairs = len(queries) * (candidates.shape[1] or len(points))
     in_parallel(task, len(queries), 1, pair_work(pairs, measure.width))
-    return index, gap
+    return index, height
 
 
 @numba.njit(fastmath={"reassoc", "contract"}, forceinline=True, **OPTIONS)
 def _rough(points: Any, a: int, b: int, width: int) -> float:
     total = 0.0
     for k in range(width):
-        gap = item(points, a + k) - item(points, b + k)
-        total += gap * gap
+        diff = item(points, a + k) - item(points, b + k)
+        total += diff * diff
     return total
 
 
@@ -58,10 +63,10 @@ def _exact(points: Any, a: int, b: int, width: int) -> float:
     """The bits of `Squares`, or of `CentreSquares` if the points have rounding errors too."""
     total = 0.0
     for k in range(width):
-        gap = item(points, a + k) - item(points, b + k)
+        diff = item(points, a + k) - item(points, b + k)
         if points.shape[1] > width:
-            gap += item(points, a + width + k) - item(points, b + width + k)
-        total += gap * gap
+            diff += item(points, a + width + k) - item(points, b + width + k)
+        total += diff * diff
     return total
 
 
@@ -79,7 +84,7 @@ def _nearest_listed(
     queries: Any,
     candidates: Any,
     index: Any,
-    gap: Any,
+    height: Any,
 ) -> None:
     stride, length = points.shape[1], candidates.shape[1]
     for i in range(len(queries)):
@@ -108,4 +113,4 @@ def _nearest_listed(
             value *= factor
             if value < best or (value == best and rank[j] < rank[winner]):
                 best, winner = value, j
-        index[i], gap[i] = winner, best
+        index[i], height[i] = winner, best

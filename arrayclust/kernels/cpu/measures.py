@@ -37,51 +37,51 @@ def fill_lane(panel: Any, lane: int, points: Any, row: int) -> None:
 
 
 @inline
-def _gap(panel: Any, points: Any, at: int, k: int) -> Any:
+def _diff(panel: Any, points: Any, at: int, k: int) -> Any:
     return load(panel, k * LANES) - item(points, at + k)
 
 
 def _squares(measure: Any, panel: Any, points: Any, at: int) -> Any:
     total = splat(0.0)
     for k in range(measure.width):
-        gap = _gap(panel, points, at, k)
-        total = total + gap * gap
+        diff = _diff(panel, points, at, k)
+        total = total + diff * diff
     return total
 
 
 def _centre_squares(measure: Any, panel: Any, points: Any, at: int) -> Any:
     total = splat(0.0)
     for k in range(measure.width):
-        gap = _gap(panel, points, at, k) + _gap(panel, points, at, measure.width + k)
-        total = total + gap * gap
+        diff = _diff(panel, points, at, k) + _diff(panel, points, at, measure.width + k)
+        total = total + diff * diff
     return total
 
 
 def _manhattan(measure: Any, panel: Any, points: Any, at: int) -> Any:
     total = splat(0.0)
     for k in range(measure.width):
-        total = total + magnitude(_gap(panel, points, at, k))
+        total = total + magnitude(_diff(panel, points, at, k))
     return total
 
 
 def _chebyshev(measure: Any, panel: Any, points: Any, at: int) -> Any:
     largest = splat(0.0)
     for k in range(measure.width):
-        largest = larger(largest, magnitude(_gap(panel, points, at, k)))
+        largest = larger(largest, magnitude(_diff(panel, points, at, k)))
     return largest
 
 
-_largest_gap = inline(_chebyshev)
+_largest_diff = inline(_chebyshev)
 
 
 def _minkowski(measure: Any, panel: Any, points: Any, at: int) -> Any:
-    largest = _largest_gap(measure, panel, points, at)
+    largest = _largest_diff(measure, panel, points, at)
     divisor = where(splat(0.0) < largest, largest, 1.0)
     # A few multiplications are far cheaper than pow, which has no vector instruction.
     whole = int(measure.p) if measure.p <= 16 and measure.p % 1 == 0 else 0
     total = splat(0.0)
     for k in range(measure.width):
-        share = magnitude(_gap(panel, points, at, k)) / divisor
+        share = magnitude(_diff(panel, points, at, k)) / divisor
         term = share if whole else share**measure.p
         for _ in range(whole - 1):
             term = term * share
@@ -93,7 +93,7 @@ def _canberra(measure: Any, panel: Any, points: Any, at: int) -> Any:
     total = splat(0.0)
     for k in range(measure.width):
         size = magnitude(load(panel, k * LANES)) + abs(item(points, at + k))
-        total = total + magnitude(_gap(panel, points, at, k)) / where(splat(0.0) < size, size, 1.0)
+        total = total + magnitude(_diff(panel, points, at, k)) / where(splat(0.0) < size, size, 1.0)
     return total
 
 
@@ -107,15 +107,15 @@ def _hamming(measure: Any, panel: Any, points: Any, at: int) -> Any:
 def _jaccard(measure: Any, panel: Any, points: Any, at: int) -> Any:
     differ = either = splat(0.0)
     for k in range(measure.width):
-        differ = differ + magnitude(_gap(panel, points, at, k))
+        differ = differ + magnitude(_diff(panel, points, at, k))
         either = either + larger(load(panel, k * LANES), item(points, at + k))
     return differ / larger(either, 1.0)
 
 
 @inline
 def _gower_term(measure: Any, panel: Any, points: Any, at: int, k: int) -> Any:
-    gap = smaller(magnitude(_gap(panel, points, at, k)), item(measure.cap, k))
-    return gap * item(measure.weight, k)
+    diff = smaller(magnitude(_diff(panel, points, at, k)), item(measure.cap, k))
+    return diff * item(measure.weight, k)
 
 
 def _gower(measure: Any, panel: Any, points: Any, at: int) -> Any:
@@ -173,6 +173,6 @@ def rough_squares(width: int, panel: Any, points: Any, at: int) -> Any:
     """The squared distance over the first `width` columns, in half the instructions."""
     total = splat(0.0)
     for k in range(width):
-        gap = _gap(panel, points, at, k)
-        total = multiply_add(gap, gap, total)
+        diff = _diff(panel, points, at, k)
+        total = multiply_add(diff, diff, total)
     return total

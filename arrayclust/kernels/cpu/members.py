@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.kernels import pair_work
-from arrayclust.kernels.boxes import LEAF, gap_measure
+from arrayclust.kernels.boxes import LEAF, box_bound
 from arrayclust.kernels.cpu.boxes import (
     BEST,
     build_boxes,
@@ -22,7 +21,8 @@ from arrayclust.kernels.cpu.measures import between, fill_lane
 from arrayclust.kernels.cpu.points import by_lane, new_chunk
 from arrayclust.kernels.cpu.runtime import in_parallel, scratch
 from arrayclust.kernels.measures import Measure
-from arrayclust.kernels.operands import Gauge, Members, Reduction
+from arrayclust.kernels.operands import LinkageTerms, Members, Reduction
+from arrayclust.kernels.work import pair_work
 
 # A leaf's values for one query are handled as one vector.
 assert LEAF == LANES
@@ -37,18 +37,20 @@ def nearest_cluster(
     everyone: Members,
     stored: np.ndarray,
     slots: np.ndarray,
-    gauge: Gauge,
+    terms: LinkageTerms,
     queries: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    index, gap = np.zeros(len(queries), dtype=np.int64), np.full(len(queries), np.inf)
-    search, clusters = (gauge, queries, index, gap), len(gauge.label)
+    index, height = np.zeros(len(queries), dtype=np.int64), np.full(len(queries), np.inf)
+    # Where ranks ascend with the clusters' numbers, a later cluster loses any tie.
+    ascending = not terms.boxed and bool((terms.rank[1:] > terms.rank[:-1]).all())
+    search, clusters = (terms, queries, index, height, ascending), len(terms.label)
     if (
-        len(pending.owner) <= (FEW_ROWS if gauge.boxed else 3 * FEW_ROWS)
+        len(pending.owner) <= (FEW_ROWS if terms.boxed else 3 * FEW_ROWS)
         and len(queries) <= LANES + FEW_ROWS
     ):
         panel, raw = np.empty((measure.width + 2, LANES)), np.empty(clusters)
         _fold_few(measure, *reduction, *pending, *everyone, stored, slots, search, panel, raw)
-        return index, gap
+        return index, height
     starts = np.searchsorted(pending.owner, np.arange(len(queries) + 1))
     counts = np.diff(starts)
     if len(pending.owner):
@@ -61,8 +63,8 @@ def nearest_cluster(
         in_parallel(task, len(ready), 1, pair_work(len(ready) * clusters, 0))
 
     def fold(which: np.ndarray, prune: bool) -> None:
-        rows, bound = counts[which].sum(), gap_measure(measure) or measure
-        boxes = build_boxes(everyone.points, everyone.owner, measure.width, gauge, prune)
+        rows, bound = counts[which].sum(), box_bound(measure) or measure
+        boxes = build_boxes(everyone.points, everyone.owner, measure.width, terms, prune)
         leaf_rows = np.searchsorted(everyone.owner, np.arange(0, clusters + LEAF, LEAF))
         sides = pending, starts, everyone, leaf_rows, stored, slots
 
@@ -80,38 +82,37 @@ def nearest_cluster(
         scan(ready)
     # A stored cluster needs all its distances; the others may skip whatever is far.
     if (passing := np.flatnonzero(slots < 0)).size:
-        fold(passing, gauge.boxed)
+        fold(passing, terms.boxed)
     # Last, as it adds to `stored`.
     if (kept := np.flatnonzero((counts > 0) & (slots >= 0))).size:
         fold(kept, False)
-    return index, gap
+    return index, height
 
 
 @inline
 def _scan(raw: Any, at: int, left: int, search: Any, i: int) -> None:
     """Improve query i's nearest with the leaf from cluster `left`, whose values are `raw[at:]`."""
-    gauge, queries, index, gap = search
-    query, count = queries[i], min(LEAF, len(gauge.label) - left)
-    mass, offset, size = gauge.mass[query], gauge.offset[query], gauge.size[query]
+    terms, queries, index, height, ascending = search
+    query, count = queries[i], min(LEAF, len(terms.label) - left)
+    mass, offset, size = terms.mass[query], terms.offset[query], terms.size[query]
     if count == LEAF:
-        values = load(raw, at) / (mass * load(gauge.mass, left))
-        values = values + (offset + load(gauge.offset, left))
-        if gauge.ward:
-            values = values * ward_factor(size, load(gauge.size, left))
-        near = values <= gap[i]
+        values = load(raw, at) / (mass * load(terms.mass, left))
+        values = values + (offset + load(terms.offset, left))
+        if terms.ward:
+            values = values * ward_factor(size, load(terms.size, left))
+        near = values <= height[i]
         if not any_in_both(near, near):
             return
-        # Unless clusters are in spatial order, a later one loses a tie.
-        if not (gauge.boxed or any_in_both(values < gap[i], near)):
+        if ascending and not any_in_both(values < height[i], near):
             return
     for j in range(left, left + count):
-        value = item(raw, at + j - left) / (mass * item(gauge.mass, j))
-        value += offset + item(gauge.offset, j)
-        if gauge.ward:
-            value *= ward_factor(size, item(gauge.size, j))
-        tied = value == gap[i] and gauge.rank[j] < gauge.rank[index[i]]
-        if (value < gap[i] or tied) and j != query:
-            gap[i], index[i] = value, j
+        value = item(raw, at + j - left) / (mass * item(terms.mass, j))
+        value += offset + item(terms.offset, j)
+        if terms.ward:
+            value *= ward_factor(size, item(terms.size, j))
+        tied = value == height[i] and terms.rank[j] < terms.rank[index[i]]
+        if (value < height[i] or tied) and j != query:
+            height[i], index[i] = value, j
 
 
 @kernel
@@ -169,14 +170,14 @@ MOST_ROWS = 8 * LANES
 @inline
 def _pack(sides: Any, boxes: Any, search: Any, which: Any, panels: Any, walk: Any) -> int:
     """Pack the rows of the first few of `which` into well-filled panels; return how many."""
-    (pending, starts), (gauge, queries) = sides[:2], search[:2]
+    (pending, starts), (terms, queries) = sides[:2], search[:2]
     points, rows, count = pending.points, 0, 0
     start_walk(walk, boxes)
     while count < min(LANES, len(which)) and rows < MOST_ROWS:
         first, last, spare = starts[which[count]], starts[which[count] + 1], -rows % LANES
         if rows and last - first > spare and 8 * spare <= rows:
             break
-        enter_lane(walk, boxes, count, gauge, queries[which[count]])
+        enter_lane(walk, boxes, count, terms, queries[which[count]])
         for k in range(points.shape[1]):
             low, high = np.inf, -np.inf
             for row in range(first, last):
@@ -226,13 +227,13 @@ def _fold(
     buffers: Any,
     stop: Any,
 ) -> None:
-    (pending, starts, _, _, stored, slots), (gauge, _, _, gap) = sides, search
+    (pending, starts, _, _, stored, slots), (terms, _, _, height, _) = sides, search
     panels, chunk, lines, raw, walk = buffers
-    clusters, done = len(gauge.label), 0
+    clusters, done = len(terms.label), 0
     while done < len(which):
         count = _pack(sides, boxes, search, which[done:], panels, walk)
         while True:
-            left = next_leaf(walk, boxes, bound, reduction.power, gauge.ward, clusters)
+            left = next_leaf(walk, boxes, bound, reduction.power, terms.ward, clusters)
             if left < 0:
                 break
             packed, reduced = 0, -1
@@ -240,7 +241,7 @@ def _fold(
                 i = which[done + lane]
                 first, rows = packed, starts[i + 1] - starts[i]
                 packed += rows
-                if len(boxes.low) and not walk.bounds[walk.state[0], lane] <= gap[i]:
+                if len(boxes.low) and not walk.bounds[walk.state[0], lane] <= height[i]:
                     continue
                 total = splat(0.0)
                 for row in range(first, packed):
@@ -260,5 +261,5 @@ def _fold(
                         both = max(kept[at], raw[at]) if reduction.largest else kept[at] + raw[at]
                         kept[at] = raw[at] = both
                 _scan(raw, 0, left, search, i)
-                walk.lanes[BEST // LANES, lane] = gap[i]
+                walk.lanes[BEST // LANES, lane] = height[i]
         done += count

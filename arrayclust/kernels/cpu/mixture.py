@@ -78,14 +78,14 @@ def mixture_pass(
 
 
 @inline
-def _gaps(columns: Any, centre: Any, gaps: Any) -> None:
+def _diffs(columns: Any, centre: Any, diffs: Any) -> None:
     for a in range(len(centre)):
         for at in range(a * LINE, a * LINE + TILE, LANES):
-            store(gaps, at, load(columns, at) - item(centre, a))
+            store(diffs, at, load(columns, at) - item(centre, a))
 
 
 @inline
-def _log_density(gaps: Any, whiten: Any, bias: Any, constant: float, full: bool, z: Any) -> None:
+def _log_density(diffs: Any, whiten: Any, bias: Any, constant: float, full: bool, z: Any) -> None:
     d = len(bias)
     for at in range(0, TILE, LANES):
         squares = splat(0.0)
@@ -93,9 +93,9 @@ def _log_density(gaps: Any, whiten: Any, bias: Any, constant: float, full: bool,
             white = splat(-item(bias, a))
             if full:
                 for b in range(a + 1):
-                    white = multiply_add(load(gaps, b * LINE + at), item(whiten, a * d + b), white)
+                    white = multiply_add(load(diffs, b * LINE + at), item(whiten, a * d + b), white)
             else:
-                white = multiply_add(load(gaps, a * LINE + at), item(whiten, a), white)
+                white = multiply_add(load(diffs, a * LINE + at), item(whiten, a), white)
             squares = multiply_add(white, white, squares)
         store(z, at, multiply_add(squares, -0.5, constant))
 
@@ -141,21 +141,21 @@ def _log_sums(lines: Any, count: int, weighted: bool) -> float:
 
 
 @inline
-def _add_moments(gaps: Any, z: Any, full: bool, first: Any, second: Any, lines: Any) -> None:
+def _add_moments(diffs: Any, z: Any, full: bool, first: Any, second: Any, lines: Any) -> None:
     d = len(first)
     for a in range(d):
         summed = splat(0.0)
         for at in range(0, TILE, LANES):
-            weighted = load(z, at) * load(gaps, a * LINE + at)
+            weighted = load(z, at) * load(diffs, a * LINE + at)
             store(lines, LINE + at, weighted)
             summed = summed + weighted
         first[a] += total(summed)
         if full:
             for b in range(a + 1):
-                second[a * d + b] += _dot(lines, LINE, gaps, b * LINE)
+                second[a * d + b] += _dot(lines, LINE, diffs, b * LINE)
                 second[b * d + a] = second[a * d + b]
         else:
-            second[a] += _dot(lines, LINE, gaps, a * LINE)
+            second[a] += _dot(lines, LINE, diffs, a * LINE)
 
 
 @kernel
@@ -172,7 +172,7 @@ def _pass(
     sums: Any,
     job: int,
     columns: Any,
-    gaps: Any,
+    diffs: Any,
     z: Any,
     lines: Any,
     stop: Any,
@@ -193,8 +193,8 @@ def _pass(
             for a in range(x.shape[1]):
                 columns[a, row] = x[source, a]
         for g in range(size):
-            _gaps(columns, centre[fit, g], gaps)
-            _log_density(gaps, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
+            _diffs(columns, centre[fit, g], diffs)
+            _log_density(diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
         for at in range(0, TILE, LANES):
             store(z, size * LINE + at, splat(noise[fit]))
         _exponentiate(z, used, lines)
@@ -215,5 +215,5 @@ def _pass(
             if moments:
                 for at in range(0, TILE, LANES):
                     store(z, g * LINE + at, load(z, g * LINE + at) * load(lines, at))
-                _gaps(columns, centre[fit, g], gaps)
-                _add_moments(gaps, z[g], full, sums.first[job, g], sums.second[job, g], lines)
+                _diffs(columns, centre[fit, g], diffs)
+                _add_moments(diffs, z[g], full, sums.first[job, g], sums.second[job, g], lines)

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.kernels import pair_work
-from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK, gap_measure
+from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK, box_bound
 from arrayclust.kernels.cpu.boxes import (
     BEST,
     FLOOR,
@@ -35,7 +34,8 @@ from arrayclust.kernels.cpu.listed import among_listed
 from arrayclust.kernels.cpu.measures import between, fill_lane, new_panel, rough_squares
 from arrayclust.kernels.cpu.runtime import in_parallel, scratch
 from arrayclust.kernels.measures import CentreSquares, Measure, Squares
-from arrayclust.kernels.operands import Gauge
+from arrayclust.kernels.operands import LinkageTerms
+from arrayclust.kernels.work import pair_work
 
 FEW_QUERIES = 3
 
@@ -86,25 +86,30 @@ def _distances(
 
 @primitive
 def nearest(
-    measure: Measure, points: np.ndarray, gauge: Gauge, queries: np.ndarray, wanted: None = None
+    measure: Measure,
+    points: np.ndarray,
+    terms: LinkageTerms,
+    queries: np.ndarray,
+    valid: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Every query is answered, `valid` or not."""
     screen = isinstance(measure, (Squares, CentreSquares))
     if screen and len(queries) <= FEW_QUERIES:
-        return among_listed(measure, points, gauge, queries)
-    index, gap = np.empty(len(queries), dtype=np.int64), np.empty(len(queries))
-    bound = gap_measure(measure) or measure
+        return among_listed(measure, points, terms, queries)
+    index, height = np.empty(len(queries), dtype=np.int64), np.empty(len(queries))
+    bound = box_bound(measure) or measure
     # For one panel, building the boxes costs as much as opening them all.
-    prune = gauge.boxed and len(queries) > LANES
-    boxes = build_boxes(points, np.arange(len(points) * prune), measure.width, gauge, prune)
+    prune = terms.boxed and len(queries) > LANES
+    boxes = build_boxes(points, np.arange(len(points) * prune), measure.width, terms, prune)
 
     def task(part: slice, stop: np.ndarray) -> None:
         walk, panel = new_walk(boxes), new_panel(points)
         walk = walk._replace(low=panel, high=panel)
-        search = gauge, queries[part], index[part], gap[part]
+        search = terms, queries[part], index[part], height[part]
         _nearest(measure, bound, screen, points, boxes, search, walk, stop)
 
     in_parallel(task, len(queries), LANES, pair_work(len(queries) * len(points), measure.width))
-    return index, gap
+    return index, height
 
 
 @kernel
@@ -118,7 +123,7 @@ def _nearest(
     walk: Any,
     stop: Any,
 ) -> None:
-    (gauge, queries, index, gap), panel, lanes = search, walk.low, walk.lanes
+    (terms, queries, index, height), panel, lanes = search, walk.low, walk.lanes
     for first in range(0, len(queries), LANES):
         if stop[0]:
             return
@@ -126,7 +131,7 @@ def _nearest(
         for lane in range(LANES):
             query = queries[min(first + lane, len(queries) - 1)]
             fill_lane(panel, lane, points, query)
-            enter_lane(walk, boxes, lane, gauge, query)
+            enter_lane(walk, boxes, lane, terms, query)
         label, offset, size = load(lanes, LABEL), load(lanes, OFFSET), load(lanes, SIZE)
         floor = offset
         for k in range(measure.width if screen else 0):
@@ -134,33 +139,33 @@ def _nearest(
         store(lanes, FLOOR, floor)
         best, winner, rank = splat(np.inf), splat(0.0), splat(np.inf)
         while True:
-            left = next_leaf(walk, boxes, bound, 1.0, gauge.ward, len(points))
+            left = next_leaf(walk, boxes, bound, 1.0, terms.ward, len(points))
             if left < 0:
                 break
             for j in range(left, min(left + LEAF, len(points))):
-                offset_j, size_j = item(gauge.offset, j), item(gauge.size, j)
+                offset_j, size_j = item(terms.offset, j), item(terms.size, j)
                 if offset_j == np.inf:
                     continue
-                foreign, at = label != gauge.label[j], j * points.shape[1]
+                foreign, at = label != terms.label[j], j * points.shape[1]
                 if screen:
                     rough = rough_squares(measure.width, panel, points, at)
                     low, limit = multiply_add(rough, SHRINK, floor + offset_j), best
-                    if gauge.ward:
+                    if terms.ward:
                         low, limit = low * (size * (2 * size_j)), best * (size + size_j)
                     if not any_in_both(low <= limit * (2 - SHRINK), foreign):
                         continue
                 value = between(measure, panel, points, at) + (offset + offset_j)
-                if gauge.ward:
+                if terms.ward:
                     value = value * ward_factor(size, size_j)
                 value = where(foreign, value, np.nan)
                 # Nearer, or as near and of lower rank.
                 better = (
-                    where(value < best, -1.0, where(value <= best, gauge.rank[j], np.inf)) < rank
+                    where(value < best, -1.0, where(value <= best, terms.rank[j], np.inf)) < rank
                 )
                 best, winner = where(better, value, best), where(better, j, winner)
-                rank = where(better, gauge.rank[j], rank)
+                rank = where(better, terms.rank[j], rank)
             store(lanes, BEST, best)
         store(lanes, LABEL, winner)
         for lane in range(min(LANES, len(queries) - first)):
-            gap[first + lane] = item(lanes, BEST + lane)
+            height[first + lane] = item(lanes, BEST + lane)
             index[first + lane] = int(item(lanes, LABEL + lane))

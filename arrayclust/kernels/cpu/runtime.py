@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from arrayclust.backend.arrays import spans
-from arrayclust.backend.limits import usable_cores
+from arrayclust.common.machine import usable_cores
 
 # Starting threads costs about as much as this many arithmetic steps.
 THREAD_WORK = 4 * 10**6

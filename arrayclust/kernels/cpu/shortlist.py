@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.kernels import pair_work
 from arrayclust.kernels.boxes import LEAF, SLACK
 from arrayclust.kernels.cpu.boxes import (
     BEST,
@@ -21,7 +20,8 @@ from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import LANES, any_in_both, load, multiply_add, store, where
 from arrayclust.kernels.cpu.runtime import in_parallel, scratch
 from arrayclust.kernels.measures import Squares
-from arrayclust.kernels.operands import SHORTLIST_MARGIN, TINY, Gauge, Sketch
+from arrayclust.kernels.operands import SHORTLIST_MARGIN, TINY, LinkageTerms, Sketch
+from arrayclust.kernels.work import pair_work
 
 # The lines of `narrow` after the columns.
 OWN_FLOOR, OWN_SIZE, LIMIT, SCORE = range(4)
@@ -33,22 +33,22 @@ LENIENT = 1 + 2.0**-18
 def shortlist(
     sketch: Sketch,
     points: np.ndarray,
-    gauge: Gauge,
+    terms: LinkageTerms,
     queries: np.ndarray,
     length: int,
-    wanted: None = None,
+    valid: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     width = sketch.rows.shape[1]
     candidates, values = (
         np.zeros((len(queries), length), np.int64),
         np.full((len(queries), length), np.inf),
     )
-    prune = gauge.boxed and len(queries) > LANES
-    boxes = build_boxes(points, np.arange(len(points) * prune), width, gauge, prune)
+    prune = terms.boxed and len(queries) > LANES
+    boxes = build_boxes(points, np.arange(len(points) * prune), width, terms, prune)
 
     def task(part: slice, stop: np.ndarray) -> None:
         walk, narrow = new_walk(boxes), scratch(width + 4, LANES, dtype=np.float32)
-        search = gauge, queries[part], candidates[part], values[part]
+        search = terms, queries[part], candidates[part], values[part]
         _shortlist(
             Squares(width),
             sketch,
@@ -69,12 +69,12 @@ def _offer(
     score: Any, j: int, first: int, search: Any, walk: Any, narrow: Any, scale: float
 ) -> None:
     """Put point j on the lists, kept in order, of the lanes for which it scores low enough."""
-    (gauge, queries, candidates, values), d = search, len(narrow) - 4
+    (terms, queries, candidates, values), d = search, len(narrow) - 4
     low, limit = score - TINY, load(narrow, (d + LIMIT) * LANES)
-    if gauge.ward:
+    if terms.ward:
         size = load(narrow, (d + OWN_SIZE) * LANES)
-        low, limit = low * size * (2 * gauge.size[j]), limit * (size + gauge.size[j])
-    if not any_in_both(low <= limit, load(walk.lanes, LABEL) != gauge.label[j]):
+        low, limit = low * size * (2 * terms.size[j]), limit * (size + terms.size[j])
+    if not any_in_both(low <= limit, load(walk.lanes, LABEL) != terms.label[j]):
         return
     store(narrow, (d + SCORE) * LANES, where(low <= limit, score, np.inf))
     for lane in range(min(LANES, len(queries) - first)):
@@ -82,9 +82,9 @@ def _offer(
             continue
         i, at = first + lane, values.shape[1] - 1
         value = max(narrow[d + SCORE, lane] - TINY, 0.0)
-        if gauge.ward:
-            value *= ward_factor(gauge.size[queries[i]], gauge.size[j])
-        if value < values[i, at] and gauge.label[j] != gauge.label[queries[i]]:
+        if terms.ward:
+            value *= ward_factor(terms.size[queries[i]], terms.size[j])
+        if value < values[i, at] and terms.label[j] != terms.label[queries[i]]:
             while at and values[i, at - 1] > value:
                 values[i, at], candidates[i, at] = values[i, at - 1], candidates[i, at - 1]
                 at -= 1
@@ -104,20 +104,20 @@ def _shortlist(
     narrow: Any,
     stop: Any,
 ) -> None:
-    (rows, floors, scale), gauge, queries, d = sketch, search[0], search[1], measure.width
+    (rows, floors, scale), terms, queries, d = sketch, search[0], search[1], measure.width
     for first in range(0, len(queries), LANES):
         if stop[0]:
             return
         start_walk(walk, boxes)
         for lane in range(LANES):
             query = queries[min(first + lane, len(queries) - 1)]
-            enter_lane(walk, boxes, lane, gauge, query)
+            enter_lane(walk, boxes, lane, terms, query)
             for k in range(d):
                 walk.low[k, lane], narrow[k, lane] = points[query, k], -2 * rows[query, k]
                 walk.lanes[FLOOR // LANES, lane] -= SLACK * points[query, k] ** 2
             narrow[d + OWN_FLOOR, lane], narrow[d + OWN_SIZE, lane] = (
                 floors[query],
-                gauge.size[query],
+                terms.size[query],
             )
             narrow[d + LIMIT, lane] = np.inf
             if first + lane >= len(queries):
@@ -125,7 +125,7 @@ def _shortlist(
                 narrow[d + LIMIT, lane] = walk.lanes[BEST // LANES, lane] = np.nan
         own = load(narrow, (d + OWN_FLOOR) * LANES)
         while True:
-            left = next_leaf(walk, boxes, measure, 1.0, gauge.ward, len(rows))
+            left = next_leaf(walk, boxes, measure, 1.0, terms.ward, len(rows))
             if left < 0:
                 break
             last = min(left + LEAF, len(rows)) - 1

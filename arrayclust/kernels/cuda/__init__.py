@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.selection import Backend, home
-from arrayclust.kernels import portable
-from arrayclust.kernels.cuda import passes, search, trials
+from arrayclust.backend.selection import Backend, backend_of
+from arrayclust.kernels import portable, trials
+from arrayclust.kernels.cuda import passes, search
 from arrayclust.kernels.cuda.launcher import Kernel
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import Densities, Members, Moments, Reduction, Sketch, Tally
@@ -33,14 +33,34 @@ __all__ = [
     "shortlist",
 ]
 
+# Every kernel, with its trial.
+KERNELS = {
+    **{
+        search.kernel_for(trial.function, trial.measure): trial
+        for trial in trials.TRIALS
+        if trial.function in ("nearest", "nearest_cluster")
+    },
+    search.SHORTLIST: trials.Trial("shortlist"),
+    passes.ASSIGN: trials.Trial("assign"),
+    **{
+        Kernel("mixture.cu", "mixture_pass", lines): trials.Trial("mixture_pass", size=lines - 4)
+        for lines in passes.LINES
+    },
+}
 faults: dict[Kernel, str | None] = {}
+
+
+def disagreement(kernel: Kernel, backend: Backend, *shape: int) -> str | None:
+    """How the kernel fails its trial, if it does."""
+    module = passes if kernel.function in ("assign", "mixture_pass") else search
+    return trials.disagreement(KERNELS[kernel], getattr(module, kernel.function), backend, *shape)
 
 
 def fault(kernel: Kernel, backend: Backend) -> str | None:
     """Why the kernel cannot be used, if it cannot."""
     if kernel not in faults:
         try:
-            found = trials.disagreement(kernel, backend)
+            found = disagreement(kernel, backend)
         except MemoryError:
             raise
         except Exception as error:
@@ -59,7 +79,7 @@ def fault(kernel: Kernel, backend: Backend) -> str | None:
 
 
 def _trusted(module: Any, function: str, kernel: Kernel | None, like: Array) -> Callable[..., Any]:
-    sound = kernel is not None and fault(kernel, home(like)) is None
+    sound = kernel is not None and fault(kernel, backend_of(like)) is None
     found: Callable[..., Any] = getattr(module if sound else portable, function)
     return found
 

@@ -42,8 +42,8 @@ __global__ void assign(
         for (int a = 0; a < (int)lesser(NARROW, d - left); ++a) {
 #pragma unroll
           for (int t = 0; t < TILE; ++t) {
-            const double gap = own[a][threadIdx.x] - tile[a][t];
-            value[t] += gap * gap;
+            const double diff = own[a][threadIdx.x] - tile[a][t];
+            value[t] += diff * diff;
           }
         }
       }
@@ -64,8 +64,8 @@ __global__ void assign(
       const double *point = x + (top + row) * d, *centre = centres + found[row] * d;
       double* cell = own_sums + found[row] * cells;
       for (index_t a = place; a < d; a += across) {
-        const double gap = point[a] - centre[a];
-        cell[a] += w * gap, cell[d + a] += w * gap * gap;
+        const double diff = point[a] - centre[a];
+        cell[a] += w * diff, cell[d + a] += w * diff * diff;
       }
       if (place == 0) cell[2 * d] += w;
     }

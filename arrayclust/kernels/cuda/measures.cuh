@@ -28,18 +28,18 @@ struct Measure {
 
 struct Sums { double main, other; };
 
-// `gap` is x - y, except for a box, where it is the least that this could be.
+// `diff` is x - y, except for a box, where it is the least that this could be.
 template <int KIND>
-__device__ inline void add(Sums& s, const Measure& m, index_t k, double gap, double x, double y) {
-  const double size = fabs(gap);
-  if (KIND == SQUARES || KIND == CENTRE_SQUARES) s.main += gap * gap;
+__device__ inline void add(Sums& s, const Measure& m, index_t k, double diff, double x, double y) {
+  const double size = fabs(diff);
+  if (KIND == SQUARES || KIND == CENTRE_SQUARES) s.main += diff * diff;
   if (KIND == MANHATTAN || KIND == JACCARD) s.main += size;
   if (KIND == CHEBYSHEV) s.main = larger(s.main, size);
-  if (KIND == HAMMING) s.main += gap != 0;
+  if (KIND == HAMMING) s.main += diff != 0;
   if (KIND == JACCARD) s.other += larger(x, y);
   if (KIND == CANBERRA && size > 0) s.main += size / (fabs(x) + fabs(y));
   if (KIND == MINKOWSKI && size > 0) {
-    // Relative to the largest gap so far, no power overflows.
+    // Relative to the largest diff so far, no power overflows.
     const double power = pow(fmin(size, s.other) / fmax(size, s.other), m.number);
     s.main = size > s.other ? s.main * power + 1 : s.main + power;
     s.other = fmax(size, s.other);
@@ -87,8 +87,8 @@ __device__ inline void tile_values(const Measure& m, const double* own, index_t 
 #pragma unroll
       for (int t = 0; t < TILE; ++t) {
         const double y = tile[0][k][t];
-        const double gap = PLANES == 2 ? (x - y) + (error - tile[PLANES - 1][k][t]) : x - y;
-        add<KIND>(sums[t], m, left + k, gap, x, y);
+        const double diff = PLANES == 2 ? (x - y) + (error - tile[PLANES - 1][k][t]) : x - y;
+        add<KIND>(sums[t], m, left + k, diff, x, y);
       }
     }
   }

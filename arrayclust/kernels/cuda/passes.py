@@ -6,7 +6,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled
-from arrayclust.backend.selection import Backend, home
+from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.kernels.cuda.launcher import Kernel, blocks_for, launch, or_empty
 from arrayclust.kernels.cuda.search import WANTED_BLOCKS
 from arrayclust.kernels.operands import Densities, Moments, Tally
@@ -76,7 +76,7 @@ def mixture_pass(
     )
     kernel = mixture_kernel(components, d)
     assert kernel is not None
-    first, second, second_cells = _factors(d, full, home(x))
+    first, second, second_cells = _factors(d, full, backend_of(x))
     if not moments:
         # The count is the cell of 1 times 1.
         first, second = first[d : d + 1], second[d : d + 1]

@@ -3,23 +3,23 @@
 
 constexpr int BOX = 256;
 
-// `Gauge` of operands.py, and one query's nearest so far.
+// `LinkageTerms` of operands.py, and one query's nearest so far.
 struct Search {
   const index_t *label, *rank;
   const double *offset, *size;
   bool ward;
   index_t query, winner;
-  double gap;
+  double height;
 
   __device__ void offer(index_t j, double raw) {
     double value = raw + (offset[query] + offset[j]);
     if (ward) {
       // Most are far, and this spares them the division.
-      if (value * (2 * size[query] * size[j]) > gap * (size[query] + size[j]) * (1 + 1e-12)) return;
+      if (value * (2 * size[query] * size[j]) > height * (size[query] + size[j]) * (1 + 1e-12)) return;
       value *= ward_factor(size[query], size[j]);
     }
-    if (!(value <= gap) || label[j] == label[query]) return;
-    if (value < gap || rank[j] < rank[winner]) gap = value, winner = j;
+    if (!(value <= height) || label[j] == label[query]) return;
+    if (value < height || rank[j] < rank[winner]) height = value, winner = j;
   }
 };
 
@@ -32,8 +32,8 @@ __device__ inline double box_bound(const Measure& m, const double* own, index_t 
   Sums sums = {};
   double squares = 0;
   for (index_t k = 0; k < m.width; ++k) {
-    const double x = own[k * step], gap = fmax(low[k * boxes] - x, x - high[k * boxes]);
-    add<PLAIN>(sums, m, k, gap > 0 ? gap : 0, 0, 0);
+    const double x = own[k * step], diff = fmax(low[k * boxes] - x, x - high[k * boxes]);
+    add<PLAIN>(sums, m, k, diff > 0 ? diff : 0, 0, 0);
     if (KIND == CENTRE_SQUARES) squares += x * x;
   }
   return finish<PLAIN>(sums, m) * shrink - slack * squares;
@@ -49,7 +49,7 @@ __global__ void nearest(
     const double* low /* width * boxes */, const double* high /* width * boxes */,
     const double* box_offset /* boxes */, const double* box_size /* boxes */,
     const index_t* box_label /* boxes */, index_t boxes, double shrink, double slack,
-    index_t* index /* splits * count */, double* gap /* splits * count */, index_t splits) {
+    index_t* index /* splits * count */, double* height /* splits * count */, index_t splits) {
   __shared__ int opened;
   const Measure m = {width, table, number};
   const index_t leader = (index_t)blockIdx.x * BLOCK, i = lesser(leader + threadIdx.x, count - 1);
@@ -58,7 +58,7 @@ __global__ void nearest(
   const index_t runs = (n + BOX - 1) / BOX;
   const index_t begin = runs * blockIdx.y / splits, end = runs * (blockIdx.y + 1) / splits;
   // Starting at the block's own box gives a good bound early.
-  const index_t home = queries[leader] / BOX, turn = home > begin && home < end ? home - begin : 0;
+  const index_t own_box = queries[leader] / BOX, turn = own_box > begin && own_box < end ? own_box - begin : 0;
   for (index_t visit = 0; visit < end - begin; ++visit) {
     const index_t box = begin + (visit + turn) % (end - begin), last = lesser((box + 1) * BOX, n) - 1;
     if (boxes) {
@@ -68,7 +68,7 @@ __global__ void nearest(
       __syncthreads();  // the last verdict has been read
       if (threadIdx.x == 0) opened = 0;
       __syncthreads();  // it has been cleared
-      if (bound <= search.gap && box_label[box] != label[search.query]) opened = 1;
+      if (bound <= search.height && box_label[box] != label[search.query]) opened = 1;
       __syncthreads();  // every thread has had its say
       if (!opened) continue;
     }
@@ -80,7 +80,7 @@ __global__ void nearest(
     }
   }
   if (leader + threadIdx.x < count) {
-    index[blockIdx.y * count + i] = search.winner, gap[blockIdx.y * count + i] = search.gap;
+    index[blockIdx.y * count + i] = search.winner, height[blockIdx.y * count + i] = search.height;
   }
 }
 
@@ -100,7 +100,7 @@ __global__ void nearest_cluster(
     const index_t* label /* clusters */, const index_t* rank /* clusters */,
     const double* offset /* clusters */, const double* size /* clusters */, index_t ward,
     const double* mass /* clusters */, index_t clusters,
-    index_t* index /* splits * count */, double* gap /* splits * count */, index_t splits) {
+    index_t* index /* splits * count */, double* height /* splits * count */, index_t splits) {
   const Measure m = {width, table, number};
   const index_t leader = (index_t)blockIdx.x * BLOCK, longest = lengths[order[leader]];
   const bool live = leader + threadIdx.x < count;
@@ -137,5 +137,5 @@ __global__ void nearest_cluster(
       running = 0;
     }
   }
-  if (live) index[blockIdx.y * count + i] = search.winner, gap[blockIdx.y * count + i] = search.gap;
+  if (live) index[blockIdx.y * count + i] = search.winner, height[blockIdx.y * count + i] = search.height;
 }

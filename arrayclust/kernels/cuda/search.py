@@ -8,16 +8,18 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, counting, filled, indices
 from arrayclust.kernels import measures as m
-from arrayclust.kernels.boxes import SHRINK, SLACK, gap_measure
+from arrayclust.kernels.boxes import SHRINK, SLACK, box_bound
 from arrayclust.kernels.cuda.launcher import Kernel, blocks_for, launch, or_empty
-from arrayclust.kernels.operands import SHORTLIST_MARGIN, TINY, Gauge, Members, Reduction, Sketch
+from arrayclust.kernels.operands import (
+    SHORTLIST_MARGIN,
+    TINY,
+    LinkageTerms,
+    Members,
+    Reduction,
+    Sketch,
+)
 from arrayclust.kernels.portable.boxes import Boxes
 
-# In the order of the enum in measures.cuh.
-KINDS = (
-    *(m.Squares, m.CentreSquares, m.Manhattan, m.Chebyshev, m.Minkowski, m.Canberra),
-    *(m.Hamming, m.Jaccard, m.Gower, m.PartialGower, m.Lookup),
-)
 # As in search.cu and shortlist.cu.
 BOX, OWN = 256, 2
 # Enough blocks to fill a large GPU several times over.
@@ -29,7 +31,7 @@ SHORTLIST = Kernel("shortlist.cu", "shortlist")
 
 
 def kernel_for(function: str, kind: type) -> Kernel:
-    return Kernel("search.cu", function, KINDS.index(kind))
+    return Kernel("search.cu", function, m.FUSED_MEASURES.index(kind))
 
 
 def _grid(threads: int, targets: int) -> tuple[int, int]:
@@ -37,17 +39,17 @@ def _grid(threads: int, targets: int) -> tuple[int, int]:
     return across, max(min(WANTED_BLOCKS // across, targets // BOX), 1)
 
 
-def _in_bands(search: Callable[..., Any], queries: Array, wanted: Array) -> Any:
+def _in_bands(search: Callable[..., Any], queries: Array, valid: Array) -> Any:
     """`search(queries, live)`, whose blocks end at once if they lie beyond the first `live`.
 
     The host does not know how many queries are wanted. So those go first, and growing bands are
     launched, each with a grid that suits its size. However few there are, they fill the GPU.
     """
     xp, count = array_namespace(queries), queries.shape[0]
-    if wanted is None:
+    if valid is None:
         return search(queries, filled(1, count, queries))
-    packed = queries[xp.argsort(xp.astype(~wanted, xp.int8), stable=True)]
-    place, found, start = counting(wanted), [], 0
+    packed = queries[xp.argsort(xp.astype(~valid, xp.int8), stable=True)]
+    place, found, start = counting(valid), [], 0
     while start < count:
         stop = min(max(BAND_GROWTH * start, FIRST_BAND), count)
         found.append(search(packed[start:stop], place[-1:] + (1 - start)))
@@ -69,11 +71,11 @@ def _measure(measure: m.Measure, like: Array) -> dict[str, Any]:
 
 
 def _search(
-    kernel: Kernel, grid: tuple[int, int], gauge: Gauge, queries: Array, **given: Any
+    kernel: Kernel, grid: tuple[int, int], terms: LinkageTerms, queries: Array, **given: Any
 ) -> tuple[Array, Array]:
     xp, count, splits = array_namespace(queries), queries.shape[0], grid[1]
-    index, gap = filled((splits, count), 0, queries), filled((splits, count), 0.0, queries)
-    known = {name: getattr(gauge, name) for name in ("label", "rank", "offset", "size", "ward")}
+    index, height = filled((splits, count), 0, queries), filled((splits, count), 0.0, queries)
+    known = {name: getattr(terms, name) for name in ("label", "rank", "offset", "size", "ward")}
     launch(
         kernel,
         grid,
@@ -82,16 +84,16 @@ def _search(
         queries=queries,
         count=count,
         index=index,
-        gap=gap,
+        height=height,
         splits=splits,
     )
-    least = xp.min(gap, axis=0)
-    split = xp.argmin(xp.where(gap == least, gauge.rank[index], 2**62), axis=0, keepdims=True)
+    least = xp.min(height, axis=0)
+    split = xp.argmin(xp.where(height == least, terms.rank[index], 2**62), axis=0, keepdims=True)
     return xp.take_along_axis(index, split, axis=0)[0, :], least
 
 
 def nearest(
-    measure: m.Measure, points: Array, gauge: Gauge, queries: Array, wanted: Array = None
+    measure: m.Measure, points: Array, terms: LinkageTerms, queries: Array, valid: Array = None
 ) -> tuple[Array, Array]:
     xp, (n, stride), none = array_namespace(points), points.shape, or_empty(None, points)
     box = {
@@ -101,8 +103,8 @@ def nearest(
         "box_size": none,
         "box_label": queries[:0],
     }
-    if gauge.boxed and gap_measure(measure) and queries.shape[0] > FEW_QUERIES:
-        boxes = Boxes(measure, points.T, gauge, BOX)
+    if terms.boxed and box_bound(measure) and queries.shape[0] > FEW_QUERIES:
+        boxes = Boxes(measure, points.T, terms, BOX)
         box = dict(
             zip(box, (boxes.low, boxes.high, boxes.offset, boxes.size, boxes.label), strict=True)
         )
@@ -112,7 +114,7 @@ def nearest(
         return _search(
             kernel_for("nearest", type(measure)),
             _grid(some.shape[0], n),
-            gauge,
+            terms,
             some,
             **known,
             points=points,
@@ -125,7 +127,7 @@ def nearest(
             slack=SLACK,
         )
 
-    return _in_bands(search, queries, wanted)
+    return _in_bands(search, queries, valid)
 
 
 def nearest_cluster(
@@ -135,7 +137,7 @@ def nearest_cluster(
     everyone: Members,
     stored: Array,
     slots: Array,
-    gauge: Gauge,
+    terms: LinkageTerms,
     queries: Array,
 ) -> tuple[Array, Array]:
     xp, count, n = array_namespace(queries), queries.shape[0], everyone.owner.shape[0]
@@ -146,7 +148,7 @@ def nearest_cluster(
     return _search(
         kernel_for("nearest_cluster", type(measure)),
         grid,
-        gauge,
+        terms,
         queries,
         **_measure(measure, points),
         **reduction._asdict(),
@@ -164,19 +166,24 @@ def nearest_cluster(
         stored=stored,
         kept=stored.shape[0],
         slots=slots,
-        mass=gauge.mass,
-        clusters=gauge.mass.shape[0],
+        mass=terms.mass,
+        clusters=terms.mass.shape[0],
     )
 
 
 def shortlist(
-    sketch: Sketch, points: Array, gauge: Gauge, queries: Array, length: int, wanted: Array = None
+    sketch: Sketch,
+    points: Array,
+    terms: LinkageTerms,
+    queries: Array,
+    length: int,
+    valid: Array = None,
 ) -> tuple[Array, Array]:
-    return _in_bands(partial(_shortlist, sketch, gauge, length), queries, wanted)
+    return _in_bands(partial(_shortlist, sketch, terms, length), queries, valid)
 
 
 def _shortlist(
-    sketch: Sketch, gauge: Gauge, length: int, queries: Array, live: Array
+    sketch: Sketch, terms: LinkageTerms, length: int, queries: Array, live: Array
 ) -> tuple[Array, Array]:
     xp, (n, width), count = array_namespace(queries), sketch.rows.shape, queries.shape[0]
     grid = _grid(-(-count // OWN), n)
@@ -193,9 +200,9 @@ def _shortlist(
         queries=queries,
         count=count,
         live=live,
-        label=gauge.label,
-        size=gauge.size,
-        ward=gauge.ward,
+        label=terms.label,
+        size=terms.size,
+        ward=terms.ward,
         tiny=TINY,
         candidates=candidates,
         values=values,

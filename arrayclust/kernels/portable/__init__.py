@@ -12,7 +12,6 @@ from arrayclust.kernels.portable.search import (
 )
 
 NAME = "portable"
-# About this much arithmetic takes a second or two.
 BATCH_WORK = 10**9
 
 __all__ = [

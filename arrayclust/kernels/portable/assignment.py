@@ -29,8 +29,8 @@ def assign(
             out[rows, 0] = xp.min(squares, axis=0)
             out[rows, 1] = xp.min(xp.where(own, xp.inf, squares), axis=0)
         share = xp.astype(own, xp.float64) if weight is None else xp.where(own, weight[rows], 0.0)
-        gap = x[rows, :] - xp.take(centres, nearest, axis=0)
+        diff = x[rows, :] - xp.take(centres, nearest, axis=0)
         count += xp.sum(share, axis=1)
-        first += share @ gap
-        second += share @ (gap * gap)
+        first += share @ diff
+        second += share @ (diff * diff)
     return Tally(count, first, second)

@@ -5,17 +5,19 @@ from typing import Any
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices
-from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK, gap_measure
+from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK, box_bound
 from arrayclust.kernels.measures import CentreSquares, Measure
-from arrayclust.kernels.operands import Gauge, ward_factor
+from arrayclust.kernels.operands import LinkageTerms, ward_factor
 
 
 class Boxes:
     """`columns` holds the points, transposed."""
 
-    def __init__(self, measure: Measure, columns: Array, gauge: Gauge, leaf: int = LEAF) -> None:
+    def __init__(
+        self, measure: Measure, columns: Array, terms: LinkageTerms, leaf: int = LEAF
+    ) -> None:
         xp = self.xp = array_namespace(columns)
-        self.measure, self.gauge = gap_measure(measure) or measure, gauge
+        self.measure, self.terms = box_bound(measure) or measure, terms
         # Only means have a rounding error that their boxes leave out.
         self.slack = SLACK * isinstance(measure, CentreSquares)
         self.columns, n = columns[: measure.width, :], columns.shape[1]
@@ -34,23 +36,23 @@ class Boxes:
 
     def _facts(self, points: Array) -> tuple[Any, ...]:
         """The least offset, the least size, and the label if all share it or else -1."""
-        xp, gauge = self.xp, self.gauge
+        xp, terms = self.xp, self.terms
         offset, size, label = (
-            xp.min(x[points], axis=0) for x in (gauge.offset, gauge.size, gauge.label)
+            xp.min(x[points], axis=0) for x in (terms.offset, terms.size, terms.label)
         )
-        return offset, size, xp.where(label == xp.max(gauge.label[points], axis=0), label, -1)
+        return offset, size, xp.where(label == xp.max(terms.label[points], axis=0), label, -1)
 
     def bounds(self, queries: Array) -> Array:
         """For each box, a value that none of its points undercuts for any of the queries."""
         xp, queries = self.xp, queries[:, None]
         (low, high), (offset, size, label) = self._corners(queries), self._facts(queries)
-        gaps = xp.maximum(self.low - high, low - self.high)
-        gaps = xp.where(gaps > 0, gaps, 0.0)[:, None, :]
-        bound = self.measure.between(xp, gaps, xp.zeros_like(gaps[..., :1]))[0, :] * SHRINK
+        diffs = xp.maximum(self.low - high, low - self.high)
+        diffs = xp.where(diffs > 0, diffs, 0.0)[:, None, :]
+        bound = self.measure.between(xp, diffs, xp.zeros_like(diffs[..., :1]))[0, :] * SHRINK
         bound += offset + self.offset
         if self.slack:
             bound -= self.slack * xp.sum(xp.maximum(low * low, high * high))
-        if self.gauge.ward:
+        if self.terms.ward:
             bound = xp.maximum(bound, 0.0) * (ward_factor(size, self.size) * SHRINK)
         return xp.where((self.label == label) & (label >= 0), xp.inf, bound)
 

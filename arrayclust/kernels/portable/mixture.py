@@ -22,14 +22,14 @@ def mixture_pass(
     xp, (fits, components, d) = array_namespace(x), densities.centre.shape
     shapes = (fits, components), densities.centre.shape, densities.whiten.shape, fits, fits, fits
     sums = Moments(*(filled(shape, 0.0, x) for shape in shapes))
-    height = min(x.shape[0], max(tile_cells(x) // (components * d), 256))
-    for rows in spans(x.shape[0], height):
+    tile_rows = min(x.shape[0], max(tile_cells(x) // (components * d), 256))
+    for rows in spans(x.shape[0], tile_rows):
         columns = xp.reshape(xp.reshape(x[rows, :].T, (-1,)), (d, -1))
         w = filled(1, 1.0, x) if weight is None else weight[rows]
-        for some in spans(fits, tile_cells(x) // (components * d * height)):
+        for some in spans(fits, tile_cells(x) // (components * d * tile_rows)):
             centre, whiten, bias, constant, noise = (part[some, ...] for part in densities)
-            gap = columns - centre[..., None]
-            white = whiten @ gap if whiten.ndim == 4 else whiten[..., None] * gap
+            diff = columns - centre[..., None]
+            white = whiten @ diff if whiten.ndim == 4 else whiten[..., None] * diff
             white -= bias[..., None]
             white *= white
             log = constant[..., None] - xp.sum(white, axis=2) / 2
@@ -47,11 +47,11 @@ def mixture_pass(
             sums.count[some, :] += counts[:, :-1]
             sums.noise[some] += counts[:, -1]
             if moments:
-                weighted = gap * z[:, :-1, None, :]
+                weighted = diff * z[:, :-1, None, :]
                 sums.first[some, ...] += xp.sum(weighted, axis=3)
                 full = whiten.ndim == 4
                 sums.second[some, ...] += (
-                    weighted @ gap.mT if full else xp.sum(weighted * gap, axis=3)
+                    weighted @ diff.mT if full else xp.sum(weighted * diff, axis=3)
                 )
     return sums
 
@@ -76,10 +76,10 @@ def linear_pass(
     xp, (fits, components, d) = array_namespace(x), slopes.shape
     count, first = xp.zeros_like(intercepts), xp.zeros_like(slopes)
     loglik, classified = filled(fits, 0.0, x), filled(fits, 0.0, x)
-    height = min(x.shape[0], max(tile_cells(x) // max(components, d), 256))
-    for rows in spans(x.shape[0], height):
+    tile_rows = min(x.shape[0], max(tile_cells(x) // max(components, d), 256))
+    for rows in spans(x.shape[0], tile_rows):
         centred, w = x[rows, :] - origin, filled(1, 1.0, x) if weight is None else weight[rows]
-        for some in spans(fits, tile_cells(x) // (components * height)):
+        for some in spans(fits, tile_cells(x) // (components * tile_rows)):
             log = xp.reshape(slopes[some, ...], (-1, d)) @ centred.T
             log = xp.reshape(log, (-1, components, centred.shape[0]))
             log += intercepts[some, :, None]

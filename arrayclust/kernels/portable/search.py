@@ -26,7 +26,7 @@ from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import (
     SHORTLIST_MARGIN,
     TINY,
-    Gauge,
+    LinkageTerms,
     Members,
     Reduction,
     Sketch,
@@ -44,38 +44,38 @@ def distances(measure: Measure, x: Array, y: Array) -> Array:
     return _tile(xp, measure, _by_column(xp, x), _by_column(xp, y))
 
 
-def only_wanted(search: Callable[[Array], Any], queries: Array, wanted: Array) -> Any:
-    """`search(queries)`, where any answer will do for a query that is not `wanted`."""
+def only_valid(search: Callable[[Array], Any], queries: Array, valid: Array) -> Any:
+    """`search(queries)`, where any answer will do for a query that is not `valid`."""
     xp = array_namespace(queries)
-    some, place = queries[wanted], xp.maximum(counting(wanted), 0)
+    some, place = queries[valid], xp.maximum(counting(valid), 0)
     found = search(some if some.shape[0] else queries[:1])
     return tuple(xp.take(field, place, axis=0) for field in found)
 
 
 def nearest(
-    measure: Measure, points: Array, gauge: Gauge, queries: Array, wanted: Array = None
+    measure: Measure, points: Array, terms: LinkageTerms, queries: Array, valid: Array = None
 ) -> tuple[Array, Array]:
-    """For each of the points numbered in `queries`: its nearest point, and the gauged distance.
+    """For each of the points numbered in `queries`: its nearest point, and the linkage distance.
 
-    With the mask `wanted`, the others may be skipped, and get any valid number.
+    With the mask `valid`, the others may be skipped, and get any valid number.
     """
-    if wanted is not None:
-        return only_wanted(partial(nearest, measure, points, gauge), queries, wanted)
+    if valid is not None:
+        return only_valid(partial(nearest, measure, points, terms), queries, valid)
     xp = array_namespace(points)
     columns, everyone = _by_column(xp, points), indices(points.shape[0], points)
 
     def among(queries: Array, targets: Array) -> tuple[Array, Array]:
         others = columns if targets is everyone else xp.take(columns, targets, axis=1)
-        index, gap = _results(xp, queries)
+        index, height = _results(xp, queries)
         for part in spans(queries.shape[0], tile_cells(points) // targets.shape[0]):
             raw = _tile(xp, measure, xp.take(columns, queries[part], axis=1), others)
-            index[part], gap[part] = _closest(xp, raw, gauge, queries[part], targets[None, :])
-        return index, gap
+            index[part], height[part] = _closest(xp, raw, terms, queries[part], targets[None, :])
+        return index, height
 
     group = isqrt(tile_cells(points) // 8)
-    if not gauge.boxed or queries.shape[0] < 16:
+    if not terms.boxed or queries.shape[0] < 16:
         return among(queries, everyone)
-    boxes, (index, gap) = Boxes(measure, columns, gauge), _results(xp, queries)
+    boxes, (index, height) = Boxes(measure, columns, terms), _results(xp, queries)
     for part in spans(queries.shape[0], group):
         some = queries[part]
         bounds = boxes.bounds(some)
@@ -83,49 +83,54 @@ def nearest(
         found = among(some, boxes.points_in(bounds <= first))
         if (reach := xp.max(found[1])) > first:
             found = among(some, boxes.points_in(bounds <= reach))
-        index[part], gap[part] = found
-    return index, gap
+        index[part], height[part] = found
+    return index, height
 
 
 def nearest_listed(
-    measure: Measure, points: Array, gauge: Gauge, queries: Array, candidates: Array
+    measure: Measure, points: Array, terms: LinkageTerms, queries: Array, candidates: Array
 ) -> tuple[Array, Array]:
     """Like `nearest`, among each query's own row of `candidates`. For squared distances only."""
-    xp, (index, gap) = array_namespace(points), _results(array_namespace(points), queries)
+    xp, (index, height) = array_namespace(points), _results(array_namespace(points), queries)
     width, length = points.shape[1], candidates.shape[1]
     for part in spans(queries.shape[0], tile_cells(points) // (width * length)):
         listed = candidates[part, :]
         own = _by_column(xp, xp.take(points, queries[part], axis=0))
         others = _by_column(xp, xp.take(points, xp.reshape(listed, (-1,)), axis=0))
         raw = measure.between(xp, own[..., None], xp.reshape(others, (width, -1, length)))
-        index[part], gap[part] = _closest(xp, raw, gauge, queries[part], listed)
-    return index, gap
+        index[part], height[part] = _closest(xp, raw, terms, queries[part], listed)
+    return index, height
 
 
 def shortlist(
-    sketch: Sketch, points: Array, gauge: Gauge, queries: Array, length: int, wanted: Array = None
+    sketch: Sketch,
+    points: Array,
+    terms: LinkageTerms,
+    queries: Array,
+    length: int,
+    valid: Array = None,
 ) -> tuple[Array, Array]:
     """For each query, `length` likely nearest points, and a bound that no other point undercuts.
 
     It takes one float32 matrix product. A list with too few points to choose from is padded.
-    `wanted` is as in `nearest`.
+    `valid` is as in `nearest`.
     """
-    if wanted is not None:
-        return only_wanted(
-            partial(shortlist, sketch, points, gauge, length=length), queries, wanted
-        )
+    if valid is not None:
+        return only_valid(partial(shortlist, sketch, points, terms, length=length), queries, valid)
     xp, (rows, floors, scale) = array_namespace(points), sketch
     candidates, bound = filled((queries.shape[0], length), 0, points), _results(xp, queries)[1]
     # A CPU's tiles are cut to its cache, and are too small for a matrix product.
-    height = tile_cells(points) // rows.shape[0]
-    for part in spans(queries.shape[0], max(8 * height, 64) if is_on_host(points) else height):
+    tile_rows = tile_cells(points) // rows.shape[0]
+    for part in spans(
+        queries.shape[0], max(8 * tile_rows, 64) if is_on_host(points) else tile_rows
+    ):
         some = queries[part]
         low = (-2 * xp.take(rows, some, axis=0)) @ rows.T
         low += floors[some][:, None] + floors
         low = xp.maximum(xp.astype(low, xp.float64) - TINY, 0.0)
-        if gauge.ward:
-            low *= ward_factor(gauge.size[some][:, None], gauge.size)
-        low = xp.where(gauge.label[some][:, None] == gauge.label, xp.inf, low)
+        if terms.ward:
+            low *= ward_factor(terms.size[some][:, None], terms.size)
+        low = xp.where(terms.label[some][:, None] == terms.label, xp.inf, low)
         kept = min(length, rows.shape[0])
         best = least_places(low, kept)
         candidates[part, :kept] = best
@@ -140,7 +145,7 @@ def nearest_cluster(
     everyone: Members,
     stored: Array,
     slots: Array,
-    gauge: Gauge,
+    terms: LinkageTerms,
     queries: Array,
 ) -> tuple[Array, Array]:
     """Like `nearest`, for clusters whose raw values are reductions over their rows.
@@ -152,7 +157,7 @@ def nearest_cluster(
     """
     xp = array_namespace(queries)
     combine = xp.maximum if reduction.largest else xp.add
-    clusters = indices(gauge.label.shape[0], queries)
+    clusters = indices(terms.label.shape[0], queries)
     step = max(tile_cells(queries) // max(everyone.owner.shape[0], clusters.shape[0]), 1)
     cuts = xp.minimum(step * indices(-(-queries.shape[0] // step) + 1, queries), queries.shape[0])
     cuts = to_host(xp.searchsorted(pending.owner, cuts)).tolist()
@@ -161,7 +166,7 @@ def nearest_cluster(
         columns, by_cluster = _by_column(xp, everyone.points), Segments(everyone.owner)
         # A cluster merged away has no rows, and may read any column.
         column_of = xp.maximum(xp.searchsorted(by_cluster.keys, clusters, side="right") - 1, 0)
-    index, gap = _results(xp, queries)
+    index, height = _results(xp, queries)
     for part, (first, last) in zip(spans(queries.shape[0], step), pairwise(cuts), strict=True):
         raw = filled((part.stop - part.start, clusters.shape[0]), 0.0, queries)
         kept = xp.nonzero(slots[part] >= 0)[0]
@@ -180,9 +185,9 @@ def nearest_cluster(
             put(raw, by_query.keys, combine(xp.take(raw, by_query.keys, axis=0), tile))
         if last > first:
             put(stored, slots[part][kept], xp.take(raw, kept, axis=0))
-        raw /= gauge.mass[queries[part]][:, None] * gauge.mass
-        index[part], gap[part] = _closest(xp, raw, gauge, queries[part], clusters[None, :])
-    return index, gap
+        raw /= terms.mass[queries[part]][:, None] * terms.mass
+        index[part], height[part] = _closest(xp, raw, terms, queries[part], clusters[None, :])
+    return index, height
 
 
 def _results(xp: Any, queries: Array) -> tuple[Array, Array]:
@@ -206,15 +211,15 @@ def _tile(xp: Any, measure: Measure, x: Array, y: Array) -> Array:
 
 
 def _closest(
-    xp: Any, raw: Array, gauge: Gauge, queries: Array, targets: Array
+    xp: Any, raw: Array, terms: LinkageTerms, queries: Array, targets: Array
 ) -> tuple[Array, Array]:
     """`raw` is already over the masses. `targets` numbers its columns, for all rows or for each."""
     own = queries[:, None]
-    raw += gauge.offset[own] + gauge.offset[targets]
-    if gauge.ward:
-        raw *= ward_factor(gauge.size[own], gauge.size[targets])
-    raw = xp.where(gauge.label[own] == gauge.label[targets], xp.inf, raw)
-    gap = xp.min(raw, axis=1, keepdims=True)
-    winner = xp.argmin(xp.where(raw == gap, gauge.rank[targets], 2**62), axis=1, keepdims=True)
+    raw += terms.offset[own] + terms.offset[targets]
+    if terms.ward:
+        raw *= ward_factor(terms.size[own], terms.size[targets])
+    raw = xp.where(terms.label[own] == terms.label[targets], xp.inf, raw)
+    height = xp.min(raw, axis=1, keepdims=True)
+    winner = xp.argmin(xp.where(raw == height, terms.rank[targets], 2**62), axis=1, keepdims=True)
     index = xp.take_along_axis(xp.broadcast_to(targets, raw.shape), winner, axis=1)
-    return index[:, 0], gap[:, 0]
+    return index[:, 0], height[:, 0]

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from arrayclust.backend.arrays import raised, to_host
 from arrayclust.backend.memory import require_room
-from arrayclust.backend.progress import progress_bar
 from arrayclust.backend.selection import host
-from arrayclust.hierarchy.layout import children, sizes
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.common.progress import progress_bar
+from arrayclust.distance.reader import Reader, bands
+from arrayclust.hierarchy.layout import children, leaf_starts, sizes
 
 MOST_ROWS = 5000
 
@@ -20,17 +21,20 @@ def require_orderable(n: int) -> None:
     require_room(3 * n * n, host(), "The matrices for optimal_ordering", "Leave it out.")
 
 
-def optimally_ordered(tree: Tree, square: np.ndarray, progress: bool | None) -> np.ndarray:
+def optimally_ordered(linkage: np.ndarray, reader: Reader, progress: bool | None) -> np.ndarray:
     """The linkage matrix, with sides swapped to make the sum between neighbouring leaves least.
 
     With leaves numbered by their present places, `best[i, j]` is the least sum for the smallest
     cluster that holds both, laid out from i to j.
     """
-    n, (left, right), matrix = tree.n, children(tree.linkage), tree.linkage.copy()
-    span = [
-        slice(a, a + b) for a, b in zip(tree._starts.tolist(), sizes(matrix).tolist(), strict=True)
-    ]
-    apart, best = square[np.ix_(tree.order, tree.order)] / (square.max() or 1), np.zeros((n, n))
+    n, (left, right), matrix = len(linkage) + 1, children(linkage), linkage.copy()
+    starts = leaf_starts(linkage)
+    span = [slice(a, a + b) for a, b in zip(starts.tolist(), sizes(matrix).tolist(), strict=True)]
+    space = reader.space.rows(reader.backend.asarray(np.argsort(starts[:n])))
+    apart, best = np.empty((n, n)), np.zeros((n, n))
+    for rows, band in bands(space, space.points, reader.backend):
+        # In the measure's units, where no sum overflows.
+        apart[rows] = to_host(raised(band, space.power))
 
     def ends(node: int) -> list[tuple[slice, slice]]:
         """Where a layout of the cluster can begin, and where it then ends."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices
-from arrayclust.backend.linalg import identity
+from arrayclust.numerics.linalg import identity
 
 EPSILON = 2.0**-52
 # Each level reaches down to this share of the one before.

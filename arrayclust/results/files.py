@@ -11,22 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.saving.records import RESULTS, decode, encode
+from arrayclust.results import version_1
+from arrayclust.results.records import KINDS, Record
+from arrayclust.results.values import decode, encode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def save(result: Any, path: str | os.PathLike[str]) -> None:
+def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
     """Write to exactly this path. A file already there is replaced only by a complete one."""
     arrays: list[np.ndarray] = []
-    text = json.dumps(encode(result, arrays))
+    text = json.dumps(encode([kind, record], arrays))
     members: dict[str, Any] = {f"array_{at}": array for at, array in enumerate(arrays)}
     members |= {
         "arrayclust_format": FORMAT_VERSION,
         "result": np.frombuffer(text.encode(), np.uint8),
     }
     # What cannot be read back must not replace a file that can.
-    decode(json.loads(text), members)
+    _built(FORMAT_VERSION, members)
     target = Path(path).expanduser().resolve()
     if target.is_dir():
         raise IsADirectoryError(f"Cannot save to {path}: it is a folder. Name a file.")
@@ -48,7 +50,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The tree, mixture, K-means or PCA that `save` wrote, with NumPy arrays throughout."""
+    """The result that `save` wrote, with NumPy arrays throughout."""
     foreign = f"{path} is not a result saved by arrayclust"
     with Path(path).expanduser().open("rb") as file:
         if file.read(2) != b"PK":
@@ -59,11 +61,11 @@ def load(path: str | os.PathLike[str]) -> Any:
                 version = (
                     int(members["arrayclust_format"]) if "arrayclust_format" in members else None
                 )
-                if version == FORMAT_VERSION:
+                if version is not None and 1 <= version <= FORMAT_VERSION:
                     # NumPy can stop short of a member's end, where its checksum is tested.
                     if flawed := members.zip.testzip():
                         raise zipfile.BadZipFile(f"wrong checksum for {flawed}")
-                    result = decode(json.loads(members["result"].tobytes()), members)
+                    return _built(version, members)
         except _DAMAGE as error:
             raise ValueError(f"{path} is damaged or cut short ({error!r}).") from None
     if version is not None and version > FORMAT_VERSION:
@@ -71,9 +73,13 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"{path} has format version {version}, and this arrayclust reads up to "
             f"{FORMAT_VERSION}. Upgrade arrayclust."
         )
-    if version != FORMAT_VERSION or not isinstance(result, RESULTS):
-        raise ValueError(f"{foreign}, or is damaged.")
-    return result
+    raise ValueError(f"{foreign}, or is damaged.")
+
+
+def _built(version: int, members: Any) -> Any:
+    stored = decode(json.loads(members["result"].tobytes()), members)
+    kind, record = version_1.upgraded(stored) if version == 1 else stored
+    return KINDS[kind]._from_record(record)
 
 
 # What zipfile, NumPy and json raise on bytes that are not as they were written.

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from arrayclust.backend.errors import flag
+from arrayclust.common.arguments import flag
 
 QUIET_SECONDS = 2.0
 LONG_SECONDS = 3600.0

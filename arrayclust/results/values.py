@@ -1,4 +1,4 @@
-"""Users' own values, such as names and levels, as JSON."""
+"""Records as JSON, with their arrays set aside; and users' own values, such as names and levels."""
 
 import base64
 import datetime as dt
@@ -7,6 +7,36 @@ from numbers import Integral, Real
 from typing import Any, cast
 
 import numpy as np
+
+
+def encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return {"objects": list(map(to_json, value.tolist()))}
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    if isinstance(value, dict):
+        return {"dict": [[to_json(key), encode(x, arrays)] for key, x in value.items()]}
+    if isinstance(value, list | tuple):
+        return {"list" if isinstance(value, list) else "tuple": [encode(x, arrays) for x in value]}
+    return to_json(value)
+
+
+def decode(item: Any, arrays: Any) -> Any:
+    if not isinstance(item, dict):
+        return item
+    ((kind, value),) = item.items()
+    readers: dict[str, Any] = {
+        "objects": lambda x: np.fromiter(map(from_json, x), object, len(x)),
+        "array": lambda at: arrays[f"array_{at}"],
+        "dict": lambda x: {from_json(key): decode(each, arrays) for key, each in x},
+        "list": lambda x: [decode(each, arrays) for each in x],
+        "tuple": lambda x: tuple(decode(each, arrays) for each in x),
+        # These two are only in format version 1.
+        "record": lambda x: {"class": x[0]} | {key: decode(v, arrays) for key, v in x[1].items()},
+        "host": lambda _: None,
+    }
+    return readers[kind](value) if kind in readers else from_json(item)
 
 
 def to_json(value: Any) -> Any:

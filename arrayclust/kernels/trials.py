@@ -3,7 +3,8 @@
 They have ties, gaps, merged-away clusters and ragged sizes.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,21 +12,24 @@ from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import Backend
 from arrayclust.kernels import measures as m
 from arrayclust.kernels import portable
-from arrayclust.kernels.boxes import gap_measure
-from arrayclust.kernels.cuda import passes, search
-from arrayclust.kernels.cuda.launcher import Kernel
-from arrayclust.kernels.operands import Densities, Gauge, Members, Reduction, Sketch
+from arrayclust.kernels.boxes import box_bound
+from arrayclust.kernels.operands import Densities, LinkageTerms, Members, Reduction, Sketch
 
-KERNELS = [
-    *(search.kernel_for("nearest", kind) for kind in search.KINDS),
-    *(
-        search.kernel_for("nearest_cluster", kind)
-        for kind in search.KINDS
-        if kind is not m.CentreSquares
-    ),
-    search.SHORTLIST,
-    passes.ASSIGN,
-    *(Kernel("mixture.cu", "mixture_pass", lines) for lines in passes.LINES),
+
+class Trial(NamedTuple):
+    """A primitive, with its kind of `measure`; or for mixtures, their columns plus components."""
+
+    function: str
+    measure: type = m.Squares
+    size: int = 20
+
+
+_OF_ROWS = [kind for kind in m.FUSED_MEASURES if kind is not m.CentreSquares]
+TRIALS = [
+    *(Trial("nearest", kind) for kind in m.FUSED_MEASURES),
+    *(Trial(function, kind) for function in ("nearest_cluster", "distances") for kind in _OF_ROWS),
+    *(Trial("nearest_listed", kind) for kind in (m.Squares, m.CentreSquares)),
+    *map(Trial, ("shortlist", "assign", "mixture_pass")),
 ]
 
 
@@ -56,10 +60,10 @@ def _points(kind: type, n: int, d: int, rng: np.random.Generator) -> tuple[m.Mea
     return kind(d, *extra), points % 2 if kind is m.Jaccard else points
 
 
-def _gauge(alive: np.ndarray, ward: bool, boxed: bool, rng: np.random.Generator) -> Gauge:
+def _terms(alive: np.ndarray, ward: bool, boxed: bool, rng: np.random.Generator) -> LinkageTerms:
     n = len(alive)
     offset = np.where(alive, 0.0 if ward else rng.integers(0, 2, n), np.inf)
-    return Gauge(
+    return LinkageTerms(
         np.arange(n),
         offset,
         np.ones(n),
@@ -70,9 +74,9 @@ def _gauge(alive: np.ndarray, ward: bool, boxed: bool, rng: np.random.Generator)
     )
 
 
-def _trial(kernel: Kernel, n: int, d: int, flag: bool, rng: np.random.Generator) -> list[Any]:
-    """The arguments of the kernel's primitive. `flag` switches its options."""
-    if kernel.function == "assign":
+def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generator) -> list[Any]:
+    """The arguments of the primitive. `flag` switches its options."""
+    if trial.function == "assign":
         x, centres = (rng.integers(0, 4, (rows, d)) * 1.0 for rows in (n, 19))
         return [
             x,
@@ -81,10 +85,9 @@ def _trial(kernel: Kernel, n: int, d: int, flag: bool, rng: np.random.Generator)
             np.zeros(n, np.int64),
             np.zeros((n, 2)),
         ]
-    if kernel.function == "mixture_pass":
-        assert kernel.variant is not None
+    if trial.function == "mixture_pass":
         d = min(d, 8)
-        fits, size = 1 if flag else 2, kernel.variant - d - 4
+        fits, size = 1 if flag else 2, trial.size - d
         whiten = (
             np.tril(rng.normal(size=(fits, size, d, d))) if flag else rng.random((fits, size, d))
         )
@@ -94,12 +97,14 @@ def _trial(kernel: Kernel, n: int, d: int, flag: bool, rng: np.random.Generator)
         centre, bias = rng.normal(size=(2, fits, size, d))
         densities = Densities(centre, whiten, bias, constant, np.array([-5.0, -np.inf][:fits]))
         return [rng.normal(size=(n, d)), rng.random(n) if flag else None, densities, None]
-    measure, points = _points(search.KINDS[kernel.variant or 0], n, d, rng)
-    if kernel.function == "nearest_cluster":
+    measure, points = _points(trial.measure, n, d, rng)
+    if trial.function == "distances":
+        return [measure, points[::3], points]
+    if trial.function == "nearest_cluster":
         owner = rng.permutation(np.arange(n) % (n // 3 + 2)) * 2
-        gauge = _gauge(np.bincount(owner) > 0, flag, False, rng)
-        clusters, queries = len(gauge.label), np.unique(owner)[::-1][::2][::-1]
-        gauge = gauge._replace(mass=gauge.size)
+        terms = _terms(np.bincount(owner) > 0, flag, False, rng)
+        clusters, queries = len(terms.label), np.unique(owner)[::-1][::2][::-1]
+        terms = terms._replace(mass=terms.size)
         slots = np.where(np.arange(len(queries)) % 3 < 2, np.arange(len(queries)), -1)
         # The first of every three has its row stored and nothing pending.
         rows = np.concatenate(
@@ -119,36 +124,39 @@ def _trial(kernel: Kernel, n: int, d: int, flag: bool, rng: np.random.Generator)
             Members(points, owner, weight),
             stored,
             slots,
-            gauge,
+            terms,
             queries,
         ]
     alive = (rng.random(n) < 0.9) | (np.arange(n) < 3)
-    gauge = _gauge(alive, flag, flag and gap_measure(measure) is not None, rng)
+    terms = _terms(alive, flag, flag and box_bound(measure) is not None, rng)
     queries = np.flatnonzero(alive)[::2]
-    wanted = np.arange(len(queries)) % 3 != 1 if flag else None
-    if kernel.function == "nearest":
-        return [measure, points, gauge, queries, wanted]
-    floors = np.sum(points**2, axis=1) + gauge.offset
+    valid = np.arange(len(queries)) % 3 != 1 if flag else None
+    if trial.function == "nearest":
+        return [measure, points, terms, queries, valid]
+    if trial.function == "nearest_listed":
+        # The first two points are there, so each query has a candidate other than itself.
+        candidates = np.column_stack([rng.integers(0, n, (len(queries), 4)), queries == 0])
+        return [measure, points, terms, queries, candidates]
+    floors = np.sum(points**2, axis=1) + terms.offset
     return [
         Sketch(points.astype(np.float32), floors.astype(np.float32), 4.0),
         points,
-        gauge,
+        terms,
         queries,
         3,
-        wanted,
+        valid,
     ]
 
 
-def disagreement(kernel: Kernel, backend: Backend, n: int = 300, d: int = 5) -> str | None:
-    """How the kernel differs from the portable primitive on n rows of d columns, if it does."""
-    fused = getattr(
-        search if kernel.file in ("search.cu", "shortlist.cu") else passes, kernel.function
-    )
+def disagreement(
+    trial: Trial, fused: Callable[..., Any], backend: Backend, n: int = 300, d: int = 5
+) -> str | None:
+    """How `fused` differs from the portable primitive on n rows of d columns, if it does."""
     for flag in (False, True):
-        given = _trial(kernel, n, d, flag, np.random.default_rng(0))
+        given = _arguments(trial, n, d, flag, np.random.default_rng(0))
         found, expected = (
-            _outcome(kernel, run, [_placed(value, backend) for value in given])
-            for run in (fused, getattr(portable, kernel.function))
+            _outcome(trial, run, [_placed(value, backend) for value in given])
+            for run in (fused, getattr(portable, trial.function))
         )
         for at, (a, b) in enumerate(zip(found, expected, strict=True)):
             if a.shape != b.shape or not np.allclose(a, b, rtol=1e-9, atol=1e-12):
@@ -156,17 +164,23 @@ def disagreement(kernel: Kernel, backend: Backend, n: int = 300, d: int = 5) -> 
     return None
 
 
-def _outcome(kernel: Kernel, run: Any, given: list[Any]) -> list[np.ndarray]:
+def _outcome(trial: Trial, run: Any, given: list[Any]) -> list[np.ndarray]:
     """What a primitive returns and writes, less what its contract leaves open."""
+    if trial.function == "distances":
+        return [np.nan_to_num(to_host(run(*given)), nan=-1)]
     results = [to_host(result) for result in run(*given)]
-    if kernel.function == "assign":
-        return [*results, to_host(given[3]), to_host(given[4])]
-    if kernel.function == "nearest_cluster":
+    if trial.function == "assign":
+        x, centres, out = (to_host(given[at]) for at in (0, 2, 4))
+        # The distance to the second centre may be any close bound from below.
+        second = np.sort(np.sum((x[:, None] - centres) ** 2, axis=2))[:, 1]
+        is_bound = (out[:, 1] <= second) & (out[:, 1] >= 0.99 * second - 0.01)
+        return [*results, to_host(given[3]), out[:, 0], is_bound]
+    if trial.function == "nearest_cluster":
         return [*results, to_host(given[4])[:, np.isfinite(to_host(given[6].offset))]]
-    wanted: Any = slice(None)
-    if kernel.function in ("nearest", "shortlist") and given[-1] is not None:
-        wanted = to_host(given[-1])
-    if kernel.function == "shortlist":
+    valid: Any = slice(None)
+    if trial.function in ("nearest", "shortlist") and given[-1] is not None:
+        valid = to_host(given[-1])
+    if trial.function == "shortlist":
         # Equals may be listed in either's place, so compare how near the listed are.
         points, (_, offset, _, size, *_), queries = to_host(given[1]), given[2], to_host(given[3])
         near = (
@@ -176,4 +190,4 @@ def _outcome(kernel: Kernel, run: Any, given: list[Any]) -> list[np.ndarray]:
         if given[2].ward:
             near /= 1 / to_host(size)[results[0]] + 1 / to_host(size)[queries, None]
         results = [np.sort(near), results[1]]
-    return [result[wanted] for result in results]
+    return [result[valid] for result in results]

@@ -59,11 +59,11 @@ def _of_tile(tile: Array, weight: Array | None, full: bool) -> Summary:
     xp = array_namespace(tile)
     w = filled(tile.shape[0], 1.0, tile) if weight is None else weight
     count, start = xp.sum(w), tile[0, :]
-    gap = tile - start
-    shift = w @ gap / count
-    gap -= shift
-    weighted = gap if weight is None else gap * w[:, None]
-    return Summary(count, *two_sum(start, shift), weighted.T @ gap if full else w @ (gap * gap))
+    diff = tile - start
+    shift = w @ diff / count
+    diff -= shift
+    weighted = diff if weight is None else diff * w[:, None]
+    return Summary(count, *two_sum(start, shift), weighted.T @ diff if full else w @ (diff * diff))
 
 
 def joined(a: Summary, b: Summary) -> Summary:

@@ -1,0 +1,126 @@
+"""Turning rows of numbers into the points of a metric."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, first_true, times_power_of_two
+from arrayclust.backend.selection import Backend, backend_of
+from arrayclust.distance.metrics import Metric, numeric_metric
+from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
+from arrayclust.distance.space import Space, working_exponent
+from arrayclust.kernels.measures import Squares
+from arrayclust.numerics.linalg import factor
+from arrayclust.numerics.summary import summarise
+from arrayclust.results.records import Record
+from arrayclust.table.columns import require_exact
+from arrayclust.table.numeric import numbers, refuse_dates
+from arrayclust.table.prepare import Prepared, prepare_new
+from arrayclust.table.scaling import Scaling
+from arrayclust.table.table import Schema, Table
+
+
+def values_for(metric: Metric, table: Table) -> Array:
+    """The table's values, if the metric can take them."""
+    if not metric.shifts:
+        refuse_dates(table, f"metric {metric.name!r}")
+    if metric.reads == "equality":
+        for column in table.columns:
+            require_exact(column)
+        # Codes differ exactly where the categories do.
+        plain = tuple(replace(column, kind="number") for column in table.columns)
+        table = replace(table, schema=Schema(plain))
+    way_out = "Use metric='gower', which takes categories and gaps, or clean the column."
+    return numbers(table, f"metric {metric.name!r}", way_out)
+
+
+@dataclass(frozen=True)
+class NumericCoder:
+    """Rows are scaled, multiplied by `whitening`, prepared, and last multiplied by 2 ** `shift`."""
+
+    metric: Metric
+    p: float | None
+    schema: Schema
+    scaling: Scaling | None
+    whitening: np.ndarray | None
+    shift: int = 0
+
+    @classmethod
+    def learn(cls, metric: Metric, p: Any, data: Prepared) -> tuple["NumericCoder", Space]:
+        whitening = _whitening(data) if metric.divides_by == "covariance" else None
+        coder = cls(metric, p, data.table.schema, data.scaling, whitening)
+        return coder._with_space(coder._rows(data), check=True)
+
+    def _rows(self, data: Prepared) -> Array:
+        xp, x = data.backend.xp, data.x
+        if self.whitening is not None:
+            x = x @ data.backend.asarray(self.whitening)
+        # In row-major order, which the kernels read.
+        x = xp.reshape(xp.reshape(x, (-1,)), x.shape)
+        return self.metric.prepare_rows(x, data.table.row_names) if self.metric.prepare_rows else x
+
+    def _with_space(self, rows: Array, *, check: bool) -> tuple["NumericCoder", Space]:
+        xp, metric, shift = array_namespace(rows), self.metric, 0
+        measure = metric.measure(rows.shape[1])
+        if metric.degree is not None:
+            largest = max(float(xp.max(rows)), -float(xp.min(rows)))
+            shift = working_exponent(largest)
+            if check and isinstance(measure, Squares):
+                some = sampled_rows(rows) / 2
+                apart = xp.max(xp.abs(some - xp.roll(some, 1, axis=0)), axis=1)
+                refuse_lost_squares(
+                    apart, largest, "If it stands for a missing value, take it out."
+                )
+        exponent = metric.exponent - shift * (metric.degree or 0)
+        # Always a new array, so that the result owns its rows.
+        space = Space(times_power_of_two(rows, shift), measure, metric.power, exponent)
+        return replace(self, shift=shift), space
+
+    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
+        check = partial(values_for, self.metric)
+        new = prepare_new(data, check, backend, self.schema, self.scaling, lazy=False)
+        with np.errstate(over="ignore"):
+            points = times_power_of_two(self._rows(new), self.shift)
+        if self.shift and (at := first_true(backend.xp.abs(points) > 2.0**500)):
+            raise ValueError(
+                f"In the new rows, {new.table.cell(*at)} is over 1e90 times the first table's "
+                "largest value. Check its units."
+            )
+        return replace(space, points=points), backend_of(new.table.values)
+
+    def is_regular(self, space: Space) -> bool:
+        return self.metric.is_regular(space.points)
+
+    def undefined_pair(self, space: Space) -> None:
+        return None
+
+    def record(self, space: Space) -> Record:
+        return {
+            "rows": times_power_of_two(space.points, -self.shift),
+            "p": self.p,
+            "columns": self.schema.record(),
+            "scaling": self.scaling and self.scaling.record(),
+            "whitening": self.whitening,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> tuple["NumericCoder", Space]:
+        metric, schema = numeric_metric(record["metric"], record["p"]), record["columns"]
+        scaling = record["scaling"] and Scaling(**record["scaling"])
+        coder = cls(metric, record["p"], Schema.from_record(schema), scaling, record["whitening"])
+        return coder._with_space(record["rows"], check=False)
+
+
+def _whitening(data: Prepared) -> np.ndarray:
+    summary = summarise(data.x, data.weight, full=True).on_host()
+    with np.errstate(all="ignore"):
+        whiten, _, usable = factor(summary.scatter / max(summary.count - 1, min(summary.count, 1)))
+    if not usable:
+        raise ValueError(
+            "Mahalanobis distance needs a covariance with an inverse, but some columns are "
+            "constant or dependent, or there are too few rows."
+        )
+    return np.ascontiguousarray(whiten.T)

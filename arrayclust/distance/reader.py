@@ -1,0 +1,120 @@
+"""Reading distances in tiles. Other packages get a `Reader` from `Dissimilarity.reader`.
+
+A band is a tile of a few rows against many. It holds values of the measure, which `Space` turns
+into distances.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, first_true, indices, spans
+from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.selection import Backend
+from arrayclust.common.progress import progress_bar
+from arrayclust.distance.lookup import LookupCoder, condensed_pair, condensed_start, lookup_space
+from arrayclust.distance.space import Coder, Space
+from arrayclust.kernels.dispatch import has_kernels, primitives
+from arrayclust.kernels.work import pair_work
+from arrayclust.table.numeric import EMPTY_ROW
+from arrayclust.table.row_names import RowNames, row_label
+
+# A band is a few cache-sized tiles, so that threads have something to share.
+BAND_TILES = 8
+# Half of the square at the start of an upper band is waste, and some callers mend it on the host.
+TALLEST_UPPER_BAND = 512
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A dissimilarity's `space` on `backend`. `origin` is where its table came from."""
+
+    metric: str
+    space: Space
+    coder: Coder
+    rows: RowNames
+    backend: Backend
+    origin: Backend
+
+    def new_rows(self, data: Any) -> tuple[Space, Backend]:
+        """Further rows in the terms of `space`, and where they came from."""
+        return self.coder.new_rows(data, self.space, self.backend)
+
+    def is_complete(self, space: Space) -> bool:
+        """Whether every pair of these rows is known to have a distance."""
+        return self.coder.is_regular(space) and not self.coder.undefined_pair(space)
+
+    def complete(self, progress: bool | None) -> "Reader":
+        """For a method that needs every pair to have a distance. It refuses a pair with none."""
+        xp, names = self.backend.xp, self.rows.names
+        if pair := self.coder.undefined_pair(self.space):
+            for row in pair:
+                if xp.all(xp.isnan(self.space.points[row, :])):
+                    raise ValueError(f"{row_label(row, names)} {EMPTY_ROW}")
+            raise ValueError(
+                f"{row_label(pair[0], names)} and {row_label(pair[1], names)} have no column in "
+                "common: in each, one of them is missing or both lack an asymmetric trait, so "
+                "their distance is undefined. Fill the gaps, add a column, or drop one of the rows."
+            )
+        if self.coder.is_regular(self.space):
+            return self
+        way_out = "Under this metric they must all be stored. Use another, or take a sample."
+        values = condensed(self.space, self.backend, self.backend, progress, way_out)
+        if at := first_true(~(values >= 0)):
+            first, second = condensed_pair(self.space.points.shape[0], at[0])
+            flaw = "negative" if values[at[0]] < 0 else "undefined"
+            raise ValueError(
+                f"Metric {self.metric!r} is {flaw} between {row_label(first, names)} and "
+                f"{row_label(second, names)}. Drop one of them, or use another metric."
+            )
+        return replace(self, space=lookup_space(values), coder=LookupCoder())
+
+
+def bands(rows: Space, columns: Array, backend: Backend) -> Iterator[tuple[slice, Array]]:
+    """Bands of `rows`, with the measure from each to every point in `columns`."""
+    m, n, measure = rows.points.shape[0], columns.shape[0], rows.measure
+    kernels = primitives(backend, pair_work(m * n // 4, measure.width), measure)
+    for some in spans(m, _band_rows(columns)):
+        with np.errstate(over="ignore"):
+            band = kernels.distances(measure, rows.points[some, :], columns)
+        yield some, band
+
+
+def upper_bands(space: Space, backend: Backend, skip: int = 0) -> Iterator[tuple[slice, Array]]:
+    """Bands of rows, with the measure from each to all rows from `skip` after the band's first."""
+    points, n, measure = space.points, space.points.shape[0], space.measure
+    kernels = primitives(backend, pair_work(n * n // 8, measure.width), measure)
+    band_rows = min(_band_rows(points), TALLEST_UPPER_BAND)
+    if skip and backend.name == "numpy" and not has_kernels(measure):
+        # Row by row, a caller's function meets each pair once, and no row meets itself.
+        band_rows = 1
+    for rows in spans(n - skip, band_rows):
+        yield rows, kernels.distances(measure, points[rows, :], points[rows.start + skip :, :])
+
+
+def _band_rows(points: Array) -> int:
+    """Rows in a band against these points: whole panels, unless that takes much memory."""
+    panels = max(BAND_TILES * tile_cells(points) // points.shape[0] // 64, 1) * 64
+    return max(min(panels, 16 * BAND_TILES * tile_cells(points) // points.shape[0]), 1)
+
+
+def allocate(shape: tuple[int, ...], where: Backend, what: str, way_out: str) -> Array:
+    require_room(int(np.prod(shape, dtype=object)), where, what, way_out)
+    return where.xp.empty(shape, dtype=where.xp.float64, device=where.device)
+
+
+def condensed(
+    space: Space, backend: Backend, into: Backend, progress: bool | None, way_out: str = ""
+) -> Array:
+    """All the distances in the condensed order, computed on `backend`."""
+    n = space.points.shape[0]
+    out = allocate((n * (n - 1) // 2,), into, f"The distances among {n:,} rows", way_out)
+    with progress_bar("distances", out.shape[0], progress) as advance:
+        for rows, band in upper_bands(space, backend, skip=1):
+            later = indices(band.shape[1], band) >= indices(band.shape[0], band)[:, None]
+            first, last = (condensed_start(n, i) + i + 1 for i in (rows.start, rows.stop))
+            out[first:last] = into.asarray(space.to_distances(band[later]))
+            advance(last - first)
+    return out

@@ -1,0 +1,114 @@
+"""What a set of primitives offers. `portable`, `cpu` and `cuda` are each such a set.
+
+The function of the same name in `portable` defines each primitive, ties included. `trials` holds
+the inputs on which the other sets must equal it.
+"""
+
+from typing import Protocol
+
+from arrayclust.backend.arrays import Array
+from arrayclust.kernels.measures import Measure
+from arrayclust.kernels.operands import (
+    Densities,
+    LinkageTerms,
+    Members,
+    Moments,
+    Reduction,
+    Sketch,
+    Tally,
+)
+
+Nearest = tuple[Array, Array]
+
+
+class Searches(Protocol):
+    """The primitives that build trees."""
+
+    NAME: str
+    # About this much arithmetic takes a second or two.
+    BATCH_WORK: int
+
+    def nearest(
+        self,
+        measure: Measure,
+        points: Array,
+        terms: LinkageTerms,
+        queries: Array,
+        valid: Array = None,
+        /,
+    ) -> Nearest:
+        """Each query's nearest point, and the linkage distance to it."""
+
+    def shortlist(
+        self,
+        sketch: Sketch,
+        points: Array,
+        terms: LinkageTerms,
+        queries: Array,
+        length: int,
+        valid: Array = None,
+        /,
+    ) -> tuple[Array, Array]:
+        """Each query's likely nearest points, found in float32, and a bound on all the others."""
+
+    def nearest_listed(
+        self,
+        measure: Measure,
+        points: Array,
+        terms: LinkageTerms,
+        queries: Array,
+        candidates: Array,
+        /,
+    ) -> Nearest:
+        """`nearest`, among each query's own candidates."""
+
+    def nearest_cluster(
+        self,
+        measure: Measure,
+        reduction: Reduction,
+        pending: Members,
+        everyone: Members,
+        stored: Array,
+        slots: Array,
+        terms: LinkageTerms,
+        queries: Array,
+        /,
+    ) -> Nearest:
+        """`nearest`, for clusters whose distances are a maximum or a sum over their rows."""
+
+
+class Primitives(Searches, Protocol):
+    def distances(self, measure: Measure, x: Array, y: Array, /) -> Array:
+        """The measure between each row of x and each of y."""
+
+    def assign(
+        self,
+        x: Array,
+        weight: Array | None,
+        centres: Array,
+        labels: Array = None,
+        out: Array = None,
+        /,
+    ) -> Tally:
+        """Each row's nearest centre, and the moments of the groups."""
+
+    def mixture_pass(
+        self,
+        x: Array,
+        weight: Array | None,
+        densities: Densities,
+        /,
+        out: Array = None,
+        moments: bool = True,
+    ) -> Moments:
+        """The E-step of many mixtures, and the moments for their next M-step."""
+
+
+class HostPrimitives(Primitives, Protocol):
+    """A set for NumPy arrays also has the sequential loops of `loops`."""
+
+    def join_pairs(self, left: Array, right: Array, parent: Array, size: Array, /) -> None: ...
+
+    def raise_to_parts(
+        self, first: Array, second: Array, place: Array, latest: Array, /
+    ) -> None: ...

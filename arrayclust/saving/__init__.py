@@ -1,1 +1,0 @@
-"""Results in files: one .npz, with no pickle."""

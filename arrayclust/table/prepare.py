@@ -1,0 +1,70 @@
+"""What every method does with its table first: read, check, place, weigh and scale."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.chunks import beside
+from arrayclust.backend.selection import Backend, backend_of, select
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.scaling import Scaling, learn_scaling, scaling_method
+from arrayclust.table.table import Schema, Table, read_table
+from arrayclust.table.weights import read_weights
+
+# Gives a table's values, or refuses those that the method cannot take.
+Check = Callable[[Table], Array]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`x` and `weight` are on `backend`, and `x` is scaled if there is a `scaling`."""
+
+    table: Table
+    backend: Backend
+    x: Array
+    scaling: Scaling | None
+    weight: Array | None = None
+    host_weight: np.ndarray | None = None
+
+    def as_input(self, values: Array) -> Array:
+        """Values for each row, in the array library that the table came in."""
+        return backend_of(self.table.values).asarray(values)
+
+
+def prepare(
+    data: Any,
+    check: Check,
+    backend: str | None,
+    standardize: Any = False,
+    sample_weight: Any = None,
+) -> Prepared:
+    """A table to fit. A Dask array stays lazy, unless it has been read already."""
+    method, table = scaling_method(standardize), read_table(data, lazy=True)
+    chosen = select(backend, table.values)
+    x = chosen.asarray(check(table))
+    weights = None if sample_weight is None else read_weights(sample_weight, x.shape[0], table.rows)
+    weight = beside(x, weights)
+    scaling = None if method is None else learn_scaling(x, method, weight)
+    return Prepared(table, chosen, _scaled(x, scaling), scaling, weight, weights)
+
+
+def prepare_new(
+    data: Any,
+    check: Check,
+    backend: str | Backend | None,
+    schema: Schema,
+    scaling: Scaling | None = None,
+    *,
+    lazy: bool = True,
+) -> Prepared:
+    """New rows, in the columns and on the scale of a table that was fitted."""
+    table = read_like(data, schema, lazy=lazy)
+    chosen = backend if isinstance(backend, Backend) else select(backend, table.values)
+    return Prepared(table, chosen, _scaled(chosen.asarray(check(table)), scaling), scaling)
+
+
+def _scaled(x: Array, scaling: Scaling | None) -> Array:
+    return x if scaling is None else scaling.apply(x)

@@ -1,0 +1,98 @@
+"""The table of metrics: every entry works everywhere, and a new one needs only a few lines."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from scipy.spatial import distance
+from sklearn.metrics import silhouette_samples
+
+import arrayclust as ac
+from arrayclust.backend.arrays import to_host
+from arrayclust.distance.metrics import METRICS, Metric, always, portable
+from arrayclust.kernels.measures import Manhattan
+
+
+def root_of_largest(u, v):
+    return abs(u - v).max() ** 0.5
+
+
+def scipys(metric):
+    if metric == "kulczynski1":
+        return lambda u, v: np.sum(u * v) / np.sum(u != v)
+    return "cityblock" if metric == "manhattan" else metric
+
+
+@pytest.mark.parametrize("metric", [*METRICS, root_of_largest])
+def test_every_metric_in_every_function(engine, rng, metric):
+    x, labels = rng.random((30, 24)), np.arange(30) % 3
+    if metric in METRICS and METRICS[metric].reads != "numbers":
+        x = (x < 0.5) * 1.0
+    expected, given = distance.pdist(x, scipys(metric)), engine.asarray(x)
+    square, d = distance.squareform(expected), ac.dist(given, metric)
+    assert_allclose(to_host(d.condensed()), expected, rtol=1e-10)
+    assert_allclose(np.vstack([to_host(tile) for _, tile in d.tiles()]), square, rtol=1e-10)
+    assert_allclose(to_host(d.against(given[:1, :]))[0, 1:], square[0, 1:], rtol=1e-10)
+    # Single linkage has the same heights however ties fall.
+    tree = ac.hclust(given, "single", metric=metric)
+    assert_allclose(tree.heights, hierarchy.linkage(expected)[:, 2], rtol=1e-10)
+    assert_array_equal(to_host(tree.predict(given, 5)), ac.cutree(tree, 5))
+    widths = ac.silhouette(given, labels, metric=metric).widths
+    assert_allclose(to_host(widths), silhouette_samples(square, labels, metric="precomputed"))
+
+
+def test_the_docs_list_every_metric():
+    page = (Path(__file__).parents[1] / "docs" / "distances.md").read_text("utf-8")
+    listed = re.findall(r"^\| `(\w+)` \|", page.partition("## `gower")[0], re.MULTILINE)
+    assert listed == [*METRICS, "gower"]
+
+
+def relative(xp, x, y):
+    """No box bounds this: far from 0, large differences count for little."""
+    return xp.sum(xp.abs(x - y), axis=0) / xp.sum(x + y, axis=0)
+
+
+class Relative(Manhattan):
+    """The kernels and the bound of the measure that it extends are not its own."""
+
+    between = staticmethod(relative)
+
+
+@pytest.mark.parametrize(
+    ("measure", "method", "memory_limit"),
+    [(portable(relative), "average", None), (Relative, "single", 0)],
+)
+def test_a_new_metric_gets_scipys_tree(engine, rng, monkeypatch, measure, method, memory_limit):
+    monkeypatch.setitem(METRICS, "relative", Metric("relative", measure, is_regular=always))
+    x = rng.lognormal(size=(3000, 2))
+    tree = ac.hclust(engine.asarray(x), method, metric="relative", memory_limit=memory_limit)
+    assert_allclose(tree.linkage, hierarchy.linkage(x, method, "braycurtis"), rtol=1e-10)
+
+
+def test_a_function_meets_each_pair_once_and_must_give_a_distance():
+    x, met = np.arange(1.0, 6)[:, None], []
+    ac.hclust(x, metric=lambda u, v: met.append((*u, *v)) or 1, backend="numpy")
+    assert met == [(i, j) for i in range(1, 6) for j in range(i + 1, 6)]
+    with pytest.raises(ValueError, match="negative between row 0 and row 1"):
+        ac.hclust(x, metric=lambda u, v: (u - v).sum())
+    with pytest.raises(ValueError, match="'braycurtis' is undefined between row 0 and row 2"):
+        ac.silhouette([[0, 0], [1, 2], [0, 0]], [0, 1, 1], metric="braycurtis")
+
+
+@pytest.mark.parametrize("metric", ["mahalanobis", "seuclidean", "braycurtis"])
+def test_weights_act_as_repeated_rows(rng, metric):
+    x, weights = rng.random((20, 3)), rng.integers(1, 4, 20)
+    repeated = ac.hclust(np.repeat(x, weights, axis=0), "average", metric=metric)
+    weighted = ac.hclust(x, "average", metric=metric, sample_weight=weights)
+    assert_allclose(weighted.heights, repeated.heights[-19:])
+
+
+def test_hclust_takes_optimal_ordering():
+    x = [[4, 4], [7, 8], [0, 9], [5, 3]]
+    tree, plain = ac.hclust(x, "average", optimal_ordering=True), ac.hclust(x, "average")
+    assert list(tree.order) in ([2, 0, 3, 1], [1, 3, 0, 2])
+    assert_array_equal(ac.cutree(tree, [2, 3]), ac.cutree(plain, [2, 3]))
+    assert tree.cophenetic_correlation() == pytest.approx(plain.cophenetic_correlation())
