@@ -1,4 +1,4 @@
-"""Cluster the Palmer penguins, a table of numbers, categories and gaps, and save the dendrogram.
+"""Cluster the Palmer penguins, with their categories and missing values, and save the dendrogram.
 
 Data: Gorman, Williams and Fraser (2014), Palmer Station LTER; packaged by Horst, Hill and Gorman.
 """

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -12,8 +13,11 @@ from sklearn.metrics import silhouette_samples
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
+from arrayclust.common.types import LinkageName, ScalingMethod
 from arrayclust.distance.metrics import METRICS, Metric, always, portable
+from arrayclust.hierarchy.linkages import LINKAGES, linkage_named
 from arrayclust.kernels.measures import Manhattan
+from arrayclust.table.scaling import METHODS
 
 
 def root_of_largest(u, v):
@@ -88,6 +92,11 @@ def test_weights_act_as_repeated_rows(rng, metric):
     repeated = ac.hclust(np.repeat(x, weights, axis=0), "average", metric=metric)
     weighted = ac.hclust(x, "average", metric=metric, sample_weight=weights)
     assert_allclose(weighted.heights, repeated.heights[-19:])
+
+
+def test_the_types_of_choices_list_them_all():
+    assert {linkage_named(name).name for name in get_args(LinkageName)} == set(LINKAGES)
+    assert get_args(ScalingMethod) == METHODS
 
 
 def test_hclust_takes_optimal_ordering():
