@@ -1,7 +1,7 @@
-"""SQUAREM (Varadhan and Roland 2008): a jump along the path of EM's last two steps.
+"""SQUAREM (Varadhan and Roland 2008): a jump that extrapolates from EM's last two steps.
 
-It is the summaries that jump. The M-step then makes parameters from them as usual, so these obey
-the model. EM keeps a jump only if it raised the likelihood.
+The sufficient statistics are extrapolated, not the parameters, so the next M-step still gives
+parameters that obey the model. EM keeps a jump only if the likelihood did not fall.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from arrayclust.numerics.summary import Summary
 
-# The longest jump allowed at first, in steps. The limit changes by this factor too.
+# The first limit on a jump's length, and the factor by which a limit grows once it is reached.
 FIRST_LIMIT = 4.0
 # No component may change by more than about this share of its size or spread. A longer jump could
 # land in another optimum's basin, or a collapse, that plain EM would never reach.
@@ -23,9 +23,9 @@ Point = tuple[Summary, np.ndarray]
 def jump(
     path: Sequence[Point], whiten: np.ndarray, present: np.ndarray, limit: np.ndarray
 ) -> tuple[Point, np.ndarray]:
-    """Where three successive points lead, and each jump's length; 1 stays at the last point.
+    """The point extrapolated from three successive ones, and each jump's length.
 
-    Changes are measured after `whiten`, so that units do not matter.
+    A length of 1 gives the last point. Changes are measured after `whiten`, so units do not matter.
     """
     last, noise = path[-1]
 
@@ -45,14 +45,14 @@ def jump(
     # A jump of length s goes about as far as 2 s steps.
     fastest = np.maximum(np.sqrt(step.max(axis=1)), _widening(path[1][0], last, whiten, present))
     length = np.nan_to_num(np.minimum(length, FARTHEST / (2 * fastest)), nan=1.0)
-    # Only powers of the root of 2, or rounding would send each backend down a path of its own.
+    # Lengths are rounded down to powers of sqrt(2), so that all backends make the same jumps.
     length = np.clip(2 ** (np.floor(2 * np.log2(length)) / 2), 1, limit)
     count, means, scatter, more_noise = (
         ((1 - length) ** 2 * a.T + 2 * length * (1 - length) * b.T).T
         for a, b in zip(first, second, strict=True)
     )
     moved = Summary(last.count + count, last.centre, last.residue + means, last.scatter + scatter)
-    # Noise that dwindles to nothing must not end every jump below 0.
+    # The floor keeps a shrinking noise count positive; a negative one would void the jump.
     return (moved, np.maximum(noise + more_noise, noise / length**2)), length
 
 

@@ -19,7 +19,7 @@ def rotated(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def _snapped(rise: np.ndarray) -> np.ndarray:
-    """Rounded to about 1e-10, so that row order settles ties and not the rounding of some units."""
+    """Round to about 1e-10, so that ties are broken by row order and not by rounding error."""
     return (rise + 2.0**19) - 2.0**19
 
 
@@ -48,7 +48,7 @@ class _Groups:
         return size, self.trace[a] + self.trace[b] + between
 
     def least_rise(self, a: int) -> np.ndarray:
-        """The rise in cost from joining a to each group, less the determinant's small part."""
+        """A lower bound on the cost of joining a to each group: it omits the new determinant."""
         rise = _snapped(self._cost(*self._joined(a, slice(None))) - (self.cost[a] + self.cost))
         rise[a] = np.inf
         return rise
@@ -56,7 +56,8 @@ class _Groups:
     def joint_cost(self, a: int, b: int) -> float:
         ((size,), (trace,)), d = self._joined(a, slice(b, b + 1)), self.x.shape[1]
         rows, determinant = self.members[a] + self.members[b], 0.0
-        # No determinant exceeds that of a sphere with the same trace.
+        # The determinant is at most (trace / (size d))^d, so it is skipped where that is
+        # negligible.
         if len(rows) > d and not self.spherical and (d - 1) * np.log(trace / (size * d)) > -40:
             x, weight = self.x[rows], self.weight[rows]
             x -= weight @ x / size
@@ -74,7 +75,7 @@ class _Groups:
 def agglomerate(x: np.ndarray, weight: np.ndarray, spherical: bool) -> np.ndarray:
     """The (n - 1, 2) merges that each raise the total cost least, for centred rows.
 
-    `rise` and `least` hold lower bounds, made exact only when they come to the front.
+    `rise` and `least` hold lower bounds, and a pair's is made exact only once it is the smallest.
     """
     n, groups = len(x), _Groups(x, weight, spherical)
     rise = np.empty((n, n))

@@ -1,4 +1,4 @@
-"""The standings of a search on one set of rows: the best fits of each model and size."""
+"""The leaderboard of a search on one set of rows: the best fits of each model and size."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -20,20 +20,23 @@ from arrayclust.mixture.passes import Rows, evaluate
 from arrayclust.mixture.starts import Sample
 from arrayclust.mixture.stopping import Patience, Referee
 
-# The most covariance cells in one batch of fits.
-BATCH_CELLS = 2**21
-# A cell keeps its runners-up, in case its best fit degenerates or fares worse on more rows.
+# The most covariance entries in one batch of fits.
+BATCH_VALUES = 2**21
+# The fits kept for each cell: the best may yet degenerate, or fare worse on more rows.
 KEPT = 3
-# The winner is run to this many times less than the tolerance.
+# The winner's last run divides the tolerance by this.
 TIGHTER = 10
 
-# A three-letter model and a number of components.
+# A cell of the BIC table: a three-letter model and a number of components.
 Cell = tuple[str, int]
 
 
 class Fit(NamedTuple):
-    """`optimism` is how much a fit to a sample expects to lose in log-likelihood on all rows, even
-    after more steps there.
+    """One run of EM for a cell, as a board judged it.
+
+    `optimism` estimates by how much the log-likelihood on a sample, weighted up to the whole table,
+    exceeds what the fit would reach on all rows. It is 0 on all rows. See `Board.confirm` for
+    `confirmed`.
     """
 
     cell: Cell
@@ -44,13 +47,17 @@ class Fit(NamedTuple):
 
     @property
     def merit(self) -> float:
-        """For choosing within a cell. The best of many fits is luckier than a typical one."""
+        """Ranks fits within a cell. Optimism counts twice, as the best of many is the luckiest."""
         return self.outcome.loglik - 2 * self.optimism
 
 
 @dataclass
 class Board:
-    """`sample` has the same rows on the host, if they are few enough."""
+    """The best few fits of each cell on one set of rows: a sample, or the whole table.
+
+    `sample` has the same rows on the host, if they are few enough. The leader is the first fit of
+    `ranking`.
+    """
 
     rows: Rows
     sample: Sample | None
@@ -66,19 +73,19 @@ class Board:
 
     @property
     def inflation(self) -> float:
-        """The rows of the table for each row here."""
+        """How many rows of the table one draw of the sample stands for, on average."""
         return max(self.setting.total_weight / self.rows.count, 1.0)
 
     @property
-    def caution(self) -> float:
-        """BIC charges this many times the chance gain of a parameter."""
+    def log_draws(self) -> float:
+        """ln n for these rows: BIC's penalty for a parameter, over its expected chance gain."""
         return math.log(self.rows.count)
 
     def parameters(self, cell: Cell) -> int:
         return parameter_count(*cell, len(self.setting.narrowest_spread), False)
 
     def own_parameters(self, model: str) -> int:
-        """Those that each component adds."""
+        """The number of parameters that each further component adds."""
         return self.parameters((model, 2)) - self.parameters((model, 1))
 
     def penalty(self, cell: Cell) -> float:
@@ -90,19 +97,17 @@ class Board:
         return value - self.penalty(fit.cell) - fit.optimism
 
     def standing(self, fit: Fit) -> float:
-        """The score, less all that a sample does not prove by its own BIC."""
-        return self.score(fit) - (self.caution - 1) * fit.optimism
+        """Ranks the cells: the score, with parameters penalised as by the sample's own BIC."""
+        return self.score(fit) - (self.log_draws - 1) * fit.optimism
 
     def ranking(self) -> list[Fit]:
         """Each cell's best fit, the leader first."""
         best = [fits[0] for fits in self.fits.values()]
         if alone := [fit for fit in best if fit.cell[1] == 1 and not fit.overfitted]:
-            best = list(
-                map(partial(self._beside_one_component, max(alone, key=self.standing)), best)
-            )
+            best = list(map(partial(self._flag_chance_lead, max(alone, key=self.standing)), best))
         return sorted(best, key=lambda fit: (fit.overfitted, -self.standing(fit)))
 
-    def _beside_one_component(self, alone: Fit, fit: Fit) -> Fit:
+    def _flag_chance_lead(self, alone: Fit, fit: Fit) -> Fit:
         extra, d = self.parameters(fit.cell) - self.parameters(alone.cell), self.rows.x.shape[1]
         chance = chance_lead(*fit.cell, self.setting.total_weight, d, extra)
         is_chance = 0 < self.standing(fit) - self.standing(alone) < chance
@@ -122,7 +127,7 @@ class Board:
         *,
         wins_ties: bool = False,
     ) -> list[Fit]:
-        """Fit each model from its start. With `patience`, a `Referee` ends the hopeless early.
+        """Fit each model from its start. With `patience`, a `Referee` stops hopeless runs early.
 
         A fit displaces an earlier one only if it is better by more than EM's tolerance, so that
         rounding never decides. With `wins_ties` it need only be better.
@@ -149,7 +154,7 @@ class Board:
         return found
 
     def resume(self, fits: list[Fit], patience: Patience | None = None) -> None:
-        """Take up these fits again, from this board or an earlier one."""
+        """Continue EM on these rows from fits of this board or an earlier one."""
         for fit in fits:
             self._remove(fit)
         self.run([(fit.cell[0], fit.outcome.resume) for fit in fits], patience, wins_ties=True)
@@ -164,7 +169,7 @@ class Board:
             self.resume(unfinished)
 
     def confirm(self, fit: Fit) -> None:
-        """Run a converged fit on, to a tighter tolerance. That crosses most remaining plateaus."""
+        """Continue a converged fit at a tighter tolerance, in case it stopped on a plateau."""
         steps = self.setting.max_iter - fit.outcome.steps
         setting = replace(self.setting, tol=self.setting.tol / TIGHTER, max_iter=steps)
         ((_, outcome),) = run_em([Job(fit.cell[0], fit.outcome.resume)], self.rows, setting)
@@ -206,11 +211,12 @@ class Board:
 
     def _job(self, model: str, start: Start, leader: Fit | None) -> Job:
         cell = model, len(start.groups.count)
-        # A fit's optimism is known only at its end, so the referee gets a low guess.
+        # Optimism is known only after the run. A low guess keeps the referee from stopping it
+        # early.
         each = (self.inflation - 1) / 2
         if leader is not None:
             each = min(each, leader.optimism / self.parameters(leader.cell))
-        return Job(model, start, self.penalty(cell) + self.caution * each * self.parameters(cell))
+        return Job(model, start, self.penalty(cell) + self.log_draws * each * self.parameters(cell))
 
     @cached_property
     def _by_inflation(self) -> Rows:
@@ -222,33 +228,34 @@ class Board:
         fit, rows = Fit(cell, outcome, False), outcome.resume.groups.count
         densities = self.densities(fit)
         if self.sample is not None and self.sample.inflation is not None:
-            # Each parameter fits half a row's worth of chance, and a draw stands for many rows.
+            # By chance a parameter gains 1/2 in log-likelihood, times the rows that a draw stands
+            # for. All but the 1/2 that it also gains on the whole table is optimism.
             spread = self._by_inflation.sweep(densities, moments=False).count[0]
             inflation = np.maximum(spread / rows, 1)
             own = self.own_parameters(cell[0])
             shared = self.parameters(cell) - own * len(rows)
             excess = own * np.sum(inflation - 1) + shared * np.average(inflation - 1, weights=rows)
             fit, rows = fit._replace(optimism=excess / 2), rows / inflation
-        # A prior fixes what the rows do not.
+        # A prior regularises small components, so they need no least number of rows.
         overfitted = self.setting.prior is None and is_overfitted(cell[0], rows, densities)
         return fit._replace(overfitted=overfitted)
 
 
 def kind(model: str) -> int:
-    """Diagonal, shared or full: the models that can share a batch, from quickest to slowest."""
+    """0, 1 or 2 for diagonal, shared or full covariances, quickest first. A batch has one kind."""
     return 0 if model not in FULL else 1 if model == SHARED else 2
 
 
 def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
-    for own, kernels in groupby(
+    for own, same_kind in groupby(
         sorted(jobs, key=lambda job: (kind(job.model), job.model)), lambda job: kind(job.model)
     ):
         batch: list[Job] = []
         largest = 0
-        for job in kernels:
+        for job in same_kind:
             size, d = job.start.groups.centre.shape
             largest = max(largest, d * (size, size + d, size * d)[own])
-            if batch and (len(batch) + 1) * largest > BATCH_CELLS:
+            if batch and (len(batch) + 1) * largest > BATCH_VALUES:
                 yield batch
                 batch = []
             batch.append(job)

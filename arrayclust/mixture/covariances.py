@@ -6,7 +6,8 @@ Under EEE it is pooled already, as (F, 1, d, d), and so is the covariance. A cov
 not exist comes out as NaN or singular, for the caller to find.
 """
 
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 from array_api_compat import array_namespace
 
@@ -16,15 +17,16 @@ from arrayclust.numerics.axes import axes_of
 from arrayclust.numerics.linalg import factor, finite_or_identity
 
 MOST_ITERATIONS = 1000
-# A turn that is still no better at this share of its angles is lost in rounding.
+# The search for common axes stops once a turn has been halved to this share of its angles.
 SHORTEST_TURN = 2.0**-10
 
 
 class Problem(NamedTuple):
-    """`present` is (F, G): 1, or 0 where a smaller mixture is padded with copies of a component.
+    """What an M-step needs besides the scatter.
 
-    Five models need iterations, each of which raises the likelihood. They stop on gaining less
-    than `tol` for each row, or after so many `turns` of common axes.
+    `present` is (F, G): 1, or 0 where a smaller mixture is padded with copies of a component. VEI,
+    VEE, VEV, EVE and VVE iterate, until they gain less than `tol` in log-likelihood for each row,
+    or have made `turns` rotations of their common axes.
     """
 
     count: Array
@@ -37,7 +39,7 @@ class Problem(NamedTuple):
         if values.shape[1] == 1:
             return values
         xp = array_namespace(values)
-        return xp.sum(values * _spread_over(self.present, values), axis=1, keepdims=True)
+        return xp.sum(values * _expanded(self.present, values), axis=1, keepdims=True)
 
 
 class Solution(NamedTuple):
@@ -49,7 +51,7 @@ class Solution(NamedTuple):
 
 
 def has_common_axes(model: str) -> bool:
-    """Whether the model has axes to search for, which the components' shapes differ along."""
+    """Whether the components have their own shapes along shared axes: EVE and VVE."""
     return model[1:] == "VE"
 
 
@@ -63,18 +65,18 @@ def maximise(model: str, scatter: Array, problem: Problem, last: Solution) -> So
 
 
 def _own_axes(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
-    """Each component keeps its own axes, matched in order of size."""
+    """EEV and VEV: each component keeps its eigenvectors, paired by order of eigenvalue."""
     xp, (matrices, finite) = array_namespace(scatter), finite_or_identity(scatter)
     along, axes = axes_of(matrices)
     found = _volume_and_shape(model, xp.where(finite[..., None], along, xp.nan), problem, last)
     return found._replace(covariance=(axes * found.covariance[..., None, :]) @ axes.mT)
 
 
-def _spread_over(numbers: Array, like: Array) -> Array:
+def _expanded(numbers: Array, like: Array) -> Array:
     return numbers[(..., *[None] * (like.ndim - numbers.ndim))]
 
 
-def _size(xp: Any, scatter: Array) -> Array:
+def _size(xp: ModuleType, scatter: Array) -> Array:
     """The d-th root of the determinant, by logarithms, which stay in range."""
     if scatter.ndim == 3:
         return xp.exp(xp.mean(xp.log(scatter), axis=-1))
@@ -82,8 +84,8 @@ def _size(xp: Any, scatter: Array) -> Array:
     return xp.where(usable, xp.exp(log_determinant / scatter.shape[-1]), xp.nan)
 
 
-def _size_in_shape(xp: Any, scatter: Array, shape: Array) -> tuple[Array, Array]:
-    """The trace of scatter / shape over d, and the size of `shape`."""
+def _size_in_shape(xp: ModuleType, scatter: Array, shape: Array) -> tuple[Array, Array]:
+    """trace(inv(shape) @ scatter) / d, and the `_size` of `shape`."""
     if scatter.ndim == 3:
         return xp.mean(scatter / shape, axis=-1), _size(xp, shape)
     d = scatter.shape[-1]
@@ -103,12 +105,12 @@ def _closed_form(model: str, scatter: Array, problem: Problem) -> Array:
     if model[1] == "I":
         scatter = xp.broadcast_to(xp.mean(scatter, axis=-1, keepdims=True), scatter.shape)
     if model[0] == "V":
-        return scatter / _spread_over(count, scatter)
+        return scatter / _expanded(count, scatter)
     if model[1] == "V":
         size = _size(xp, scatter)
         shared = problem.pooled(size) / problem.pooled(count)
-        return scatter * _spread_over(shared / size, scatter)
-    shared = problem.pooled(scatter) / _spread_over(problem.pooled(count), scatter)
+        return scatter * _expanded(shared / size, scatter)
+    shared = problem.pooled(scatter) / _expanded(problem.pooled(count), scatter)
     return xp.broadcast_to(shared, scatter.shape)
 
 
@@ -120,14 +122,14 @@ def _equal_shape(scatter: Array, problem: Problem, last: Solution) -> Solution:
     loss, moving = xp.inf, xp.ones_like(count[:, :1], dtype=xp.bool)
     for _ in range(MOST_ITERATIONS):
         source = xp.where(moving, volume, source)
-        shape = problem.pooled(scatter / _spread_over(source, scatter))
+        shape = problem.pooled(scatter / _expanded(source, scatter))
         relative, size = _size_in_shape(xp, scatter, shape)
         volume = relative * size / count
         before, loss = loss, d / 2 * xp.sum(share * xp.log(volume), axis=1, keepdims=True)
         moving &= before - loss > problem.tol
         if not xp.any(moving):
             break
-    return Solution(shape * _spread_over(volume / size, scatter), volume, last.axes)
+    return Solution(shape * _expanded(volume / size, scatter), volume, last.axes)
 
 
 def _common_axes(model: str, scatter: Array, problem: Problem, last: Solution) -> Solution:
@@ -145,7 +147,7 @@ def _common_axes(model: str, scatter: Array, problem: Problem, last: Solution) -
         return turned, variances, xp.sum(share * xp.log(variances), axis=(1, 2)) / 2
 
     def where(mask: Array, new: Array, old: Array) -> Array:
-        return xp.where(_spread_over(mask, new), new, old)
+        return xp.where(_expanded(mask, new), new, old)
 
     turned, variances, loss = along(axes)
     moving, length, turns = xp.isfinite(loss), xp.ones_like(loss), xp.zeros_like(loss)

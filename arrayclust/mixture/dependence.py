@@ -1,4 +1,4 @@
-"""Naming a column that is a linear function of the others."""
+"""Finding a column that is a linear function of the others, to name it in an error."""
 
 from bisect import bisect_left
 from typing import NamedTuple
@@ -15,8 +15,8 @@ NEGLIGIBLE = 1e-3
 FINE_GRID = 10
 # Below this many rows for each column, a relation can come within rounding by chance.
 ROWS_PER_COLUMN = 10
-# A relation holds but for rounding if its error is at most this many times rounding's, both in
-# variance and in range.
+# A relation is exact up to rounding if the variance and the range of its residuals are at most this
+# many times those that rounding would cause.
 SLACK = 1.4
 
 
@@ -27,20 +27,20 @@ class Relation(NamedTuple):
     terms: np.ndarray
 
 
-def refuse_dependent_column(whole: Summary, sample: np.ndarray, schema: Schema) -> None:
-    """`whole` is the table's summary, and `sample` has distinct rows of it.
+def refuse_dependent_column(summary: Summary, sample: np.ndarray, schema: Schema) -> None:
+    """Raise if a column depends on others. `summary` is the table's; `sample` has distinct rows.
 
-    With such a column no full covariance exists, and the diagonal models would tile the rows'
-    plane with as many components as they may. If the relation is off by a rounded last digit,
-    components would sort the rows by that digit.
+    With such a column every full covariance is singular, and the diagonal models cover the rows'
+    hyperplane with as many components as they are allowed. If the relation is off by a rounded last
+    digit, components would group the rows by that digit.
     """
     n, d = sample.shape
     if n <= d:
         return
-    if not factor(whole.scatter).usable:
-        found, proviso = _exact_relation(whole, sample), ""
+    if not factor(summary.scatter).usable:
+        found, proviso = _exact_relation(summary, sample), ""
     elif n >= ROWS_PER_COLUMN * d:
-        found, proviso = _rounded_relation(whole, sample), " (but for rounding)"
+        found, proviso = _rounded_relation(summary, sample), " (but for rounding)"
     else:
         return
     if found is None:
@@ -55,23 +55,25 @@ def refuse_dependent_column(whole: Summary, sample: np.ndarray, schema: Schema) 
     )
 
 
-def _exact_relation(whole: Summary, sample: np.ndarray) -> Relation | None:
-    """Groups far apart, or one wild row, make the table's scatter singular too. But then some of
-    the directions from row to row leave the plane.
+def _exact_relation(summary: Summary, sample: np.ndarray) -> Relation | None:
+    """The relation behind a singular scatter, if the differences between rows obey it too.
+
+    Groups far apart, or one wild row, also make the scatter numerically singular. But then the
+    differences between rows, scaled to length 1, still span every direction.
     """
     steps = np.concatenate([sample[lag:] - sample[:-lag] for lag in (1, 2, 3, 5, 7)])
-    # The closest values, since far groups set a column's spread and can set its typical step.
+    # Units come from the spacing of sorted values, which far groups do not inflate.
     spacings = np.ma.masked_equal(np.diff(np.sort(sample, axis=0), axis=0), 0)
     unit = np.ma.median(spacings, axis=0) * spacings.count(axis=0)
-    unit = unit.filled(np.sqrt(np.diag(whole.scatter) / whole.count))
+    unit = unit.filled(np.sqrt(np.diag(summary.scatter) / summary.count))
     steps /= unit
     steps /= np.linalg.norm(steps, axis=1, keepdims=True)
-    scatter = whole.scatter / unit / unit[:, None]
+    scatter = summary.scatter / unit / unit[:, None]
     return _first_relation(steps.T @ steps / len(steps) + scatter / np.trace(scatter))
 
 
-def _rounded_relation(whole: Summary, sample: np.ndarray) -> Relation | None:
-    covariance, step = whole.scatter / whole.count, _grid_steps(sample)
+def _rounded_relation(summary: Summary, sample: np.ndarray) -> Relation | None:
+    covariance, step = summary.scatter / summary.count, _grid_steps(sample)
     step[(FINE_GRID * step) ** 2 > np.diag(covariance)] = 0
     if (found := _first_relation(covariance - np.diag(SLACK * step**2 / 12))) is None:
         return None

@@ -25,16 +25,16 @@ from arrayclust.mixture.parameters import (
 )
 from arrayclust.mixture.passes import Rows, is_shared
 from arrayclust.mixture.prior import Prior
-from arrayclust.mixture.stopping import CYCLE, MEMORY, Referee, at_summit
+from arrayclust.mixture.stopping import CYCLE, MEMORY, Referee, has_converged
 from arrayclust.mixture.wild_rows import with_borrowed_spread
 from arrayclust.numerics.axes import axes_of
 from arrayclust.numerics.linalg import finite_or_identity
 from arrayclust.numerics.summary import Summary, outer_like
 
-# Moments about the last means are taken again if a mean moved so far that this many times the
-# variance had to cancel.
+# Moments are taken about the previous means. If a mean's squared shift exceeds this many variances,
+# cancellation has cost too many digits, and the pass is repeated about the new mean.
 CANCELLATION = 1e6
-# An M-step's own iterations run this much tighter than EM's, down to rounding.
+# An iterative M-step's tolerance, as a share of EM's; and its floor.
 INNER_TOL, TIGHTEST = 1e-3, 1e-14
 # One turn of common axes takes about as long as a pass over this many rows.
 ROWS_PER_TURN = 2000
@@ -43,8 +43,9 @@ USUAL_STEPS = 30
 
 
 class Start(NamedTuple):
-    """A summary of each starting group and the noise's count. Where EM resumes, also the `volume`
-    and common `axes` at which its M-step had arrived.
+    """Where EM begins: a summary of each group, and the noise's count.
+
+    To resume a run, `volume` and common `axes` are where its iterative M-step had arrived.
     """
 
     groups: Summary
@@ -54,7 +55,7 @@ class Start(NamedTuple):
 
 
 class Job(NamedTuple):
-    """One mixture to fit. A referee takes `penalty` from its log-likelihood."""
+    """One mixture to fit. The referee subtracts `penalty` from its log-likelihood."""
 
     model: str
     start: Start
@@ -102,7 +103,7 @@ class Setting:
 
 
 class _Layout(NamedTuple):
-    """Smaller mixtures are padded with copies of their first component, which are not `present`."""
+    """Each mixture's constants in a batch. Padding repeats its first component, not `present`."""
 
     job: np.ndarray
     model: np.ndarray
@@ -115,7 +116,7 @@ class _Layout(NamedTuple):
 
 
 class _Step(NamedTuple):
-    """The parameters that one step made, how they fared, and the summaries for the next."""
+    """One step's parameters, their likelihoods, and the summaries for the next M-step."""
 
     flaw: np.ndarray
     parameters: Parameters
@@ -137,8 +138,8 @@ def run_em(
 ) -> Iterator[tuple[Job, Outcome | Failure]]:
     """Each job with its outcome, as it ends. A step is an M-step and then an E-step.
 
-    The jobs are listed model by model, and are of one kind: diagonal, shared or full. Each
-    makes `advance` go 1 further in all.
+    The jobs are listed model by model, and are of one kind: diagonal, shared or full. The calls
+    to `advance` add up to 1 for each job.
     """
     usual = min(USUAL_STEPS, setting.max_iter) if setting.tol else setting.max_iter
     layout, point, solution = _stack(jobs, setting)
@@ -157,7 +158,7 @@ def run_em(
         path = [*path[1 - CYCLE :], (now.data, now.noise)]
 
         objectives = np.column_stack([objectives[:, 1:], now.objective])
-        converged = at_summit(objectives, ~jumped, setting.tol * setting.total_weight)
+        converged = has_converged(objectives, ~jumped, setting.tol * setting.total_weight)
         converged &= setting.tol > 0
         ended = finished = (now.flaw != SOUND) | converged | (steps == setting.max_iter)
         if referee is not None:
@@ -204,7 +205,8 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
         )
     else:
         mode = prior.applied(data, layout.strengths, present)
-    # Common axes need only gain, so they get about the time of a pass. With tol=0 they are exact.
+    # EM converges if the M-step merely improves the common axes, so that gets about the time of one
+    # E-step. With tol=0 it is solved fully.
     turns = 2 + int(rows.count / ROWS_PER_TURN) if setting.tol else MOST_ITERATIONS
     inner_tol = max(INNER_TOL * setting.tol, TIGHTEST)
     problem = Problem(mode.count, present, inner_tol, min(turns, MOST_ITERATIONS))

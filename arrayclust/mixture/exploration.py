@@ -13,21 +13,21 @@ from arrayclust.mixture.search import Search
 from arrayclust.mixture.starts import VIEWS, Sample
 from arrayclust.mixture.stopping import Patience
 
-# A trial run ends unless this many more steps at its pace would take the lead, or gain this much
-# for each row that a row of the board stands for. It ends after so many steps in any case.
+# A trial is a run of EM under a referee. These are its `Patience`; the least gain is multiplied by
+# the board's inflation.
 PATIENCE, LEAST_GAIN, TRIAL_STEPS = 20, 0.5, 60
-# A few runs with this little work in a step can afford to wait out a slow beginning.
+# A few trials with at most this much work in a step get more patience, as EM can start slowly.
 CHEAP_WORK, CHEAP_PATIENCE = 2 * 10**7, 300
 # Among many models, only these start from K-means. The others start from the best of their size.
 SCOUTS = ("VII", "VVI", "EEE", "VVV")
 # K-means runs in each view, shared among the sizes.
 KMEANS_RUNS = 4
-# Starts that a fit gives in one round: to each neighbouring size, and by swaps. The leader's swaps
-# go on for further rounds while none is better.
+# The starts that a fit gives in one round: for each neighbouring size, and by swaps (a merge with a
+# birth). The leader gets more swaps, over further rounds while it does not improve.
 RESIZES, SWAPS, LEADER_SWAPS, LEADER_ROUNDS = 2, 2, 8, 3
-# A size is explored again once it has made up this share of its gap to the leader.
+# A size is explored again once its standing has changed by this share of its lag behind the leader.
 WORTHWHILE = 0.2
-# A shared covariance is neither cheap beyond this many columns, nor known from fewer rows for each.
+# EEE is tried first only up to this many columns, and with this many rows for each column.
 WIDEST, ROWS_PER_COLUMN = 300, 5
 
 
@@ -47,7 +47,7 @@ def from_shared_covariance(search: Search, board: Board) -> None:
     """On wide rows, find the groups under EEE first, even though it was not asked for.
 
     Its steps are far cheaper than other models', and a component cannot collapse, so every move
-    gets a fair trial. The other starts then have a high bar, and are given up early.
+    gets a fair trial. Starts from its groups then give a strong leader, so poor ones stop early.
     """
     assert board.sample is not None
     n, d = board.sample.x.shape
@@ -77,19 +77,19 @@ def from_kmeans(search: Search, board: Board, cells: list[Cell], sample: Sample 
 
 
 def by_moves(search: Search, board: Board, breadth: int) -> None:
-    """Start the cells from each other until the best `breadth` sizes stop improving."""
+    """Restart from moves on the best fits of the top `breadth` sizes, until none improves."""
     explored: dict[int, float] = {}
     swaps: dict[int, Iterator[Start]] = {}
     births: dict[int, Iterator[Start]] = {}
     for _ in range(8 + 2 * max(search.request.sizes)):
         starts: list[tuple[str, Start]] = []
-        # A trial ends too early to show that it is heading for a collapse.
+        # Finish the leader first: a trial can stop before a collapse shows.
         board.polish(0.0)
         parents = _best_of_each_size(board)[:breadth]
         for fit in parents:
             (model, size), leads = fit.cell, fit is parents[0]
             behind = max(board.standing(parents[0]) - board.standing(fit), 0)
-            # Optima differ by chance, and the more so the more parameters a component has.
+            # Smaller changes than this are chance, which grows with a component's parameters.
             step = max(board.inflation, board.own_parameters(model) / 4, WORTHWHILE * behind)
             if size not in explored or abs(board.standing(fit) - explored[size]) > step:
                 explored[size] = board.standing(fit)
@@ -103,7 +103,7 @@ def by_moves(search: Search, board: Board, breadth: int) -> None:
             elif not leads:
                 continue
             elif (model, size + 1) in board.failures:
-                # The likeliest births are the likeliest to collapse, so the others get a turn.
+                # The next size has degenerated. The top-ranked births often do, so try the others.
                 starts += [(model, own) for own in islice(births[size], LEADER_SWAPS)]
             starts += [
                 (model, own) for own in islice(swaps[size], LEADER_SWAPS if leads else SWAPS)

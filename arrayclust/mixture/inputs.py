@@ -1,7 +1,7 @@
 """Reading and checking `mclust`'s table and its arguments about rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -9,6 +9,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.chunks import beside
 from arrayclust.common.arguments import whole_numbers
+from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
 from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
 from arrayclust.table.labels import read_labels
 from arrayclust.table.numeric import measurements
@@ -22,9 +23,11 @@ WIDEST_RANGE = 1e130
 
 @dataclass(frozen=True, kw_only=True)
 class Request(Prepared):
-    """The starting `labels` are on `backend`. `noise_share` is 0 without a noise component.
+    """The prepared table, with `mclust`'s checked arguments about rows and sizes.
 
-    `not_noise` marks the rows that start outside the noise, where the caller said which.
+    The starting `labels` are on `backend`. `noise_share` is the noise's starting proportion, or 0
+    without noise. `not_noise` marks the rows that start outside the noise, if the caller chose
+    them.
     """
 
     total_weight: float
@@ -40,13 +43,13 @@ class Request(Prepared):
 
 
 def read_request(
-    data: Any,
-    n_components: Any,
-    init: Any,
-    noise: Any,
-    sample_weight: Any,
-    standardize: Any,
-    backend: str | None,
+    data: TableLike,
+    n_components: int | Iterable[int] | None,
+    init: ColumnLike | None,
+    noise: bool | ColumnLike | None,
+    sample_weight: ColumnLike | None,
+    standardize: Standardize,
+    backend: BackendName | None,
 ) -> Request:
     prepared = prepare(data, _varying_measurements, backend, standardize, sample_weight)
     table, n, weights = prepared.table, prepared.x.shape[0], prepared.host_weight
@@ -97,12 +100,14 @@ def _varying_measurements(table: Table) -> Array:
     return x
 
 
-def _read_sizes(given: Any, has_noise: bool) -> list[int]:
+def _read_sizes(given: int | Iterable[int] | None, has_noise: bool) -> list[int]:
     least = 0 if has_noise else 1
     return whole_numbers("n_components", range(least, 10) if given is None else given, least)
 
 
-def _read_init(given: Any, table: Table, is_noise: np.ndarray | None, sizes: Any) -> np.ndarray:
+def _read_init(
+    given: ColumnLike, table: Table, is_noise: np.ndarray | None, sizes: int | Iterable[int] | None
+) -> np.ndarray:
     """Starting labels from 0, with -1 for noise."""
     codes, levels, _ = read_labels(given, "init", table.values.shape[0], table.rows)
     codes -= levels[0] == -1

@@ -1,4 +1,4 @@
-"""What a search will need of memory and time, known before it is begun."""
+"""Estimates of a search's memory and time, made before it begins."""
 
 import numpy as np
 from array_api_compat import is_dask_array
@@ -36,21 +36,21 @@ def check_limits(request: Request, models: list[str]) -> None:
         require_room(rows * rows, host(), "The first start", "Ask for fewer components.")
     if not is_dask_array(request.x):
         way_out = "Fit a sample, or pass a Dask array."
-        cells = n * (min(sizes[0], n) + 4)
-        require_room(cells, request.backend, "The rows' probabilities and labels", way_out)
+        values = n * (min(sizes[0], n) + 4)
+        require_room(values, request.backend, "The rows' probabilities and labels", way_out)
 
 
 def expected_seconds(request: Request, models: list[str], starts: int | None, steps: int) -> float:
-    """For a table in this machine's memory, from this many `starts` or by the default search."""
+    """The time from this many `starts`, or of the default search. 0 unless the table is NumPy's."""
     (n, d), sizes = request.x.shape, [size for size in request.sizes if size <= request.x.shape[0]]
     if not (sizes and isinstance(request.x, np.ndarray)):
         return 0.0
-    for_a_row = [40 + (2 * d * d if m in FULL and m != SHARED else 6 * d) for m in models]
-    every_cell = sum(sizes) * sum(for_a_row)
+    per_row = [40 + (2 * d * d if m in FULL and m != SHARED else 6 * d) for m in models]
+    every_cell = sum(sizes) * sum(per_row)
     if starts:
         work = starts * steps * n * every_cell
     else:
         explored = min(n, int(WHOLE * first_count(d, sizes[-1], models)))
-        leader = int(np.median(sizes) * np.median(for_a_row))
+        leader = int(np.median(sizes) * np.median(per_row))
         work = SEARCH_STEPS * explored * every_cell + n * (every_cell // 2 + steps * leader)
     return work / PACE / usable_cores()

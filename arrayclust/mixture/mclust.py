@@ -1,13 +1,15 @@
 """`mclust`: reads the arguments and sets the search up."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import choose, non_negative, whole_number
 from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
 from arrayclust.mixture import starts
 from arrayclust.mixture.dependence import refuse_dependent_column
 from arrayclust.mixture.em import Setting
@@ -22,83 +24,110 @@ from arrayclust.mixture.search import Search
 from arrayclust.mixture.winner import winner
 from arrayclust.numerics.summary import summarise
 
-# With tol=0 no fit converges, so none can start another. These are R's start and two of K-means.
+# With tol=0 no fit converges, so the default search cannot run. R's start and two from K-means take
+# its place.
 PLAIN_STARTS = 3
-# The default search makes about this many runs of a board.
+# For the progress bar: about how many times the default search calls `Board.run`.
 RACE_RUNS = 24
 ADVICE = "Ask for fewer sizes or simpler models, use fewer columns (pca), or pass n_init=1."
 
 
 @explains_memory
 def mclust(
-    table: Any,
+    table: TableLike,
     n_components: int | Iterable[int] | None = None,
     *,
     models: str | Iterable[str] | None = None,
-    criterion: str = "bic",
-    prior: Any = None,
-    noise: Any = None,
+    criterion: Literal["bic", "icl"] = "bic",
+    prior: bool | Mapping[str, ArrayLike] | None = None,
+    noise: bool | ColumnLike | None = None,
     noise_volume: float | None = None,
-    init: Any = None,
+    init: ColumnLike | None = None,
     n_init: int | Literal["auto"] = "auto",
     tol: float = 1e-5,
     max_iter: int = 1000,
-    sample_weight: Any = None,
-    standardize: bool | str = False,
+    sample_weight: ColumnLike | None = None,
+    standardize: Standardize = False,
     seed: int | None = 0,
-    backend: str | None = None,
+    backend: BackendName | None = None,
     progress: bool | None = None,
 ) -> Mixture:
     """Fit Gaussian mixtures of each size and covariance model, and return the best.
 
+    This is R's ``Mclust``, but it tries many starts and passes over overfitted fits, so the
+    winner can differ from R's. Labels run from 0, and noise is -1.
+
     Parameters
     ----------
     table : array or data frame
-        Numbers throughout.
-    n_components : int or iterable of int, default 1 to 9
+        n rows of d numbers, with no missing values, categories or dates.
+    n_components : int or iterable of int, optional
+        The sizes to try: by default 1 to 9. With noise, 0 is allowed and is tried by default.
     models : str or iterable of str, optional
-        By default all 14, or "E" and "V" for one column.
-    criterion : {"bic", "icl"}
+        The covariance models to try, such as "VVV". The letters say whether volume, shape and
+        orientation are Equal, Variable or the Identity. By default all 14, or "E" and "V" for one
+        column; only the six diagonal ones if n <= d; and with a prior, not VEE, EVE, VVE or EVV.
+    criterion : {"bic", "icl"}, default "bic"
+        The score that picks the winner; larger is better. ICL also penalises overlap.
     prior : bool or dict, optional
-        True, or any of "shrinkage", "mean", "dof" and "scale". It prevents degenerate fits.
+        A conjugate prior, which prevents degenerate fits. True takes R's defaults, and a dict
+        replaces any of "shrinkage", "mean", "dof" and "scale".
     noise : bool or array, optional
-        Adds a uniform component: True, or the rows that start in it.
+        Adds a uniform component. True starts it with the most isolated tenth of the rows. A
+        boolean mask, or row numbers, say which rows start in it.
     noise_volume : float, optional
-        The volume that the noise covers, by default a box around the table.
+        The volume that the noise covers, by default that of a box around the table.
     init : array, optional
-        A starting label for each row, -1 for noise. It is then the only start, unless `n_init`
-        is a number.
-    n_init : "auto" or int
+        A starting label for each row, -1 for noise. It fixes the size, and is the only start
+        unless `n_init` is a number.
+    n_init : "auto" or int, default "auto"
         "auto" searches from many starts, and runs only the contenders to their end. 1 is R's start
         alone. A larger number adds starts from K-means, and runs them all to their end.
-    tol : float
+    tol : float, default 1e-5
         EM stops when it is within about `tol` of its limit, in log-likelihood for each row. With
-        0, each start takes exactly `max_iter` plain steps.
-    max_iter : int
+        0, each start takes exactly `max_iter` plain steps, and "auto" means 3 starts.
+    max_iter : int, default 1000
         The most steps in one run of EM.
     sample_weight : array, optional
-        Weights count as repeated rows.
-    standardize : bool or str
-        Fit on scaled columns. The result is in the original units.
-    seed : int or None
-        Governs the samples and the starts.
-    backend : str, optional
+        A positive weight for each row. Weights count as repeated rows, so n in BIC is their sum.
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Fit on columns scaled as by `scale`. The result is in the original units.
+    seed : int or None, default 0
+        Seeds the samples and the starts. None gives new ones on each call.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+        data is.
     progress : bool, optional
-        By default a bar appears on long runs where a person watches.
+        Whether to show a progress bar. By default, only on long interactive runs.
 
     Returns
     -------
     Mixture
-        The best sound fit. Its `bic_table` has them all, and marks those that failed, are
-        overfitted or were left unpolished.
+        The best fit that is not overfitted. Its `bic_table` has them all, and marks those that
+        failed, are overfitted or were left unpolished.
 
     Raises
     ------
     ValueError
         If a column is constant, or no fit succeeds. Also if a column depends exactly on others,
         unless `models` or `prior` is given.
+
+    Warns
+    -----
+    UserWarning
+        If the winner did not converge, has the largest size tried, is overfitted, or has
+        components with no rows or single rows. The result keeps the text in `notes`.
+
+    Examples
+    --------
+    >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+    >>> fit = ac.mclust(x, [1, 2, 3], models="E")
+    >>> fit.model, fit.n_components
+    ('E', 2)
+    >>> fit.labels.tolist()
+    [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]
     """
-    criterion = choose("criterion", criterion, ("bic", "icl"))
+    by_icl = choose("criterion", criterion, ("bic", "icl")) == "icl"
     max_iter, tol = whole_number("max_iter", max_iter, 1), non_negative("tol", tol)
     fixed_starts, rng = _fixed_starts(n_init, init, tol), np.random.default_rng(seed)
     request = read_request(table, n_components, init, noise, sample_weight, standardize, backend)
@@ -116,19 +145,19 @@ def mclust(
         "mclust", fixed_starts or RACE_RUNS, progress, ADVICE, expected_seconds=seconds
     )
     with bar as advance, np.errstate(all="ignore"):
-        whole = summarise(
+        summary = summarise(
             x, request.weight, full=full or (request.noise_share > 0 and n > d)
         ).on_host()
         count = max(starts.SAMPLE_ROWS, 2 * largest)
         sample = starts.draw(x, request.host_weight, request.not_noise, count, rng)
         if full and models is None and not has_prior:
-            refuse_dependent_column(whole, sample.x, request.table.schema)
+            refuse_dependent_column(summary, sample.x, request.table.schema)
         setting = Setting(
             total_weight=request.total_weight,
             rows=n,
             narrowest_spread=starts.narrowest_spread(sample),
-            prior=read_prior(prior, whole, request.scaling),
-            log_noise_density=-log_volume(x, whole, noise_volume, request.log_unit)
+            prior=read_prior(prior, summary, request.scaling),
+            log_noise_density=-log_volume(x, summary, noise_volume, request.log_unit)
             if request.noise_share
             else 0.0,
             tol=tol,
@@ -138,9 +167,9 @@ def mclust(
             request,
             names,
             setting,
-            whole,
+            summary,
             sample,
-            criterion == "icl",
+            by_icl,
             not fixed_starts,
             rng,
             advance,
@@ -149,10 +178,10 @@ def mclust(
             results = {}
         else:
             results = search.from_fixed_starts(fixed_starts) if fixed_starts else race(search)
-    return winner(search, results, criterion)
+    return winner(search, results)
 
 
-def _fixed_starts(n_init: Any, init: Any, tol: float) -> int | None:
+def _fixed_starts(n_init: int | str, init: ColumnLike | None, tol: float) -> int | None:
     """How many starts each cell is to run to the end; None for the default search."""
     if not isinstance(n_init, str):
         return whole_number("n_init", n_init, 1)

@@ -4,8 +4,8 @@ A covariance is volume * orientation @ shape @ orientation.T. A model's three le
 volume, shape and orientation are Equal across components, Variable, or the Identity.
 """
 
+from collections.abc import Iterable
 from functools import cache
-from typing import Any
 
 from arrayclust.common.arguments import choose
 
@@ -35,14 +35,16 @@ DESCRIPTIONS = DIAGONAL | FULL | ONE_COLUMN
 WITHOUT_PUBLISHED_PRIOR = ("VEE", "EVE", "VVE", "EVV")
 
 
-def model_names(given: Any, rows: float, d: int, has_prior: bool) -> list[str]:
+def model_names(
+    given: str | Iterable[str] | None, rows: float, d: int, has_prior: bool
+) -> list[str]:
     """The models asked for, or those that suit the table."""
     if given is None:
         if d == 1:
             return list(ONE_COLUMN)
         names = DIAGONAL if rows <= d else DIAGONAL | FULL
         return [name for name in names if not (has_prior and name in WITHOUT_PUBLISHED_PRIOR)]
-    listed = list(given) if hasattr(given, "__iter__") and not isinstance(given, str) else [given]
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     chosen = [choose("model", name, DESCRIPTIONS) for name in listed]
     if not chosen:
         raise ValueError("models is empty. Name at least one, or leave it out.")

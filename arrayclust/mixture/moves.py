@@ -1,8 +1,8 @@
-"""New starts from a fitted mixture: merge two components, give birth to one, or both.
+"""New starts from a fitted mixture: merge two components, add one (a birth), or both (a swap).
 
-EM only slides components about, so it cannot mend two on one group while a third spans two groups
-(Ueda et al. 2000), or reach a small group that none is near (Verbeek et al. 2003). The estimates
-here only put the moves in order. EM then shows which are better.
+EM moves components only locally. It cannot repair a fit with two components on one group and one
+across two groups (Ueda et al. 2000), or reach a small group far from all (Verbeek et al. 2003). The
+estimated gains only order the moves; EM then shows which are better.
 """
 
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ from arrayclust.numerics.summary import Summary, joined, summarise
 
 # New components are sought among this many of the worst-explained rows.
 WORST_ROWS = 300
+# A patch is a set of such rows. It begins as a row's neighbours, and is refined by mean shifts.
 PATCHES, NEIGHBOURS, SHIFTS = 4, 5, 3
 POWER_STEPS = 8
 # Cutting one normal group in half changes the classified log-likelihood by this for each row.
@@ -26,7 +27,7 @@ NORMAL_CUT = -np.log(1 - 2 / np.pi) / 2 - np.log(2)
 NEGLIGIBLE = 1e-6
 # On a sample, chance alone gives the best cut of a large group, or the best patch, a gain that
 # would hide a rare group's. Estimates are lowered by this many times their rough standard error.
-DOUBT = 2.0
+STANDARD_ERRORS = 2.0
 
 
 class Change(NamedTuple):
@@ -76,7 +77,7 @@ class Moves:
                 yield self._start(merges[i], births[j])
 
     def _several_swaps(self) -> list[Change]:
-        """All the swaps that seem to pay and touch no component twice."""
+        """All the swaps with a positive estimated gain that touch no component twice."""
         chosen: list[Change] = []
         used: set[int] = set()
         merges = iter(self._merges)
@@ -105,7 +106,7 @@ class Moves:
 
     @cached_property
     def _merges(self) -> list[Change]:
-        """Merging widens two components, but saves choosing between them."""
+        """Merges by falling gain: the entropy of the labels saved, less the cost of widening."""
         a, b = np.triu_indices(self.size, 1)
         count = np.array([group.count for group in self.groups])
         both, share = count[a] + count[b], (count[a] / (count[a] + count[b]))[:, None]
@@ -120,13 +121,14 @@ class Moves:
         gain = (
             both * _entropy(share[:, 0]) - (widened - count[a] * logs[a] - count[b] * logs[b]) / 2
         )
-        # Less the doubt between them that the likelihood already allows for: the entropy of a
-        # share p is close to 2 ln 2 times the root of p (1 - p) where that matters.
+        # Subtract the entropy of the rows that the two share, which the likelihood already counts.
+        # The entropy of a share p is approximated by 2 ln 2 sqrt(p (1 - p)).
         roots = np.sqrt(self.z)
         overlap = ((roots.T * self.weight) @ roots)[a, b]
         gain -= 2 * np.log(2) * overlap
         order = np.argsort(-gain, kind="stable")[: self.size].tolist()
-        # The estimate's error grows with the rows, so two halves of a large group can rank low.
+        # The pair that overlaps most is always tried: the estimate underrates halves of a large
+        # group.
         closest = np.argsort(-overlap / np.sqrt(count[a] * count[b]), kind="stable")[:1].tolist()
         return [
             Change(gain[at], (a[at], b[at]), [joined(self.groups[a[at]], self.groups[b[at]])])
@@ -151,7 +153,7 @@ class Moves:
         gains, thresholds = _best_cuts(along, weight)
         # Rounded, so that the order of the columns settles ties.
         rank, axes = np.round(gains / weight.sum(), 9), len(views)
-        doubt = DOUBT * np.sqrt(self.variance[rows].sum().clip(0))
+        margin = STANDARD_ERRORS * np.sqrt(self.variance[rows].sum().clip(0))
         changes: list[Change] = []
         last = np.zeros(len(rows), dtype=bool)
         for j in (np.argmax(rank[:axes]), axes + np.argmax(rank[axes:])):
@@ -159,7 +161,7 @@ class Moves:
             side ^= side[0]
             if side.any() and (side != last).any():
                 halves = [self._summary(rows[half], weight[half]) for half in (~side, side)]
-                changes.append(Change(gains[j] - doubt, old, halves))
+                changes.append(Change(gains[j] - margin, old, halves))
             last = side
         return changes
 
@@ -188,10 +190,10 @@ class Moves:
             log -= self.log_density[rows]
             members = log > 0
             members |= itself & ~members.any(axis=1, keepdims=True)
-        # The other components pay for the new one's proportion.
+        # The new proportion is taken from the other components, which costs about `count`.
         each = np.logaddexp(log, 0)
-        doubt = DOUBT * np.sqrt((each**2 @ self.variance[rows]).clip(0))
-        gains = np.round(each @ weight - count - doubt, 6)
+        margin = STANDARD_ERRORS * np.sqrt((each**2 @ self.variance[rows]).clip(0))
+        gains = np.round(each @ weight - count - margin, 6)
         for _ in range(PATCHES):
             best = np.argmax(gains)
             if not np.isfinite(gains[best]):

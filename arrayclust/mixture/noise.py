@@ -3,7 +3,6 @@
 import math
 from functools import partial
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -11,6 +10,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.selection import backend_of
+from arrayclust.common.types import ColumnLike
 from arrayclust.kernels import portable
 from arrayclust.kernels.measures import Squares
 from arrayclust.mixture.starts import Sample
@@ -25,7 +25,7 @@ GUESSED_SHARE = 0.1
 NEIGHBOURS = 5
 
 
-def log_volume(x: Array, whole: Summary, given: Any, log_unit: float) -> float:
+def log_volume(x: Array, summary: Summary, given: object, log_unit: float) -> float:
     """As in R: the smaller of the boxes around the columns and around the principal components."""
     if given is not None:
         if (
@@ -38,8 +38,8 @@ def log_volume(x: Array, whole: Summary, given: Any, log_unit: float) -> float:
     xp, place = array_namespace(x), backend_of(x).asarray
     ranges = [to_host(xp.max(x, axis=0) - xp.min(x, axis=0))]
     # Around dependent columns the second box is flat, and noise in it infinitely dense.
-    if whole.scatter.ndim == 2 and factor(whole.scatter).usable:
-        axes, centre = place(axes_of(whole.scatter).axes), place(whole.centre)
+    if summary.scatter.ndim == 2 and factor(summary.scatter).usable:
+        axes, centre = place(axes_of(summary.scatter).axes), place(summary.centre)
         ends = over_tiles(partial(_score_extremes, centre, axes), x)
         ranges.append(np.ptp(ends, axis=(0, 1)))
     return min(float(np.log(sides).sum()) for sides in ranges)
@@ -50,7 +50,7 @@ def _score_extremes(centre: Array, axes: Array, tile: Array, weight: None) -> Ar
     return xp.stack([xp.min(scores, axis=0), xp.max(scores, axis=0)])
 
 
-def noise_mask(given: Any, n: int, table_rows: RowNames) -> np.ndarray:
+def noise_mask(given: ColumnLike, n: int, table_rows: RowNames) -> np.ndarray:
     """The rows that a mask, or a list of row numbers, starts as noise."""
     try:
         table = read_table(given)

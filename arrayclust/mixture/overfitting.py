@@ -17,9 +17,10 @@ ROWS_PER_COMPONENT = 3
 OUTLIERS = 0.05
 # Small components that stand far apart are sound, up to this share of the table.
 MOST_APART = 0.2
-# Below about this many rows, chance can narrow the fitted spreads, so "far" must be farther.
+# With few rows, chance can narrow the fitted spreads. So the multiple of a group's reach that
+# counts as far apart is 2 + FEW_ROWS / n.
 FEW_ROWS = 1000
-# Up to this, a lead in score (half of BIC) is "not worth more than a bare mention".
+# A lead in score (half of BIC) "not worth more than a bare mention" (Kass and Raftery 1995).
 BARE_MENTION = 1.0
 # On normal clouds, the best of a search gains up to about this in 2 loglik for each parameter.
 CHANCE_GAIN = 3.0
@@ -30,8 +31,8 @@ def rows_needed(model: str, d: int) -> int:
     if "V" not in model:
         # Only the mean is its own, so it may hold a single outlier.
         return 1
-    # These many give a covariance that is not singular. Where axes are searched for, they can
-    # turn to suit any one component.
+    # The fewest rows for a regular covariance. Common axes need d + 1 too, because they can turn to
+    # suit any one component.
     least = d + 1 if model[1:] in ("VE", "EV", "VV") else 2
     # A volume of its own can shrink without bound, so it needs a wider margin.
     return least + (4 if model[0] == "V" else 1)
@@ -52,7 +53,7 @@ def is_overfitted(model: str, rows: np.ndarray, densities: Densities) -> bool:
 
 
 def _stand_apart(densities: Densities, small: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The components far beyond the reach of all others. No search picked their rows by chance."""
+    """Mask of the components too far from all others to be a chance clump of their rows."""
     centre, whiten = densities.centre[0], densities.whiten[0]
     (size, d), log_rows = centre.shape, math.log(rows.sum())
     # A small component's own spread is not to be trusted, so the largest one's stands in.

@@ -37,8 +37,8 @@ class Parameters(NamedTuple):
 def solve(models: list[str], data: Summary, problem: Problem, last: Solution) -> Solution:
     """The covariances of mixtures that are listed model by model."""
     xp, parts, start = array_namespace(data.count), [], 0
-    for model, run in groupby(models):
-        rows = slice(start, start := start + len(list(run)))
+    for model, same in groupby(models):
+        rows = slice(start, start := start + len(list(same)))
         own = problem._replace(count=problem.count[rows, :], present=problem.present[rows, :])
         parts.append(
             maximise(model, data.scatter[rows, ...], own, Solution(*(x[rows, ...] for x in last)))
@@ -82,10 +82,10 @@ def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Dens
 
 
 def is_flat(data: Summary, narrowest: Array) -> Array:
-    """(F, G): the components with rows enough for a full covariance that lie in a plane even so.
+    """(F, G): the components that have over d + 1 rows, and yet lie in a hyperplane.
 
-    Common axes can turn to such a plane, so the likelihood has no bound. They turn too slowly for
-    the covariance to show it.
+    Common axes can align with it, so the likelihood is unbounded. They turn too slowly for the
+    covariance to become singular in time, so the scatter is tested instead.
     """
     xp, d = array_namespace(data.count), data.centre.shape[-1]
     on_one_value = xp.any(_on_one_value(data, _floor(data.centre, narrowest)), axis=-1)

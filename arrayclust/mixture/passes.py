@@ -15,8 +15,8 @@ from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.kernels.portable.mixture import linear_pass
 from arrayclust.numerics.summary import Summary
 
-# The shortcuts for a shared covariance measure from one origin, not from each component's mean.
-# They are taken while that makes at most this many times the variance cancel.
+# The shortcuts for a shared covariance measure from one origin, not from each component's mean. To
+# bound cancellation, they need squared whitened distances from it to stay under this.
 MOST_CANCELLATION = 1e4
 # They beat the fused kernels from this many columns.
 WIDE = 12
@@ -24,7 +24,7 @@ WIDE = 12
 
 @dataclass(frozen=True)
 class Rows:
-    """The table or a sample, on the backend, with its summary `whole` on the host.
+    """The table or a sample, on the backend, with its `summary` on the host.
 
     `count` is the number of draws in a sample, and the total weight of a table.
     """
@@ -32,7 +32,7 @@ class Rows:
     x: Array
     weight: Array | None
     kernels: Primitives
-    whole: Summary
+    summary: Summary
     count: float
 
     def sweep(self, densities: Densities, *, moments: bool = True) -> Moments:
@@ -41,10 +41,10 @@ class Rows:
             return self._general(densities, moments)
         if self.x.shape[1] < WIDE and self.kernels is not portable:
             return self._pooled(densities, moments)
-        scatter = self.whole.scatter
+        scatter = self.summary.scatter
         cancelled = np.sum(densities.whiten[:, 0] ** 2, axis=1) @ np.diag(scatter)
-        quick = cancelled < MOST_CANCELLATION * len(scatter) * self.whole.count
-        # Noise is flat, so beside it the components' common term does not cancel.
+        quick = cancelled < MOST_CANCELLATION * len(scatter) * self.summary.count
+        # The linear pass drops the quadratic term that all components share, which noise lacks.
         quick &= densities.noise == -np.inf
         found = Moments(
             np.zeros_like(densities.constant),
@@ -71,10 +71,12 @@ class Rows:
         return found._replace(second=found.second.sum(axis=1, keepdims=True))
 
     def _linear(self, densities: Densities, moments: bool) -> Moments:
-        """The square of a whitened row is the same for every component, so the probabilities are
-        linear in the row. Its sum, and the pooled moments, follow from the table's scatter.
+        """The E-step for a shared covariance, without whitening any row.
+
+        The quadratic term is the same for every component, so the log odds are linear in the row.
+        That term's sum, and the pooled second moments, follow from the table's scatter.
         """
-        total, origin, residue, scatter = self.whole
+        total, origin, residue, scatter = self.summary
         whiten, away = densities.whiten[:, 0], densities.centre - origin
         white = away @ whiten.mT + densities.bias
         intercepts = densities.constant - np.sum(white * white, axis=2) / 2
@@ -119,7 +121,7 @@ def evaluate(kernels: Primitives, densities: Densities, x: Array) -> Array:
         origin, whiten = densities.centre[0, 0], densities.whiten[0, 0]
         white = (densities.centre - origin) @ whiten.T + densities.bias
         if (d >= WIDE or kernels is portable) and np.max(white * white) < MOST_CANCELLATION:
-            # Whitened once, the rows meet spherical components.
+            # Whiten the rows once; the components are then spherical.
             spheres = (white, np.ones_like(white), np.zeros_like(white), *densities[3:])
             placed, origin, whiten = Densities(*map(place, spheres)), place(origin), place(whiten)
             for rows in spans(n, 8 * tile_cells(x) // d):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -83,7 +82,7 @@ class Prior:
         return np.sum(each * present, axis=1)
 
 
-def read_prior(given: Any, whole: Summary, scaling: Scaling | None) -> Prior | None:
+def read_prior(given: object, summary: Summary, scaling: Scaling | None) -> Prior | None:
     """True gives R's defaults from the table's summary; a dict replaces some of them."""
     if given is None or given is False:
         return None
@@ -91,11 +90,11 @@ def read_prior(given: Any, whole: Summary, scaling: Scaling | None) -> Prior | N
         raise TypeError(f"prior must be True, or a dict with any of {_KEYS}, not {given!r}.")
     items = () if given is True else given.items()
     values = {choose("prior value", key, _KEYS): _finite(key, value) for key, value in items}
-    d = len(whole.centre)
+    d = len(summary.centre)
     shrinkage, dof = values.get("shrinkage", np.array(0.01)), values.get("dof", np.array(d + 2.0))
     if shrinkage.size != 1 or dof.size != 1 or shrinkage < 0 or dof <= 0:
         raise ValueError("The prior's shrinkage must be a number >= 0, and its dof a number > 0.")
-    mean = np.ravel(values["mean"]) if "mean" in values else whole.centre
+    mean = np.ravel(values["mean"]) if "mean" in values else summary.centre
     if mean.shape != (d,):
         raise ValueError(
             f"The prior's mean needs {d} values, one for each column: {mean.size} given."
@@ -107,13 +106,13 @@ def read_prior(given: Any, whole: Summary, scaling: Scaling | None) -> Prior | N
         if scaling is not None:
             scale = scale / outer_like(scaling.spread, scaling.spread, scale.ndim == 2)
     else:
-        scale = whole.scatter / (whole.count - 1)
+        scale = summary.scatter / (summary.count - 1)
         if scale.ndim == 2 and not factor(scale).usable:
             scale = np.diag(scale)
     return Prior(shrinkage.item(), mean, dof.item(), scale, "scale" in values)
 
 
-def _finite(key: str, value: Any) -> np.ndarray:
+def _finite(key: str, value: object) -> np.ndarray:
     try:
         array = np.array(to_host(value) if is_backend_array(value) else value, dtype=np.float64)
     except (TypeError, ValueError):

@@ -1,4 +1,7 @@
-"""The default search: explore on a sample, then race the contenders on ever more rows."""
+"""The default search: explore on a sample, then race the contenders on ever more rows.
+
+A contender is a fit that may trail the leader only by sampling error. The last board has all rows.
+"""
 
 import math
 from functools import partial
@@ -18,7 +21,7 @@ from arrayclust.mixture.exploration import (
     trial_patience,
 )
 from arrayclust.mixture.passes import evaluate
-from arrayclust.mixture.search import CLOSE, Results, Search, beside_leader, results_of
+from arrayclust.mixture.search import CLOSE, Results, Search, results_of, with_leading_model
 from arrayclust.mixture.starts import SAMPLE_ROWS, Sample
 from arrayclust.mixture.stopping import Patience
 from arrayclust.partition.passes import Rows as KMeansRows
@@ -26,15 +29,15 @@ from arrayclust.partition.seeding import sample_by_centres
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.sampling import stratified_sample
 
-# Each sample has this many times the draws of the last, and at most this many cells.
-GROWTH, MOST_SAMPLE_CELLS = 8, 2**23
+# Each sample has this many times the draws of the last, and at most this many values.
+GROWTH, MOST_SAMPLE_VALUES = 8, 2**23
 # A table with up to this many times a sample's rows is taken whole.
 WHOLE = 2.5
 # Up to this much work in one step of every cell, all the cells are polished, for so many steps.
 SMALL_SEARCH, SMALL_SEARCH_STEPS = 10**8, 100
 # R's start is given up only if this many steps at its pace would leave it behind.
 FIRST_PATIENCE = 200
-# A contender has done its climbing on the last sample, so it gets less patience than a new start.
+# A contender has nearly converged on the last sample, so it gets less patience than a new start.
 RESUMED_PATIENCE = 8
 # On a sample, a fit drops out once it is this many standard errors behind.
 STANDARD_ERRORS, ERROR_ROWS = 3, 20_000
@@ -44,7 +47,7 @@ def race(search: Search) -> Results:
     cells, d = search.cells, search.request.x.shape[1]
     count = first_count(d, max(size for _, size in cells), [model for model, _ in cells])
     board = search.board(sample := _all_rows(search, count) or _by_centres(search, count))
-    rows = len(sample.x) if board.is_whole else _size(search)
+    rows = len(sample.x) if board.is_whole else _row_count(search)
     small = rows * sum(size for _, size in cells) * (d + 4) ** 2 <= SMALL_SEARCH
     first: list[Fit] | None = None
     from_shared_covariance(search, board)
@@ -61,7 +64,7 @@ def race(search: Search) -> Results:
         count *= GROWTH
         last, board = board, search.board(_next_sample(search, board, count, explores))
         dropped = {cell: fit for cell, fit in dropped.items() if cell not in last.fits}
-        dropped |= {fit.cell: fit for fit in _advance(last, board, small)}
+        dropped |= {fit.cell: fit for fit in _promote(last, board, small)}
         # A fit can degenerate on a sample for want of rows.
         if explores and (failed := [c for c in cells if c not in board.fits | dropped]):
             trial(board, search.first(failed))
@@ -81,16 +84,16 @@ def race(search: Search) -> Results:
 
 
 def _first_start_on_all_rows(search: Search, board: Board, small: bool) -> list[Fit]:
-    """Where it matters, so that the search does not end below R's start alone."""
+    """Run R's start for the cells that matter, so that the winner is no worse than from it."""
     if small:
         return search.from_first(board, search.cells)
     board.polish(0.0)
     leader = [fit.cell for fit in board.ranking()[:1]]
-    failed = [cell for cell in beside_leader(board, search.cells) if cell not in board.fits]
+    failed = [cell for cell in with_leading_model(board, search.cells) if cell not in board.fits]
     return search.from_first(board, leader + failed, Patience(FIRST_PATIENCE))
 
 
-def _size(search: Search) -> float:
+def _row_count(search: Search) -> float:
     return max(search.request.x.shape[0], search.request.total_weight)
 
 
@@ -98,7 +101,7 @@ def first_count(d: int, size: int, models: list[str]) -> int:
     """Enough draws for the parameters of the largest fit."""
     slowest = max(map(kind, models))
     # A group's mean stands out from chance only with a few rows for each column.
-    for_means = min(3 * d * size, MOST_SAMPLE_CELLS // d)
+    for_means = min(3 * d * size, MOST_SAMPLE_VALUES // d)
     return max(SAMPLE_ROWS, 100 * size, for_means, d * (0, 40, 20 * size)[slowest])
 
 
@@ -108,8 +111,8 @@ def _all_rows(search: Search, count: int) -> Sample | None:
 
 
 def _by_centres(search: Search, count: int) -> Sample:
-    request, scatter = search.request, search.whole.scatter
-    spread = np.sqrt((np.diag(scatter) if scatter.ndim == 2 else scatter) / search.whole.count)
+    request, scatter = search.request, search.summary.scatter
+    spread = np.sqrt((np.diag(scatter) if scatter.ndim == 2 else scatter) / search.summary.count)
     rows = KMeansRows(request.x, request.weight, search.kernels, lambda _: None)
     drawn = sample_by_centres(
         rows, max(request.sizes), count, search.rng, search.host_kernels, spread
@@ -143,15 +146,18 @@ def _locate(
 
 
 def _next_sample(search: Search, last: Board, count: int, explores: bool) -> Sample | None:
-    """None for the table where it lies."""
+    """The rows for the next board, or None for the whole table."""
     if explores and (everything := _all_rows(search, count)):
         return everything
-    if WHOLE * count < _size(search) and count * search.request.x.shape[1] <= MOST_SAMPLE_CELLS:
+    if (
+        WHOLE * count < _row_count(search)
+        and count * search.request.x.shape[1] <= MOST_SAMPLE_VALUES
+    ):
         return _by_leader(search, last, count)
     return None
 
 
-def _advance(last: Board, board: Board, everything: bool) -> list[Fit]:
+def _promote(last: Board, board: Board, everything: bool) -> list[Fit]:
     """Fit the contenders of the `last` board to the rows of the next, and return the others."""
     waiting, patience = last.ranking(), trial_patience(board)._replace(steps=RESUMED_PATIENCE)
     while waiting:
@@ -182,13 +188,13 @@ def _contenders(board: Board, ranking: list[Fit]) -> list[Fit]:
     lead = log_density(leader)
 
     def may_lead(fit: Fit) -> bool:
-        # Optimism is only an estimate, so a larger model gets the benefit of the doubt.
-        doubt = CLOSE + max(fit.optimism - leader.optimism, 0) / 3
-        if (behind := board.score(leader) - board.score(fit) - doubt) <= 0:
+        # Optimism is only an estimate, so a fit with more of it gets a wider margin.
+        margin = CLOSE + max(fit.optimism - leader.optimism, 0) / 3
+        if (behind := board.score(leader) - board.score(fit) - margin) <= 0:
             return True
-        differences = log_density(fit) - lead
-        differences -= np.average(differences, weights=weight)
-        variance = (weight * np.maximum(inflation - 1, 0)) @ differences**2
+        diff = log_density(fit) - lead
+        diff -= np.average(diff, weights=weight)
+        variance = (weight * np.maximum(inflation - 1, 0)) @ diff**2
         return bool(behind < STANDARD_ERRORS * np.sqrt(variance))
 
     return list(filter(may_lead, ranking))

@@ -1,8 +1,8 @@
 """The result of `mclust`."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import flag, whole_number
+from arrayclust.common.types import BackendName, TableLike
 from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.models import DESCRIPTIONS
 from arrayclust.mixture.parameters import Parameters
@@ -35,11 +36,45 @@ class Shown(NamedTuple):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Mixture(Result):
-    """A fitted Gaussian mixture of G components in d columns, and the search that chose it.
+    """A Gaussian mixture of G components in d columns, and the search by `mclust` that chose it.
 
-    `labels`, `probabilities` and `uncertainty` have an entry for each row, in the input's array
-    library. With a noise component, its label is -1 and its probability is a last, extra column.
-    `bic` and `icl` are larger for better fits. `notes` lists whatever was warned about.
+    `labels`, `probabilities` and `uncertainty` are in the input's array library.
+
+    Attributes
+    ----------
+    model : str
+        The covariance model, such as "VVV".
+    loglik : float
+        The log-likelihood of the table, in its original units.
+    n_parameters : int
+        The number of free parameters.
+    criterion : str
+        "bic" or "icl": the score that chose this fit.
+    bic_table, icl_table : ScoreTable
+        The score of every model and size that was tried.
+    n_iter : int
+        The steps in this fit's last run of EM, on all rows.
+    converged : bool
+        Whether that run converged within `max_iter` steps.
+    labels : array of shape (n,)
+        Each row's likeliest component, from 0. Noise is -1.
+    probabilities : array of shape (n, G)
+        Each row's probability of each component. Noise adds a last column.
+    uncertainty : array of shape (n,)
+        1 minus each row's largest probability.
+    names : ndarray or None
+        The rows' names, if the table has them.
+    notes : list of str
+        The warnings that `mclust` gave.
+    backend : str
+        The backend that computed the fit.
+
+    Examples
+    --------
+    >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+    >>> fit = ac.mclust(x, 2, models="E", n_init=1)
+    >>> fit.means.round(2).tolist(), fit.proportions.round(2).tolist()
+    ([[1.0], [5.0]], [0.5, 0.5])
     """
 
     model: str
@@ -63,37 +98,42 @@ class Mixture(Result):
 
     @property
     def n_components(self) -> int:
+        """The number of Gaussian components, G. Noise is not counted."""
         return self._distribution.size
 
     @property
     def bic(self) -> float:
+        """2 loglik - n_parameters * ln(n). As in R, larger is better."""
         return self.bic_table[self.model, self.n_components]
 
     @property
     def icl(self) -> float:
+        """The BIC less a penalty for overlap between the components. Larger is better."""
         return self.icl_table[self.model, self.n_components]
 
     @property
     def columns(self) -> list[Any]:
+        """The names of the d columns."""
         return [column.name for column in self._distribution.schema.columns]
 
     @property
     def proportions(self) -> np.ndarray:
-        """(G,). With `noise_proportion` they sum to 1."""
+        """The (G,) mixing proportions. With `noise_proportion` they sum to 1."""
         return self._distribution.parameters.proportion[0].copy()
 
     @property
     def noise_proportion(self) -> float:
+        """The mixing proportion of the noise, or 0 if there is no noise component."""
         return float(self._distribution.parameters.noise[0])
 
     @property
     def means(self) -> np.ndarray:
-        """(G, d)."""
+        """The (G, d) means of the components, in the original units."""
         return self._distribution.parameters.centre[0].copy()
 
     @property
     def covariances(self) -> np.ndarray:
-        """(G, d, d), under every model."""
+        """The (G, d, d) covariance matrices, in that shape under every model."""
         covariance = self._distribution.parameters.covariance[0]
         if covariance.ndim == 3:
             return covariance.copy()
@@ -103,30 +143,140 @@ class Mixture(Result):
 
     @property
     def variances(self) -> np.ndarray:
-        """(G, d): the diagonals of `covariances`."""
+        """The (G, d) diagonals of `covariances`."""
         covariance = self._distribution.parameters.covariance[0]
         return np.array(covariance if covariance.ndim == 2 else np.linalg.diagonal(covariance))
 
-    def _evaluated(self, new_rows: Any, backend: str | None) -> Array:
+    def _evaluated(self, new_rows: TableLike, backend: BackendName | None) -> Array:
         new = prepare_new(
             new_rows, measurements_for("a mixture"), backend, self._distribution.schema
         )
         return new.as_input(self._distribution.evaluate(new.x, new.table.row_names, new.backend))
 
-    def predict(self, new_rows: Any, *, backend: str | None = None) -> Array:
-        """The likeliest component of each row; -1 for noise."""
+    def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
+        """Label each row with its likeliest component.
+
+        Parameters
+        ----------
+        new_rows : array or data frame
+            m rows of the fitted columns, in the original units. Columns match by name if both
+            tables have names, and otherwise by position.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+            data is.
+
+        Returns
+        -------
+        array of shape (m,)
+            Labels from 0, and -1 for noise, in the array library of `new_rows`.
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> fit = ac.mclust(x, 2, models="E", n_init=1)
+        >>> fit.predict([0.5, 4.0]).tolist()
+        [0, 1]
+        """
         return self._distribution.labels(self._evaluated(new_rows, backend))
 
-    def predict_proba(self, new_rows: Any, *, backend: str | None = None) -> Array:
-        """(m, G) probabilities, with a last column more for noise."""
+    def predict_proba(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
+        """Give each row's probability of belonging to each component.
+
+        Parameters
+        ----------
+        new_rows : array or data frame
+            m rows of the fitted columns, in the original units. Columns match by name if both
+            tables have names, and otherwise by position.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+            data is.
+
+        Returns
+        -------
+        array of shape (m, G)
+            In the array library of `new_rows`. Noise adds a last column. Each row sums to 1.
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> fit = ac.mclust(x, 2, models="E", n_init=1)
+        >>> fit.predict_proba([1.0, 3.0]).round(2).tolist()
+        [[1.0, 0.0], [0.5, 0.5]]
+        """
         return self._distribution.probabilities(self._evaluated(new_rows, backend))
 
-    def log_density(self, new_rows: Any, *, backend: str | None = None) -> Array:
-        """The log of the mixture's density at each row."""
+    def log_density(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
+        """Give the natural log of the mixture's density at each row, noise included.
+
+        Parameters
+        ----------
+        new_rows : array or data frame
+            m rows of the fitted columns, in the original units. Columns match by name if both
+            tables have names, and otherwise by position.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+            data is.
+
+        Returns
+        -------
+        array of shape (m,)
+            In the array library of `new_rows`. Low values mark unusual rows.
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> fit = ac.mclust(x, 2, models="E", n_init=1)
+        >>> fit.log_density([1.0, 3.0]).round(1).tolist()
+        [0.3, -99.0]
+        """
         return self._evaluated(new_rows, backend)[:, -1] + 0.0
 
-    def sample(self, n: int, seed: int | None = 0, *, return_labels: bool = False) -> Any:
-        """(n, d) rows drawn from the Gaussian components, never the noise, as a NumPy array."""
+    @overload
+    def sample(
+        self, n: int, seed: int | None = 0, *, return_labels: Literal[False] = False
+    ) -> np.ndarray: ...
+    @overload
+    def sample(
+        self, n: int, seed: int | None = 0, *, return_labels: Literal[True]
+    ) -> tuple[np.ndarray, np.ndarray]: ...
+    @overload
+    def sample(
+        self, n: int, seed: int | None = 0, *, return_labels: bool
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]: ...
+    def sample(
+        self, n: int, seed: int | None = 0, *, return_labels: bool = False
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """Draw random rows from the Gaussian components, never from the noise.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        seed : int or None, default 0
+            Seeds the draws. None gives new ones on each call.
+        return_labels : bool, default False
+            Also return the component that each row came from.
+
+        Returns
+        -------
+        rows : ndarray of shape (n, d)
+            A NumPy array, whatever the backend.
+        labels : ndarray of shape (n,)
+            Only with `return_labels`.
+
+        Raises
+        ------
+        ValueError
+            If the fit is all noise.
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> fit = ac.mclust(x, 2, models="E", n_init=1)
+        >>> rows, labels = fit.sample(100, return_labels=True)
+        >>> rows.shape, round(float(rows[labels == 1].mean()))
+        ((100, 1), 5)
+        """
         n, (size, d) = whole_number("n", n, 0), self.means.shape
         if not size:
             raise ValueError("This fit is all noise, so it has no component to draw from.")
@@ -145,19 +295,67 @@ class Mixture(Result):
         return (rows, labels) if flag("return_labels", return_labels) else rows
 
     def plot(
-        self, what: str = "bic", *, columns: Sequence[Any] | None = None, ax: "Axes | None" = None
+        self,
+        what: Literal["bic", "icl", "classification", "uncertainty", "density"] = "bic",
+        *,
+        columns: Sequence[Hashable] | None = None,
+        ax: "Axes | None" = None,
     ) -> Any:
-        """Draw "bic", "icl", "classification", "uncertainty" or "density"; return the axes.
+        """Draw the scores of the search, or the fit over up to 5,000 of its rows.
 
-        With more than two `columns` (by default the first six) it is an array of axes, one for each
-        pair. Given `ax`, the default is the first two.
+        Parameters
+        ----------
+        what : {"bic", "icl", "classification", "uncertainty", "density"}, default "bic"
+            The first two draw each model's score by size. The others draw the rows: coloured by
+            label, sized by uncertainty, or under contours of the density.
+        columns : sequence, optional
+            The names of the columns to show with the rows. By default the first six, or with `ax`
+            the first two.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw, for at most two columns. By default a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or ndarray of them
+            With more than two columns, an array with an axes for each pair.
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> fit = ac.mclust(x, 2, models="E", n_init=1)
+        >>> fit.plot("density").get_title()
+        'E, 2 components: density'
         """
         from arrayclust.plots.mixture import plot_mixture
 
         return plot_mixture(self, what, columns, ax)
 
     def summary(self, *, parameters: bool = False) -> Text:
-        """The model, its scores, its rivals and its groups; and if asked, means and covariances."""
+        """Describe the model, its scores, its closest rivals and its groups.
+
+        Parameters
+        ----------
+        parameters : bool, default False
+            Also list the means and covariances.
+
+        Returns
+        -------
+        str
+            Text that displays without quotes.
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> fit = ac.mclust(x, 2, models="E", n_init=1)
+        >>> fit.summary()
+        Gaussian mixture E (one column, equal variance) with 2 components
+          10 rows, 1 columns, 4 parameters; ... EM steps on numpy
+          log-likelihood -1.561, BIC -12.332, ICL -12.332
+        <BLANKLINE>
+           rows  proportion
+        0     5       0.500
+        1     5       0.500
+        """
         size, table = (
             self.n_components,
             self.bic_table if self.criterion == "bic" else self.icl_table,

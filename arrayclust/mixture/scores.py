@@ -4,10 +4,10 @@ import math
 import re
 from collections import Counter
 from html import escape
-from typing import Any
 
 import numpy as np
 
+from arrayclust.common.types import Frame
 from arrayclust.table.output import Library, new_frame
 
 _MARKS = {"*": "best", "-": "failed", "!": "overfitted", "~": "unpolished"}
@@ -16,19 +16,35 @@ MOST_CAUSES = 3
 
 
 class ScoreTable:
-    """The BIC or ICL of each fit: `table[model, n_components]`. Larger is better.
+    """The BIC or ICL of each fit that `mclust` tried: ``table[model, n_components]``.
+
+    Larger is better. In print, ``*`` marks the winner, ``-`` a failed fit, ``!`` an overfitted one
+    and ``~`` an unpolished one.
 
     Attributes
     ----------
+    criterion : str
+        "BIC" or "ICL".
+    models : list of str
+        The covariance models tried.
+    n_components : list of int
+        The sizes tried.
     values : ndarray of shape (sizes, models)
-        NaN for a failed fit.
+        The scores. NaN for a failed fit.
     reasons : dict
         Why each failed (model, n_components) failed.
     overfitted : list of (model, n_components)
-        Fits whose score may be chance. They cannot beat a sound fit.
+        Fits whose score may be chance. They cannot beat a fit that is not overfitted.
     unpolished : list of (model, n_components)
         Fits that were too far behind to be run to their end. The score is exact for the parameters
         that they had reached.
+
+    Examples
+    --------
+    >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+    >>> table = ac.mclust(x, [1, 2, 3], models="E", n_init=1).bic_table
+    >>> round(table["E", 2], 1)
+    -12.3
     """
 
     def __init__(
@@ -55,16 +71,53 @@ class ScoreTable:
         return float(self.values[self.n_components.index(cell[1]), self.models.index(cell[0])])
 
     def top(self, count: int = 3) -> list[tuple[str, int, float]]:
-        """The best fits as (model, n_components, value), sound ones before overfitted ones.
+        """List the best fits, best first.
 
-        Ties go to the smaller and the earlier.
+        Overfitted fits come after all others, and failed ones are left out. Ties go to the smaller
+        size, and then to the earlier model.
+
+        Parameters
+        ----------
+        count : int, default 3
+            The most fits to list.
+
+        Returns
+        -------
+        list of (str, int, float)
+            Each fit's model, number of components and score.
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> table = ac.mclust(x, [1, 2, 3], models="E", n_init=1).bic_table
+        >>> [(model, size, round(bic, 1)) for model, size, bic in table.top(1)]
+        [('E', 2, -12.3)]
         """
         cells = [(m, size, self[m, size]) for size in self.n_components for m in self.models]
         fitted = (cell for cell in cells if not math.isnan(cell[2]))
         return sorted(fitted, key=lambda cell: (cell[:2] in self.overfitted, -cell[2]))[:count]
 
-    def to_frame(self, library: Library = "pandas") -> Any:
-        """A "pandas", "polars" or "pyarrow" table: a row for each size, a column a model."""
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give the scores as a data frame.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The library whose table to return.
+
+        Returns
+        -------
+        data frame
+            A row for each size and a column for each model. The sizes are in "n_components", which
+            is the index in pandas and otherwise the first column.
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> table = ac.mclust(x, [1, 2, 3], models="E", n_init=1).bic_table
+        >>> table.to_frame().loc[2].round(1).to_dict()
+        {'E': -12.3}
+        """
         columns = zip(self.models, self.values.T, strict=True)
         return new_frame("n_components", self.n_components, [*columns], library)
 
@@ -115,7 +168,7 @@ def census(table: ScoreTable) -> list[str]:
     words = zip(counts, ("failed", "overfitted", "unpolished"), strict=True)
     if not (found := [f"{count} {word}" for count, word in words if count]):
         return []
-    # A reason begins with what is particular to its fit.
+    # Strip the step or size that begins a reason, so that equal causes are counted together.
     particular = re.compile(r"^(degenerate at step \d+: |\d+ components, but )")
     causes = Counter(particular.sub("", reason) for reason in table.reasons.values())
     listed = causes.most_common(MOST_CAUSES)

@@ -1,4 +1,4 @@
-"""What a search needs at hand: its cells, its starts, and boards on the table or on samples."""
+"""The state that a search shares: its cells, its starts, and new boards."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -20,25 +20,28 @@ from arrayclust.mixture.starts import Partition, Sample
 from arrayclust.mixture.stopping import Patience
 from arrayclust.numerics.summary import Summary, summarise
 
-# Whether R's start degenerates on a large table is partly the luck of its sample, so it gets more.
+# On a large table R's start can degenerate through an unlucky sample, so it gets this many more.
 RETRIES = 2
 # The default search runs the leading cell about this many times.
 LEADER_RUNS = 30
 # Beyond this, a lead in score (half of BIC) is very strong evidence (Kass and Raftery 1995).
 CLOSE = 5.0
 
-# Each cell's fit on all rows, or how it failed. A cell with no start is missing.
+# Each cell's fit on all rows, or how it failed. A cell with no start is left out.
 Results = dict[Cell, Fit | Failure]
 
 
 @dataclass
 class Search:
-    """`sample` is the one for R's start. `advance` takes the share done of one run of a board."""
+    """One call of `mclust`. Its first start is the caller's `init`, or else R's on `sample`.
+
+    `races` is true for the default search. `advance` takes the share done of one `Board.run`.
+    """
 
     request: Request
     models: list[str]
     setting: Setting
-    whole: Summary
+    summary: Summary
     sample: Sample
     by_icl: bool
     races: bool
@@ -69,16 +72,16 @@ class Search:
         return host_primitives(self.request.backend, self._work)
 
     def board(self, sample: Sample | None = None) -> Board:
-        """An empty board on this sample, or on the table where it lies."""
+        """An empty board on this sample, or else on the whole table."""
         request = self.request
         if sample is None:
-            rows = Rows(request.x, request.weight, self.kernels, self.whole, request.total_weight)
+            rows = Rows(request.x, request.weight, self.kernels, self.summary, request.total_weight)
         else:
             place, (x, weight) = request.backend.asarray, sample[:2]
-            whole = summarise(x, weight, full=SHARED in self.models)
+            summary = summarise(x, weight, full=SHARED in self.models)
             draws = weight.sum() if sample.inflation is None else np.sum(weight / sample.inflation)
             placed = None if (weight == 1).all() else place(weight)
-            rows = Rows(place(x), placed, self.kernels, whole, float(draws))
+            rows = Rows(place(x), placed, self.kernels, summary, float(draws))
         return Board(rows, sample, self.setting, self.by_icl, self.advance)
 
     def _without_noise(self, sample: Sample) -> Sample:
@@ -100,7 +103,7 @@ class Search:
 
     @cached_property
     def _retry_rng(self) -> np.random.Generator:
-        """Apart from the other draws, so that every kind of search retries the same samples."""
+        """A stream of its own, so that every kind of search retries the same samples."""
         return self.rng.spawn(1)[0]
 
     def first(self, cells: list[Cell], attempt: int = 0) -> list[tuple[str, Start]]:
@@ -121,7 +124,7 @@ class Search:
         found = board.run(self.first(cells), patience, wins_ties=True)
         for retry in range(0 if self.sample.whole or self.request.labels is not None else RETRIES):
             fitted = {fit.cell for fit in found}
-            if failed := [cell for cell in beside_leader(board, cells) if cell not in fitted]:
+            if failed := [cell for cell in with_leading_model(board, cells) if cell not in fitted]:
                 found += board.run(self.first(failed, retry + 1), patience, wins_ties=True)
         return found
 
@@ -146,7 +149,7 @@ class Search:
         return results_of(board, first)
 
 
-def beside_leader(board: Board, cells: list[Cell]) -> list[Cell]:
+def with_leading_model(board: Board, cells: list[Cell]) -> list[Cell]:
     """The cells that have the leader's model; all of them if none leads."""
     models = [fit.cell[0] for fit in board.ranking()[:1]]
     return [cell for cell in cells if cell[0] in models or not models]
@@ -167,7 +170,7 @@ def results_of(board: Board, first: list[Fit]) -> Results:
         else:
             board.confirm(leader)
     best = {fit.cell: fit for fit in ranking}
-    # No cell but the winner's shows less than the first start gave it, even if that is overfitted.
+    # Except for the winner, a cell reports at least the first start's score, even if overfitted.
     for fit in first:
         is_higher = fit.cell in best and fit.merit > best[fit.cell].merit
         if fit.overfitted and is_higher and fit.cell != ranking[0].cell:
@@ -176,8 +179,10 @@ def results_of(board: Board, first: list[Fit]) -> Results:
 
 
 def _without_lucky_leaders(board: Board, first: list[Fit]) -> list[Fit]:
-    """The ranking, with a slight lead for more components than the first start chose marked as
-    overfitted. More components have more optima, so the best of many starts flatters them.
+    """The ranking, with larger fits marked as overfitted if they lead only slightly.
+
+    Larger means with more components than the first start chose. Those have more optima, so the
+    best of many starts overrates them.
     """
     ranking = board.ranking()
     if not (chosen := max((f for f in first if not f.overfitted), key=board.score, default=None)):

@@ -12,7 +12,7 @@ from arrayclust.mixture.agglomeration import agglomerate, cut, rotated
 from arrayclust.mixture.parameters import ROUNDING
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary, summarise
-from arrayclust.partition.lloyd import lloyd, settled
+from arrayclust.partition.lloyd import assigned, lloyd
 from arrayclust.partition.passes import Rows, nearest_labels
 from arrayclust.partition.seeding import plus_plus
 from arrayclust.table.duplicates import distinct_rows, first_copies
@@ -20,9 +20,9 @@ from arrayclust.table.labels import by_first_appearance
 from arrayclust.table.sampling import even_sample
 
 SAMPLE_ROWS = 2000
-# How K-means may see the columns.
+# A view is a transformation of the columns before K-means.
 VIEWS = ("as given", "standardised", "rotated")
-# EM finishes the job, so K-means need not.
+# A rough K-means is enough, since EM refines its groups.
 LLOYD_STEPS, LLOYD_TOL = 20, 1e-3
 # Values this close, as a share of the typical spread, may be one value rounded in a few ways.
 TWINS, MOST_TWINS = 1e-6, 20
@@ -146,7 +146,7 @@ def kmeans_partitions(
         if size > distinct:
             yield None
             continue
-        begun = settled(rows, plus_plus(x, sample.weight, size, rng, kernels))
+        begun = assigned(rows, plus_plus(x, sample.weight, size, rng, kernels))
         centres = lloyd(rows, begun, LLOYD_TOL, LLOYD_STEPS).centres
         yield Partition(sample.x, sample.weight, nearest_labels(kernels, centres, x), sample.whole)
 

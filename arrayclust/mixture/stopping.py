@@ -1,4 +1,4 @@
-"""When EM stops: at a summit, or once a fit cannot catch the leader."""
+"""When EM stops: at convergence, or once a fit cannot catch the leader."""
 
 import math
 from dataclasses import dataclass
@@ -10,20 +10,20 @@ import numpy as np
 CYCLE = 3
 # How many past values the rules read.
 MEMORY = 3 * CYCLE + 1
-# One plain step shows a summit if it gains under the first share of the tolerance, or under the
+# One plain step proves convergence if it gains under the first share of the tolerance, or under the
 # second and far less than the step before.
 NOTHING, FALLEN = 1e-8, 1e-5
 
 
-def at_summit(values: np.ndarray, plain: np.ndarray, allowed: float) -> np.ndarray:
+def has_converged(values: np.ndarray, plain: np.ndarray, allowed: float) -> np.ndarray:
     """Whether each fit is within about `allowed` of its limit.
 
     `values` is (F, MEMORY), newest last, and `plain` says where the last step was no jump. One
-    small gain does not show a summit, for EM also crawls over plateaus. Jumps cross those quickly,
-    so three whole cycles must gain little, and their gains must be dying away.
+    small gain does not prove convergence, because EM also crawls over plateaus. Jumps cross those
+    quickly, so three whole cycles must gain little, and their gains must be shrinking.
     """
     before, gain = np.diff(values[:, -3:], axis=1).T
-    # Components that all start alike gain next to nothing too, but their gains do not fall.
+    # Nearly identical components also gain little at first, but their gains do not fall.
     falling = np.isfinite(before) & (gain < before / 4) & (gain < FALLEN * allowed)
     still = plain & (falling | (gain < NOTHING * allowed))
     oldest, middle, newest = np.diff(values[:, ::CYCLE], axis=1).T
@@ -33,8 +33,10 @@ def at_summit(values: np.ndarray, plain: np.ndarray, allowed: float) -> np.ndarr
 
 
 class Patience(NamedTuple):
-    """A fit goes on while `steps` more at its present pace would take the lead, and would gain
-    `least_gain`; but for `most_steps` at most.
+    """How long a referee lets a run go on.
+
+    It continues, for `most_steps` at most, while `steps` more at its present rate of gain would
+    take the lead and gain at least `least_gain`.
     """
 
     steps: float
@@ -44,7 +46,7 @@ class Patience(NamedTuple):
 
 @dataclass
 class Referee:
-    """Ends the fits that cannot reach the `bar`: a log-likelihood, less a penalty."""
+    """The rule that stops runs early if they will not reach `bar`, the leader's standing."""
 
     by_icl: bool
     patience: Patience

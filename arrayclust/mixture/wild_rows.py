@@ -1,8 +1,8 @@
-"""The component of a few wild rows, under the models in which each has a spread of its own.
+"""Lending a spread to a component of wild rows: a few outliers far from every group.
 
-One row has no spread, and nor have rows that share a code such as 999. Their component would
-collapse and the whole fit would fail. An equal-volume model would then win, by cutting the widest
-group into pieces.
+One row has no spread, and nor have rows that share a code such as 999. Where each component has its
+own spread, theirs would collapse and the fit would fail. An equal-volume model would then win, by
+cutting the widest group into pieces.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from arrayclust.numerics.summary import Summary
 
 # Rows are wild if, in some column, they lie this many standard deviations from each group.
 WILD = 10
-# A variance this far below the largest component's is none.
+# A variance under this share of the largest component's counts as 0.
 NO_SPREAD = 1e-9
 
 

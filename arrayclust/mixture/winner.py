@@ -25,11 +25,11 @@ from arrayclust.table.table import Schema
 SHOWN_ROWS = 5000
 
 
-def winner(search: Search, results: Results, criterion: str) -> Mixture:
+def winner(search: Search, results: Results) -> Mixture:
     request = search.request
     table, backend, (n, d) = request.table, request.backend, request.x.shape
     bic, icl = _score(search, results)
-    if not (top := (bic if criterion == "bic" else icl).top(1)):
+    if not (top := (icl if search.by_icl else bic).top(1)):
         examples = "; ".join(f"{m},{g}: {why}" for (m, g), why in list(bic.reasons.items())[:3])
         raise ValueError(
             f"No mixture could be fitted ({examples}). Try fewer components, simpler models such "
@@ -63,7 +63,7 @@ def winner(search: Search, results: Results, criterion: str) -> Mixture:
         model=model,
         loglik=float(best.loglik) - request.total_weight * request.log_unit,
         n_parameters=parameter_count(model, size, d, request.noise_share > 0),
-        criterion=criterion,
+        criterion="icl" if search.by_icl else "bic",
         bic_table=bic,
         icl_table=icl,
         n_iter=best.steps,

@@ -1,8 +1,8 @@
 """Principal axes that stay accurate when the columns' units differ widely.
 
-`eigh` and `svd` are only right to within a rounding of the largest variance, so smaller ones come
-out wrong, in a way that depends on the order of the columns. Here each level of variances is solved
-again by itself, once the larger ones have been taken out.
+The error of `eigh` and `svd` is a rounding of the largest variance, so much smaller ones come out
+wrong, in a way that depends on the order of the columns. Here the variances are split into levels
+by magnitude, and each level is solved again after the larger ones have been projected out.
 
 All of this works on stacks of matrices.
 """
@@ -59,7 +59,7 @@ def axes_of_root(root: Array) -> Axes:
     floor = xp.maximum(least * EPSILON**2, 1e-300)
     while True:
         top = xp.maximum(top * LEVEL, floor)
-        # They are in rising order, so the small ones lead.
+        # `eigh` sorts upwards, so the columns below this level come first.
         smaller = xp.count_nonzero((sizes < top) & (top > floor), axis=-1, keepdims=True)
         if not (width := int(xp.max(smaller))):
             break
@@ -77,13 +77,13 @@ def _next_level(columns: Array, sizes: Array, small: Array, top: Array, width: i
     """The first `width` columns, with the `small` ones made orthogonal to all others."""
     xp, part, own = array_namespace(columns), columns[..., :width], small[..., :width]
     part = part - columns @ xp.where(own & ~small.mT, columns.mT @ part / sizes.mT, 0.0)
-    # Distinct values above the rest keep the other columns apart, and in their places.
+    # Large, distinct diagonal entries keep `eigh` from mixing or reordering the other columns.
     apart = identity(part) * top * (2 + xp.astype(indices(width, part), xp.float64) / width)
     return part @ xp.linalg.eigh(xp.where(own & own.mT, part.mT @ part, apart))[1]
 
 
 def _orthonormal(columns: Array, spread: Array) -> Array:
-    """Unit columns, with directions for those that are 0. QR keeps the digits of sorted rows."""
+    """Orthonormal columns, zero ones filled in. Rows are sorted by size, to keep QR accurate."""
     xp = array_namespace(columns)
     order = xp.argsort(-spread, axis=-2)
     there, back = (xp.broadcast_to(x, columns.shape) for x in (order, xp.argsort(order, axis=-2)))

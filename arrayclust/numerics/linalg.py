@@ -50,7 +50,7 @@ def factor(covariances: Array) -> Factor:
 
 
 def _if_plainly_regular(correlation: Array) -> Array | None:
-    """The inverse Cholesky factors, if they show that no eigenvalue need be computed."""
+    """The inverse Cholesky factors, if they prove every eigenvalue above `SINGULAR`; else None."""
     if is_on_host(correlation):
         with suppress(np.linalg.LinAlgError):
             inverse = np.linalg.inv(np.linalg.cholesky(correlation))

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +15,10 @@ from arrayclust.backend.selection import host
 from arrayclust.common.arguments import non_negative, whole_number
 from arrayclust.common.machine import usable_cores
 from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
 from arrayclust.kernels.dispatch import host_primitives, primitives
 from arrayclust.kernels.work import pair_work
-from arrayclust.partition.lloyd import Solution, hartigan, lloyd, relocated, settled
+from arrayclust.partition.lloyd import Solution, assigned, hartigan, lloyd, relocated
 from arrayclust.partition.passes import Rows, nearest_labels, relabelled
 from arrayclust.partition.result import LARGEST, KMeans, largest_size
 from arrayclust.partition.seeding import plus_plus, seeding_rows, seeding_work
@@ -37,24 +37,72 @@ ADVICE = "Lower n_init or k, or fit a sample and label the other rows with predi
 
 @explains_memory
 def kmeans(
-    table: Any,
+    table: TableLike,
     k: int | None = None,
     *,
-    init: Any = None,
+    init: TableLike | None = None,
     n_init: int | None = None,
     max_iter: int = MAX_ITER,
     tol: float = TOL,
-    sample_weight: Any = None,
-    standardize: bool | str = False,
+    sample_weight: ColumnLike | None = None,
+    standardize: Standardize = False,
     seed: int | None = 0,
-    backend: str | None = None,
+    backend: BackendName | None = None,
     progress: bool | None = None,
 ) -> KMeans:
     """Split the rows into k groups with the least sum of squared distances to their means.
 
-    The best of `n_init` k-means++ starts is kept, 10 by default, each finished with Hartigan's
-    single-row moves. `init` gives (k, d) centres instead, for one run of Lloyd's steps alone. A run
-    ends when no label changes, a step gains under `tol` of the inertia, or after `max_iter` steps.
+    That sum is the inertia. The best of `n_init` k-means++ starts is kept, each run with Lloyd's
+    steps and finished with Hartigan's single-row moves.
+
+    Parameters
+    ----------
+    table : array or data frame
+        n rows of d numbers, with no missing values, categories or dates.
+    k : int, optional
+        The number of groups. It is required unless `init` is given.
+    init : array or data frame, optional
+        (k, d) starting centres, in the original units, for one run of Lloyd's steps alone.
+    n_init : int, optional
+        The number of starts, by default 10. With `init`, leave it out or pass 1.
+    max_iter : int, default 3000
+        The most steps in one run.
+    tol : float, default 1e-7
+        A run ends when no label changes, or a step gains less than this share of the inertia.
+    sample_weight : array, optional
+        A positive weight for each row. Weights count as repeated rows.
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Cluster on columns scaled as by `scale`. The centres are in the original units.
+    seed : int or None, default 0
+        Seeds the starts. None gives new ones on each call.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+        data is.
+    progress : bool, optional
+        Whether to show a progress bar. By default, only on long interactive runs.
+
+    Returns
+    -------
+    KMeans
+        The labels, centres and sums of squares.
+
+    Raises
+    ------
+    ValueError
+        If the table has fewer than k distinct rows.
+
+    Warns
+    -----
+    UserWarning
+        If the best run had not converged after `max_iter` steps, unless `tol` is 0.
+
+    Examples
+    --------
+    >>> fit = ac.kmeans([[0, 0], [0, 2], [10, 0], [10, 2]], 2)
+    >>> fit.labels.tolist()
+    [0, 0, 1, 1]
+    >>> fit.centers.tolist()
+    [[0.0, 1.0], [10.0, 1.0]]
     """
     if init is not None and n_init not in (None, 1):
         raise ValueError(f"init is one start, so n_init={n_init!r} cannot apply. Leave one out.")
@@ -101,14 +149,14 @@ class Problem:
         rng: np.random.Generator,
         advance: Callable[[int], object],
     ) -> KMeans:
-        """Advances by `max_iter` for each run."""
+        """The best of `n_init` runs, or one from `start`. Each advances the bar by `max_iter`."""
         (n, d), x, limit = self.data.x.shape, self.data.x, self.max_iter
         if k > n:
             raise ValueError(f"k is {k}, but the table has only {n} rows.")
         work = pair_work(n * (k + 4), d) * 8 * (self.n_init if start is None else 1)
         rows = Rows(x, self.data.weight, primitives(self.data.backend, work), advance)
         if start is not None:
-            return self._result(rows, lloyd(rows, settled(rows, start), self.tol, limit))
+            return self._result(rows, lloyd(rows, assigned(rows, start), self.tol, limit))
         host_kernels = host_primitives(self.data.backend, work)
         sample, rough = (
             seeding_rows(rows, k, rng, host_kernels),
@@ -119,13 +167,13 @@ class Problem:
             return hartigan(rows, lloyd(rows, begun, rough, limit), rough, limit)
 
         def run() -> Solution:
-            ended = finished(settled(rows, plus_plus(*sample, k, rng, host_kernels)))
+            ended = finished(assigned(rows, plus_plus(*sample, k, rng, host_kernels)))
             advance(limit - ended.steps)
             return ended
 
         best = min((run() for _ in range(self.n_init if k > 1 else 1)), key=lambda s: s.inertia)
         while best.steps < limit and (centres := relocated(rows, best)) is not None:
-            best = finished(settled(rows, centres)._replace(steps=best.steps + 1))
+            best = finished(assigned(rows, centres)._replace(steps=best.steps + 1))
         if rough > self.tol:
             best = best._replace(converged=best.is_fixed)
             best = hartigan(rows, lloyd(rows, best, self.tol, limit), self.tol, limit)
@@ -162,13 +210,13 @@ class Problem:
 
 
 def read_problem(
-    data: Any,
-    sample_weight: Any,
-    standardize: Any,
+    data: TableLike,
+    sample_weight: ColumnLike | None,
+    standardize: Standardize,
     n_init: int,
     max_iter: int,
     tol: float,
-    backend: str | None,
+    backend: BackendName | None,
 ) -> Problem:
     limits = whole_number("n_init", n_init, 1), whole_number("max_iter", max_iter, 1)
     prepared = prepare(data, measurements_for("K-means"), backend, standardize, sample_weight)
@@ -181,7 +229,7 @@ def read_problem(
     return Problem(prepared, *limits, non_negative("tol", tol))
 
 
-def _given_centres(init: Any, data: Prepared, k: Any) -> np.ndarray:
+def _given_centres(init: TableLike, data: Prepared, k: int | None) -> np.ndarray:
     check = partial(numbers, needed_by="a centre", way_out="Fill it.")
     try:
         centres = prepare_new(init, check, host(), data.table.schema, data.scaling, lazy=False).x

@@ -11,8 +11,7 @@ from arrayclust.partition.passes import Rows
 
 # The most rows that one round of single moves tries on the host, the most promising first.
 MOST_MOVES = 2000
-# Less than this share of a distance is rounding. A move must gain more, or two could undo each
-# other for ever.
+# A relative change under this is rounding. A move must gain more, or moves could cycle for ever.
 ROUNDING = 1e-12
 # Relocating a centre must gain this share of the inertia.
 LEAST_GAIN = 1e-6
@@ -45,7 +44,7 @@ class Solution(NamedTuple):
         return bool(np.all(np.abs(self.means - self.centres) <= ROUNDING * spread))
 
 
-def settled(rows: Rows, centres: np.ndarray) -> Solution:
+def assigned(rows: Rows, centres: np.ndarray) -> Solution:
     """Assign the rows, moving any centres that get none to the rows farthest from theirs."""
     while (empty := np.flatnonzero((tally := rows.tally(centres)).count == 0)).size:
         far = rows.farthest(centres, len(empty)).rows
@@ -62,7 +61,7 @@ def settled(rows: Rows, centres: np.ndarray) -> Solution:
 def lloyd(rows: Rows, solution: Solution, tol: float, max_iter: int) -> Solution:
     """Step until no label changes, a step gains under `tol` of the inertia, or `max_iter`."""
     while not solution.converged and solution.steps < max_iter:
-        new = settled(rows, solution.means)
+        new = assigned(rows, solution.means)
         rows.advance(1)
         slow = tol > 0 and solution.inertia - new.inertia < tol * new.inertia
         solution = new._replace(steps=solution.steps + 1, converged=slow or new.is_fixed)
@@ -72,11 +71,13 @@ def lloyd(rows: Rows, solution: Solution, tol: float, max_iter: int) -> Solution
 def hartigan(rows: Rows, solution: Solution, tol: float, max_iter: int) -> Solution:
     """Alternate with Lloyd's steps until no single row gains by moving.
 
-    Lloyd's steps overlook that a row which leaves takes its own pull on the centre with it.
+    Unlike Lloyd's steps, a move allows for the shift that it causes in both groups' means.
     """
     while solution.steps < max_iter and (centres := _after_moves(rows, solution)) is not None:
         before = solution.inertia
-        solution = lloyd(rows, settled(rows, centres)._replace(steps=solution.steps), tol, max_iter)
+        solution = lloyd(
+            rows, assigned(rows, centres)._replace(steps=solution.steps), tol, max_iter
+        )
         if before - solution.inertia <= tol * solution.inertia:
             break
     return solution
@@ -100,7 +101,7 @@ def _after_moves(rows: Rows, solution: Solution) -> np.ndarray | None:
 def relocated(rows: Rows, solution: Solution) -> np.ndarray | None:
     """Better centres, if merging two groups costs less than a centre at the farthest row gains.
 
-    No step of Lloyd's or Hartigan's carries a centre across to a few far rows.
+    Lloyd's and Hartigan's steps are local, so neither would give a few far rows a centre.
     """
     k, far = len(solution.centres), rows.farthest(solution.centres, 1).rows
     if k == 1 or not len(far):

@@ -74,7 +74,7 @@ def _tally(
 
 
 def bounds(kernels: Primitives, centres: np.ndarray, x: Array) -> tuple[Array, Array]:
-    """The labels; and (n, 2): the squared distance to that centre, and at most that to the next."""
+    """The labels; and (n, 2) squared distances: to that centre, and a lower bound to any other."""
     labels, out = filled(x.shape[0], 0, x), filled((x.shape[0], 2), 0.0, x)
     kernels.assign(x, None, backend_of(x).asarray(centres), labels, out)
     return labels, out

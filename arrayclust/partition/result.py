@@ -8,6 +8,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true
 from arrayclust.backend.checksums import pinned
+from arrayclust.common.types import BackendName, TableLike
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.partition.passes import nearest_labels, relabelled
@@ -31,11 +32,37 @@ def largest_size(x: Array) -> float:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class KMeans(Result):
-    """k groups, numbered by first appearance.
+    """The k groups that `kmeans` found, numbered from 0 by first appearance.
 
-    `labels` is in the input's array library. `centers` is (k, d), in the original units. `sizes`
-    counts rows, or sums their weights. `within` is each group's sum of squares and `inertia` their
-    total; with `standardize`, these, `between` and `total` are on the scale that was clustered.
+    With `standardize`, the sums of squares (`within`, `inertia`, `between` and `total`) are on the
+    scale that was clustered.
+
+    Attributes
+    ----------
+    labels : array of shape (n,)
+        Each row's group, in the input's array library.
+    centers : ndarray of shape (k, d)
+        The centres, in the original units.
+    sizes : ndarray of shape (k,)
+        The number of rows in each group, or the sum of their weights.
+    within : ndarray of shape (k,)
+        Each group's sum of squared distances to its centre.
+    total : float
+        The sum of squared distances to the mean of all rows.
+    n_iter : int
+        The steps that the best run took.
+    converged : bool
+        Whether that run converged within `max_iter` steps.
+    names : ndarray or None
+        The rows' names, if the table has them.
+    backend : str
+        The backend that computed the fit.
+
+    Examples
+    --------
+    >>> fit = ac.kmeans([[0, 0], [0, 2], [10, 0], [10, 2]], 2)
+    >>> fit.sizes.tolist(), fit.inertia, fit.between
+    ([2, 2], 4.0, 100.0)
     """
 
     labels: Array
@@ -49,7 +76,7 @@ class KMeans(Result):
     backend: str
     _schema: Schema
     _scaling: Scaling | None
-    # As fitted: in the order that settled ties, with the label that each became.
+    # The centres in fitting order, which breaks ties in `predict`, and the public label of each.
     _centres: np.ndarray
     _label_of: np.ndarray
     # Each centre's distance from the mean, in standard deviations of each column.
@@ -57,22 +84,47 @@ class KMeans(Result):
 
     @property
     def k(self) -> int:
+        """The number of groups."""
         return len(self.centers)
 
     @property
     def inertia(self) -> float:
+        """The sum of squares within the groups: the total of `within`."""
         return float(self.within.sum())
 
     @property
     def between(self) -> float:
+        """The sum of squares between the groups: `total` less `inertia`."""
         return max(self.total - self.inertia, 0.0)
 
     @property
     def columns(self) -> list[Any]:
+        """The names of the d columns."""
         return [column.name for column in self._schema.columns]
 
-    def predict(self, new_rows: Any, *, backend: str | None = None) -> Array:
-        """The label of the nearest centre for each row."""
+    def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
+        """Label each row with its nearest centre, on the scale that was clustered.
+
+        Parameters
+        ----------
+        new_rows : array or data frame
+            m rows of the fitted columns, in the original units. Columns match by name if both
+            tables have names, and otherwise by position.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+            data is.
+
+        Returns
+        -------
+        array of shape (m,)
+            The labels, in the array library of `new_rows`.
+
+        Examples
+        --------
+        >>> fit = ac.kmeans([[0, 0], [0, 2], [10, 0], [10, 2]], 2)
+        >>> fit.predict([[9, 1], [2, 2]]).tolist()
+        [1, 0]
+        """
         new = prepare_new(
             new_rows, measurements_for("K-means"), backend, self._schema, self._scaling
         )
@@ -85,7 +137,19 @@ class KMeans(Result):
         return new.as_input(labels)
 
     def plot(self) -> np.ndarray:
-        """Draw each centre by column, in standard deviations from the mean; an axes for each."""
+        """Draw each centre as bars by column, in standard deviations from the mean.
+
+        Returns
+        -------
+        ndarray of matplotlib.axes.Axes
+            An axes for each group, or for the 16 largest.
+
+        Examples
+        --------
+        >>> fit = ac.kmeans([[0, 0], [0, 2], [10, 0], [10, 2]], 2)
+        >>> fit.plot().size
+        2
+        """
         from arrayclust.plots.partition import centres
 
         return centres(self)

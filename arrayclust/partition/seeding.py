@@ -56,7 +56,7 @@ def sample_by_centres(
     x, weight, _ = even_sample(rows.x, rows.weight, max(ROUGH_ROWS, 4 * k), rng)
     x = x if spread is None else x / spread
     centres = plus_plus(x, weight, k + SPARE_CENTRES, rng, host_kernels)
-    # One Lloyd step: rows are poor centres, which would make ordinary rows look remote.
+    # One Lloyd step, because distances from single rows would make ordinary rows look remote.
     tally = host_kernels.assign(x, weight, centres)
     centres = centres + tally.first / np.where(tally.count > 0, tally.count, 1)[:, None]
     squares = bounds(host_kernels, centres, x)[1][:, 0]

@@ -1,4 +1,4 @@
-"""`dominant_variables`: the columns whose units decide everything."""
+"""`dominant_variables`: the columns whose variance swamps that of the others."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from arrayclust.common.arguments import whole_number
+from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.numerics.summary import summarise
 from arrayclust.projection.pca import pca_of, prepare_for_pca
 from arrayclust.results.base import Result
@@ -19,9 +20,26 @@ LARGE_SHARE = 0.25
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Dominance(Result):
-    """Each column's share of the variance, (d,), and of each leading component, (d, k).
+    """How the variance is shared among d columns: the result of `dominant_variables`.
 
-    `dominant` names the columns that dominate, largest first.
+    Attributes
+    ----------
+    columns : list
+        The names of the columns.
+    variance_shares : ndarray of shape (d,)
+        Each column's share of the total variance.
+    component_shares : ndarray of shape (d, k)
+        Each column's share of each leading principal component: its squared loading.
+    dominant : list
+        The names of the columns that dominate, largest first.
+    backend : str
+        The backend that computed the shares.
+
+    Examples
+    --------
+    >>> found = ac.dominant_variables([[1, 2, 10], [2, 1, 30], [3, 3, 20]])
+    >>> found.variance_shares.round(2).tolist()
+    [0.01, 0.01, 0.98]
     """
 
     columns: list[Any]
@@ -34,7 +52,26 @@ class Dominance(Result):
         components = ((f"PC{i + 1}", x) for i, x in enumerate(self.component_shares.T))
         return [("variance", self.variance_shares), *components]
 
-    def to_frame(self, library: Library = "pandas") -> Any:
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give the shares as a data frame.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The library whose table to return.
+
+        Returns
+        -------
+        data frame
+            A row for each column of the table, and columns "variance", "PC1" and so on. The names
+            are in "column", which is the index in pandas and otherwise the first column.
+
+        Examples
+        --------
+        >>> found = ac.dominant_variables([[1, 2, 10], [2, 1, 30], [3, 3, 20]])
+        >>> list(found.to_frame().columns)
+        ['variance', 'PC1', 'PC2']
+        """
         return new_frame("column", self.columns, self._shares(), library)
 
     def __repr__(self) -> str:
@@ -53,12 +90,34 @@ class Dominance(Result):
 
 
 def dominant_variables(
-    table: Any, n_components: int = 2, *, backend: str | None = None
+    table: TableLike, n_components: int = 2, *, backend: BackendName | None = None
 ) -> Dominance:
-    """Each column's share of the variance and of the `n_components` leading components.
+    """Find the columns that would dominate distances, K-means and PCA if left unscaled.
 
-    A column dominates if its variance is at least 4 times the median of the others', and it holds a
-    large share of the variance or of a leading component: a quarter, or 4 times an even share.
+    A column dominates if its variance is at least 4 times the median of the others', and it holds
+    a large share of the variance or of a leading component: a quarter, or 4 / d if that is less.
+    A component counts only if it has at least 1 / d of the variance.
+
+    Parameters
+    ----------
+    table : array or data frame
+        n rows of d numbers, with no missing values, categories or dates.
+    n_components : int, default 2
+        How many leading principal components to examine, if the table has that many.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+        data is.
+
+    Returns
+    -------
+    Dominance
+        Each column's shares, and the names of those that dominate.
+
+    Examples
+    --------
+    >>> found = ac.dominant_variables([[1, 2, 10], [2, 1, 30], [3, 3, 20]])
+    >>> found.dominant
+    [2]
     """
     data = prepare_for_pca(read_table(table), False, backend)
     d = data.x.shape[1]
@@ -66,7 +125,7 @@ def dominant_variables(
     components = pca_of(data, k, False)[0]
     squares = summarise(data.x, None, full=False).on_host().scatter
     shares, owned = squares / squares.sum(), components.loadings**2
-    # Constant columns say nothing about what is typical, nor small components about what leads.
+    # The median leaves out constant columns and the largest; components under 1 / d are ignored.
     varying = np.sort(shares[shares > 0])
     typical = varying[max(len(varying) - 2, 0) // 2]
     largest = np.maximum(shares, (owned * (components.shares >= 1 / d)).max(axis=1))

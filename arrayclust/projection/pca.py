@@ -1,8 +1,7 @@
-"""`pca`."""
+"""`pca`: checks the arguments, and finds the components of a tall or a wide table."""
 
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from array_api_compat import is_dask_array
@@ -11,6 +10,7 @@ from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.checksums import checksum, pinned
 from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.common.arguments import flag, whole_number
+from arrayclust.common.types import BackendName, Standardize, TableLike
 from arrayclust.numerics.axes import EPSILON, axes_of_root
 from arrayclust.numerics.summary import summarise
 from arrayclust.projection.result import PCA, Source
@@ -26,22 +26,54 @@ EAGER_CELLS = 2**22
 
 @explains_memory
 def pca(
-    table: Any,
+    table: TableLike,
     n_components: int | float | None = None,
     *,
-    standardize: bool | str = False,
+    standardize: Standardize = False,
     whiten: bool = False,
-    backend: str | None = None,
+    backend: BackendName | None = None,
 ) -> PCA:
-    """The principal components of the centred columns, as R's `prcomp` gives them.
+    """Find the principal components of the centred columns, as R's ``prcomp`` does.
 
-    `n_components` is a count, or a share of the variance between 0 and 1 to reach; all by default.
-    `whiten` divides the scores by their standard deviations, and zeroes those of a component that
-    is only the rounding of the input.
+    Parameters
+    ----------
+    table : array or data frame
+        n rows of d numbers, with no missing values, categories or dates.
+    n_components : int or float, optional
+        How many components to keep, or a share of the variance between 0 and 1 for them to reach.
+        By default all.
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Scale the columns first, as `scale` does.
+    whiten : bool, default False
+        Divide the scores by their standard deviations. A component that is no larger than the
+        rounding of the input gets scores of 0.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+        data is.
+
+    Returns
+    -------
+    PCA
+        The variances, loadings and scores.
+
+    Raises
+    ------
+    ValueError
+        If there is only one row, every column is constant, or `n_components` is more than the
+        table has.
+
+    Examples
+    --------
+    >>> pcs = ac.pca([[-2, 0], [2, 0], [0, -1], [0, 1]])
+    >>> pcs.shares.round(2).tolist()
+    [0.8, 0.2]
+    >>> pcs.scores[:2, 0].round(2).tolist()
+    [-2.0, 2.0]
     """
     data = prepare_for_pca(table, standardize, backend)
     result, x = pca_of(data, n_components, flag("whiten", whiten))[0], data.table.values
-    # On a GPU the scores cost less than a checksum, and lazy ones cost nothing yet.
+    # Only large NumPy scores are deferred. On a GPU they cost less than the checksum that deferring
+    # needs, and Dask's are lazy anyway.
     if not isinstance(x, np.ndarray) or x.shape[0] * len(result.variances) <= EAGER_CELLS:
         result.scores = result._project(pinned(x), data.backend)
     else:
@@ -49,7 +81,9 @@ def pca(
     return result
 
 
-def prepare_for_pca(table: Any, standardize: Any, backend: str | None) -> Prepared:
+def prepare_for_pca(
+    table: TableLike | Table, standardize: Standardize, backend: BackendName | None
+) -> Prepared:
     def check(table: Table) -> Array:
         # A missing or infinite value shows in the variances, which saves a pass to look for one.
         is_plain = not any(column.is_coded or column.kind == "date" for column in table.columns)
@@ -58,7 +92,7 @@ def prepare_for_pca(table: Any, standardize: Any, backend: str | None) -> Prepar
     return prepare(table, check, backend, standardize)
 
 
-def pca_of(prepared: Prepared, wanted: Any, whiten: bool) -> tuple[PCA, np.ndarray]:
+def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA, np.ndarray]:
     """The result without scores, and the variances of the components that it leaves out."""
     data, backend, scaled, learnt = prepared.table, prepared.backend, prepared.x, prepared.scaling
     n, d = scaled.shape
@@ -94,7 +128,8 @@ def pca_of(prepared: Prepared, wanted: Any, whiten: bool) -> tuple[PCA, np.ndarr
         )
         spread = np.sqrt(squares / n)
         rounding = [column.resolution for column in data.columns] * (size + spread)
-        # Column by column, so that one in large units does not drown the others' components.
+        # The rounding is bounded for each column, so that large units do not zero others'
+        # components.
         floor = np.maximum(rounding, max(n, d) * EPSILON * spread) @ np.abs(loadings)
         gain = 1 / np.where(deviations > floor, deviations, np.inf)
     result = PCA(
@@ -111,11 +146,11 @@ def pca_of(prepared: Prepared, wanted: Any, whiten: bool) -> tuple[PCA, np.ndarr
 
 
 def _gathered(x: Array) -> Array:
-    """A wide table is no larger than its own loadings."""
+    """A wide table in memory. That is safe, as it is no larger than its own loadings."""
     return x.compute() if is_dask_array(x) else x
 
 
-def _count(wanted: Any, shares: np.ndarray) -> int:
+def _count(wanted: float | None, shares: np.ndarray) -> int:
     if wanted is None:
         return len(shares)
     if isinstance(wanted, Real) and not isinstance(wanted, Integral) and 0 < float(wanted) < 1:
@@ -126,7 +161,7 @@ def _count(wanted: Any, shares: np.ndarray) -> int:
 
 
 def _with_fixed_signs(loadings: np.ndarray) -> np.ndarray:
-    # The first of the largest, so that rounding does not choose between equals.
+    # Make the largest entry positive. Near-ties go to the first, so rounding cannot flip a sign.
     size = np.abs(loadings)
     leader = np.argmax(size >= size.max(axis=0) * (1 - 1e-9), axis=0)
     return loadings * np.sign(loadings[leader, np.arange(loadings.shape[1])])

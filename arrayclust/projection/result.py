@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from arrayclust.backend.checksums import checksum, pinned
 from arrayclust.backend.chunks import by_chunk
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend, backend_of, select
+from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, members, on_host
 from arrayclust.results.text import aligned
@@ -46,10 +47,26 @@ def _scores(scaling: Scaling, weights: np.ndarray, x: Array) -> Array:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class PCA(Result):
-    """k principal components of d columns.
+    """k principal components of d columns: the result of `pca`.
 
-    `variances` (divisor n - 1) and `shares` of the total are (k,). `loadings` is (d, k): each
-    column is a unit vector whose largest entry is positive.
+    Attributes
+    ----------
+    variances : ndarray of shape (k,)
+        The variance along each component, with divisor n - 1, largest first.
+    shares : ndarray of shape (k,)
+        Each component's share of the total variance.
+    loadings : ndarray of shape (d, k)
+        A unit vector for each component, whose largest entry is positive.
+    names : ndarray or None
+        The rows' names, if the table has them.
+    backend : str
+        The backend that computed the components.
+
+    Examples
+    --------
+    >>> pcs = ac.pca([[-2, 0], [2, 0], [0, -1], [0, 1]])
+    >>> pcs.variances.round(2).tolist(), pcs.loadings.shape
+    ([2.67, 0.67], (2, 2))
     """
 
     variances: np.ndarray
@@ -65,16 +82,17 @@ class PCA(Result):
 
     @property
     def columns(self) -> list[Any]:
+        """The names of the d columns."""
         return [column.name for column in self._schema.columns]
 
     @property
     def center(self) -> np.ndarray:
-        """The point, in the original units, whose scores are all 0: the mean."""
+        """The (d,) mean, in the original units: the point whose scores are all 0."""
         return self._scaling.centre + self._scaling.residue
 
     @property
     def scores(self) -> Array:
-        """(n, k), in the input's array library. For a large table, computed on first use."""
+        """The (n, k) scores, in the input's array library. If large, computed on first use."""
         if (source := self._source) is not None:
             if source.checksum is not None and checksum(source.x) != source.checksum:
                 raise ValueError(
@@ -88,20 +106,63 @@ class PCA(Result):
 
     @scores.setter
     def scores(self, scores: Array) -> None:
-        # In one step, so that an interrupt leaves either the scores or their source.
+        # One update, so that an interrupt leaves either the scores or their source.
         vars(self).update(scores=scores, _source=None)
 
     def _project(self, x: Array, backend: Backend) -> Array:
         work = partial(_scores, self._scaling, self.loadings * self._gain)
         return backend_of(x).asarray(by_chunk(work, backend.asarray(x), width=len(self.variances)))
 
-    def transform(self, new_rows: Any, *, backend: str | None = None) -> Array:
-        """The (m, k) scores of new rows."""
+    def transform(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
+        """Give the scores of new rows, centred, scaled and whitened as the fitted rows were.
+
+        Parameters
+        ----------
+        new_rows : array or data frame
+            m rows of the fitted columns, in the original units. Columns match by name if both
+            tables have names, and otherwise by position.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+            data is.
+
+        Returns
+        -------
+        array of shape (m, k)
+            The scores, in the array library of `new_rows`.
+
+        Examples
+        --------
+        >>> pcs = ac.pca([[-2, 0], [2, 0], [0, -1], [0, 1]])
+        >>> pcs.transform([[3, 1]]).round(2).tolist()
+        [[3.0, 1.0]]
+        """
         new = prepare_new(new_rows, measurements_for("PCA"), backend, self._schema)
         return new.as_input(self._project(pinned(new.x), new.backend))
 
-    def inverse_transform(self, scores: Any, *, backend: str | None = None) -> Array:
-        """The (m, d) rows, in the original units, that have these scores."""
+    def inverse_transform(self, scores: TableLike, *, backend: BackendName | None = None) -> Array:
+        """Give the rows that have these scores.
+
+        Whatever lay along the components that were left out is not restored.
+
+        Parameters
+        ----------
+        scores : array or data frame
+            (m, k) scores, as `transform` gives them.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+            data is.
+
+        Returns
+        -------
+        array of shape (m, d)
+            Rows in the original units, in the array library of `scores`.
+
+        Examples
+        --------
+        >>> pcs = ac.pca([[1, 10], [2, 20], [3, 30]], 1)
+        >>> pcs.inverse_transform(pcs.transform([[4, 40]])).round(2).tolist()
+        [[4.0, 40.0]]
+        """
         given = numbers(
             read_table(scores, lazy=True), "inverse_transform", "Pass scores from transform."
         )
@@ -115,13 +176,57 @@ class PCA(Result):
     def _titles(self) -> list[str]:
         return [f"PC{i + 1}" for i in range(len(self.variances))]
 
-    def to_frame(self, library: Library = "pandas") -> Any:
-        """The loadings, with a row for each column of the table."""
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give the loadings as a data frame.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The library whose table to return.
+
+        Returns
+        -------
+        data frame
+            A row for each column of the table, and columns "PC1", "PC2" and so on. The names are
+            in "column", which is the index in pandas and otherwise the first column.
+
+        Examples
+        --------
+        >>> pcs = ac.pca([[-2, 0], [2, 0], [0, -1], [0, 1]])
+        >>> list(pcs.to_frame().columns)
+        ['PC1', 'PC2']
+        """
         loadings = zip(self._titles, self.loadings.T, strict=True)
         return new_frame("column", self.columns, [*loadings], library)
 
-    def plot(self, what: str = "scree", *, ax: "Axes | None" = None) -> Any:
-        """Draw "scree" on one axes, or the first five components' "loadings" on an axes each."""
+    @overload
+    def plot(self, what: Literal["scree"] = "scree", *, ax: "Axes | None" = None) -> "Axes": ...
+    @overload
+    def plot(self, what: Literal["loadings"], *, ax: None = None) -> np.ndarray: ...
+    def plot(
+        self, what: Literal["scree", "loadings"] = "scree", *, ax: "Axes | None" = None
+    ) -> "Axes | np.ndarray":
+        """Draw the components' shares of the variance, or their loadings.
+
+        Parameters
+        ----------
+        what : {"scree", "loadings"}, default "scree"
+            "scree" draws the shares and their running total. "loadings" draws the first five
+            components as bars by column.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw "scree". By default a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or ndarray of them
+            For "loadings", an array with an axes for each component.
+
+        Examples
+        --------
+        >>> pcs = ac.pca([[-2, 0], [2, 0], [0, -1], [0, 1]])
+        >>> pcs.plot().get_ylabel()
+        'share of the variance'
+        """
         from arrayclust.plots.projection import plot_pca
 
         return plot_pca(self, what, ax)

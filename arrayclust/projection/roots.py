@@ -1,7 +1,7 @@
 """A root of a tall table's scatter matrix, as accurate as an SVD of the rows.
 
 The scatter holds squares, so it keeps half of the digits: a direction with 1e-8 of the table's
-spread is lost in it. Such directions are measured again from the rows, by themselves.
+spread is lost in it. Such directions are measured again in a second pass over the rows.
 """
 
 from functools import partial
@@ -60,7 +60,7 @@ def scatter_root(x: Array, summary: Summary, leading: int) -> tuple[Array, Summa
 
 
 def _are_large(leading: int, scatter: Array) -> bool:
-    """Whether this many variances are so near the largest that the scatter holds them."""
+    """Whether the `leading` variances are large enough to be read accurately from the scatter."""
     if leading >= scatter.shape[0]:
         return False
     variances = array_namespace(scatter).linalg.eigvalsh(scatter)
