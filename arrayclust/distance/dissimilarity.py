@@ -10,6 +10,7 @@ from arrayclust.backend.arrays import Array, indices
 from arrayclust.backend.checksums import checksum
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import BackendName, TableLike
 from arrayclust.distance.gower_coder import GowerCoder
 from arrayclust.distance.lookup import LookupCoder, stored_values
 from arrayclust.distance.metrics import FUNCTION
@@ -26,9 +27,30 @@ _NO_MATRIX = "hclust takes the Dissimilarity itself, and needs no matrix."
 class Dissimilarity(Result):
     """The distances between the rows of a table, computed when asked for.
 
-    It holds the n rows and never the pairs. Attributes: `metric`, `n`, `names` (the row names,
-    or None), `backend`, and for Gower's distance `types`, the type used for each column.
-    Arrays come back as float64 in the input's array library (NumPy for a frame).
+    `dist`, `gower` and `precomputed` return one, and `hclust` and `silhouette` take it as it is.
+    It holds the n rows and not the pairs, unless the distances were precomputed. Its arrays are
+    float64, in the input's array library (NumPy for a data frame).
+
+    Attributes
+    ----------
+    metric : str
+        The metric's name: "precomputed" for given distances, "function" for your own function.
+    n : int
+        The number of rows, which `len` gives too.
+    names : (n,) array or None
+        The row names.
+    backend : str
+        The array library that holds the rows.
+    types : dict or None
+        For Gower's distance, the type used for each column.
+
+    Examples
+    --------
+    >>> d = ac.dist([[0, 0], [3, 4], [6, 8]])
+    >>> d.metric, d.n
+    ('euclidean', 3)
+    >>> d.condensed().tolist()
+    [5.0, 10.0, 5.0]
     """
 
     def __init__(
@@ -40,17 +62,19 @@ class Dissimilarity(Result):
         origin: Backend,
         checksum: int | None = None,
     ) -> None:
-        # There is a checksum where the space holds the caller's own array of distances.
+        # `checksum` is given if `space` shares the caller's array, to detect later edits to it.
         self.metric, self.names, self.n = metric, rows.names, int(space.points.shape[0])
         self._coder, self._space, self._rows = coder, space, rows
         self._origin, self._checksum = origin, checksum
 
     @property
     def backend(self) -> str:
+        """The name of the array library that holds the rows."""
         return backend_of(self._space.points).name
 
     @property
     def types(self) -> dict[Hashable, str] | None:
+        """For Gower's distance, the type used for each column; otherwise None."""
         return self._coder.types if isinstance(self._coder, GowerCoder) else None
 
     def __len__(self) -> int:
@@ -65,22 +89,91 @@ class Dissimilarity(Result):
             ".square(). For one that takes rows, such as K-means or PCA, pass the table."
         )
 
-    def condensed(self, *, backend: str | None = None, progress: bool | None = None) -> Array:
-        """The n (n - 1) / 2 distances in the order (0, 1), (0, 2), ..., as in R and SciPy.
+    def condensed(
+        self, *, backend: BackendName | None = None, progress: bool | None = None
+    ) -> Array:
+        """The distance of each pair of rows, as in R's `dist` and SciPy's `pdist`.
 
-        A pair that has no distance is NaN.
+        Parameters
+        ----------
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where
+            the distances are kept.
+        progress : bool, optional
+            Whether to show a progress bar. By default a long run shows one in a terminal or
+            notebook.
+
+        Returns
+        -------
+        (n (n - 1) / 2,) array
+            In the order (0, 1), (0, 2), ..., (1, 2), ... A pair that has no distance is NaN.
+
+        Raises
+        ------
+        TooLargeError
+            If the result would not fit in memory.
+
+        Examples
+        --------
+        >>> ac.dist([0, 1, 5]).condensed().tolist()
+        [1.0, 5.0, 4.0]
         """
         reader = self.reader(backend)
         return condensed(reader.space, reader.backend, self._origin, progress, _NO_MATRIX)
 
-    def square(self, *, backend: str | None = None, progress: bool | None = None) -> Array:
-        """The symmetric (n, n) matrix, with a zero diagonal."""
+    def square(self, *, backend: BackendName | None = None, progress: bool | None = None) -> Array:
+        """The distances as a symmetric matrix with a zero diagonal.
+
+        Parameters
+        ----------
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where
+            the distances are kept.
+        progress : bool, optional
+            Whether to show a progress bar. By default a long run shows one in a terminal or
+            notebook.
+
+        Returns
+        -------
+        (n, n) array
+            A pair that has no distance is NaN.
+
+        Raises
+        ------
+        TooLargeError
+            If the result would not fit in memory. `tiles` needs little.
+
+        Examples
+        --------
+        >>> ac.dist([0, 1, 5]).square().tolist()
+        [[0.0, 1.0, 5.0], [1.0, 0.0, 4.0], [5.0, 4.0, 0.0]]
+        """
         n = self.n
         out = allocate((n, n), self._origin, f"The {n:,} x {n:,} matrix", _NO_MATRIX)
         return _filled(out, self.tiles(backend=backend), progress)
 
-    def tiles(self, *, backend: str | None = None) -> Iterator[tuple[slice, Array]]:
-        """The rows of the square matrix, a few at a time, each lot with its slice."""
+    def tiles(self, *, backend: BackendName | None = None) -> Iterator[tuple[slice, Array]]:
+        """The square matrix a few rows at a time, so that it need not fit in memory.
+
+        Parameters
+        ----------
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where
+            the distances are kept.
+
+        Yields
+        ------
+        rows : slice
+            Which m rows of the matrix these are.
+        tile : (m, n) array
+            Their distances to every row.
+
+        Examples
+        --------
+        >>> for rows, tile in ac.dist([0, 1, 5]).tiles():
+        ...     print(rows.start, rows.stop, tile.max(axis=1).tolist())
+        0 3 [5.0, 4.0, 5.0]
+        """
         reader = self.reader(backend)
         space, xp = reader.space, reader.backend.xp
         for rows, band in bands(space, space.points, reader.backend):
@@ -89,9 +182,43 @@ class Dissimilarity(Result):
             yield rows, self._origin.asarray(space.to_distances(band))
 
     def against(
-        self, new_rows: Any, *, backend: str | None = None, progress: bool | None = None
+        self,
+        new_rows: TableLike,
+        *,
+        backend: BackendName | None = None,
+        progress: bool | None = None,
     ) -> Array:
-        """The (m, n) distances from m new rows to this table's, by its ranges and levels."""
+        """The distances from new rows to this table's rows.
+
+        The first table's scaling, ranges and levels are used, so a new row's distances do not
+        depend on the other new rows.
+
+        Parameters
+        ----------
+        new_rows : array or data frame
+            m rows with the table's columns.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where
+            the distances are kept.
+        progress : bool, optional
+            Whether to show a progress bar. By default a long run shows one in a terminal or
+            notebook.
+
+        Returns
+        -------
+        (m, n) array
+            In the array library of `new_rows`. A pair that has no distance is NaN.
+
+        Raises
+        ------
+        TypeError
+            If the distances were precomputed, and so have no rows to compare with.
+
+        Examples
+        --------
+        >>> ac.dist([[0, 0], [3, 4]]).against([[0, 4]]).tolist()
+        [[4.0, 3.0]]
+        """
         reader = self.reader(backend)
         new, origin = reader.new_rows(new_rows)
         m = new.points.shape[0]
@@ -100,8 +227,31 @@ class Dissimilarity(Result):
         tiles = ((rows, origin.asarray(new.to_distances(band))) for rows, band in found)
         return _filled(out, tiles, progress)
 
-    def reader(self, backend: str | None = None) -> Reader:
-        """The distances as the library's own methods read them."""
+    def reader(self, backend: BackendName | None = None) -> Reader:
+        """Access to the distances for the library's own methods, and for contributors.
+
+        To read distances in an analysis, use `tiles`, `condensed` or `square`.
+
+        Parameters
+        ----------
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where
+            the distances are kept.
+
+        Returns
+        -------
+        arrayclust.distance.reader.Reader
+            The prepared rows on that backend. `bands` and `upper_bands`, in the same module, read
+            its `space` in tiles, which `space.to_distances` converts to the table's units.
+
+        Examples
+        --------
+        >>> from arrayclust.distance.reader import bands
+        >>> reader = ac.dist([0, 1, 5]).reader()
+        >>> for rows, band in bands(reader.space, reader.space.points, reader.backend):
+        ...     print(reader.space.to_distances(band)[0].tolist())
+        [0.0, 1.0, 5.0]
+        """
         self._verify("Restore it, or pass precomputed a copy.")
         chosen = select(backend, self._space.points)
         space = self._space.on(chosen)
@@ -122,7 +272,7 @@ class Dissimilarity(Result):
     def _record(self) -> Record:
         self._verify("To keep a tree without them, set its .dissimilarity to None.")
         if self.metric == FUNCTION:
-            # A function is no plain value, so its distances stand in for it.
+            # A function cannot be saved, so its distances are saved instead.
             given = {"distances": stored_values(self.reader().complete(None).space)}
             return {"metric": "precomputed", **self._rows._asdict(), **given}
         return {"metric": self.metric, **self._rows._asdict(), **self._coder.record(self._space)}

@@ -1,9 +1,9 @@
 """`dist`: distances under any metric."""
 
 from functools import partial
-from typing import Any
 
 from arrayclust.backend.selection import backend_of
+from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower import gower_of
 from arrayclust.distance.metrics import METRICS, metric_name, numeric_metric
@@ -14,50 +14,81 @@ from arrayclust.table.table import Table, read_table
 
 
 def dist(
-    table: Any,
-    metric: Any = None,
+    table: TableLike,
+    metric: MetricLike | None = None,
     *,
     p: float | None = None,
-    standardize: bool | str = False,
-    backend: str | None = None,
+    standardize: Standardize = False,
+    backend: BackendName | None = None,
 ) -> Dissimilarity:
-    """The lazy distances between the rows of `table`. A flat list is one column.
+    """The distances between the rows of a table, computed when asked for.
 
-    `metric` is a name from the docs' table, R's or SciPy's name for one, or a function of two rows.
-    `p` is Minkowski's, 2 by default. The default is Euclidean if every column holds numbers, else
-    Gower. `standardize` scales the columns first, as `scale` does, and new rows alike.
-    Values are SciPy's; R's Canberra differs where both rows hold a zero.
+    Values are SciPy's. R's Canberra distance differs where both rows hold a zero.
+
+    Parameters
+    ----------
+    table : array or data frame
+        n rows. A flat list is one column. Only Gower's distance takes missing values.
+    metric : str or callable, optional
+        By default "euclidean" if every column holds numbers, and otherwise "gower". Also
+        "sqeuclidean", "seuclidean", "mahalanobis", "manhattan", "chebyshev", "minkowski", "cosine",
+        "correlation", "canberra", "braycurtis", "jensenshannon" or "hamming"; for presence and
+        absence, "jaccard", "dice", "sokalsneath", "rogerstanimoto", "yule", "russellrao" or
+        "kulczynski1". R's and SciPy's names for these work too, as does a function of two rows.
+    p : float, optional
+        The power of "minkowski": any positive number, 2 by default.
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Scale the columns first by this method of `scale`; True means "standard". New rows are
+        scaled alike. Metrics that test for equality or presence refuse it.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where
+        the table lives.
+
+    Returns
+    -------
+    Dissimilarity
+        It holds the rows and not the pairs. Pass it to `hclust`, or call its `condensed` or
+        `square` for the numbers.
+
+    Examples
+    --------
+    >>> x = [[0, 0], [3, 4], [6, 8]]
+    >>> ac.dist(x).condensed().tolist()
+    [5.0, 10.0, 5.0]
+    >>> ac.dist(x, "manhattan").condensed().tolist()
+    [7.0, 14.0, 7.0]
     """
     return dist_of(read_for(metric, table), metric, p, standardize, None, backend)
 
 
-def read_for(metric: Any, table: Any) -> Table:
-    """Read a table. A metric that only tests for equality takes numerals for codes."""
+def read_for(metric: MetricLike | None, table: TableLike) -> Table:
+    """Read a table. A metric that only tests for equality accepts numbers stored as text."""
     known = None if metric is None else METRICS.get(metric_name(metric))
     return read_table(table, as_codes=known is not None and known.reads == "equality")
 
 
 def dist_of(
     table: Table,
-    metric: Any,
+    metric: MetricLike | None,
     p: float | None,
-    standardize: Any,
-    sample_weight: Any,
-    backend: str | None,
+    standardize: Standardize,
+    sample_weight: ColumnLike | None,
+    backend: BackendName | None,
 ) -> Dissimilarity:
-    """`sample_weight` counts where columns are scaled."""
+    """`dist` for a table that is already read. `sample_weight` affects only the scaling."""
     if metric is None:
         metric = "euclidean" if all(c.kind == "number" for c in table.columns) else "gower"
     name, method = metric_name(metric), scaling_method(standardize)
     if p is not None and name != "minkowski":
         raise ValueError(f"p belongs to metric='minkowski', and means nothing for {name!r}.")
     if name == "gower":
-        # It divides each column by its range, so any scaling leaves it the same.
+        # Gower's distance divides each column by its range, so scaling would change nothing.
         return gower_of(table, None, None, backend)
     chosen = numeric_metric(metric, p)
     if method and chosen.reads != "numbers":
         raise ValueError(f"Metric {name!r} compares values as they are. Leave standardize out.")
-    method = "standard" if chosen.divides_by else method
-    data = prepare(table, partial(values_for, chosen), backend, method, method and sample_weight)
+    scaling: Standardize = "standard" if chosen.divides_by else standardize
+    weights = sample_weight if scaling else None
+    data = prepare(table, partial(values_for, chosen), backend, scaling, weights)
     coder, space = NumericCoder.learn(chosen, None if p is None else float(p), data)
     return Dissimilarity(name, coder, space, table.rows, backend_of(table.values))

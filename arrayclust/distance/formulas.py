@@ -1,6 +1,7 @@
-"""Portable formulas for the metrics that have no kernels, and what some metrics do to a row first.
+"""Portable formulas for the metrics that have no kernels, and ways to prepare rows for one.
 
-A formula is a measure's `between`. It gives NaN where the metric is undefined.
+A formula is the `between` of a `measures.Formula`. Axis 0 of its arguments runs over the table's
+columns. It gives NaN where the metric is undefined.
 """
 
 from collections.abc import Callable
@@ -26,7 +27,7 @@ def bray_curtis(xp: Any, x: Array, y: Array) -> Array:
 
 
 def jensen_shannon(xp: Any, p: Array, q: Array) -> Array:
-    """Between rows of `shares`."""
+    """Between rows that sum to 1, as `shares` makes them."""
     middle, total = xp.where(p + q == 0, 1.0, (p + q) / 2), 0.0
     for side in (p, q):
         total = total + xp.sum(side * xp.log(xp.where(side == 0, 1.0, side / middle)), axis=0)
@@ -34,7 +35,7 @@ def jensen_shannon(xp: Any, p: Array, q: Array) -> Array:
 
 
 def by_counts(formula: Callable[..., Array]) -> Between:
-    """From how many columns are 1 in both rows, the first only, the second only, and neither."""
+    """`formula` gets the counts of 1s in both rows, the first only, the second only, neither."""
 
     def between(xp: Any, x: Array, y: Array) -> Array:
         both = xp.sum(x * y, axis=0)
@@ -82,9 +83,9 @@ def directions(values: Array, names: np.ndarray | None) -> Array:
 def centred_directions(values: Array, names: np.ndarray | None) -> Array:
     """Rows of mean 0 and length 1."""
     xp = array_namespace(values)
-    level = is_constant(xp.min(values, axis=1), xp.max(values, axis=1))
+    constant = is_constant(xp.min(values, axis=1), xp.max(values, axis=1))
     # Halved so as not to overflow. The first subtraction removes any offset exactly.
-    values = xp.where(level[:, None], 0.0, values / 2 - values[:, :1] / 2)
+    values = xp.where(constant[:, None], 0.0, values / 2 - values[:, :1] / 2)
     values = values - xp.sum(values / float(values.shape[1]), axis=1, keepdims=True)
     return _unit_length(values, names, "constant, so its correlation")
 

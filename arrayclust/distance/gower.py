@@ -3,31 +3,72 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from arrayclust.backend.selection import backend_of, select
+from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower_coder import GowerCoder
-from arrayclust.distance.gower_columns import learn_term
+from arrayclust.distance.gower_columns import TypeName, learn_term
 from arrayclust.table.new_rows import with_order
 from arrayclust.table.table import Table, read_unchecked, with_text_checked
 
+# An iterable in place of a type's name is the column's levels, from low to high.
+Types: TypeAlias = (
+    Mapping[Any, TypeName | Iterable[Any]] | Sequence[TypeName | Iterable[Any] | None]
+)
+Weights: TypeAlias = Mapping[Any, float] | ColumnLike
+
 
 def gower(
-    table: Any,
-    types: Mapping[Any, Any] | Sequence[Any] | None = None,
+    table: TableLike,
+    types: Types | None = None,
     *,
-    weights: Mapping[Any, float] | Sequence[float] | None = None,
-    backend: str | None = None,
+    weights: Weights | None = None,
+    backend: BackendName | None = None,
 ) -> Dissimilarity:
-    """The lazy Gower distances between rows: a weighted mean of one term for each column.
+    """Gower's distances between rows of mixed columns, computed when asked for.
 
-    `types` and `weights` map column names (positions, for an array) to values, or list one for
-    every column. A type is "numeric", "nominal", "ordered", "symmetric", "asymmetric", "logratio"
-    or "ordratio", or a list of levels from low to high; by default it follows the dtype.
-    A gap leaves its column out of that pair's mean. Unlike in R, booleans are symmetric.
+    The distance is a weighted mean of one term for each column, as in R's `daisy`. A missing value
+    leaves its column out of that pair's mean. A pair with no column left has no distance: it is
+    NaN in the arrays, and `hclust` refuses it.
+
+    Parameters
+    ----------
+    table : array or data frame
+        n rows of numbers, dates, booleans or categories.
+    types : dict or list, optional
+        A type by column name (position, for an array), or a list with one for every column. By
+        default it follows the dtype. Unlike in R, booleans are symmetric.
+
+        - "numeric": the absolute difference, divided by the column's range.
+        - "logratio", "ordratio": the same on the logarithms, or on the distinct values' ranks.
+        - "ordered", or a list of levels from low to high: the same on the levels' positions.
+        - "nominal", or "symmetric" for a column of two values: 0 if equal, and otherwise 1.
+        - "asymmetric": the same, but left out where both rows lack the trait (False or 0).
+    weights : dict or list, optional
+        Each column's weight, given like `types`; 1 by default. A weight of 0 leaves a column out.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where
+        the table lives.
+
+    Returns
+    -------
+    Dissimilarity
+        Its `types` says which type each column got.
+
+    Examples
+    --------
+    >>> people = [[20, "rent"], [30, "own"], [60, None]]
+    >>> d = ac.gower(people)
+    >>> d.types
+    {0: 'numeric', 1: 'nominal'}
+    >>> d.condensed().round(3).tolist()
+    [0.625, 1.0, 0.75]
+    >>> ac.gower(people, weights={0: 3}).condensed().round(4).tolist()
+    [0.4375, 1.0, 0.75]
     """
     named = [*_named_in(types), *_named_in(weights)]
     read = read_unchecked(table, keep=named)
@@ -36,7 +77,9 @@ def gower(
     return gower_of(with_text_checked(read, declared), types, weights, backend)
 
 
-def gower_of(table: Table, types: Any, weights: Any, backend: str | None) -> Dissimilarity:
+def gower_of(
+    table: Table, types: Types | None, weights: Weights | None, backend: BackendName | None
+) -> Dissimilarity:
     declared, weight = _per_column(table, "types", types), _column_weights(table, weights)
     terms = {}
     for j in np.flatnonzero(weight).tolist():
@@ -71,7 +114,7 @@ def _per_column(table: Table, what: str, given: Any) -> list[Any]:
     return list(given)
 
 
-def _column_weights(table: Table, weights: Any) -> np.ndarray:
+def _column_weights(table: Table, weights: Weights | None) -> np.ndarray:
     given = [1.0 if w is None else w for w in _per_column(table, "weights", weights)]
     for column, weight in zip(table.columns, given, strict=True):
         if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:

@@ -11,6 +11,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, first_true, indices, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend, backend_of
+from arrayclust.common.types import TableLike
 from arrayclust.distance.gower_columns import Term
 from arrayclust.distance.space import Space
 from arrayclust.kernels.measures import Gower, PartialGower
@@ -22,6 +23,8 @@ from arrayclust.table.table import Schema, Table
 
 @dataclass(frozen=True)
 class GowerCoder:
+    """`terms` is by column position, and like `weight` leaves out the columns of weight 0."""
+
     schema: Schema
     terms: dict[int, Term]
     weight: np.ndarray
@@ -33,6 +36,7 @@ class GowerCoder:
     def points(self, table: Table) -> Array:
         xp = array_namespace(table.values)
         points = xp.stack([term.encode(table, j) for j, term in self.terms.items()], axis=1)
+        # In row-major order, which the kernels read.
         return xp.reshape(xp.reshape(points, (-1,)), points.shape)
 
     def space(self, points: Array, *, has_missing: bool) -> Space:
@@ -44,7 +48,7 @@ class GowerCoder:
             measure = PartialGower(**measure._asdict(), floor=floor)
         return Space(points, measure).on(backend_of(points))
 
-    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
+    def new_rows(self, data: TableLike, space: Space, backend: Backend) -> tuple[Space, Backend]:
         table = read_like(data, self.schema, used=self.terms)
         new = self.space(self.points(table), has_missing=isinstance(space.measure, PartialGower))
         return new.on(backend), backend_of(table.values)
@@ -70,12 +74,12 @@ class GowerCoder:
         known, positive = ~xp.isnan(points), points + points > space.measure.floor
         if xp.any(xp.all(positive, axis=0)):
             return None
-        # Only the pattern of gaps and traits matters, and there are usually few of those.
+        # Only a row's pattern of missing values and absent traits matters, and patterns are few.
         known, positive = xp.astype(known, xp.float32), xp.astype(positive, xp.float32)
         first = first_copies(known + positive)
         if pair := _disjoint_patterns(first, known, positive):
             return pair
-        # A pattern with no positive cell shares nothing even with a copy of itself.
+        # Two rows of one pattern also have no distance, if each cell is missing or an absent trait.
         at = first_true(xp.all(positive == 0, axis=1) & (first != indices(first.shape[0], first)))
         return (int(first[at]), at[0]) if at else None
 

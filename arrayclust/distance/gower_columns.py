@@ -1,8 +1,8 @@
-"""Gower's seven column types: inferring one, and bringing a column to a range of 1."""
+"""Gower's seven column types: inferring one, and scaling a column to a range of 1."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Literal, get_args
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -16,9 +16,13 @@ from arrayclust.table.numeric import infinite_cell, odd_cell
 from arrayclust.table.scaling import is_constant
 from arrayclust.table.table import Table, decode
 
-TYPES = ("numeric", "nominal", "ordered", "symmetric", "asymmetric", "logratio", "ordratio")
+TypeName = Literal[
+    "numeric", "nominal", "ordered", "symmetric", "asymmetric", "logratio", "ordratio"
+]
+TYPES = get_args(TypeName)
 _SPELLINGS = {"symm": "symmetric", "asymm": "asymmetric", "factor": "nominal"}
 _INFERRED = {"boolean": "symmetric", "nominal": "nominal", "ordered": "ordered"}
+# Types whose values are only tested for equality.
 _MATCHED = ("nominal", "symmetric")
 
 
@@ -27,7 +31,7 @@ class Term:
     """How one column enters the distance.
 
     `grid` holds the distinct values of a column that is matched or ranked by value.
-    A `span` of 0 means that values are only compared for equality.
+    `low` is the least value and `span` half the range; 0 if values are only tested for equality.
     """
 
     type: str
@@ -64,7 +68,7 @@ class Term:
         return _position(values, backend_of(values).asarray(self.grid), self.type in _MATCHED)
 
 
-def learn_term(table: Table, j: int, declared: Any) -> Term:
+def learn_term(table: Table, j: int, declared: object) -> Term:
     """The term of column j, of the declared type or else the one that its dtype implies."""
     column = table.columns[j]
     name = _INFERRED.get(column.kind, "numeric") if declared is None else declared
@@ -90,7 +94,7 @@ def learn_term(table: Table, j: int, declared: Any) -> Term:
     low, high = float(low), float(high)
     if column.resolution and is_constant(low, high):
         high = low
-    # Halves, because the range itself may overflow.
+    # Half the range, because the whole may overflow.
     return Term(term.type, distinct, low, high / 2 - low / 2)
 
 
@@ -118,7 +122,7 @@ def _numbers(table: Table, j: int, type_name: str) -> Array:
     return values
 
 
-def _is_number(level: Any) -> bool:
+def _is_number(level: object) -> bool:
     return hasattr(level, "__float__") and not isinstance(level, str)
 
 
@@ -150,7 +154,7 @@ def _logarithm(table: Table, j: int, values: Array) -> Array:
 
 
 def _position(values: Array, grid: Array, matched: bool) -> Array:
-    """Each value's place in `grid`. Others are `UNSEEN`, or ranked between their neighbours."""
+    """Each value's index in `grid`. One not in it is `UNSEEN` if `matched`, else interpolated."""
     xp = array_namespace(values)
     above = xp.minimum(xp.searchsorted(grid, values), grid.shape[0] - 1)
     place = xp.astype(above, xp.float64)

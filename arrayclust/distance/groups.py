@@ -8,12 +8,12 @@ from arrayclust.backend.arrays import Array, Segments
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
 
-# Up to this many groups, summing one slice for each beats gathering.
+# Up to this many groups, one sum for each is faster than a segmented reduction.
 FEW_GROUPS = 200
 
 
 class Groups:
-    """The rows of `space`, grouped by `codes` from 0. Values for them are in the order `order`."""
+    """The rows of `space` sorted by `codes`, their groups from 0. `order` is that permutation."""
 
     def __init__(self, space: Space, codes: np.ndarray, backend: Backend) -> None:
         self.backend, self.sizes = backend, np.bincount(codes)

@@ -1,10 +1,9 @@
-"""Points or distances? Algorithms that take either never guess."""
-
-from typing import Any
+"""Whether an input is points or distances. One that could be either is refused, not guessed."""
 
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
+from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import dist_of, read_for
 from arrayclust.distance.metrics import metric_name
@@ -13,12 +12,16 @@ from arrayclust.distance.rounding import Tolerance, sampled_cells, tolerance, ty
 from arrayclust.table.scaling import scaling_method
 from arrayclust.table.table import Table
 
-# A table this near to a distance matrix, as a share of a typical cell, may be one.
+# A table may be a distance matrix if it misses being one by up to this share of a typical cell.
 LOOSE = 0.05
 
 
 def as_dissimilarity(
-    data: Any, metric: Any, standardize: Any, sample_weight: Any, backend: str | None
+    data: TableLike | Dissimilarity,
+    metric: MetricLike | None,
+    standardize: Standardize,
+    sample_weight: ColumnLike | None,
+    backend: BackendName | None,
 ) -> Dissimilarity:
     """A dissimilarity as it is, or the one that `metric` gives on a table."""
     name = None if metric is None else metric_name(metric, "precomputed")

@@ -1,25 +1,25 @@
 """Distances that are stored, as a square matrix or in the condensed order, and only looked up."""
 
 import math
-from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices
 from arrayclust.backend.selection import Backend
+from arrayclust.common.types import TableLike
 from arrayclust.distance.space import Space, working_exponent
 from arrayclust.kernels.measures import Lookup
 from arrayclust.results.records import Record
 
 
-def condensed_start(n: int, i: Any) -> Any:
-    """Pair (i, j) with i < j stands at this plus j in the condensed order."""
+def condensed_start(n: int, i: int | Array) -> Array:
+    """Pair (i, j) with i < j has this index plus j in the condensed order."""
     return i * (2 * n - i - 3) // 2 - 1
 
 
 def condensed_pair(n: int, at: int) -> tuple[int, int]:
-    """The rows whose distance stands at this place in the condensed order."""
+    """The two rows whose distance has this index in the condensed order."""
     i = n - 2 - (math.isqrt(8 * (n * (n - 1) // 2 - 1 - at) + 1) - 1) // 2
     return i, at - condensed_start(n, i)
 
@@ -30,7 +30,7 @@ def rows_with(pairs: int) -> int:
 
 
 def lookup_space(distances: Array) -> Space:
-    """For sound distances, square or condensed. A row-major array is not copied."""
+    """The space of checked distances, square or condensed. A row-major array is not copied."""
     xp, is_square = array_namespace(distances), distances.ndim == 2
     n = distances.shape[0] if is_square else rows_with(distances.shape[0])
     rows, values = indices(n, distances), xp.reshape(distances, (-1,))
@@ -48,7 +48,7 @@ def stored_values(space: Space) -> Array:
 
 
 class LookupCoder:
-    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
+    def new_rows(self, data: TableLike, space: Space, backend: Backend) -> tuple[Space, Backend]:
         raise TypeError(
             "Precomputed distances have no rows to compare new ones with. Use dist() or gower()."
         )

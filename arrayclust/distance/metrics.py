@@ -12,20 +12,22 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
 from arrayclust.common.arguments import choose
+from arrayclust.common.types import MetricLike
 from arrayclust.distance import formulas as f
 from arrayclust.kernels import measures as m
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A distance between rows of numbers. Each default claims nothing, and so is always safe.
+    """A distance between rows of numbers. The defaults allow no shortcut, so they are always safe.
 
     The distance is `measure ** power * 2 ** exponent`, between rows that `prepare_rows` gave.
     """
 
     name: str
-    # From the number of columns.
+    # Makes the measure, given the number of columns.
     measure: Callable[[int], m.Measure]
+    # Other names for it, separated by spaces.
     spellings: str = ""
     power: float = 1.0
     exponent: int = 0
@@ -33,13 +35,14 @@ class Metric:
     # Whether, among these prepared rows, every distance is finite and identical rows are 0 apart.
     # If not, all the distances are computed and checked before a method uses them.
     is_regular: Callable[[Array], bool] = lambda rows: False
-    # Multiplying the table by s multiplies distances by s to this power. Then any unit will work.
+    # Multiplying the table by s multiplies distances by s to this power. If it is given, rows are
+    # rescaled so that no unit overflows or underflows.
     degree: int | None = None
     # Adding a constant to a column changes nothing, so dates can be taken.
     shifts: bool = False
     # Columns are "numbers"; or are tested for "zero" or for "equality", and so cannot be scaled.
     reads: Literal["numbers", "zero", "equality"] = "numbers"
-    # What the metric itself divides by.
+    # The columns' spread that the metric divides by, which is learnt from the table.
     divides_by: Literal["variances", "covariance"] | None = None
 
 
@@ -51,12 +54,13 @@ def always(rows: Array) -> bool:
     return True
 
 
-def _all_have_some(rows: Array) -> bool:
+def _all_rows_positive(rows: Array) -> bool:
+    """Whether no value is negative and no row is all zeros."""
     xp = array_namespace(rows)
     return bool(xp.min(rows) >= 0) and bool(xp.min(xp.max(rows, axis=1)) > 0)
 
 
-def _binary(name: str, formula: Callable[..., Any], **options: Any) -> Metric:
+def _binary(name: str, formula: Callable[..., Array], **options: Any) -> Metric:
     """`formula` gives the numerator and denominator, from the counts of `formulas.by_counts`."""
     measure = portable(f.by_counts(formula))
     return Metric(name, measure, prepare_rows=f.presence, reads="zero", **options)
@@ -64,7 +68,7 @@ def _binary(name: str, formula: Callable[..., Any], **options: Any) -> Metric:
 
 _regular = partial(Metric, is_regular=always)
 _norm = partial(_regular, degree=1, shifts=True)
-# For unit vectors, 1 - u.v is half the squared distance, which does not cancel.
+# For unit vectors, 1 - u.v is half the squared distance, a form that loses no digits near 0.
 _angle = partial(_regular, exponent=-1)
 
 METRICS = {
@@ -80,15 +84,15 @@ METRICS = {
         _angle("cosine", m.Squares, "cos", prepare_rows=f.directions),
         _angle("correlation", m.Squares, "co", prepare_rows=f.centred_directions),
         _regular("canberra", m.Canberra, degree=0),
-        Metric("braycurtis", portable(f.bray_curtis), is_regular=_all_have_some, degree=0),
+        Metric("braycurtis", portable(f.bray_curtis), is_regular=_all_rows_positive, degree=0),
         _regular("jensenshannon", portable(f.jensen_shannon), "js", prepare_rows=f.shares),
         _regular("hamming", m.Hamming, "matching hamm ha h", shifts=True, reads="equality"),
         _regular("jaccard", m.Jaccard, "binary jacc ja j", prepare_rows=f.presence, reads="zero"),
-        _binary("dice", lambda a, b, c, d: (b + c, 2 * a + b + c), is_regular=_all_have_some),
+        _binary("dice", lambda a, b, c, d: (b + c, 2 * a + b + c), is_regular=_all_rows_positive),
         _binary(
             "sokalsneath",
             lambda a, b, c, d: (2 * (b + c), a + 2 * (b + c)),
-            is_regular=_all_have_some,
+            is_regular=_all_rows_positive,
         ),
         _binary(
             "rogerstanimoto",
@@ -106,13 +110,13 @@ METRICS = {
         _binary("kulczynski1", lambda a, b, c, d: (a, b + c)),
     )
 }
-# The name that a caller's function of two rows goes by.
+# The metric name for a caller's function of two rows.
 FUNCTION = "function"
 _MINKOWSKI_AS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
-def metric_name(metric: Any, *others: str) -> str:
-    """The name in the table that `metric` spells; or "gower", `FUNCTION` or one of `others`."""
+def metric_name(metric: MetricLike, *others: str) -> str:
+    """The name in `METRICS` that `metric` spells; or "gower", `FUNCTION` or one of `others`."""
     if callable(metric):
         return FUNCTION
     for known in METRICS.values():
@@ -121,8 +125,8 @@ def metric_name(metric: Any, *others: str) -> str:
     return choose("metric", metric, (*METRICS, "gower", *others))
 
 
-def numeric_metric(metric: Any, p: Any = None) -> Metric:
-    """The table's entry, with any parameter filled in."""
+def numeric_metric(metric: MetricLike, p: float | None = None) -> Metric:
+    """The entry of `METRICS` with Minkowski's `p` filled in, or a new one for a function."""
     if callable(metric):
         return Metric(FUNCTION, portable(f.pair_by_pair(metric)))
     if (name := metric_name(metric)) != "minkowski":

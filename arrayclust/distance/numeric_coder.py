@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, times_power_of_two
 from arrayclust.backend.selection import Backend, backend_of
+from arrayclust.common.types import TableLike
 from arrayclust.distance.metrics import Metric, numeric_metric
 from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
 from arrayclust.distance.space import Space, working_exponent
@@ -30,10 +30,10 @@ def values_for(metric: Metric, table: Table) -> Array:
     if metric.reads == "equality":
         for column in table.columns:
             require_exact(column)
-        # Codes differ exactly where the categories do.
+        # Categories are equal exactly where their codes are, so the codes can pass as numbers.
         plain = tuple(replace(column, kind="number") for column in table.columns)
         table = replace(table, schema=Schema(plain))
-    way_out = "Use metric='gower', which takes categories and gaps, or clean the column."
+    way_out = "Use metric='gower', which takes categories and missing values, or clean the column."
     return numbers(table, f"metric {metric.name!r}", way_out)
 
 
@@ -49,7 +49,7 @@ class NumericCoder:
     shift: int = 0
 
     @classmethod
-    def learn(cls, metric: Metric, p: Any, data: Prepared) -> tuple["NumericCoder", Space]:
+    def learn(cls, metric: Metric, p: float | None, data: Prepared) -> tuple["NumericCoder", Space]:
         whitening = _whitening(data) if metric.divides_by == "covariance" else None
         coder = cls(metric, p, data.table.schema, data.scaling, whitening)
         return coder._with_space(coder._rows(data), check=True)
@@ -70,16 +70,16 @@ class NumericCoder:
             shift = working_exponent(largest)
             if check and isinstance(measure, Squares):
                 some = sampled_rows(rows) / 2
-                apart = xp.max(xp.abs(some - xp.roll(some, 1, axis=0)), axis=1)
+                diffs = xp.max(xp.abs(some - xp.roll(some, 1, axis=0)), axis=1)
                 refuse_lost_squares(
-                    apart, largest, "If it stands for a missing value, take it out."
+                    diffs, largest, "If it stands for a missing value, take it out."
                 )
         exponent = metric.exponent - shift * (metric.degree or 0)
         # Always a new array, so that the result owns its rows.
         space = Space(times_power_of_two(rows, shift), measure, metric.power, exponent)
         return replace(self, shift=shift), space
 
-    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
+    def new_rows(self, data: TableLike, space: Space, backend: Backend) -> tuple[Space, Backend]:
         check = partial(values_for, self.metric)
         new = prepare_new(data, check, backend, self.schema, self.scaling, lazy=False)
         with np.errstate(over="ignore"):

@@ -1,7 +1,6 @@
 """`precomputed`: distances that the caller already has."""
 
 import math
-from typing import Any
 
 from array_api_compat import array_namespace
 
@@ -9,6 +8,7 @@ from arrayclust.backend.arrays import Array, first_true, indices, spans
 from arrayclust.backend.checksums import checksum
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of, select
+from arrayclust.common.types import BackendName, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.lookup import (
     LookupCoder,
@@ -22,19 +22,24 @@ from arrayclust.table.numeric import numbers
 from arrayclust.table.row_names import UNNAMED, name_key
 from arrayclust.table.table import Table, read_table
 
-# Up to this many cells are copied. More are used where they lie, under a checksum.
+# Arrays of up to this many cells are copied. Larger ones are shared, and a checksum detects edits.
 COPIED_CELLS = 2**22
 
 
-def precomputed(distances: Any, *, backend: str | None = None) -> Dissimilarity:
+def precomputed(
+    distances: TableLike | Dissimilarity, *, backend: BackendName | None = None
+) -> Dissimilarity:
     """Wrap distances that you already have.
 
     Parameters
     ----------
-    distances : array or data frame
+    distances : array, data frame or Dissimilarity
         A symmetric (n, n) matrix, or its n (n - 1) / 2 distances in R's and SciPy's order. Of a
-        matrix the upper triangle counts, and the rest must agree with it to rounding.
-    backend : str, optional
+        matrix the upper triangle counts, and the rest must agree with it to rounding. A labelled
+        matrix's columns are matched to its rows by name.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where
+        the distances live.
 
     Returns
     -------
@@ -47,6 +52,14 @@ def precomputed(distances: Any, *, backend: str | None = None) -> Dissimilarity:
     ValueError
         If a distance is missing, infinite or negative, or the matrix is not symmetric with a zero
         diagonal.
+
+    Examples
+    --------
+    >>> d = ac.precomputed([[0, 1, 5], [1, 0, 4], [5, 4, 0]])
+    >>> ac.hclust(d, "single").heights.tolist()
+    [1.0, 4.0]
+    >>> ac.precomputed([1, 5, 4]).n
+    3
     """
     if isinstance(distances, Dissimilarity):
         return distances if backend is None else distances._on(select(backend, None))
@@ -54,8 +67,8 @@ def precomputed(distances: Any, *, backend: str | None = None) -> Dissimilarity:
     return given_distances(table, backend, protect=table.borrowed)
 
 
-def given_distances(table: Table, backend: str | None, *, protect: bool) -> Dissimilarity:
-    """`protect` guards against later edits, which matter only if a result keeps the distances."""
+def given_distances(table: Table, backend: BackendName | None, *, protect: bool) -> Dissimilarity:
+    """`protect` copies or checksums the array, for a result that must survive later edits to it."""
     is_condensed = table.was_flat or table.values.shape[1] == 1 < table.values.shape[0]
     values = _checked_condensed(table) if is_condensed else _checked_square(table)
     origin, chosen = backend_of(values), select(backend, values)

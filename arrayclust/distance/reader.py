@@ -6,7 +6,6 @@ into distances.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from arrayclust.backend.arrays import Array, first_true, indices, spans
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import TableLike
 from arrayclust.distance.lookup import LookupCoder, condensed_pair, condensed_start, lookup_space
 from arrayclust.distance.space import Coder, Space
 from arrayclust.kernels.dispatch import has_kernels, primitives
@@ -23,7 +23,8 @@ from arrayclust.table.row_names import RowNames, row_label
 
 # A band is a few cache-sized tiles, so that threads have something to share.
 BAND_TILES = 8
-# Half of the square at the start of an upper band is waste, and some callers mend it on the host.
+# An upper band starts with a square on the diagonal, half of which is unused. This bounds that
+# waste, and the square that the cophenetic correlation builds on the host.
 TALLEST_UPPER_BAND = 512
 
 
@@ -38,8 +39,8 @@ class Reader:
     backend: Backend
     origin: Backend
 
-    def new_rows(self, data: Any) -> tuple[Space, Backend]:
-        """Further rows in the terms of `space`, and where they came from."""
+    def new_rows(self, data: TableLike) -> tuple[Space, Backend]:
+        """New rows prepared like those of `space`, and the backend that they came from."""
         return self.coder.new_rows(data, self.space, self.backend)
 
     def is_complete(self, space: Space) -> bool:
@@ -47,7 +48,10 @@ class Reader:
         return self.coder.is_regular(space) and not self.coder.undefined_pair(space)
 
     def complete(self, progress: bool | None) -> "Reader":
-        """For a method that needs every pair to have a distance. It refuses a pair with none."""
+        """A reader in which every pair has a distance, or an error that names a pair with none.
+
+        Under a metric that is not regular, finding out takes computing and storing them all.
+        """
         xp, names = self.backend.xp, self.rows.names
         if pair := self.coder.undefined_pair(self.space):
             for row in pair:
@@ -56,7 +60,8 @@ class Reader:
             raise ValueError(
                 f"{row_label(pair[0], names)} and {row_label(pair[1], names)} have no column in "
                 "common: in each, one of them is missing or both lack an asymmetric trait, so "
-                "their distance is undefined. Fill the gaps, add a column, or drop one of the rows."
+                "their distance is undefined. Fill the missing values, add a column, or drop one "
+                "of the rows."
             )
         if self.coder.is_regular(self.space):
             return self
@@ -83,19 +88,19 @@ def bands(rows: Space, columns: Array, backend: Backend) -> Iterator[tuple[slice
 
 
 def upper_bands(space: Space, backend: Backend, skip: int = 0) -> Iterator[tuple[slice, Array]]:
-    """Bands of rows, with the measure from each to all rows from `skip` after the band's first."""
+    """The upper triangle in bands. A band's columns are rows `rows.start + skip` onwards."""
     points, n, measure = space.points, space.points.shape[0], space.measure
     kernels = primitives(backend, pair_work(n * n // 8, measure.width), measure)
     band_rows = min(_band_rows(points), TALLEST_UPPER_BAND)
     if skip and backend.name == "numpy" and not has_kernels(measure):
-        # Row by row, a caller's function meets each pair once, and no row meets itself.
+        # One-row bands call a user's function once for each pair, never on a row and itself.
         band_rows = 1
     for rows in spans(n - skip, band_rows):
         yield rows, kernels.distances(measure, points[rows, :], points[rows.start + skip :, :])
 
 
 def _band_rows(points: Array) -> int:
-    """Rows in a band against these points: whole panels, unless that takes much memory."""
+    """Rows in a band against these points: a multiple of 64, unless that takes much memory."""
     panels = max(BAND_TILES * tile_cells(points) // points.shape[0] // 64, 1) * 64
     return max(min(panels, 16 * BAND_TILES * tile_cells(points) // points.shape[0]), 1)
 

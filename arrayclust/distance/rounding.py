@@ -1,6 +1,6 @@
-"""How far given distances may miss zero and symmetry, and which are too small to square.
+"""Rounding errors to allow in given distances, and distances too small to be squared.
 
-Both follow a typical distance and never the largest, which may be a stand-in for "infinite".
+Both are judged by a typical distance and not the largest, which may stand in for "infinite".
 """
 
 import math
@@ -14,17 +14,18 @@ from arrayclust.backend.arrays import Array, first_true, to_host
 # A typical distance is judged from about this many distances, or rows.
 SAMPLE_CELLS, SAMPLE_ROWS = 2**14, 64
 FLOAT32 = 2.0**-23
-# Sums over thousands of float32 columns miss by this much. A float64 matrix gets the same leeway,
+# The relative error of a sum over thousands of float32 columns. A float64 matrix is allowed it too,
 # since it is often a float32 one that was converted or read from a file.
 NOISE = 32 * FLOAT32
-# 1 - similarity is rounded like 1, however small it is. That is allowed for up to this share of a
-# typical distance: for float32 or coarser input, and for float64.
+# 1 - similarity has the rounding error of 1, however small it is. That error is allowed up to this
+# share of a typical distance: for float32 or coarser input, and for float64.
 COARSE_SHARE, FINE_SHARE = 0.02, 1e-4
-WIDE_GAP = 1e4
+# Sorted distances beyond a jump by this factor are taken for penalties, and not for typical ones.
+PENALTY_JUMP = 1e4
 
 
 class Tolerance(NamedTuple):
-    """A cell may be off by `absolute` plus `relative` times its size, but for the diagonal."""
+    """A cell may be off by `absolute` + `relative` * its size; a diagonal one by `diagonal`."""
 
     absolute: float
     relative: float
@@ -32,9 +33,9 @@ class Tolerance(NamedTuple):
 
 
 def sampled_cells(values: Array) -> np.ndarray:
-    """Distances from all through a condensed list, or through a matrix less its diagonal.
+    """A sample of the distances in a condensed list, or off the diagonal of a matrix.
 
-    They include whole rows, which meet every group, however many rows are repeats.
+    It includes whole rows, so it holds distances between groups even if most rows are identical.
     """
     if values.ndim == 1:
         first_row = values[: math.isqrt(2 * values.shape[0])]
@@ -54,7 +55,7 @@ def _distinct_sizes(cells: np.ndarray) -> np.ndarray:
 
 
 def typical(cells: np.ndarray) -> float:
-    """The median of the distinct sizes above 0, so that a stand-in counts once; 0 if none."""
+    """The median of the distinct sizes above 0, so a repeated penalty counts once; 0 if none."""
     sizes = _distinct_sizes(cells)
     return float(sizes[(len(sizes) - 1) // 2]) if sizes.size else 0.0
 
@@ -68,11 +69,10 @@ def tolerance(values: Array, resolution: float) -> Tolerance:
         if sizes.size and (sizes.astype(np.float32) == sizes).all():
             resolution = max(resolution, FLOAT32)
     noise = max(NOISE, 4 * resolution)
-    # Repeated rows are a rounding of 1 apart, which says nothing of the other distances.
+    # Under 1 - similarity, identical rows are a rounding error apart. That is no typical distance.
     if ((sizes > noise) & (sizes <= 2 + noise)).any():
         sizes = sizes[(sizes > noise) | ((sizes > 1e-14) & (sizes < FLOAT32 / 4))]
-    # Whatever lies beyond a wide gap is a penalty or a stand-in, however many there are.
-    if at := first_true(sizes[1:] / WIDE_GAP > sizes[:-1]):
+    if at := first_true(sizes[1:] / PENALTY_JUMP > sizes[:-1]):
         sizes = sizes[: at[0] + 1]
     usual, share = typical(sizes), COARSE_SHARE if resolution >= FLOAT32 else FINE_SHARE
     absolute = max(noise * usual, min(noise, share * usual))
@@ -81,13 +81,14 @@ def tolerance(values: Array, resolution: float) -> Tolerance:
 
 
 def refuse_lost_squares(distances: Array, largest: float, way_out: str) -> None:
-    """Refuse to square distances that, beside the `largest` value, would vanish in float64.
+    """Refuse distances whose squares would underflow once scaled to suit the `largest` value.
 
-    `distances` is a sample. What passes loses no square above the rounding of a typical one.
+    `distances` is a sample. If it passes, any square that underflows is below the rounding error of
+    a typical one.
     """
     xp, floor = array_namespace(distances), largest * 2.0**-650
     small = float(xp.min(xp.where(distances > 0, distances, xp.inf)))
-    # A few tiny distances, as between two p-values, are no loss unless a huge value causes it.
+    # Unless a huge value is to blame, a few tiny distances (as between p-values) may underflow.
     if small < floor and largest < 1e60:
         small = typical(to_host(distances))
     if small < floor:

@@ -9,11 +9,12 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, times_power_of_two
 from arrayclust.backend.selection import Backend, is_backend_array
+from arrayclust.common.types import TableLike
 from arrayclust.kernels.measures import Measure
 from arrayclust.results.records import Record
 
 # Values are brought to about 2**200 by an exact power of two. Sums of their fourth powers, which
-# Ward's method can need, then cannot overflow, and squares of small gaps do not vanish.
+# Ward's method can need, then cannot overflow, and squares of small differences do not underflow.
 WORKING_EXPONENT = 200
 
 
@@ -55,13 +56,13 @@ class Space:
 
 
 class Coder(Protocol):
-    """What a dissimilarity learnt from its table."""
+    """Turns rows into the points of a `Space`, by the scaling or levels learnt from a table."""
 
-    def new_rows(self, data: Any, space: Space, backend: Backend) -> tuple[Space, Backend]:
-        """Further rows in the terms of `space`, on `backend`; and where `data` lives."""
+    def new_rows(self, data: TableLike, space: Space, backend: Backend) -> tuple[Space, Backend]:
+        """New rows prepared like those of `space`, on `backend`; and the backend of `data`."""
 
     def is_regular(self, space: Space) -> bool:
-        """Whether identical rows are 0 apart, and `undefined_pair` misses no pair."""
+        """Whether identical rows are 0 apart, and `undefined_pair` finds any undefined distance."""
 
     def undefined_pair(self, space: Space) -> tuple[int, int] | None:
         """Two rows with no distance between them, if there are any."""

@@ -13,7 +13,7 @@ def in_merge_order(
     linkage: Linkage,
     kernels: HostPrimitives,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The merges in the order in which taking the closest pair each time makes them."""
+    """Sort the rounds' merges into the order of the naive algorithm: by height, then by rank."""
     if not linkage.reducible:
         return first, second, heights
     order = np.argsort(heights)

@@ -5,23 +5,24 @@ from arrayclust.backend.waits import if_valid, known_true, positions, subset
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.schedules import FEW_STALE, RANKS, Pairwise
 
-# A round makes one merge at most, so this many are counted together.
+# Counting merges waits for a GPU, so it is done only once in this many rounds.
 ROUNDS_PER_COUNT = 256
 
 
 class ClosestFirst(Pairwise):
     """For centroid and median linkage, where a merge can create a closer pair: one at a time.
 
-    A pair is seen by whichever of the two was searched later, so the first link bounds every pair
-    from below and is certain unless stale (Müllner 2011). A round's shapes do not depend on
-    whether it is, so many rounds pass before their merges are counted and handed over.
+    Every pair is covered by the link of whichever cluster was searched later. So the first link is
+    a lower bound on all pairs, and is the closest pair unless it is stale (Müllner 2011). If it is
+    stale, the round is idle: its merge is masked out. Array shapes are the same either way, so a
+    GPU runs many rounds before their merges are counted and returned.
     """
 
     def __init__(self, clusters: Clusters) -> None:
         super().__init__(clusters)
         self.uncounted: list[tuple[Array, Array, Array]] = []
         self.merged = filled(1, False, self.height)
-        # By rank: whether a cluster was made after all were last searched.
+        # By rank: whether a cluster was made since the last search of all clusters.
         self.is_recent = filled(self.remaining, False, self.height)
         self._search_all_next()
 
@@ -30,9 +31,11 @@ class ClosestFirst(Pairwise):
         self.is_recent[...], self.idle_rounds = False, 0
 
     def _tie_bound(self, some: Array) -> Array:
-        """Unless one is recent, a pair is seen by both. So each bound need cover only later ranks.
+        """A stale link's `tie`, raised to cover only the pairs in which it has the lower rank.
 
-        Among ties, all link to the earliest, and would otherwise each be searched once it merged.
+        That is enough unless the cluster is recent, because the other cluster's link covers the
+        rest. Without it, tied clusters that all link to the earliest would each be searched again
+        whenever that one merged.
         """
         xp, tie, rank = self.xp, self.tie[some], self.clusters.terms.rank[some]
         rises = self.stale[some] & ~self.is_recent[rank]
@@ -43,14 +46,14 @@ class ClosestFirst(Pairwise):
             return self.newest
         if known_true(self.merged) and self.xp.count_nonzero(self.stale) > FEW_STALE:
             return self.newest
-        surely_left = self.remaining - len(self.uncounted)
-        return self._most_urgent(subset(self.stale), min(self.clusters.spare_searches, surely_left))
+        fewest_left = self.remaining - len(self.uncounted)
+        return self._most_urgent(subset(self.stale), min(self.clusters.spare_searches, fewest_left))
 
     def merge_certain(self) -> tuple[Array, Array]:
         xp, link = self.xp, self._first_link(self.height)
         self.merged, height = ~self.stale[link], self.height[link]
         self.uncounted.append((self.tie[link], height, self.merged))
-        # Unless it is merged away, it is searched next.
+        # A height of -inf has this cluster searched next, unless `_join` merges it away.
         put(self.height, link, -xp.inf)
         self.newest = link
         if not known_true(~self.merged):
@@ -67,7 +70,8 @@ class ClosestFirst(Pairwise):
         self.idle_rounds += len(self.uncounted) - made.shape[0]
         self.remaining, self.uncounted = self.remaining - made.shape[0], []
         self._compact_if_sparse()
-        # By now that costs no more than the idle rounds have.
+        # Searching all clusters clears `is_recent`, which tightens the tie bounds. It takes
+        # `remaining` searches and each idle round took at least one, so the work at most doubles.
         if self.idle_rounds > self.remaining:
             self._search_all_next()
         return tie[made], height[made]

@@ -19,7 +19,7 @@ class Clusters(ABC):
     """Numbered clusters. Each one's rank is its first row, and a merge keeps the lower rank."""
 
     path: str
-    # How many searches cost little more than one.
+    # This many queries in one batch cost little more than one, so a round may always make them.
     spare_searches = 32
 
     def __init__(self, start: Start, linkage: Linkage) -> None:
@@ -48,11 +48,11 @@ class Clusters(ABC):
 
     @abstractmethod
     def nearest(self, queries: Array) -> tuple[Array, Array]:
-        """The nearest other cluster to each of `queries` (ascending), and how far it is."""
+        """The nearest other cluster to each of `queries` (ascending), and the pair's height."""
 
     @abstractmethod
     def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
-        """Join each b into its a, `height` apart; if `valid` is given, only where that is true."""
+        """Merge each b into its a at `height`; if `valid` is given, only where that is true."""
 
     def counted(self, *masks: Array) -> list[int]:
         """The number of true cells in each mask. This waits for a GPU."""
@@ -68,7 +68,7 @@ class Clusters(ABC):
 
 
 class _Points(Clusters):
-    """Each query is one point."""
+    """Clusters that are searched as single points: their means, or each of their rows."""
 
     def __init__(self, start: Start, linkage: Linkage) -> None:
         super().__init__(start, linkage)
@@ -87,19 +87,20 @@ class Centres(_Points):
 
     def __init__(self, start: Start, linkage: Linkage) -> None:
         super().__init__(start, linkage)
+        # Each mean is followed by its rounding error, so that a large offset costs no digits.
         self.points = self.xp.concat([self.points, self.xp.zeros_like(self.points)], axis=1)
         self.measure = CentreSquares(self.measure.width)
 
     def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
         xp, d, offset, size = self.xp, self.measure.width, self.terms.offset, self.terms.size
         first = xp.take(self.points, a, axis=0)
-        between = xp.take(self.points, b, axis=0) - first
-        between = between[:, :d] + between[:, d:]
+        diff = xp.take(self.points, b, axis=0) - first
+        diff = diff[:, :d] + diff[:, d:]
         share = self.linkage.share(xp, size[a], size[b])
-        mean = two_sum(first[:, :d], first[:, d:] + share[:, None] * between)
+        mean = two_sum(first[:, :d], first[:, d:] + share[:, None] * diff)
         put(self.points, a, xp.concat(mean, axis=1), valid=valid)
         if not self.linkage.centred:
-            apart = xp.sum(between * between, axis=1)
+            apart = xp.sum(diff * diff, axis=1)
             put(offset, a, merged_spread(share, offset[a], offset[b], apart), valid=valid)
         put(size, a, size[a] + size[b], valid=valid)
         put(offset, b, xp.inf, valid=valid)
@@ -120,7 +121,7 @@ class Forest(_Points):
     path = "spanning tree"
 
     def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
-        """Join the cluster labelled b to that labelled a, which may itself be joined on."""
+        """Merge the cluster labelled b into that labelled a, which may be another pair's b."""
         label, n = self.terms.label, self.terms.label.shape[0]
         parent = indices(n + 1, label)
         put(parent, if_valid(valid, b, n), a)

@@ -9,21 +9,21 @@ from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import progress_bar
 from arrayclust.distance.reader import upper_bands
 from arrayclust.distance.space import Space
-from arrayclust.hierarchy.layout import children, parents, sizes, sums_to_the_top
+from arrayclust.hierarchy.layout import children, parents, sizes, sums_to_root
 
 
 def sampled_leaves(
     linkage: np.ndarray, order: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` places in the leaf order, and how many leaves each stands for.
+    """Up to `count` positions in the leaf order, and how many leaves each stands for.
 
-    A few outliers can decide the correlation, so half of the sample goes by each leaf's squared
-    heights of joining the others.
+    A few outliers can decide the correlation. So half of the sample is uniform, and half is drawn
+    in proportion to each leaf's sum of squared cophenetic distances.
     """
     (left, right), size = children(linkage), sizes(linkage)
     squares, own = (linkage[:, 2] / (linkage[:, 2].max() or 1)) ** 2, np.zeros(len(size))
     own[left], own[right] = squares * size[right], squares * size[left]
-    reach = sums_to_the_top(own, parents(linkage, len(linkage)))[order]
+    reach = sums_to_root(own, parents(linkage, len(linkage)))[order]
     odds = 1 + reach / (reach.mean() or 1)
     chance = np.minimum(odds * (count / odds.sum()), 1)
     places = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + rng.random()), prepend=0))
@@ -38,12 +38,13 @@ def cophenetic_correlation(
     backend: Backend,
     progress: bool | None,
 ) -> float:
-    """`space` holds the rows at the sample's ascending places in the leaf order.
+    """The correlation over the pairs of `sample`: ascending positions in leaf order, and weights.
 
-    There, two leaves join at the latest of the merges that lie between them.
+    `space` holds those rows in that order. In leaf order, two leaves join at the latest of the
+    merges that lie between them.
     """
     (places, weight), (left, right) = sample, children(linkage)
-    # The merge between each leaf and the one before it; then the latest since the last row used.
+    # The merge that joins each leaf to the one before it; then the same for the sampled leaves.
     before = np.zeros(len(linkage) + 1, dtype=np.int64)
     before[starts[right]] = np.arange(len(linkage))
     before = np.append(0, np.maximum.reduceat(before[: places[-1] + 1], places[:-1] + 1))
@@ -55,9 +56,9 @@ def cophenetic_correlation(
         return math.nan
     heights = linkage[:, 2] / linkage[:, 2].max()
     heights -= heights @ pairs / pairs.sum()
-    placed, w = backend.asarray(heights), backend.asarray(weight)
+    merge_heights, w = backend.asarray(heights), backend.asarray(weight)
 
-    # Sums are taken about one of the distances, so that they do not cancel.
+    # One of the distances is subtracted from all, so that the variance does not cancel digits.
     centre, sums = None, []
     with progress_bar("cophenetic correlation", len(places) ** 2 // 2, progress) as advance:
         for rows, band in upper_bands(space, backend):
@@ -66,7 +67,7 @@ def cophenetic_correlation(
             band -= centre
             later = indices(m, band) > indices(m, band)[:, None]
             band[:, :m] = backend.xp.where(later, band[:, :m], 0.0)
-            joined = placed[_steps(before[rows.start :], m, backend)]
+            joined = merge_heights[_joining_merges(before[rows.start :], m, backend)]
             joined *= band
             terms = (w[rows] @ (x @ w[rows.start :]) for x in (band, band * band, joined))
             sums.append(together_on_host(*terms))
@@ -78,7 +79,7 @@ def cophenetic_correlation(
     return float(np.clip(products / math.sqrt(variation) / math.sqrt(heights**2 @ pairs), -1, 1))
 
 
-def _steps(before: np.ndarray, m: int, backend: Backend) -> Array:
+def _joining_merges(before: np.ndarray, m: int, backend: Backend) -> Array:
     """The merge that joins each of m leaves to each later one."""
     inside = np.maximum.accumulate(np.triu(np.broadcast_to(before[:m], (m, m)), 1), axis=1)
     from_edge = np.maximum.accumulate(np.where(np.arange(len(before)) < m, 0, before))

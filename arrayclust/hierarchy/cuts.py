@@ -2,9 +2,9 @@
 
 import math
 from numbers import Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arrayclust.backend.arrays import first_true, roots
 from arrayclust.backend.memory import require_room
@@ -14,7 +14,7 @@ from arrayclust.hierarchy.layout import parents
 from arrayclust.table.labels import by_first_appearance
 
 
-def cut(linkage: np.ndarray, k: Any, height: Any) -> np.ndarray:
+def cut(linkage: np.ndarray, k: ArrayLike | None, height: ArrayLike | None) -> np.ndarray:
     if (k is None) == (height is None):
         raise ValueError("Give either k, the number of groups, or height, but not both.")
     n, asked = len(linkage) + 1, np.asarray(height if k is None else k, dtype=object)
@@ -28,14 +28,14 @@ def cut(linkage: np.ndarray, k: Any, height: Any) -> np.ndarray:
     return labels if asked.ndim else labels[:, 0]
 
 
-def checked_count(n: int, k: Any) -> int:
+def checked_count(n: int, k: object) -> int:
     k = whole_number("k", k, 1)
     if k > n:
         raise ValueError(f"k is {k}, but the tree has only {n} rows.")
     return k
 
 
-def groups_at(linkage: np.ndarray, height: Any) -> int:
+def groups_at(linkage: np.ndarray, height: object) -> int:
     """The number of groups in the cut at `height`."""
     if isinstance(height, bool) or not isinstance(height, Real):
         raise TypeError(f"height must be a number, not {height!r}.")

@@ -36,7 +36,7 @@ def checked_linkage(given: Any) -> np.ndarray:
     return matrix
 
 
-def newick(linkage: np.ndarray, names: Any) -> str:
+def newick(linkage: np.ndarray, names: range | np.ndarray) -> str:
     n, (left, right) = len(linkage) + 1, (side.tolist() for side in children(linkage))
     height = [0.0] * n + linkage[:, 2].tolist()
     parts, todo = [], [";", 2 * n - 2]
@@ -66,6 +66,6 @@ def _quoted(name: str) -> str:
 
 
 def r_merge(linkage: np.ndarray) -> np.ndarray:
-    """Row i is -(i + 1), and the cluster of step s is s + 1."""
+    """R's `merge` matrix, in which row i is -(i + 1) and the cluster of step s is s + 1."""
     n, sides = len(linkage) + 1, linkage[:, :2].astype(np.int64)
     return np.where(sides < n, -sides - 1, sides - n + 1)

@@ -1,7 +1,7 @@
-"""How long a large tree will take, known before it is begun.
+"""Estimating how long a large tree will take, before it is begun.
 
-Its first rounds are no guide: boxes make them quick, and under complete or average linkage the work
-comes once clusters are large. So the same tree is timed on samples of the rows.
+The first rounds are no guide: box pruning makes them quick, and under complete or average linkage
+most of the work comes once clusters are large. So whole trees are timed on samples of the rows.
 """
 
 import math

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +11,15 @@ from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import Backend
 from arrayclust.common.arguments import flag
 from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import (
+    BackendName,
+    ColumnLike,
+    LinkageName,
+    MetricLike,
+    Standardize,
+    TableLike,
+)
+from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.distance.lookup import lookup_space
 from arrayclust.distance.reader import condensed
@@ -34,6 +43,9 @@ from arrayclust.kernels.dispatch import host_primitives
 from arrayclust.table.duplicates import first_copies
 from arrayclust.table.weights import read_weights
 
+if TYPE_CHECKING:
+    from dask.distributed import Client
+
 ADVICE = (
     "Build the tree on a sample and label the other rows with tree.predict, or use kmeans. Ward "
     "and single linkage are far quicker than the others on few columns."
@@ -42,31 +54,74 @@ ADVICE = (
 
 @explains_memory
 def hclust(
-    table: Any,
-    method: str = "complete",
+    table: TableLike | Dissimilarity,
+    method: LinkageName = "complete",
     *,
-    metric: Any = None,
-    sample_weight: Any = None,
-    standardize: bool | str = False,
+    metric: MetricLike | None = None,
+    sample_weight: ColumnLike | None = None,
+    standardize: Standardize = False,
     optimal_ordering: bool = False,
     memory_limit: float | None = None,
-    client: Any = None,
-    backend: str | None = None,
+    client: "Client | None" = None,
+    backend: BackendName | None = None,
     progress: bool | None = None,
 ) -> Tree:
-    """The exact agglomerative tree of a table, or of `dist`, `gower` or `precomputed` distances.
-
-    `method` is "single", "complete", "average", "weighted" (R's "mcquitty"), "ward" (R's
-    "ward.D2"), "ward.D", "centroid" or "median". Heights are SciPy's. `metric` is as in `dist`, or
-    "precomputed". A whole-number `sample_weight` acts as that many copies of the row.
-    `standardize` scales the columns first: True, or a method of `scale`.
-
-    `memory_limit` caps the bytes of stored distances (1 GiB by default, or up to half of a GPU);
-    whatever does not fit is recomputed. All other memory is linear in the size of the table.
-    A Dask `client` shares each round's search among its workers.
+    """Cluster the rows of a table hierarchically, giving the exact agglomerative tree.
 
     Identical rows merge first. Among equally close pairs, the one whose clusters begin earliest in
     the table goes first; in single linkage, the one whose two closest rows come earliest.
+
+    Parameters
+    ----------
+    table : array, data frame or Dissimilarity
+        At least 2 rows, or their distances from `dist`, `gower` or `precomputed`.
+    method : str, default "complete"
+        The linkage: "single", "complete", "average", "weighted" (R's "mcquitty"), "ward" (R's
+        "ward.D2"), "ward.D", "centroid" or "median". Heights are SciPy's. R's "centroid" and
+        "median" expect squared distances, and then give the squares of these heights.
+    metric : str or callable, optional
+        As in `dist`, or "precomputed" if `table` holds distances. By default Euclidean if every
+        column holds numbers, and otherwise Gower's.
+    sample_weight : (n,) array, optional
+        A positive weight for each row. A whole number acts as that many copies of the row.
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Scale the columns first by this method of `scale`; True means "standard". New rows are
+        scaled alike.
+    optimal_ordering : bool, default False
+        Order the leaves so that neighbours are as near as the tree allows. It takes cubic time, and
+        is limited to 5,000 rows.
+    memory_limit : float, optional
+        The most bytes of distances to store: 1 GiB by default, or up to half of a GPU. Whatever
+        does not fit is recomputed. All other memory is linear in the size of the table, except for
+        `optimal_ordering` and for a few metrics, such as your own function, under which every
+        distance is stored to be checked.
+    client : distributed.Client, optional
+        A Dask client, whose workers share each round's search for nearest neighbours.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where
+        the table lives.
+    progress : bool, optional
+        Whether to show a progress bar. By default a long run shows one in a terminal or
+        notebook.
+
+    Returns
+    -------
+    Tree
+        Cut it with `cutree`, or draw it with its `plot`.
+
+    Raises
+    ------
+    ValueError
+        If a pair of rows has no distance. Also if `table` could be either points or distances, as a
+        flat list could: pass `dist(x)` or `precomputed(x)` to say which.
+
+    Examples
+    --------
+    >>> tree = ac.hclust([[0], [1], [5], [7]], "average")
+    >>> tree.heights.tolist()
+    [1.0, 2.0, 5.5]
+    >>> ac.cutree(tree, k=2).tolist()
+    [0, 0, 1, 1]
     """
     linkage, optimal_ordering = linkage_named(method), flag("optimal_ordering", optimal_ordering)
     distances = as_dissimilarity(table, metric, standardize, sample_weight, backend)
@@ -91,7 +146,7 @@ def _build(
     weights: np.ndarray,
     backend: Backend,
     limit: int,
-    client: Any,
+    client: "Client | None",
     progress: bool | None,
 ) -> tuple[np.ndarray, Run]:
     """The linkage matrix. Identical rows are taken out first, and put back as its first merges."""
@@ -105,9 +160,9 @@ def _build(
         copies = copies[np.argsort(copy_of[copies], kind="stable")]
     if size := plan.bytes_to_precompute(space, limit):
         space, limit = lookup_space(condensed(space, backend, backend, progress)), limit - size
-    # An even power of two, so that Ward's heights scale back exactly.
-    heaviest = 2 * (math.frexp(weights.max())[1] // 2)
-    summed = np.bincount(copy_of, np.ldexp(weights, -heaviest))[distinct]
+    # Weights are scaled to about 1 by an even power of two, so Ward's heights scale back exactly.
+    weight_exponent = 2 * (math.frexp(weights.max())[1] // 2)
+    summed = np.bincount(copy_of, np.ldexp(weights, -weight_exponent))[distinct]
 
     def schedule_for(rows: Space, weights: np.ndarray) -> Schedule:
         return _schedule(_clusters(rows, linkage, weights, backend, limit, client))
@@ -132,7 +187,7 @@ def _build(
     )
 
     if linkage.ward:
-        space = replace(space, exponent=space.exponent + heaviest // linkage.power)
+        space = replace(space, exponent=space.exponent + weight_exponent // linkage.power)
     power = 1 / linkage.power if linkage.reduction == "sum" else space.power
     matrix = linkage_matrix(
         np.concatenate([copy_of[copies], distinct[first]]),
@@ -161,7 +216,7 @@ def _clusters(
     weights: np.ndarray,
     backend: Backend,
     memory_limit: int,
-    client: Any,
+    client: "Client | None",
 ) -> Clusters:
     as_points = plan.searches_points(space, linkage, memory_limit)
     start = arrange(space, backend.asarray(weights), backend, as_points, client)

@@ -1,4 +1,4 @@
-"""Where each cluster stands in the leaf order, without recursion."""
+"""Reading a linkage matrix without recursion: children, parents, sizes and leaf positions."""
 
 import numpy as np
 
@@ -26,11 +26,11 @@ def leaf_starts(linkage: np.ndarray) -> np.ndarray:
     left, right = children(linkage)
     offset = np.zeros(2 * len(linkage) + 1, dtype=np.int64)
     offset[right] = sizes(linkage)[left]
-    return sums_to_the_top(offset, parents(linkage, len(linkage)))
+    return sums_to_root(offset, parents(linkage, len(linkage)))
 
 
-def sums_to_the_top(values: np.ndarray, above: np.ndarray) -> np.ndarray:
-    """For each cluster, the sum of `values` over it and its ancestors. A top one's must be 0."""
+def sums_to_root(values: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """For each cluster, the sum of `values` over it and its ancestors. A root's must be 0."""
     # Each pass doubles the number of ancestors that are added in.
     while (above[above] != above).any():
         values, above = values + values[above], above[above]
@@ -40,7 +40,8 @@ def sums_to_the_top(values: np.ndarray, above: np.ndarray) -> np.ndarray:
 def merges_by_row(linkage: np.ndarray) -> dict[str, np.ndarray]:
     """The merges, in a form that does not depend on the order of those at one height.
 
-    Each row but the first is once the first row of a cluster that joins an earlier one.
+    Name a cluster by its first row. Each merge then ends the later of two names, and every row but
+    row 0 is ended once, so the merges are sorted by that row.
     """
     first = list(range(len(linkage) + 1))
     later = []

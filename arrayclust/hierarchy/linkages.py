@@ -20,7 +20,11 @@ from arrayclust.common.arguments import choose
 
 @dataclass(frozen=True)
 class Linkage:
-    """`halves` means that two merging clusters count equally, whatever their sizes."""
+    """One linkage, in the terms of the formulas above.
+
+    `reduction` combines the pairs of rows. `halves` means that two merging clusters count equally,
+    whatever their sizes. `centred` subtracts v(A) and v(B), and `ward` applies the size factor.
+    """
 
     name: str
     reduction: Literal["min", "max", "sum"] = "sum"
@@ -39,7 +43,7 @@ class Linkage:
         return xp.full_like(size_b, 0.5) if self.halves else size_b / (size_a + size_b)
 
     def update(self, xp: Any, raw_a: Array, raw_b: Array) -> Array:
-        """A merged cluster's raw values from those of its parts.
+        """A merged cluster's raw values (maxima or sums over pairs of rows) from its parts'.
 
         Sums are divided by the sizes only when compared, so whole-number distances tie exactly.
         """

@@ -1,9 +1,9 @@
 """Clusters whose distances are a maximum or a sum over pairs of rows.
 
 A small cluster recomputes its distances to the others from its rows at each search. From some
-size on, a cluster keeps them as one row of a matrix, which merges then update. That size is the
-least that lets the stored rows fit the memory limit, so one mechanism spans the range from no
-matrix to all of it, and a cluster that keeps growing never costs more than the rows it gains.
+size on, a cluster gets a slot: one row of a stored matrix, which merges then update. That size is
+the least that lets the slots fit the memory limit, so one mechanism covers everything from no
+matrix to the whole. After a merge, only the rows not yet folded into the slot are measured.
 """
 
 import math
@@ -36,8 +36,8 @@ class MemberClusters(Clusters):
         self.least_wanted = plan.worth_storing(space.measure, start.kernels, start.opened)
         cells = min(memory_limit // 8, n * (n // self.least_wanted))
         self.buffer = xp.empty(cells, dtype=xp.float64, device=weight.device)
-        # The number of slots handed out, and a bound on it that is known without waiting for a
-        # GPU. The rows between the two hold zeros.
+        # The number of slots handed out, and an upper bound on it that is known without waiting
+        # for a GPU. The rows of `stored` between the two hold zeros.
         self.next_slot, self.used = filled(1, 0, weight), 0
         self.most_cells = 0
         self._lay_out(n)
@@ -52,7 +52,7 @@ class MemberClusters(Clusters):
         n, rows = self.owner.shape[0], min(self.buffer.shape[0] // clusters, clusters)
         # A view: the slice is contiguous.
         self.stored = self.xp.reshape(self.buffer[: rows * clusters], (rows, clusters))
-        # Stored clusters are disjoint, so at most n / least of them ever ask for a slot.
+        # At most n / least disjoint clusters have `least` rows, so the slots cannot run out.
         least = 1 if rows == clusters else n // (rows + 1) + 1
         self.least = max(least, self.least_wanted)
 
@@ -99,7 +99,7 @@ class MemberClusters(Clusters):
             self.used = used
 
     def counted(self, *masks: Array) -> list[int]:
-        """The same wait tells how many slots are in use."""
+        """Also reads the number of slots in use, in the same wait for a GPU."""
         *counts, self.used = counted(*masks, also=self.next_slot)
         self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
         return counts
@@ -141,7 +141,8 @@ class MemberClusters(Clusters):
         xp, update, stored = self.xp, self.linkage.update, self.stored
         kept, other, valid = kept[changed.at], other[changed.at], changed.valid
         if valid is not None:
-            # Padding must name rows that exist and that no real pair writes, so go by slot.
+            # Padded entries must name slots that exist and that no valid pair writes. Listing the
+            # pairs by slot pads them with such slots.
             partner = filled(self.used + 1, -2, kept)
             put(partner, xp.where(valid, kept, self.used), other)
             kept, valid = subset(partner[: self.used] > -2, kept.shape[0])

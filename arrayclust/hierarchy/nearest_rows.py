@@ -1,11 +1,10 @@
 """The nearest row of a table to each new row, by the searches that build trees."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from arrayclust.backend.arrays import Array, filled, first_true, indices, put, spans
 from arrayclust.backend.selection import Backend
-from arrayclust.common.progress import progress_bar
+from arrayclust.common.progress import Advance, progress_bar
 from arrayclust.distance.reader import Reader, bands
 from arrayclust.distance.space import Space
 from arrayclust.hierarchy.clusters import Forest
@@ -16,8 +15,6 @@ from arrayclust.kernels.dispatch import has_kernels
 from arrayclust.kernels.measures import PartialGower
 from arrayclust.table.duplicates import first_copies
 
-Advance = Callable[[int], object]
-
 
 def nearest_rows(reader: Reader, new: Space, progress: bool | None) -> tuple[Array, Array]:
     """For each new row: the nearest old row, and the value of the measure between them.
@@ -27,10 +24,11 @@ def nearest_rows(reader: Reader, new: Space, progress: bool | None) -> tuple[Arr
     old, backend = reader.space, reader.backend
     xp, n, m = backend.xp, old.points.shape[0], new.points.shape[0]
     index, value = filled(m, 0, new.points), filled(m, 0.0, new.points)
-    # Other rows may then be as near to a row as it is to itself, and yet be in other groups.
+    # Under these measures a different row, maybe of another group, can be as near as an identical
+    # one. The identical one must win, so that the table's own rows keep their labels.
     prefers_itself = isinstance(new.measure, PartialGower) or not has_kernels(new.measure)
     with progress_bar("predict", m, progress) as advance:
-        # New rows are among the points that a search passes, so they come no more than n at a time.
+        # A search scans the new rows too, so taking n at a time at most doubles its work.
         for part in spans(m, n if n >= FEWEST_SEARCHED else m):
             some = replace(new, points=new.points[part, :])
             both = replace(new, points=xp.concat([old.points, some.points]))

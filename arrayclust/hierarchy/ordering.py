@@ -22,7 +22,7 @@ def require_orderable(n: int) -> None:
 
 
 def optimally_ordered(linkage: np.ndarray, reader: Reader, progress: bool | None) -> np.ndarray:
-    """The linkage matrix, with sides swapped to make the sum between neighbouring leaves least.
+    """Swap the sides of merges to minimise the sum of distances between neighbouring leaves.
 
     With leaves numbered by their present places, `best[i, j]` is the least sum for the smallest
     cluster that holds both, laid out from i to j.

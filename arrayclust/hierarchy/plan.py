@@ -6,7 +6,6 @@ Whether fused kernels run at all is decided for every method alike, in `kernels.
 import math
 import os
 from numbers import Real
-from typing import Any
 
 from array_api_compat import array_namespace
 
@@ -24,22 +23,22 @@ from arrayclust.kernels.work import pair_work
 DEFAULT_MEMORY_LIMIT = 2**30
 # What one step of a Python loop costs, in arithmetic steps.
 LOOP_WORK = 4000
-# From this many columns, a table of few rows is searched by its matrix.
+# From this many columns, a table of few rows stores its distances and does not use centres.
 WIDE = 256
 # Boxes are tried from this many rows, and kept if a search opens less than this share of them.
 FEWEST_BOXED, MOST_OPENED = 1000, 0.6
 # Shortlists pay from this many columns and rows.
 FEWEST_LISTED_COLUMNS, FEWEST_LISTED = 12, 1000
-# Storing a value, on fresh pages and through the updates, costs about this many columns of
-# arithmetic; and looking a given one up, this many.
+# Costs in columns of arithmetic: of storing one distance (page faults and updates included), and of
+# looking up a precomputed one.
 STORING, LOOKING_UP = 500, 100
-# With fewer queries than this, a round is done here sooner than it could be sent to Dask's workers.
+# Fewer queries than this are searched locally, which is quicker than sending them to Dask workers.
 FEWEST_SENT = 256
 # With fewer old or new rows than this, `predict` computes every distance and sets up no search.
 FEWEST_SEARCHED = 1000
 
 
-def memory_limit(given: Any, backend: Backend) -> int:
+def memory_limit(given: object, backend: Backend) -> int:
     """The bytes of distances that may be stored."""
     free, total = free_and_total(backend)
     if given is None:
@@ -72,14 +71,17 @@ def searches_points(space: Space, linkage: Linkage, limit: int) -> bool:
 def bound_to_try(space: Space, kernels: Searches, as_points: bool) -> Measure | None:
     """The measure's box bound, if boxes may save work.
 
-    Every set of primitives uses boxes to search points; to search clusters of rows, only Numba's.
+    All kernels use boxes to search points, but only Numba's use them to search clusters of rows.
     """
     usable = space.points.shape[0] >= FEWEST_BOXED and (as_points or kernels.NAME == "numba")
     return box_bound(space.measure) if usable else None
 
 
 def worth_listing(measure: Measure, weight: Array) -> bool:
-    """Sizes go into float32 too. With TF32, CuPy's products are rougher than the bound allows."""
+    """Whether float32 shortlists pay, and their error bound holds.
+
+    It does not for weights too small for float32, or if CuPy multiplies in TF32.
+    """
     return (
         type(measure) is Squares
         and measure.width >= FEWEST_LISTED_COLUMNS
@@ -93,6 +95,6 @@ def worth_storing(measure: Measure, kernels: Searches, opened: float) -> int:
     """The number of rows from which storing a cluster's distances beats recomputing them."""
     if kernels.NAME == "portable" or isinstance(measure, Minkowski):
         return 1
-    # A search of a cluster of s rows costs s * s pairs for each value.
+    # Recomputing the height between two clusters of s rows takes s * s pairs.
     width = LOOKING_UP if isinstance(measure, Lookup) else measure.width
     return max(round(math.sqrt(STORING / (opened * pair_work(1, width)))), 1)

@@ -5,7 +5,7 @@ from arrayclust.backend.waits import Subset, if_valid, known_true, positions, su
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.schedules import FEW_STALE, Pairwise
 
-# Searches that a round may spend on a guess, for each recent merge.
+# A round may search this many stale clusters for each merge of the round before.
 SEARCHES_PER_MERGE = 6
 
 
@@ -34,7 +34,7 @@ class Reciprocal(Pairwise):
     def merge_certain(self) -> tuple[Array, Array]:
         xp, other, own = self.xp, self.neighbour, self.clusters.terms.label
         waits = self.stale[other]
-        # One merged away is its own neighbour.
+        # A cluster that was merged away is its own neighbour, which `own != other` excludes.
         merging = (other[other] == own) & (own != other) & ~(self.stale | waits)
         links, idle = merging & (own < other), xp.count_nonzero(merging) == 0
         if not known_true(~idle):
@@ -50,11 +50,11 @@ class Reciprocal(Pairwise):
         return tie, height
 
     def _extend_chain(self, waits: Array, idle: Array, links: Array, merging: Array) -> None:
-        """If `idle`, take the first link that `waits` for a stale cluster. Mark the two for merging
-        if that is certain, and otherwise have the stale one searched next.
+        """If the round is `idle` (has no merge), follow the first link to a stale cluster.
 
-        With none stale, sums taken in different orders have closed a ring of ties, whose first
-        link is as good as reciprocal.
+        `waits` marks such links. The two clusters are marked in `links` and `merging` if their
+        merge is certain, and otherwise the stale one is searched next. If none is stale, rounding
+        has made a cycle of tied links, and the first of them is taken as reciprocal.
         """
         xp, height, tie = self.xp, self.height, self.tie
         among = ~self.stale & (waits if self.stale_count else height < xp.inf)
@@ -63,7 +63,8 @@ class Reciprocal(Pairwise):
             return
         link = self._first_link(if_valid(valid, height[at], xp.inf), at)
         tip, found = self.neighbour[link], idle & among[link]
-        # If the neighbour's bound does not come before the link, nothing nearer to it can.
+        # The tip's link is a lower bound on its pairs. Unless that comes before this link, the two
+        # are reciprocal.
         first = (height[link] < height[tip]) | (
             (height[link] == height[tip]) & (tie[link] <= tie[tip])
         )

@@ -1,18 +1,19 @@
 """The merge loop, for every linkage and backend."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from arrayclust.backend.arrays import spans, to_host
+from arrayclust.common.progress import Advance
 from arrayclust.hierarchy.schedules import RANKS, Schedule
 
+# Steps of the progress bar: one for a row's first search, and the rest for its merge.
 STEPS_PER_ROW = 3
 
 
 class Merges(NamedTuple):
-    """Merges in the order made: a row from each side, and the value at which they joined."""
+    """Merges in the order made: a row from each side, and the height in the measure's units."""
 
     first: np.ndarray
     second: np.ndarray
@@ -21,7 +22,7 @@ class Merges(NamedTuple):
     searches: int
 
 
-def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
+def merge_all(schedule: Schedule, advance: Advance) -> Merges:
     """Search and merge until one cluster is left, advancing by `STEPS_PER_ROW` for each row."""
     clusters, xp, n = schedule.clusters, schedule.xp, schedule.remaining
     ties, heights = xp.empty_like(schedule.tie[1:]), xp.empty_like(schedule.height[1:])
@@ -31,7 +32,7 @@ def merge_all(schedule: Schedule, advance: Callable[[int], object]) -> Merges:
         for part in spans(queries.shape[0], clusters.batch_size()):
             schedule.record(queries[part], *clusters.nearest(queries[part]))
             if part.stop < queries.shape[0]:
-                # A GPU would otherwise queue them all at once.
+                # Wait for the GPU, so that Ctrl-C and the progress bar work between batches.
                 to_host(schedule.height[:1])
             advance(0 if rounds else part.stop - part.start)
         done = n - schedule.remaining

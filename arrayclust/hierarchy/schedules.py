@@ -1,9 +1,9 @@
 """Which clusters to search in a round, and which merges are then certain.
 
-Pairs are ordered by distance, then by lower and higher rank. Each schedule makes the merges that
+Pairs are ordered by height, then by lower and higher rank. Each schedule makes the merges that
 taking the first pair in that order, one at a time, would make.
 
-A round is decided in masks. Counting them, by `Clusters.counted`, is its only wait for a GPU.
+A round's decisions are boolean masks. Counting them (`Clusters.counted`) is its one wait for a GPU.
 """
 
 from abc import ABC, abstractmethod
@@ -18,14 +18,16 @@ FEW_STALE = 3
 COMPACT_BELOW = 0.75
 RANKS = 2**32
 LAST_TIE = 2**63 - 1
-# Beyond any gap, as the rows have been scaled.
+# Above any height, since the rows are scaled to about 2**200.
 FAR = 1e280
 
 
 class Schedule(ABC):
-    """Each cluster's link: its `neighbour`, the `height`, and `tie`, their two ranks as one number.
+    """Keeps each cluster's link to its nearest `neighbour`: the pair's `height`, and its `tie`.
 
-    Where `stale`, the link is only a lower bound in the order of pairs.
+    `tie` is lower rank * RANKS + higher rank, which orders pairs of equal height. A link is `stale`
+    until it is searched, and again once a merge affects it. It is then only a lower bound in the
+    order of pairs.
     """
 
     def __init__(self, clusters: Clusters) -> None:
@@ -50,20 +52,18 @@ class Schedule(ABC):
 
     @abstractmethod
     def merge_certain(self) -> tuple[Array, Array]:
-        """Make the merges that are certain. Return their ties, which name a row on each side, and
-        their gaps.
-        """
+        """Make the certain merges. Return their ties (a row of each side) and their heights."""
 
 
 class Pairwise(Schedule):
-    """Merges of disjoint pairs. One merged away has an infinite gap, a new one a gap of -inf.
+    """Merges of disjoint pairs. A cluster merged away has height inf, and a new one -inf.
 
-    Searching every stale cluster in every round turns cubic when one hub is everyone's neighbour,
-    so searches are rationed by the merges that they bring.
+    Searching every stale cluster in every round takes cubic time when one hub is everyone's
+    neighbour, so a round's searches are limited in proportion to the merges just made.
     """
 
     def _most_urgent(self, stale: Subset, budget: int) -> Array:
-        """Those with the least bounds. Where they are padded, small clusters make up the budget."""
+        """Up to `budget` stale clusters, lowest first. Any padding is the cheapest to search."""
         if stale.at.shape[0] <= budget:
             return stale.at
         xp, bound = self.xp, self.height[stale.at]
@@ -73,9 +73,9 @@ class Pairwise(Schedule):
         return xp.sort(stale.at[least_places(bound, budget)])
 
     def _first_link(self, height: Array, of: Array = None) -> Array:
-        """The one cluster whose link comes first, given the gaps of all or `of` some.
+        """The one cluster whose link comes first, given the heights of all or `of` some.
 
-        Of the two ends of a pair, a fresh one.
+        Of the two ends of a pair, one that is not stale is preferred.
         """
         xp = self.xp
         tied, valid = subset(height == height[xp.argmin(height)])
@@ -89,13 +89,13 @@ class Pairwise(Schedule):
         return self.tie[some]
 
     def _ends(self, links: Array) -> tuple[Array, Array]:
-        """The clusters of lower rank, and the others."""
+        """The two clusters of each link: that of lower rank, then the other."""
         rank, other = self.clusters.terms.rank, self.neighbour[links]
         a = self.xp.where(rank[links] < rank[other], links, other)
         return a, links + other - a
 
     def _join(self, a: Array, b: Array, height: Array, valid: Array | None = None) -> None:
-        """Each a must be stale already, as must whoever had it or its b for a neighbour."""
+        """Merge each b into its a. The caller marks a, and all that link to a or b, as stale."""
         self.clusters.merge(a, b, height, valid)
         self.newest = a
         put(self.height, a, -self.xp.inf)
@@ -109,6 +109,6 @@ class Pairwise(Schedule):
         alive = self.height < self.xp.inf
         keep, number = positions(alive, self.remaining), self.xp.maximum(counting(alive), 0)
         self.clusters.compact(keep)
-        # A neighbour that was merged away is stale, and may become any valid number.
+        # A link to a cluster that was merged away is stale, so any number in range will do for it.
         self.neighbour, self.newest = number[self.neighbour[keep]], number[self.newest]
         self.height, self.tie, self.stale = self.height[keep], self.tie[keep], self.stale[keep]

@@ -1,8 +1,9 @@
 """Searching many columns: a float32 matrix product shortlists, and float64 decides.
 
-Each list comes with a bound that no unlisted cluster undercuts. Under a reducible linkage, merging
-unlisted clusters cannot undercut it either, so the list goes on answering while the nearest of what
-its candidates have become is below the bound. An answer is never taken from float32.
+Each cluster's list of candidates comes with a lower bound on its height to any unlisted cluster.
+Under a reducible linkage that bound survives merges among the unlisted. So the list decides a
+search whenever its nearest candidate, followed through any merges, is below the bound. An answer
+is never taken from float32.
 """
 
 import math
@@ -17,9 +18,9 @@ from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import LinkageTerms, Sketch, float32_error
 
 LENGTH = 10
-# The lists are given up once over half of those drawn, and this many more, have not decided.
+# No more lists are drawn once those that failed to decide outnumber the rest by this many.
 SPARE_LISTS = 250
-# A product for fewer queries than this is mostly waste.
+# Fewer queries than this do not repay a matrix product, and get an exact search.
 FEWEST_QUERIES = 3
 
 
@@ -33,14 +34,15 @@ class Shortlists:
         self.unit = 2.0 ** -max(math.frexp(float(xp.max(reach)))[1], -400)
         rows = xp.empty((n, width), dtype=xp.float32, device=points.device)
         self.sketch = Sketch(rows, xp.empty_like(rows[:, 0]), self.unit**-2)
-        # Candidates keep their first numbers; `current` says what each has become.
+        # Lists hold the clusters' original numbers. `current` maps those to present numbers,
+        # through merges and compaction, and `first` maps back.
         self.current, self.first = indices(n, points), indices(n, points)
         self.candidates, self.bound = filled((n, LENGTH), 0, points), filled(n, 0.0, points)
         self.drawn = self.undecided = filled((), 0, points)
         for some in spans(n, tile_cells(points) // width):
-            self._redraw(points, terms, self.first[some])
+            self._update_sketch(points, terms, self.first[some])
 
-    def _redraw(self, points: Array, terms: LinkageTerms, which: Array) -> None:
+    def _update_sketch(self, points: Array, terms: LinkageTerms, which: Array) -> None:
         xp, d = self.xp, self.width
         own = xp.take(points, which, axis=0)
         rows = own[:, :d] - self.origin
@@ -86,7 +88,7 @@ class Shortlists:
 
     def merged(self, points: Array, terms: LinkageTerms, a: Array, b: Array) -> None:
         """Each b has joined its a, whose centre has moved."""
-        self._redraw(points, terms, a)
+        self._update_sketch(points, terms, a)
         put(self.sketch.floors, b, self.xp.inf)
         put(self.bound, a, 0.0)
         self.current = redirected(self.current, self.bound.shape[0], b, a)

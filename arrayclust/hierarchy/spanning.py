@@ -9,7 +9,7 @@ from arrayclust.hierarchy.schedules import RANKS, Schedule
 class Spanning(Schedule):
     """For single linkage, each cluster takes its shortest link out (Borůvka 1926).
 
-    Queries are rows. The largest cluster sits each round out: the others' links are enough.
+    Queries are rows. The largest cluster is not searched, since the others' links reach it.
     """
 
     def __init__(self, clusters: Clusters) -> None:
@@ -23,8 +23,8 @@ class Spanning(Schedule):
         xp, label, n = self.xp, self.clusters.terms.label, self.height.shape[0]
         links, valid = self._shortest_links()
         source, target = label[links], label[self.neighbour[links]]
-        # A link is followed only towards an earlier one. That takes a mutual link once, and lets no
-        # ring form where rounding makes a distance differ by direction.
+        # A link is followed only if its target's own link comes earlier, or it has none. So a
+        # mutual link is taken once, and no cycle forms if rounding makes a distance asymmetric.
         chosen = filled(n + 1, -1, label)
         put(chosen, if_valid(valid, source, n), links)
         theirs = xp.maximum(chosen[target], 0)
@@ -62,7 +62,7 @@ class Spanning(Schedule):
         return rows
 
     def _due(self) -> Array:
-        """Choose who takes part next, and mark the rows whose bounds undercut the known links."""
+        """Choose the next round's clusters; mark their stale rows that may beat a known link."""
         xp, label = self.xp, self.clusters.terms.label
         ordered = xp.sort(label, stable=False)
         starts = subset(run_starts(ordered)).at

@@ -1,6 +1,6 @@
-"""The rows as the merge loop starts from them, and the code that will search them."""
+"""The starting state of the merge loop: the rows in search order, and the kernels to use."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from arrayclust.backend.arrays import Array, indices
 from arrayclust.backend.selection import Backend
@@ -12,9 +12,12 @@ from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.work import pair_work
 
+if TYPE_CHECKING:
+    from dask.distributed import Client
+
 
 class Start(NamedTuple):
-    """`rank` is each row's place in the table. `opened` is the share of pairs that boxes leave."""
+    """`rank` is each row's place in the table; `opened`, the share of pairs not pruned by boxes."""
 
     space: Space
     weight: Array
@@ -23,7 +26,9 @@ class Start(NamedTuple):
     opened: float
 
 
-def arrange(space: Space, weight: Array, backend: Backend, as_points: bool, client: Any) -> Start:
+def arrange(
+    space: Space, weight: Array, backend: Backend, as_points: bool, client: "Client | None"
+) -> Start:
     """Put the rows in spatial order, if boxes around them would save work."""
     n, measure = weight.shape[0], space.measure
     kernels: Searches = primitives(backend, pair_work(n * n, measure.width), measure)

@@ -2,14 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, cast, overload
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from arrayclust.backend.arrays import Array
 from arrayclust.common.arguments import flag, non_negative, whole_number
+from arrayclust.common.types import BackendName, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy import exchange
 from arrayclust.hierarchy.cophenetic import cophenetic_correlation, sampled_leaves
@@ -24,7 +26,29 @@ if TYPE_CHECKING:
 
 
 class Run(NamedTuple):
-    """How a tree was computed. `searches` counts look-ups of one cluster's nearest neighbour."""
+    """How a tree was computed, as given by `Tree.run`.
+
+    Attributes
+    ----------
+    path : str
+        How clusters were compared. "spanning tree" (single linkage), "centres" (by their means) and
+        "matrix-free" store no distances between clusters; "partly stored matrix" and "stored
+        matrix" store those of the larger clusters, or of all.
+    kernels : str
+        The code that searched: "portable", "numba" or "cuda".
+    distinct_rows : int
+        The number of rows, counting identical ones once.
+    rounds : int
+        How many rounds of searching and merging it took.
+    searches : int
+        How many times a cluster's nearest neighbour was looked up.
+
+    Examples
+    --------
+    >>> run = ac.hclust([[0], [0], [5], [7]], "single").run
+    >>> run.path, run.distinct_rows
+    ('spanning tree', 3)
+    """
 
     path: str
     kernels: str
@@ -34,12 +58,43 @@ class Run(NamedTuple):
 
 
 class Tree(Result):
-    """A dendrogram of n rows.
+    """A dendrogram of n rows, from `hclust` or `Tree.from_linkage`.
 
-    `linkage` is SciPy's (n - 1, 4) matrix: step i joins the two clusters in its first columns into
-    cluster n + i, at the height in the third, with the number of rows in the fourth. `names` holds
-    the row names in table order, or None. `method`, `metric`, `backend` and `run` say how it was
-    made, and `dissimilarity` from what.
+    `cutree` turns it into labels. SciPy's functions take it in place of a linkage matrix.
+
+    Attributes
+    ----------
+    linkage : (n - 1, 4) ndarray
+        SciPy's matrix. Step i joins the two clusters in its first columns into cluster n + i, at
+        the height in the third, with the number of rows (not their weight) in the fourth.
+    heights : (n - 1,) ndarray
+        The height of each merge, in merge order.
+    order : (n,) ndarray
+        The rows from left to right in the dendrogram.
+    is_monotone : bool
+        Whether the heights never fall.
+    n : int
+        The number of rows.
+    names : (n,) ndarray or None
+        The row names, in table order.
+    method, metric : str or None
+        The names of the linkage and the metric. None for a tree from a linkage matrix.
+    dissimilarity : Dissimilarity or None
+        The distances that it was made from, which `predict` and `cophenetic_correlation` need.
+    sample_weight : (n,) ndarray or None
+        The rows' weights, if any were given.
+    backend : str
+        Where it was computed.
+    run : Run or None
+        How it was computed.
+
+    Examples
+    --------
+    >>> tree = ac.hclust([[0], [1], [5], [7]], "average")
+    >>> tree.linkage.tolist()
+    [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 2.0, 2.0], [4.0, 5.0, 5.5, 4.0]]
+    >>> tree.n, tree.method, tree.metric
+    (4, 'average', 'euclidean')
     """
 
     def __init__(
@@ -58,8 +113,35 @@ class Tree(Result):
         self.sample_weight, self.backend, self.run = sample_weight, backend, run
 
     @classmethod
-    def from_linkage(cls, linkage: Any, names: Sequence[Any] | None = None) -> "Tree":
-        """The tree of SciPy's matrix. It cuts, draws and exports, but has no distances."""
+    def from_linkage(
+        cls, linkage: "TableLike | Tree", names: Collection[Any] | None = None
+    ) -> "Tree":
+        """Make a tree from SciPy's linkage matrix.
+
+        Parameters
+        ----------
+        linkage : (n - 1, 4) array
+            The matrix, which is checked and copied.
+        names : sequence, optional
+            A name for each of the n rows.
+
+        Returns
+        -------
+        Tree
+            It cuts, draws, exports and saves. It has no distances, so no `predict` or
+            `cophenetic_correlation`.
+
+        Raises
+        ------
+        ValueError
+            If the matrix does not describe a tree, or `names` has the wrong length.
+
+        Examples
+        --------
+        >>> tree = ac.Tree.from_linkage([[0, 1, 1.0, 2], [2, 3, 4.0, 3]], names=["a", "b", "c"])
+        >>> ac.cutree(tree, k=2).tolist()
+        [0, 0, 1]
+        """
         tree = cls(exchange.checked_linkage(linkage))
         if names is not None:
             if isinstance(names, str) or len(names) != tree.n:
@@ -67,7 +149,7 @@ class Tree(Result):
             tree.names = np.fromiter(names, object, tree.n)
         return tree
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         """The linkage matrix, so that SciPy's functions take the tree itself."""
         return np.array(self.linkage, dtype=dtype, copy=copy)
 
@@ -98,11 +180,36 @@ class Tree(Result):
         return members(self, "method metric names") | merges_by_row(self.linkage)
 
     def to_newick(self) -> str:
-        """Newick text. A branch is as long as the difference of its two heights."""
+        """The tree as Newick text.
+
+        Returns
+        -------
+        str
+            Leaves have the row names, quoted where needed, or else numbers from 0. A branch is as
+            long as the difference of its two heights, so it is negative at an inversion.
+
+        Examples
+        --------
+        >>> ac.hclust([[0], [1], [5]]).to_newick()
+        '(2:5.0,(0:1.0,1:1.0):4.0);'
+        """
         return exchange.newick(self.linkage, range(self.n) if self.names is None else self.names)
 
     def to_r(self) -> dict[str, Any]:
-        """`merge`, `height`, `order` and `labels` as in R's hclust objects, counting from 1."""
+        """The tree as the fields of R's `hclust` class, counting from 1.
+
+        Returns
+        -------
+        dict
+            "merge" is (n - 1, 2), with -i for row i and s for the cluster of step s. "height" is
+            (n - 1,) and "order" is (n,). "labels" is the row names as text, or None.
+
+        Examples
+        --------
+        >>> fields = ac.hclust([[0], [1], [5]]).to_r()
+        >>> fields["merge"].tolist(), fields["order"].tolist()
+        ([[-1, -2], [-3, 1]], [3, 1, 2])
+        """
         labels = None if self.names is None else list(map(str, self.names))
         merge = exchange.r_merge(self.linkage)
         return {"merge": merge, "height": self.heights, "order": self.order + 1, "labels": labels}
@@ -142,14 +249,43 @@ class Tree(Result):
         *,
         max_rows: int | None = 50_000,
         seed: int | None = 0,
-        backend: str | None = None,
+        backend: BackendName | None = None,
         progress: bool | None = None,
     ) -> float:
-        """How well the tree keeps the distances: their correlation with the heights of joining.
+        """How well the tree keeps the distances between rows.
 
-        Each pair of rows counts once, whatever its weights. Time is quadratic and memory linear,
-        so above `max_rows` it is estimated from a sample of that many, with a warning. NaN if the
-        distances or the heights are all equal.
+        It is the correlation between each pair's distance and the height at which the pair joins.
+        Each pair counts once, whatever its weights. Time is quadratic and memory linear.
+
+        Parameters
+        ----------
+        max_rows : int or None, default 50,000
+            A larger tree gets an estimate from a sample of about this many rows, with a warning.
+            None always gives the exact value.
+        seed : int or None, default 0
+            The seed of that sample.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where
+            the distances are kept.
+        progress : bool, optional
+            Whether to show a progress bar. By default a long run shows one in a terminal or
+            notebook.
+
+        Returns
+        -------
+        float
+            From -1 to 1. NaN if the distances or the heights are all equal.
+
+        Raises
+        ------
+        ValueError
+            If the tree has no distances, as one from `from_linkage` has not.
+
+        Examples
+        --------
+        >>> tree = ac.hclust([[0], [1], [5], [7]], "average")
+        >>> round(tree.cophenetic_correlation(), 3)
+        0.902
         """
         sample = np.arange(self.n), np.ones(self.n)
         if max_rows is not None and self.n > whole_number("max_rows", max_rows, 3):
@@ -164,41 +300,89 @@ class Tree(Result):
         space = reader.space.rows(chosen.asarray(self.order[sample[0]]))
         return cophenetic_correlation(self.linkage, self._starts, sample, space, chosen, progress)
 
+    @overload
     def predict(
         self,
-        new_rows: Any,
+        new_rows: TableLike,
+        k: int | None = None,
+        *,
+        height: float | None = None,
+        max_distance: float | None = None,
+        return_distance: Literal[True],
+        backend: BackendName | None = None,
+        progress: bool | None = None,
+    ) -> tuple[Array, Array]: ...
+
+    @overload
+    def predict(
+        self,
+        new_rows: TableLike,
         k: int | None = None,
         *,
         height: float | None = None,
         max_distance: float | None = None,
         return_distance: bool = False,
-        backend: str | None = None,
+        backend: BackendName | None = None,
+        progress: bool | None = None,
+    ) -> Array: ...
+
+    def predict(
+        self,
+        new_rows: TableLike,
+        k: int | None = None,
+        *,
+        height: float | None = None,
+        max_distance: float | None = None,
+        return_distance: bool = False,
+        backend: BackendName | None = None,
         progress: bool | None = None,
     ) -> Array | tuple[Array, Array]:
         """Give each new row the label of its nearest row in the table.
 
-        The table's own rows therefore get their labels from `cutree`. Of equally near rows, the
-        earliest counts.
+        The table's own rows therefore get their labels from `cutree`. Of equally near rows an
+        identical one counts, and otherwise the earliest.
 
         Parameters
         ----------
         new_rows : array or data frame
+            m rows with the table's columns.
         k : int, optional
             The number of groups in the cut.
         height : float, optional
             The height of the cut, in place of `k`.
         max_distance : float, optional
             A row farther than this from every row of the table gets the label -1.
-        return_distance : bool
+        return_distance : bool, default False
             Also return each row's distance to its nearest row.
-        backend : str, optional
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where
+            the distances are kept.
         progress : bool, optional
+            Whether to show a progress bar. By default a long run shows one in a terminal or
+            notebook.
 
         Returns
         -------
         labels : (m,) array
+            In the array library of `new_rows` (NumPy for a data frame).
         distances : (m,) array
             Only with `return_distance`. They are in the units of `dissimilarity`.
+
+        Raises
+        ------
+        TypeError
+            If the tree was made from precomputed distances.
+        ValueError
+            If the tree has no distances, or a new row has no distance to any row of the table.
+
+        Examples
+        --------
+        >>> tree = ac.hclust([[0], [1], [5], [7]], "average")
+        >>> tree.predict([[2], [8]], k=2).tolist()
+        [0, 1]
+        >>> labels, distances = tree.predict([[2], [20]], k=2, max_distance=3, return_distance=True)
+        >>> labels.tolist(), distances.tolist()
+        ([0, -1], [1.0, 13.0])
         """
         if (labels := cut(self.linkage, k, height)).ndim > 1:
             raise ValueError("predict takes one k or one height, not a list.")
@@ -221,21 +405,44 @@ class Tree(Result):
         *,
         height: float | None = None,
         ax: "Axes | None" = None,
-        orientation: str = "top",
-        names: Sequence[Any] | None = None,
+        orientation: Literal["top", "bottom", "left", "right", "vertical", "horizontal"] = "top",
+        names: Collection[Any] | None = None,
         max_leaves: int | None = None,
     ) -> "Axes":
-        """Draw the dendrogram, and return its matplotlib axes.
+        """Draw the dendrogram.
 
-        `k` or `height` draws a line at that cut and colours its groups: label i of `cutree` gets
-        colour i. `orientation` is the side of the root: "top" (or "vertical"), "left" (or
-        "horizontal"), "bottom" or "right". `names` replaces the row names. A tree with more than
-        `max_leaves` shows only that many branches from its top, each with its number of rows; by
-        default as many as can be read.
+        Parameters
+        ----------
+        k : int, optional
+            Draw a line at the cut into this many groups, and colour them: label i of `cutree` gets
+            colour i.
+        height : float, optional
+            The height of that cut, in place of `k`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default in a new figure.
+        orientation : str, default "top"
+            The side of the root: "top" (or "vertical"), "left" (or "horizontal"), "bottom" or
+            "right".
+        names : sequence, optional
+            A label for each row, in place of the row names.
+        max_leaves : int, optional
+            A tree with more rows shows only this many branches from its top, each with its number
+            of rows. By default as many as can be read.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> tree = ac.hclust([[0], [1], [5], [7]], "average")
+        >>> ax = tree.plot(k=2, names=["a", "b", "c", "d"])
+        >>> ax.get_title()
+        'average linkage, euclidean distance'
         """
         from arrayclust.plots.dendrogram import dendrogram
 
-        return dendrogram(self, k, height, ax, orientation, names, max_leaves)
+        return dendrogram(self, k, height, ax, orientation, cast(Any, names), max_leaves)
 
     def __repr__(self) -> str:
         top = self.linkage[::-1, 2][:5]
@@ -251,11 +458,40 @@ class Tree(Result):
         return "\n".join(lines)
 
 
-def cutree(tree: Tree, k: Any = None, *, height: Any = None) -> np.ndarray:
-    """Labels for the rows, from 0 and in order of first appearance, as R numbers them from 1.
+def cutree(
+    tree: Tree, k: int | ArrayLike | None = None, *, height: float | ArrayLike | None = None
+) -> np.ndarray:
+    """Cut a tree into groups, by their number or at a height.
 
-    `k` applies the first n - k merges, so it always gives k groups. `height` applies the merges
-    at or below it. One value gives (n,) labels; a list of c values gives (n, c).
+    Parameters
+    ----------
+    tree : Tree
+        From `hclust` or `Tree.from_linkage`.
+    k : int or list of int, optional
+        The number of groups. The first n - k merges are applied, so there are always k groups, even
+        with ties or inversions.
+    height : float or list of float, optional
+        In place of `k`: apply the merges at or below this height.
+
+    Returns
+    -------
+    (n,) or (n, c) ndarray
+        A label for each row; a list of c values gives a column for each. Labels start at 0 and are
+        numbered by first appearance, as R numbers them from 1.
+
+    Raises
+    ------
+    ValueError
+        Unless exactly one of `k` and `height` is given, or if `height` is given for a tree with
+        inversions (see `Tree.is_monotone`).
+
+    Examples
+    --------
+    >>> tree = ac.hclust([[0], [1], [5], [7]], "average")
+    >>> ac.cutree(tree, height=1.5).tolist()
+    [0, 0, 1, 2]
+    >>> ac.cutree(tree, k=[2, 3]).tolist()
+    [[0, 0], [0, 0], [1, 1], [1, 2]]
     """
     if not isinstance(tree, Tree):
         raise TypeError(f"cutree takes the Tree from hclust, not a {type(tree).__name__}.")

@@ -2,27 +2,30 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, spans
 from arrayclust.hierarchy.plan import FEWEST_SENT
-from arrayclust.kernels.interface import Searches
-from arrayclust.kernels.measures import Lookup
-from arrayclust.kernels.operands import Members
+from arrayclust.kernels.interface import Nearest, Searches
+from arrayclust.kernels.measures import Lookup, Measure
+from arrayclust.kernels.operands import LinkageTerms, Members, Reduction, Sketch
 from arrayclust.kernels.portable.search import only_valid
+
+if TYPE_CHECKING:
+    from dask.distributed import Client
 
 
 class Workers:
-    """`Searches` that are shared out. Workers keep nothing, so Dask can redo a lost task."""
+    """`Searches` split among Dask workers. They keep no state, so Dask can redo a lost task."""
 
-    def __init__(self, kernels: Searches, client: Any) -> None:
+    def __init__(self, kernels: Searches, client: "Client") -> None:
         if not hasattr(client, "nthreads"):
             raise TypeError(f"client must be a distributed.Client, not a {type(client).__name__}.")
         self._kernels, self._client, self._count = kernels, client, max(len(client.nthreads()), 1)
         self.NAME, self.BATCH_WORK = kernels.NAME, kernels.BATCH_WORK * self._count
-        # A few candidates each are too little work to send.
+        # Checking a few candidates for each query is too little work to send.
         self.nearest_listed = kernels.nearest_listed
 
     def _shared(
@@ -30,7 +33,7 @@ class Workers:
     ) -> list[Any]:
         import dask
 
-        # In the graph and not scattered, so that it outlives any worker.
+        # Shared arguments go in the task graph, since scattered data is lost with its worker.
         held = dask.delayed(common, traverse=False)
         tasks = [dask.delayed(work)(held, dask.delayed(own, traverse=False)) for own in each]
         with warnings.catch_warnings():
@@ -55,24 +58,34 @@ class Workers:
         return tuple(map(array_namespace(queries).concat, zip(*found, strict=True)))
 
     def nearest(
-        self, measure: Any, points: Array, terms: Any, queries: Array, valid: Array = None
-    ) -> Any:
+        self,
+        measure: Measure,
+        points: Array,
+        terms: LinkageTerms,
+        queries: Array,
+        valid: Array = None,
+    ) -> Nearest:
         return self._points("nearest", (measure, points, terms), valid, queries)
 
     def shortlist(
         self,
-        sketch: Any,
+        sketch: Sketch,
         points: Array,
-        terms: Any,
+        terms: LinkageTerms,
         queries: Array,
         length: int,
         valid: Array = None,
-    ) -> Any:
+    ) -> tuple[Array, Array]:
         return self._points("shortlist", (sketch, points, terms), valid, queries, length)
 
     def nearest_cluster(
-        self, measure: Any, reduction: Any, pending: Members, everyone: Members, *rest: Any
-    ) -> Any:
+        self,
+        measure: Measure,
+        reduction: Reduction,
+        pending: Members,
+        everyone: Members,
+        *rest: Any,
+    ) -> Nearest:
         search, (stored, slots, terms, queries) = self._kernels.nearest_cluster, rest
         xp, parts, each = array_namespace(queries), self._parts(queries), []
         few = xp.count_nonzero(pending.owner < queries.shape[0]) < FEWEST_SENT
@@ -81,7 +94,7 @@ class Workers:
         for part in parts:
             rows = xp.nonzero((pending.owner >= part.start) & (pending.owner < part.stop))[0]
             points, owner, weight = (xp.take(field, rows, axis=0) for field in pending)
-            # Only this part's stored rows travel, and they come back.
+            # Only this part's stored rows are sent. The worker returns them updated.
             kept, own_slots = (
                 xp.nonzero(slots[part] >= 0)[0],
                 filled(part.stop - part.start, -1, slots),

@@ -1,10 +1,10 @@
 """`linkage`, with the signature and conventions of scipy.cluster.hierarchy.linkage."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 
+from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
 from arrayclust.distance.dist import dist, read_for
 from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.metrics import metric_name
@@ -14,18 +14,53 @@ from arrayclust.hierarchy.linkages import linkage_named
 
 
 def linkage(
-    y: Any,
-    method: str = "single",
-    metric: Any = "euclidean",
+    y: TableLike,
+    method: LinkageName = "single",
+    metric: MetricLike = "euclidean",
     optimal_ordering: bool = False,
     *,
-    backend: str | None = None,
+    backend: BackendName | None = None,
     progress: bool | None = None,
 ) -> np.ndarray:
-    """SciPy's (n - 1, 4) linkage matrix, from condensed distances (1-D) or observations (2-D).
+    """Cluster hierarchically, with the arguments and result of SciPy's `linkage`.
 
-    `metric` is any name that `pdist` or `dist` takes, or a function of two rows. With
-    `optimal_ordering`, for up to 5,000 rows, neighbouring leaves are as near as the tree allows.
+    Ties are settled as in `hclust`, so tied distances can give another correct tree than SciPy's.
+
+    Parameters
+    ----------
+    y : array or data frame
+        Condensed distances if 1-D, or n observations if 2-D. A 2-D `y` that looks like a distance
+        matrix is still read as observations, with a warning.
+    method : str, default "single"
+        "single", "complete", "average", "weighted", "ward", "centroid" or "median", or another name
+        that `hclust` takes.
+    metric : str or callable, default "euclidean"
+        For observations: any name that `pdist` or `dist` takes, or a function of two rows.
+    optimal_ordering : bool, default False
+        Order the leaves so that neighbours are as near as the tree allows; for up to 5,000 rows.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where
+        `y` lives.
+    progress : bool, optional
+        Whether to show a progress bar. By default a long run shows one in a terminal or
+        notebook.
+
+    Returns
+    -------
+    (n - 1, 4) ndarray
+        Row i joins the two clusters in its first columns into cluster n + i, at the height in the
+        third, with the number of observations in the fourth.
+
+    Raises
+    ------
+    ValueError
+        If "ward", "centroid" or "median" is given observations and a metric other than Euclidean,
+        as in SciPy. `hclust` allows that.
+
+    Examples
+    --------
+    >>> ac.linkage([[0], [1], [5]], "complete").tolist()
+    [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 5.0, 3.0]]
     """
     name, table = metric_name(metric), read_for(metric, y)
     if table.was_flat or (table.frame is not None and getattr(y, "ndim", 2) == 1):

@@ -9,7 +9,7 @@ from arrayclust.results.records import KINDS, Record, on_host
 
 
 class Result:
-    """A dataclass of plain public fields needs no more. Any other states its own record."""
+    """A dataclass of plain public fields works as it is. Others override the record methods."""
 
     def __init_subclass__(cls) -> None:
         KINDS.setdefault(cls.__name__, cls)
@@ -27,14 +27,35 @@ class Result:
         return {key: value for key, value in self._record().items() if key != "how"}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one .npz file, with no pickle in it, for `arrayclust.load`."""
+        """Write the result to one .npz file, which `arrayclust.load` opens.
+
+        The file has no pickle in it, and opens on a machine without a GPU. It may hold your data: a
+        tree keeps its rows or distances, and a mixture up to 5,000 rows for its plots.
+
+        Parameters
+        ----------
+        path : str or path
+            Exactly where to write; no suffix is added. A file already there is replaced only by a
+            complete one.
+
+        Raises
+        ------
+        TypeError
+            If a name or level is of a type that cannot be saved. Convert it to text.
+
+        Examples
+        --------
+        >>> ac.hclust([[0], [1], [5]]).save("tree.npz")
+        >>> ac.load("tree.npz").heights.tolist()
+        [1.0, 5.0]
+        """
         files.save(type(self).__name__, on_host(self._record()), path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._from_record, (on_host(self._record()),)
 
     def __copy__(self) -> Self:
-        # Not through the record: the copy shares the caller's arrays, so it needs their checksums.
+        # A record drops the checksums, which a copy needs because it shares the caller's arrays.
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
         "arrayclust_format": FORMAT_VERSION,
         "result": np.frombuffer(text.encode(), np.uint8),
     }
-    # What cannot be read back must not replace a file that can.
+    # Rebuild the result first, so that an unreadable file never replaces a good one.
     _built(FORMAT_VERSION, members)
     target = Path(path).expanduser().resolve()
     if target.is_dir():
@@ -50,7 +51,29 @@ def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The result that `save` wrote, with NumPy arrays throughout."""
+    """Open a result that its `save` method wrote, in this version or an earlier one.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    Tree, Mixture, KMeans, PCA or another result
+        Of the class that was saved, with NumPy arrays throughout.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, was not saved by arrayclust, or has a newer format.
+
+    Examples
+    --------
+    >>> ac.hclust([[0], [1], [5]]).save("tree.npz")
+    >>> ac.load("tree.npz").predict([[6]], k=2).tolist()
+    [1]
+    """
     foreign = f"{path} is not a result saved by arrayclust"
     with Path(path).expanduser().open("rb") as file:
         if file.read(2) != b"PK":
@@ -76,7 +99,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     raise ValueError(f"{foreign}, or is damaged.")
 
 
-def _built(version: int, members: Any) -> Any:
+def _built(version: int, members: Mapping[str, Any]) -> Any:
     stored = decode(json.loads(members["result"].tobytes()), members)
     kind, record = version_1.upgraded(stored) if version == 1 else stored
     return KINDS[kind]._from_record(record)

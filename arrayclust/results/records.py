@@ -1,8 +1,8 @@
 """Records: a result as plain values, in the user's terms.
 
 A record is a dict of numbers, text, arrays, and lists and dicts of them. Its keys are the file
-format, so changing one takes a new format version and a migration. Under the key "how" stands what
-is no part of the answer: how it was reached, and what only `predict` or a plot needs.
+format, so changing one takes a new format version and a migration. The key "how" holds what is
+not part of the answer: how it was computed, and what only `predict` or a plot needs.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ Record = dict[str, Any]
 KINDS: dict[str, Any] = {}
 
 
-def members(owner: Any, names: str) -> Record:
+def members(owner: object, names: str) -> Record:
     """The attributes with these names, which are separated by spaces."""
     return {name: getattr(owner, name) for name in names.split()}
 

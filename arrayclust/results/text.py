@@ -34,5 +34,5 @@ def aligned(
     )
 
 
-def _one_line(cell: Any) -> str:
+def _one_line(cell: object) -> str:
     return f"{cell:.6g}" if isinstance(cell, float) else " ".join(str(cell).split())

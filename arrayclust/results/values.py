@@ -1,7 +1,8 @@
-"""Records as JSON, with their arrays set aside; and users' own values, such as names and levels."""
+"""Records to and from JSON. Arrays are kept apart, and names and levels keep their types."""
 
 import base64
 import datetime as dt
+from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, cast
@@ -9,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 
-def encode(value: Any, arrays: list[np.ndarray]) -> Any:
+def encode(value: object, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype == object:
         return {"objects": list(map(to_json, value.tolist()))}
     if isinstance(value, np.ndarray):
@@ -22,7 +23,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     return to_json(value)
 
 
-def decode(item: Any, arrays: Any) -> Any:
+def decode(item: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if not isinstance(item, dict):
         return item
     ((kind, value),) = item.items()
@@ -64,7 +65,7 @@ def to_json(value: Any) -> Any:
     raise _unsupported(value)
 
 
-def _unsupported(value: Any) -> TypeError:
+def _unsupported(value: object) -> TypeError:
     return TypeError(
         f"Cannot save the name or level {value!r}, of type {type(value).__name__}. Convert that "
         "index or column to text."
@@ -74,6 +75,7 @@ def _unsupported(value: Any) -> TypeError:
 def _pandas_to_json(value: Any) -> Any:
     kind = type(value).__name__
     if kind in ("NAType", "NaTType"):
+        # The key is part of the file format; it means a missing value.
         return {"pandas gap": kind.removesuffix("Type")}
     if kind == "Timestamp" and (zone := getattr(value.tz, "key", None)):
         return {"zoned Timestamp": [value.isoformat(), zone]}

@@ -1,4 +1,4 @@
-"""From files of format version 1, which held the fields of that time's classes, to records."""
+"""Upgrading files of format version 1, which stored the classes' own fields, to records."""
 
 import math
 from typing import Any
@@ -71,7 +71,7 @@ def _mixture(old: Any) -> Record:
         "mean_residues": parameters["residue"][0],
         "label_counts": old["_counts"],
         "plotted_rows": _plain(old["_shown"]),
-        # Version 0.1 marked no fits.
+        # Files from arrayclust 0.1 lack these notes on the fits.
         **{key: old["bic_table"].get(key, []) for key in ("reasons", "overfitted", "unpolished")},
     }
     return {
