@@ -1,1 +1,1 @@
-"""Where work runs, and the little that the Array API lacks."""
+"""Where work runs (NumPy, CuPy, Dask chunks), and the operations that the Array API lacks."""

@@ -54,9 +54,9 @@ def first_true(mask: Array) -> tuple[int, ...] | None:
 
 
 def put(target: Array, where: Array, values: Array, axis: int = 0, valid: Array = None) -> None:
-    """`target[where] = values` along axis 0 or 1, in place; if given, `valid` where that is true.
+    """`target[where] = values` along axis 0 or 1, in place, for the entries that are `valid`.
 
-    A place that `where` repeats gets any one of its values.
+    An index that `where` repeats gets any one of its values.
     """
     if valid is not None:
         xp, valid = array_namespace(target), valid[(..., *[None] * (target.ndim - axis - 1))]
@@ -128,7 +128,7 @@ def roots(parent: Array) -> Array:
     """Follow `parent` until each entry points at itself, in logarithmically many steps."""
     for _ in range(parent.shape[0].bit_length()):
         parent, child = parent[parent], parent
-        # On a GPU, the remaining steps cost less than waiting to see.
+        # On a GPU, the test would cost a wait, which is slower than the remaining steps.
         if is_on_host(parent) and np.array_equal(parent, child):
             break
     return parent
@@ -164,7 +164,8 @@ class Segments:
         xp = self._xp = array_namespace(keys)
         self._levels: list[tuple[Array, Array, Array]] = []
         place = indices(keys.shape[0], keys) - xp.searchsorted(keys, keys)
-        # Level k keeps the places in a run that 2**k divides, so one wait tells every length.
+        # Level k keeps the entries whose place in their run is a multiple of 2**k. So all the
+        # levels' lengths can be counted at once, with one wait for a GPU.
         divisor = xp.sort(xp.where(place > 0, place & -place, 2**62), stable=False)
         dropped = xp.searchsorted(divisor, 2 ** indices(keys.shape[0].bit_length() + 1, keys))
         lengths = to_host(keys.shape[0] - dropped).tolist()

@@ -14,7 +14,7 @@ BLOCK_CELLS = 2**20
 
 
 def checksum(x: Array) -> int:
-    """A number that depends on every bit of `x` and on its place. It takes one quick pass."""
+    """A CRC of the bytes of `x`, in one threaded pass."""
     if isinstance(x, np.ndarray) and x.flags.f_contiguous:
         x = x.T
     row_cells = max(x.size // x.shape[0], 1)
@@ -28,7 +28,7 @@ def checksum(x: Array) -> int:
 
 
 def pinned(x: Array) -> Array:
-    """The same rows. If they are lazy, they refuse to be computed once their source has changed."""
+    """`x` itself; or for a Dask array, one that raises if computed after its source changed."""
     if not is_dask_array(x):
         return x
     return by_chunk(_unchanged, x, over_chunks(_of_chunk, x), width=x.shape[1])

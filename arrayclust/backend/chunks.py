@@ -45,7 +45,7 @@ def chunk_starts(x: Array) -> list[int]:
 
 
 def beside(x: Array, values: np.ndarray | None) -> Array | None:
-    """A value for each row, from the host to wherever the rows are."""
+    """Move a value for each row to the backend of `x`, in the same chunks."""
     if values is not None and is_dask_array(x):
         import dask.array as da
 

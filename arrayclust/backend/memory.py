@@ -20,7 +20,7 @@ _gpu_tile_cells = MOST_GPU_TILE_CELLS
 
 
 class Place(Protocol):
-    """Where arrays live: as much of a `selection.Backend` as its memory depends on."""
+    """The part of `selection.Backend` that is needed here; importing it would make a cycle."""
 
     @property
     def name(self) -> str: ...
@@ -30,7 +30,20 @@ class Place(Protocol):
 
 
 class TooLargeError(ValueError, MemoryError):
-    """The work does not fit in memory."""
+    """The work does not fit in memory. The message says what to do instead.
+
+    It is both a ValueError and a MemoryError. Where the size of a result is known, it is raised
+    before the work starts.
+
+    Examples
+    --------
+    >>> distances = ac.dist(np.zeros((1_000_000, 1)))
+    >>> try:
+    ...     distances.square()
+    ... except ac.TooLargeError:
+    ...     print("no room for the matrix")
+    no room for the matrix
+    """
 
 
 def tile_cells(like: Array) -> int:
@@ -39,14 +52,17 @@ def tile_cells(like: Array) -> int:
 
 
 def size_gpu_tiles(backend: Place) -> None:
-    """Once for each call, as asking is slow. A power of two, so that it seldom changes."""
+    """Fit the tile size to the GPU's free memory; once for each public call, as asking is slow.
+
+    It is a power of two so that it seldom changes, since it affects the last bits of sums.
+    """
     global _gpu_tile_cells
     cells = int(free_and_total(backend)[0] * GPU_TILE_SHARE / 8)
     _gpu_tile_cells = min(1 << (max(cells, CPU_TILE_CELLS).bit_length() - 1), MOST_GPU_TILE_CELLS)
 
 
 def explains_memory(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Say what to do when memory runs out part of the way."""
+    """Turn a MemoryError in `function` into a `TooLargeError` that says what to do."""
 
     @wraps(function)
     def explained(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:

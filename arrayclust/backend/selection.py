@@ -13,6 +13,7 @@ from array_api_compat import array_namespace, device, is_cupy_array, is_dask_arr
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.memory import size_gpu_tiles
 from arrayclust.common.arguments import choose
+from arrayclust.common.types import BackendName
 
 _NAMES = ("numpy", "cupy", "auto")
 
@@ -95,8 +96,19 @@ def _gpu() -> Backend:
         raise unusable("found CuPy and a GPU, but not the CUDA libraries", error, extra) from error
 
 
-def available_backends() -> list[str]:
-    """The backends that work here: "numpy", and "cupy" if a GPU answers."""
+def available_backends() -> list[BackendName]:
+    """List the backends that work on this machine.
+
+    Returns
+    -------
+    list of str
+        "numpy", and then "cupy" if CuPy is installed and can run on a GPU.
+
+    Examples
+    --------
+    >>> ac.available_backends()[0]
+    'numpy'
+    """
     try:
         _gpu()
     except RuntimeError:
@@ -121,29 +133,73 @@ def _checked(name: str | None, kernels: bool | None) -> _Choice:
     return _Choice(None if name is None else _named(name).name, kernels)
 
 
-def set_backend(name: str | None, *, kernels: bool | None = None) -> None:
-    """Run all later work on "numpy", "cupy" or "auto". None goes back to following the input.
+def set_backend(name: BackendName | None, *, kernels: bool | None = None) -> None:
+    """Choose where all later work runs, in every thread.
 
-    `kernels=False` forces the portable code, True the compiled kernels; None chooses by size.
+    A call's own `backend` and a `use_backend` block take precedence. The choice never changes the
+    type of a result.
+
+    Parameters
+    ----------
+    name : {"numpy", "cupy", "auto"} or None
+        "auto" takes a GPU if one works. None goes back to running where the input lives.
+    kernels : bool, optional
+        True forces the compiled kernels, and False the portable array code. By default the size
+        of the job decides.
+
+    Raises
+    ------
+    RuntimeError
+        If "cupy" is asked for and cannot run. The message says why.
+
+    Examples
+    --------
+    >>> ac.set_backend("numpy")
+    >>> ac.pca([[0, 1], [1, 3], [2, 4]]).backend
+    'numpy'
+    >>> ac.set_backend(None)
     """
     global _lasting
     _lasting = _checked(name, kernels)
 
 
 @contextmanager
-def use_backend(name: str | None = None, *, kernels: bool | None = None) -> Iterator[None]:
-    """Like `set_backend`, inside a `with` block and for this thread only.
+def use_backend(name: BackendName | None = None, *, kernels: bool | None = None) -> Iterator[None]:
+    """Choose where work runs inside a `with` block, for this thread only.
 
-    What is left as None keeps the setting from outside the block.
+    Parameters
+    ----------
+    name : {"numpy", "cupy", "auto"}, optional
+        "auto" takes a GPU if one works. None keeps the setting from outside the block.
+    kernels : bool, optional
+        True forces the compiled kernels, and False the portable array code. None keeps the
+        setting from outside the block.
+
+    Yields
+    ------
+    None
+        The earlier settings return when the block ends.
+
+    Raises
+    ------
+    RuntimeError
+        If "cupy" is asked for and cannot run. The message says why.
+
+    Examples
+    --------
+    >>> with ac.use_backend("numpy", kernels=False):
+    ...     tree = ac.hclust([[0], [1], [3]])
+    >>> tree.run.kernels
+    'portable'
     """
-    token = _scoped.set(_over(_checked(name, kernels), _scoped.get() or _Choice()))
+    token = _scoped.set(_overriding(_checked(name, kernels), _scoped.get() or _Choice()))
     try:
         yield
     finally:
         _scoped.reset(token)
 
 
-def _over(inner: _Choice, outer: _Choice) -> _Choice:
+def _overriding(inner: _Choice, outer: _Choice) -> _Choice:
     return _Choice(
         outer.name if inner.name is None else inner.name,
         outer.kernels if inner.kernels is None else inner.kernels,
@@ -152,7 +208,7 @@ def _over(inner: _Choice, outer: _Choice) -> _Choice:
 
 def select(name: str | None, data: Array) -> Backend:
     """`name`, else `use_backend`, else `set_backend`, else where `data` lives."""
-    choice = _over(_Choice(name), _over(_scoped.get() or _Choice(), _lasting))
+    choice = _overriding(_Choice(name), _overriding(_scoped.get() or _Choice(), _lasting))
     backend = backend_of(data) if choice.name is None else _named(choice.name)
     if backend.name == "cupy":
         if backend.device != type(backend.device)():

@@ -1,8 +1,8 @@
-"""Going on without waiting for a GPU.
+"""Counting and selecting with as few waits for a GPU as possible.
 
 Reading a value from a GPU waits for all the work before it, and so does any array whose length
 depends on values. So work that may not be needed is masked there, and skipped only on the host,
-where looking is free. Both give the same values.
+where reading is free. Both give the same values.
 """
 
 from typing import NamedTuple
@@ -37,14 +37,14 @@ def positions(mask: Array, count: int) -> Array:
 
 
 class Subset(NamedTuple):
-    """Ascending positions, of which only the `valid` ones were asked for; None if all were."""
+    """Ascending positions. Those that are not `valid` are padding; None if there is none."""
 
     at: Array
     valid: Array | None
 
 
 def subset(mask: Array, most: int | None = None) -> Subset:
-    """The true cells of a mask that has at most `most`. On a GPU, false ones make up the number."""
+    """The true cells of a mask that has at most `most`. On a GPU they are padded to that number."""
     if is_on_host(mask):
         return Subset(mask.nonzero()[0], None)
     if most is None or most >= mask.shape[0]:

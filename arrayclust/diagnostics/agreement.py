@@ -1,16 +1,37 @@
 """`adjusted_rand_index`."""
 
-from typing import Any
-
 import numpy as np
 
+from arrayclust.common.types import ColumnLike
 from arrayclust.table.labels import read_labels
 
 
-def adjusted_rand_index(a: Any, b: Any) -> float:
-    """How well two labellings agree, whatever the labels are called (Hubert and Arabie 1985).
+def adjusted_rand_index(a: ColumnLike, b: ColumnLike) -> float:
+    """Measure how well two labellings agree, whatever the labels are called.
 
-    1 for the same groups, and about 0 for unrelated ones. Rows are matched by position.
+    This is the index of Hubert and Arabie (1985). Noise, label -1, counts as a group.
+
+    Parameters
+    ----------
+    a, b : array or series
+        A label for each row, as numbers or text. Rows are matched by position.
+
+    Returns
+    -------
+    float
+        1 for the same groups, about 0 for unrelated ones, and below 0 for worse than chance.
+
+    Raises
+    ------
+    ValueError
+        If the lengths differ, a label is missing, or two series have one index in two orders.
+
+    Examples
+    --------
+    >>> ac.adjusted_rand_index([0, 0, 1, 1], ["b", "b", "a", "a"])
+    1.0
+    >>> round(ac.adjusted_rand_index([0, 0, 1, 1], [0, 0, 1, 2]), 2)
+    0.57
     """
     first, _, names = read_labels(a, "the first labelling")
     second, levels, _ = read_labels(b, "the second labelling", len(first), names)

@@ -1,5 +1,6 @@
 """`profile`: what the groups of a labelling are like."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from arrayclust.backend.arrays import (
     to_host,
 )
 from arrayclust.backend.selection import select
+from arrayclust.common.types import BackendName, ColumnLike, Frame, TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.text import aligned
 from arrayclust.table.labels import read_labels
@@ -25,8 +27,33 @@ from arrayclust.table.table import read_table
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Profile(Result):
-    """For each of the `groups`, in sorted order: its size, and by column name, its `means` or its
-    `commonest` level and that level's `shares`. Gaps are passed over.
+    """What each group of a labelling is like. `profile` makes it, and it prints as a table.
+
+    Every list and array has an entry for each group. Missing values are left out; a group with no
+    value in a column has NaN there (NaT for times), or None as its commonest level.
+
+    Attributes
+    ----------
+    groups : list
+        The labels, in sorted order.
+    sizes : numpy.ndarray
+        The number of rows.
+    columns : list
+        The names of the table's columns; for an array, their positions.
+    means : dict of numpy.ndarray
+        By column name, the means of numbers, booleans, dates and durations.
+    commonest : dict of list
+        By column name, the commonest level of categories. The first level wins a tie.
+    shares : dict of numpy.ndarray
+        By column name, that level's share of the values that are present.
+    backend : str
+        Where the work ran.
+
+    Examples
+    --------
+    >>> found = ac.profile([[1, "a"], [3, "a"], [8, "b"]], ["low", "low", "high"])
+    >>> found.groups, found.means[0].tolist(), found.commonest[1]
+    (['high', 'low'], [8.0, 2.0], ['b', 'a'])
     """
 
     groups: list[Any]
@@ -37,22 +64,42 @@ class Profile(Result):
     shares: dict[Any, np.ndarray]
     backend: str
 
-    def to_frame(self, library: Library = "pandas") -> Any:
-        """A row for each group."""
-        columns: list[tuple[Any, Any]] = [(self._free("rows"), self.sizes)]
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give the profile as a frame with a row for each group.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            "cluster" (the index in pandas), "rows", and then each column's mean, or its
+            commonest level and that level's share.
+
+        Examples
+        --------
+        >>> ac.profile([[1], [3], [8]], [0, 0, 1]).to_frame()
+                 rows    0
+        cluster
+        0           2  2.0
+        1           1  8.0
+        """
+        columns: list[tuple[Any, Any]] = [(self._unused_name("rows"), self.sizes)]
         for name in self.columns:
             if name in self.means:
                 columns.append((name, self.means[name]))
             else:
                 columns += [(name, self.commonest[name]), (f"{name} share", self.shares[name])]
-        return new_frame(self._free("cluster"), self.groups, columns, library)
+        return new_frame(self._unused_name("cluster"), self.groups, columns, library)
 
-    def _free(self, name: str) -> str:
+    def _unused_name(self, name: str) -> str:
         while name in self.columns:
             name += "_"
         return name
 
-    def _cells(self, name: Any) -> list[Any]:
+    def _cells(self, name: Hashable) -> list[Any]:
         if name in self.means:
             return list(self.means[name])
         pairs = zip(self.commonest[name], self.shares[name], strict=True)
@@ -64,8 +111,29 @@ class Profile(Result):
         return f"Means and commonest levels of {len(self.groups):,} groups\n{table}"
 
 
-def profile(table: Any, labels: Any, *, backend: str | None = None) -> Profile:
-    """Each group's size, the means of its numbers and dates, and its commonest categories."""
+def profile(table: TableLike, labels: ColumnLike, *, backend: BackendName | None = None) -> Profile:
+    """Describe each group by its size, its means and its commonest categories.
+
+    Parameters
+    ----------
+    table : array or data frame
+        Numbers, dates or categories. Missing values are left out.
+    labels : array or series
+        A label for each row, matched by position. Noise, label -1, counts as a group.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where the work runs. By default as `use_backend` or `set_backend` says, else where the
+        table lives.
+
+    Returns
+    -------
+    Profile
+
+    Examples
+    --------
+    >>> found = ac.profile([[1, "a"], [3, "a"], [8, "b"]], [0, 0, 1])
+    >>> found.sizes.tolist(), found.means[0].tolist(), found.commonest[1]
+    ([2, 1], [2.0, 8.0], ['a', 'b'])
+    """
     data = read_table(table)
     codes, groups, _ = read_labels(labels, "labels", data.values.shape[0], data.rows)
     chosen = select(backend, data.values)

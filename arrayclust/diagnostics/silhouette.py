@@ -8,6 +8,8 @@ import numpy as np
 from arrayclust.backend.arrays import Array, filled, indices, raised, to_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
+from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.groups import Groups
 from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.distance.reader import bands
@@ -21,11 +23,34 @@ if TYPE_CHECKING:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Silhouette(Result):
-    """`widths` has one for each row, in the input's array library.
+    """The silhouette widths of a labelling, by row and by group. `silhouette` makes it.
 
-    `groups` lists the labels in sorted order, with their `sizes` and `group_means`. `neighbors`
-    holds the label of the nearest other group for each row, as a NumPy array. `codes` gives each
-    row's own group, as its position in `groups`.
+    Attributes
+    ----------
+    widths : array of shape (n,)
+        Each row's width, from -1 to 1, in the input's array library.
+    neighbors : numpy.ndarray of shape (n,)
+        The label of each row's nearest other group.
+    mean : float
+        The mean width of all rows.
+    groups : list
+        The labels, in sorted order.
+    sizes, group_means : numpy.ndarray
+        The number of rows and the mean width of each of `groups`.
+    metric : str
+        The name of the distance.
+    backend : str
+        Where the work ran.
+    codes : numpy.ndarray of shape (n,)
+        Each row's own group, as its position in `groups`.
+
+    Examples
+    --------
+    >>> found = ac.silhouette([[0], [1], [9], [11]], ["a", "a", "b", "b"])
+    >>> found.groups, found.group_means.round(2).tolist()
+    (['a', 'b'], [0.89, 0.79])
+    >>> found.neighbors.tolist()
+    ['b', 'b', 'a', 'a']
     """
 
     widths: Array
@@ -39,6 +64,22 @@ class Silhouette(Result):
     codes: np.ndarray
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw each group's widths as sorted bars, with a dashed line at the overall mean.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> ac.silhouette([[0], [1], [9], [11]], [0, 0, 1, 1]).plot().get_title()
+        'mean 0.841'
+        """
         from arrayclust.plots.diagnostics import silhouette_bars
 
         return silhouette_bars(self, ax)
@@ -51,19 +92,50 @@ class Silhouette(Result):
 
 @explains_memory
 def silhouette(
-    table: Any,
-    labels: Any,
+    table: TableLike | Dissimilarity,
+    labels: ColumnLike,
     *,
-    metric: Any = None,
-    standardize: bool | str = False,
-    backend: str | None = None,
+    metric: MetricLike | None = None,
+    standardize: Standardize = False,
+    backend: BackendName | None = None,
     progress: bool | None = None,
 ) -> Silhouette:
-    """How much nearer each row is to its own group than to the next: from -1 to 1.
+    """Measure how much nearer each row is to its own group than to the next, from -1 to 1.
 
-    With a the mean distance to the rest of its group and b that to the nearest other group, the
-    width is (b - a) / max(a, b); 0 for a row on its own. `table` and `metric` are as in `hclust`.
-    Time is quadratic in the rows, and memory linear.
+    With a the mean distance to the rest of its group and b that to the nearest other group, a
+    row's width is (b - a) / max(a, b), or 0 if it is alone in its group (Rousseeuw 1987). Time is
+    quadratic in the rows, and memory linear.
+
+    Parameters
+    ----------
+    table : array, data frame or Dissimilarity
+        The rows, or their distances from `dist`, `gower` or `precomputed`.
+    labels : array or series
+        A label for each row, matched by position. Noise, label -1, counts as a group.
+    metric : str or callable, optional
+        As in `hclust`: a metric of `dist`, a function of two rows, or "precomputed".
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Scale the columns first, as `scale` does. True means "standard".
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where the work runs. By default as `use_backend` or `set_backend` says, else where the
+        table lives.
+    progress : bool, optional
+        Show a progress bar. By default one appears on long interactive runs.
+
+    Returns
+    -------
+    Silhouette
+
+    Raises
+    ------
+    ValueError
+        If there are fewer than 2 groups.
+
+    Examples
+    --------
+    >>> found = ac.silhouette([[0], [1], [9], [11]], [0, 0, 1, 1])
+    >>> found.widths.round(2).tolist(), round(found.mean, 2)
+    ([0.9, 0.89, 0.76, 0.81], 0.84)
     """
     distances = as_dissimilarity(table, metric, standardize, None, backend)
     reader = distances.reader(backend)
@@ -78,18 +150,14 @@ def silhouette(
     with progress_bar("silhouette", n, progress) as advance:
         for rows, band in bands(space, grouped.points, chosen):
             band = raised(band, space.power)
-            sums, own = (
-                grouped.sums(band),
-                code[rows][:, None] == indices(len(groups), code),
-            )
+            sums = grouped.sums(band)
+            own = code[rows][:, None] == indices(len(groups), code)
             if xp.any(xp.isnan(sums)):
                 # Only a row's Gower distance to itself can be undefined here.
                 sums = grouped.sums(xp.where(xp.isnan(band), 0.0, band))
             others, rest = xp.where(own, xp.inf, sums / size), size[code[rows]] - 1
-            a, b = (
-                xp.sum(xp.where(own, sums, 0.0), axis=1) / xp.maximum(rest, 1.0),
-                xp.min(others, axis=1),
-            )
+            a = xp.sum(xp.where(own, sums, 0.0), axis=1) / xp.maximum(rest, 1.0)
+            b = xp.min(others, axis=1)
             larger = xp.maximum(a, b)
             widths[rows] = (b - a) / xp.where((rest > 0) & (larger > 0), larger, xp.inf)
             neighbors[rows] = xp.argmin(others, axis=1)

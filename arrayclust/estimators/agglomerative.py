@@ -1,10 +1,14 @@
+"""`hclust` and `cutree` as a scikit-learn estimator."""
+
 import warnings
-from typing import Any
+from typing import Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
 
 from arrayclust.common.arguments import non_negative, whole_number
+from arrayclust.common.types import BackendName, LinkageName, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.precomputed import precomputed
@@ -14,9 +18,55 @@ from arrayclust.hierarchy.tree import cutree
 
 
 class AgglomerativeClustering(ClusterMixin, BaseEstimator):
-    """`hclust` and a cut. `linkage` is any of its methods, and `tree_` is the whole tree.
+    """`hclust` and a cut of its tree, as a scikit-learn estimator.
 
-    As in scikit-learn, merges at exactly `distance_threshold` are not made.
+    It takes numbers only. For categories or missing values, call `hclust`.
+
+    Parameters
+    ----------
+    n_clusters : int or None, default 2
+        The number of groups. Set it to None to cut at `distance_threshold`.
+    metric : str, default "euclidean"
+        The name of a metric of `dist`, or "precomputed" if `X` is a matrix of distances.
+    memory, connectivity : None
+        Not supported; any other value is refused.
+    compute_full_tree : "auto" or True, default "auto"
+        The whole tree is always built.
+    linkage : str, default "ward"
+        Any method of `hclust`, under any metric.
+    distance_threshold : float, optional
+        Cut just below this height. As in scikit-learn, merges at exactly this height are not made.
+    compute_distances : bool, default False
+        Ignored: `distances_` is always set.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where the work runs. By default as `use_backend` or `set_backend` says, else NumPy.
+
+    Attributes
+    ----------
+    labels_ : numpy.ndarray of shape (n,)
+        Each row's group, numbered from 0 by first appearance.
+    n_clusters_ : int
+        The number of groups.
+    tree_ : arrayclust.Tree
+        The whole tree, to plot or to cut again.
+    children_ : numpy.ndarray of shape (n - 1, 2)
+        The two clusters of each merge. Rows are 0 to n - 1, and merge i makes cluster n + i.
+    distances_ : numpy.ndarray of shape (n - 1,)
+        The height of each merge.
+    n_leaves_ : int
+        The number of rows, n.
+    n_connected_components_ : int
+        Always 1.
+    n_features_in_ : int
+        The number of columns, d.
+    feature_names_in_ : numpy.ndarray
+        Their names, if `X` was a frame with text names.
+
+    Examples
+    --------
+    >>> from arrayclust.estimators import AgglomerativeClustering
+    >>> AgglomerativeClustering(2).fit_predict([[0], [1], [9], [11]]).tolist()
+    [0, 0, 1, 1]
     """
 
     def __init__(
@@ -24,13 +74,13 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         n_clusters: int | None = 2,
         *,
         metric: str = "euclidean",
-        memory: None = None,
-        connectivity: None = None,
-        compute_full_tree: str | bool = "auto",
-        linkage: str = "ward",
+        memory: object = None,
+        connectivity: object = None,
+        compute_full_tree: Literal["auto", True] = "auto",
+        linkage: LinkageName = "ward",
         distance_threshold: float | None = None,
         compute_distances: bool = False,
-        backend: str | None = None,
+        backend: BackendName | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -42,7 +92,34 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self.compute_distances = compute_distances
         self.backend = backend
 
-    def fit(self, X: Any, y: None = None) -> "AgglomerativeClustering":
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        """Build the tree and cut it.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, d)
+            At least 2 rows of numbers; or (n, n) distances if `metric` is "precomputed".
+        y : ignored
+            Accepted so that pipelines can pass it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            Unless exactly one of `n_clusters` and `distance_threshold` is set, or for an option
+            that is not supported.
+
+        Examples
+        --------
+        >>> from arrayclust.estimators import AgglomerativeClustering
+        >>> model = AgglomerativeClustering(linkage="single").fit([[0], [1], [9], [11]])
+        >>> model.distances_.tolist()
+        [1.0, 2.0, 8.0]
+        """
         refuse_options(self, memory=(None,), connectivity=(None,), compute_full_tree=("auto", True))
         if not isinstance(self.metric, str):
             raise ValueError("metric must be a name. For a function, pass 'precomputed' distances.")
@@ -67,15 +144,12 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         else:
             below = np.nextafter(non_negative("distance_threshold", self.distance_threshold), -1)
             self.labels_ = cutree(tree, height=below)
-        self.n_clusters_, self.n_leaves_, self.n_connected_components_ = (
-            int(self.labels_.max()) + 1,
-            tree.n,
-            1,
-        )
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        self.n_leaves_, self.n_connected_components_ = tree.n, 1
         self.children_, self.distances_ = tree.linkage[:, :2].astype(np.intp), tree.heights
         return self
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
         return tags

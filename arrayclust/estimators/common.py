@@ -7,22 +7,24 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from arrayclust.common.types import ColumnLike, TableLike
 from arrayclust.table.columns import Column
 from arrayclust.table.file_layout import index_and_data, refuse_misread
 from arrayclust.table.frames import as_frame, row_names
 from arrayclust.table.row_names import refuse_misaligned
 from arrayclust.table.table import Schema, Table, read_table, refuse_result
 
-# float32 stays so, for whitening needs to know how the values were rounded.
+# float32 is not converted here, because whitening needs the precision of the input.
 FLOATS = [np.float64, np.float32]
 
 
-def refuse_options(estimator: Any, **allowed: tuple[Any, ...]) -> None:
-    """scikit-learn's options that we lack are accepted only at the values that ask for nothing."""
+def refuse_options(estimator: BaseEstimator, **allowed: tuple[object, ...]) -> None:
+    """Refuse a scikit-learn option that we lack, unless it has one of the `allowed` values."""
     for name, values in allowed.items():
         given = getattr(estimator, name)
         if not ((given is None or np.isscalar(given)) and given in values):
@@ -32,11 +34,11 @@ def refuse_options(estimator: Any, **allowed: tuple[Any, ...]) -> None:
             )
 
 
-def seed_of(estimator: Any) -> int:
+def seed_of(estimator: BaseEstimator) -> int:
     return int(check_random_state(estimator.random_state).randint(2**31 - 1))
 
 
-def checked_rows(estimator: Any, data: Any, **options: Any) -> np.ndarray:
+def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> np.ndarray:
     """scikit-learn's checks, on the columns that hold data, with our messages about text."""
     refuse_result(data)
     known = () if options.get("reset", True) else getattr(estimator, "feature_names_in_", ())
@@ -62,20 +64,20 @@ def checked_rows(estimator: Any, data: Any, **options: Any) -> np.ndarray:
     return rows
 
 
-def refuse_misaligned_weights(data: Any, weights: Any) -> None:
+def refuse_misaligned_weights(data: TableLike, weights: ColumnLike | None) -> None:
     table, given = as_frame(data), as_frame(weights)
     if table is not None and given is not None and len(table) == len(given):
         names = row_names(table, index_and_data(table)[0])
         refuse_misaligned("sample_weight", row_names(given, []), names)
 
 
-def new_rows(estimator: Any, x: Any) -> np.ndarray:
+def new_rows(estimator: BaseEstimator, x: TableLike) -> np.ndarray:
     check_is_fitted(estimator)
     return checked_rows(estimator, x, reset=False)
 
 
-def named(estimator: Any, x: np.ndarray) -> Table:
-    """The rows with the names that they came with, so that the wrapped result has them too."""
+def named(estimator: BaseEstimator, x: np.ndarray) -> Table:
+    """The rows with their original column names, so that the wrapped result has them too."""
     table = read_table(x)
     if not hasattr(estimator, "feature_names_in_"):
         return table
@@ -85,14 +87,14 @@ def named(estimator: Any, x: np.ndarray) -> Table:
 
 @contextmanager
 def convergence_warnings() -> Iterator[None]:
-    """Our warnings about a fit, in the category that scikit-learn's users filter."""
+    """Reissue a fit's UserWarnings as ConvergenceWarning, which scikit-learn's users filter."""
     caught, show = [], warnings.showwarning
 
-    def held_back(message: Any, category: type[Warning], *where: Any) -> None:
+    def held_back(message: Warning | str, category: type[Warning], *where: Any) -> None:
         if category is UserWarning:
             caught.append(str(message))
         else:
-            # At once, since it may say that the fit will take hours.
+            # Other warnings are shown at once, since one may say that the fit will take hours.
             show(message, category, *where)
 
     with warnings.catch_warnings():

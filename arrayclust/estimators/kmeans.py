@@ -1,6 +1,8 @@
+"""`kmeans` as a scikit-learn estimator."""
+
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Literal, Self
 
 import numpy as np
 from sklearn.base import (
@@ -13,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array
 
 from arrayclust.common.arguments import whole_number
+from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.estimators.common import (
     checked_rows,
@@ -24,17 +27,19 @@ from arrayclust.estimators.common import (
     seed_of,
 )
 from arrayclust.partition.kmeans import TOL, kmeans
+from arrayclust.partition.result import KMeans as Partition
 from arrayclust.table.duplicates import distinct_rows
 
 
-def _weights(given: Any, n: int) -> np.ndarray:
+def _weights(given: ColumnLike | None, n: int) -> np.ndarray:
     weights = np.ones(n) if given is None else check_array(given, ensure_2d=False, dtype=np.float64)
     if weights.shape != (n,) or weights.min() < 0 or not weights.any():
         raise ValueError(f"sample_weight needs {n} numbers, none negative and not all zero.")
     return weights
 
 
-def _in_starting_order(result: Any) -> Any:
+def _in_starting_order(result: Partition) -> Partition:
+    """The result renumbered, so that label i is the group that began at centre i."""
     order = result._label_of
     by_group = {
         name: getattr(result, name)[order] for name in ("centers", "sizes", "within", "_profile")
@@ -44,24 +49,70 @@ def _in_starting_order(result: Any) -> Any:
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
-    """`kmeans`; `result_` is its result. `tol` is on the inertia, and `n_init="auto"` is 10.
+    """`kmeans` as a scikit-learn estimator.
 
-    With centres for `init`, label i is the group that began at centre i, as in scikit-learn.
+    Parameters
+    ----------
+    n_clusters : int, default 8
+        The number of groups, k.
+    init : "k-means++" or array of shape (k, d), default "k-means++"
+        Draw the starts, or run Lloyd's steps once from these centres. With centres, label i is
+        the group that began at centre i, as in scikit-learn.
+    n_init : int or "auto", default "auto"
+        The number of drawn starts, each finished with Hartigan's single-row moves. "auto" is 10.
+    max_iter : int, default 300
+        The most steps in one run.
+    tol : float, default 1e-7
+        A run ends when a step gains under this share of the inertia. In scikit-learn it limits
+        the movement of the centres instead.
+    verbose : int, default 0
+        Any other value shows a progress bar.
+    random_state : int or numpy.random.RandomState, optional
+        Governs the starts. Give an int for a repeatable fit.
+    copy_x : bool, default True
+        Ignored: `X` is never changed.
+    algorithm : "lloyd"
+        Any other value is refused.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where the work runs. By default as `use_backend` or `set_backend` says, else NumPy.
+
+    Attributes
+    ----------
+    cluster_centers_ : numpy.ndarray of shape (k, d)
+        The centres. If fewer than k rows are distinct, some repeat, with a warning.
+    labels_ : numpy.ndarray of shape (n,)
+        Each row's group.
+    inertia_ : float
+        The weighted sum of squared distances from the rows to their centres.
+    n_iter_ : int
+        The number of steps in the best run.
+    result_ : arrayclust.KMeans
+        The full result of `kmeans`.
+    n_features_in_ : int
+        The number of columns, d.
+    feature_names_in_ : numpy.ndarray
+        Their names, if `X` was a frame with text names.
+
+    Examples
+    --------
+    >>> from arrayclust.estimators import KMeans
+    >>> KMeans(2, random_state=0).fit_predict([[0], [2], [9], [11]]).tolist()
+    [0, 0, 1, 1]
     """
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
+        init: Literal["k-means++"] | TableLike = "k-means++",
+        n_init: int | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = TOL,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         copy_x: bool = True,
-        algorithm: str = "lloyd",
-        backend: str | None = None,
+        algorithm: Literal["lloyd"] = "lloyd",
+        backend: BackendName | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -75,7 +126,35 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.backend = backend
 
     @convergence_warnings()
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "KMeans":
+    def fit(self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None) -> Self:
+        """Find the centres.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, d)
+            Numbers, with no missing values.
+        y : ignored
+            Accepted so that pipelines can pass it.
+        sample_weight : array of shape (n,), optional
+            Weights count as repeated rows, and may be 0.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If there are fewer rows than `n_clusters`, or for an option that is not supported.
+
+        Examples
+        --------
+        >>> from arrayclust.estimators import KMeans
+        >>> model = KMeans(2, random_state=0).fit([[0], [2], [9], [11]])
+        >>> model.cluster_centers_.round(2).tolist(), round(model.inertia_, 2)
+        ([[1.0], [10.0]], 4.0)
+        """
         refuse_options(self, algorithm=("lloyd",))
         if drawn := isinstance(self.init, str) or callable(self.init):
             refuse_options(self, init=("k-means++",))
@@ -85,7 +164,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         refuse_misaligned_weights(X, sample_weight)
         weights = _weights(sample_weight, len(x))
         counted = slice(None) if weights.all() else weights > 0
-        n_init: Any = None if self.n_init == "auto" else self.n_init
+        n_init = None if self.n_init == "auto" else self.n_init
         if not drawn and n_init not in (None, 1):
             message = f"init is one start, so K-means runs once and not n_init={n_init} times."
             warnings.warn(message, RuntimeWarning, stacklevel=3)
@@ -112,27 +191,83 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         result = self.result_ = result if drawn else _in_starting_order(result)
         self.cluster_centers_ = result.centers[np.arange(self.n_clusters) % result.k]
         self.labels_ = result.labels if weights.all() else self._nearest(x)
-        self.inertia_, self.n_iter_, self._n_features_out = (
-            result.inertia,
-            result.n_iter,
-            self.n_clusters,
-        )
+        self.inertia_, self.n_iter_ = result.inertia, result.n_iter
+        self._n_features_out = self.n_clusters
         return self
 
-    def _nearest(self, x: np.ndarray) -> Any:
+    def _nearest(self, x: np.ndarray) -> np.ndarray:
         return self.result_.predict(x, backend=self.backend)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Give each row the label of its nearest centre.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, d)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> from arrayclust.estimators import KMeans
+        >>> model = KMeans(2, random_state=0).fit([[0], [2], [9], [11]])
+        >>> model.predict([[3], [8]]).tolist()
+        [0, 1]
+        """
         return self._nearest(new_rows(self, X))
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The distance from each row to each centre."""
+    def transform(self, X: TableLike) -> np.ndarray:
+        """Give the Euclidean distance from each row to each centre.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, d)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n, k)
+
+        Examples
+        --------
+        >>> from arrayclust.estimators import KMeans
+        >>> model = KMeans(2, random_state=0).fit([[0], [2], [9], [11]])
+        >>> model.transform([[3]]).round(2).tolist()
+        [[2.0, 7.0]]
+        """
         x = new_rows(self, X)
         distances: np.ndarray = dist(self.cluster_centers_).against(x, backend=self.backend)
         return distances
 
-    def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of these rows."""
+    def score(
+        self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None
+    ) -> float:
+        """Give minus the inertia of these rows, so that larger is better.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, d)
+            Rows with the columns that were fitted.
+        y : ignored
+            Accepted so that pipelines can pass it.
+        sample_weight : array of shape (n,), optional
+            Weights count as repeated rows, and may be 0.
+
+        Returns
+        -------
+        float
+            Minus the weighted sum of squared distances to the nearest centres.
+
+        Examples
+        --------
+        >>> from arrayclust.estimators import KMeans
+        >>> model = KMeans(2, random_state=0).fit([[0], [2], [9], [11]])
+        >>> round(model.score([[3], [9]]), 2)
+        -5.0
+        """
         x = new_rows(self, X)
         refuse_misaligned_weights(X, sample_weight)
         diffs = x - self.cluster_centers_[self._nearest(x)]

@@ -13,9 +13,9 @@ from arrayclust.backend.arrays import Array, indices, scatter_min
 from arrayclust.kernels import measures as m
 
 LEAF = 32
-# The columns of a run are compared on about this many of its rows.
+# A run's widest column is estimated from about this many of its rows.
 SPREAD_SAMPLE = 32
-# The share of boxes opened is judged from this many rows, their neighbours in the order, and boxes.
+# `share_opened` samples this many rows, rows around each in the order, and boxes.
 PROBES, WINDOW, PROBED_BOXES = 16, 4096, 2048
 # With r a rough distance and e the error in the means, r - e bounds the true distance from below,
 # and (r - e)^2 >= (1 - h) r^2 - e^2 / h. A mean c is off by at most 2^-53 |c|, so
@@ -26,7 +26,7 @@ SLACK = 2.0 ** (-104 + 21)
 
 def box_bound(measure: m.Measure) -> m.Measure | None:
     """The bound that the measure declares for boxes, if any. See `measures.Measure`."""
-    # Not one that it inherits, which was proved for another formula.
+    # An inherited bound is ignored, since it was proved for another formula.
     declared = vars(type(measure)).get("box_bound")
     return None if declared is None else declared(measure)
 
@@ -36,10 +36,10 @@ def spatial_order(points: Array, measure: m.Measure) -> Array:
     xp, (n, d) = array_namespace(points), points.shape
     if isinstance(measure, m.Gower | m.PartialGower):
         points = xp.where(xp.isnan(points), -1.0, points) * measure.weight
-    # Each sort splits a run in four where there are few columns, as they all get their turn.
+    # With one or two columns, four-way splits halve the sorts and still reach every column.
     ways = 4 if d <= 2 else 2
     levels = max(math.ceil(math.log(n / (LEAF / 2), ways)), 1)
-    # Some rows stand in twice, so that every run has the same length.
+    # Some rows are repeated as padding, so that every run has the same length.
     padded = ways**levels * math.ceil(n / ways**levels)
     place, flat = indices(padded, points), xp.reshape(points, (-1,))
     order = place * n // padded
@@ -50,7 +50,7 @@ def spatial_order(points: Array, measure: m.Measure) -> Array:
         widest = xp.argmax(xp.var(xp.reshape(values, (-1, runs.shape[0], d)), axis=0), axis=1)
         by_value = xp.argsort(flat[runs * d + widest[:, None]], axis=1, stable=False)
         order = xp.reshape(xp.take_along_axis(runs, by_value, axis=1), (-1,))
-    # Keep the first place of each row.
+    # Drop the padding: keep each row's first occurrence.
     first = scatter_min(n, order, xp.astype(place, xp.float64))
     return order[first[order] == xp.astype(place, xp.float64)]
 
@@ -65,11 +65,8 @@ def share_opened(points: Array, measure: m.Measure, bound: m.Measure) -> float:
     for place in range(1, LEAF):
         rows = xp.take(points, runs[place, :], axis=0)
         low, high = xp.minimum(low, rows), xp.maximum(high, rows)
-    opened, probes, window = (
-        0,
-        range(0, n, math.ceil(n / PROBES)),
-        max(WINDOW * 16 // max(d, 16), 512),
-    )
+    opened, probes = 0, range(0, n, math.ceil(n / PROBES))
+    window = max(WINDOW * 16 // max(d, 16), 512)
     for row in probes:
         near, own = points[max(row - window // 2, 0) : min(row + window // 2, n), :], points[row, :]
         reach = xp.sort(measure.between(xp, own[:, None, None], near.T[:, None, :])[0, :])

@@ -1,4 +1,4 @@
-"""Choosing the set of primitives for a job: fused kernels where sound ones exist and will pay.
+"""Choosing the set of primitives for a job: fused kernels if they exist and the job is large.
 
 Within a fused set, a primitive whose kernel fails runs the portable body in its place.
 """
@@ -8,7 +8,7 @@ from arrayclust.kernels import numba_state, portable
 from arrayclust.kernels.interface import HostPrimitives, Primitives
 from arrayclust.kernels.measures import FUSED_MEASURES, Measure
 
-# The array libraries beneath which the CUDA kernels can run.
+# The array libraries whose arrays the CUDA kernels accept.
 CUDA_LIBRARIES = {"cupy"}
 # Below this much work the portable code is done before the kernels have loaded.
 KERNEL_WORK = 10**8

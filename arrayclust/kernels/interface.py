@@ -25,7 +25,7 @@ class Searches(Protocol):
     """The primitives that build trees."""
 
     NAME: str
-    # About this much arithmetic takes a second or two.
+    # The arithmetic steps in one batch of a search: a second or two of work.
     BATCH_WORK: int
 
     def nearest(
@@ -37,7 +37,7 @@ class Searches(Protocol):
         valid: Array = None,
         /,
     ) -> Nearest:
-        """Each query's nearest point, and the linkage distance to it."""
+        """Each query's nearest point, and the height at which they would merge."""
 
     def shortlist(
         self,

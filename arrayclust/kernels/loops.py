@@ -4,7 +4,10 @@ from typing import Any
 
 
 def raise_to_parts(first: Any, second: Any, place: Any, latest: Any) -> None:
-    """Raise each merge's `place` to that of the merges it builds on. `first` is the side kept."""
+    """Raise each merge's `place` to at least that of the merges that made its two clusters.
+
+    A merged cluster keeps the number in `first`. `latest` is scratch: each cluster's last place.
+    """
     for step in range(len(place)):
         a, b = first[step], second[step]
         place[step] = latest[a] = max(place[step], latest[a], latest[b])

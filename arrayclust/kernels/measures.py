@@ -1,4 +1,4 @@
-"""The formulas for a pair of prepared rows.
+"""Measures: the distance formulas that kernels apply to a pair of prepared rows.
 
 `between` takes x as (columns, m, 1) and y as (columns, 1, n), and gives (m, n). NumPy adds the
 columns in order (except for a lone pair), which the CPU kernels match bit for bit. Algorithms must
@@ -6,7 +6,8 @@ not rely on that.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from types import ModuleType
+from typing import NamedTuple, Protocol
 
 from arrayclust.backend.arrays import Array
 
@@ -22,7 +23,7 @@ class Measure(Protocol):
     @property
     def width(self) -> int: ...
 
-    def between(self, xp: Any, x: Array, y: Array, /) -> Array: ...
+    def between(self, xp: ModuleType, x: Array, y: Array, /) -> Array: ...
 
 
 class Squares(NamedTuple):
@@ -30,7 +31,7 @@ class Squares(NamedTuple):
 
     width: int
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         diff = x - y
         diff *= diff
         return xp.sum(diff, axis=0)
@@ -47,7 +48,7 @@ class CentreSquares(NamedTuple):
 
     width: int
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         d = self.width
         diff = x[:d, ...] - y[:d, ...]
         diff += x[d:, ...] - y[d:, ...]
@@ -61,7 +62,7 @@ class CentreSquares(NamedTuple):
 class Manhattan(NamedTuple):
     width: int
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.sum(xp.abs(x - y), axis=0)
 
     def box_bound(self) -> Measure:
@@ -71,7 +72,7 @@ class Manhattan(NamedTuple):
 class Chebyshev(NamedTuple):
     width: int
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.max(xp.abs(x - y), axis=0)
 
     def box_bound(self) -> Measure:
@@ -82,9 +83,9 @@ class Minkowski(NamedTuple):
     width: int
     p: float
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         diff = xp.abs(x - y)
-        # Relative to the largest gap, no power overflows.
+        # Relative to the largest difference, no power overflows.
         largest = xp.max(diff, axis=0)
         total = xp.sum((diff / xp.where(largest > 0, largest, 1.0)) ** self.p, axis=0)
         return largest * total ** (1 / self.p)
@@ -96,7 +97,7 @@ class Minkowski(NamedTuple):
 class Canberra(NamedTuple):
     width: int
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         size = xp.abs(x) + xp.abs(y)
         return xp.sum(xp.abs(x - y) / xp.where(size > 0, size, 1.0), axis=0)
 
@@ -104,7 +105,7 @@ class Canberra(NamedTuple):
 class Hamming(NamedTuple):
     width: int
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.sum(xp.astype(x != y, xp.float64), axis=0) / float(self.width)
 
     def box_bound(self) -> Measure:
@@ -116,7 +117,7 @@ class Jaccard(NamedTuple):
 
     width: int
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         either = xp.sum(xp.maximum(x, y), axis=0)
         return xp.sum(xp.abs(x - y), axis=0) / xp.maximum(either, 1.0)
 
@@ -124,7 +125,7 @@ class Jaccard(NamedTuple):
 class Gower(NamedTuple):
     """The weighted mean of |x - y|, where every column counts for every pair.
 
-    Ranges are already 1. A `cap` of 1 turns the gap between two codes into "differs".
+    Ranges are already 1. A `cap` of 1 turns the difference of two category codes into 0 or 1.
     """
 
     width: int
@@ -132,7 +133,7 @@ class Gower(NamedTuple):
     cap: Array
     total: float
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         term = xp.minimum(xp.abs(x - y), self.cap[:, None, None]) * self.weight[:, None, None]
         return xp.sum(term, axis=0) / self.total
 
@@ -143,7 +144,7 @@ class Gower(NamedTuple):
 class PartialGower(NamedTuple):
     """Gower's mean over the columns where x + y > `floor`; NaN if there are none.
 
-    That one test drops gaps, which are NaN, and with a floor of 0 a trait that both rows lack.
+    That test drops missing values (NaN), and with a floor of 0 a binary trait that both rows lack.
     """
 
     width: int
@@ -152,7 +153,7 @@ class PartialGower(NamedTuple):
     total: float
     floor: Array
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         counts, weight = x + y > self.floor[:, None, None], self.weight[:, None, None]
         term = xp.minimum(xp.abs(x - y), self.cap[:, None, None]) * weight
         total = xp.sum(xp.where(counts, weight, 0.0), axis=0)
@@ -173,7 +174,7 @@ class Lookup(NamedTuple):
     values: Array
     factor: float
 
-    def between(self, xp: Any, x: Array, y: Array) -> Array:
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         i, j = x[0, ...], y[0, ...]
         at = xp.where(i < j, x[1, ...] + j, y[1, ...] + i)
         found = self.values[xp.astype(xp.where(i == j, 0.0, at), xp.int64)]
@@ -184,7 +185,7 @@ class Formula(NamedTuple):
     """Any other measure, as a portable function `between(xp, x, y)`. It has no shortcuts."""
 
     width: int
-    between: Callable[[Any, Array, Array], Array]
+    between: Callable[[ModuleType, Array, Array], Array]
 
 
 # Those that the Numba and CUDA kernels have a body for, in the order of the enum in measures.cuh.

@@ -1,12 +1,13 @@
 """What the primitives take, and the formulas that all their implementations share."""
 
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 from arrayclust.backend.arrays import Array
 
-# Covers whatever underflows in float32.
+# An absolute margin in float32 bounds, larger than anything lost to underflow.
 TINY = 1e-30
-# Covers the float64 rounding of a bound that float32 gave.
+# A relative margin for the float64 rounding of a shortlist's bound.
 SHORTLIST_MARGIN = 1 - 2.0**-40
 
 
@@ -19,12 +20,14 @@ def float32_error(width: int) -> float:
     return (width + 8) * 2.0**-23 * (1 + width * 2.0**-22)
 
 
-def ward_factor(size_a: Any, size_b: Any) -> Any:
+def ward_factor(size_a: Array, size_b: Array) -> Array:
     return (2 * size_a * size_b) / (size_a + size_b)
 
 
 class LinkageTerms(NamedTuple):
-    """Turns a raw value for clusters a and b into their linkage distance:
+    """What turns a raw value for clusters a and b into their height, the linkage distance.
+
+    The height is::
 
         (raw / (mass[a] mass[b]) + offset[a] + offset[b]) * 2 size[a] size[b] / (size[a] + size[b])
 
@@ -50,14 +53,16 @@ class Members(NamedTuple):
     owner: Array
     weight: Array
 
-    def by_owner(self, xp: Any) -> "Members":
+    def by_owner(self, xp: ModuleType) -> "Members":
         order = xp.argsort(self.owner, stable=True)
         return Members(*(xp.take(field, order, axis=0) for field in self))
 
 
 class Sketch(NamedTuple):
-    """Points in float32, shifted and scaled. (floors[a] + floors[b] - 2 rows[a].rows[b]) * `scale`
-    is at most their squared distance plus their offsets.
+    """Points in float32, shifted and scaled, which give lower bounds by a matrix product.
+
+    (floors[a] + floors[b] - 2 rows[a].rows[b]) * `scale` is at most the squared distance of a and b
+    plus their offsets.
     """
 
     rows: Array
@@ -77,7 +82,7 @@ class Densities(NamedTuple):
 
     A component's log density and proportion are `constant` - |whiten (x - centre) - bias|² / 2.
     `whiten` is (F, G, d, d) and lower triangular, or (F, G, d) for diagonal covariances. Mixtures
-    with fewer components end in constants of -inf. `noise` is (F,): one more, flat, log density.
+    with fewer components end in constants of -inf. `noise` (F,) is the uniform part's log density.
     """
 
     centre: Array

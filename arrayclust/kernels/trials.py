@@ -1,6 +1,6 @@
 """Small inputs on which each kernel must equal its portable primitive before it is trusted.
 
-They have ties, gaps, merged-away clusters and ragged sizes.
+They have ties, missing values, merged-away clusters and ragged sizes.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from arrayclust.kernels.operands import Densities, LinkageTerms, Members, Reduct
 
 
 class Trial(NamedTuple):
-    """A primitive, with its kind of `measure`; or for mixtures, their columns plus components."""
+    """A primitive and its kind of `measure`. For mixtures, `size` is columns plus components."""
 
     function: str
     measure: type = m.Squares
@@ -134,7 +134,7 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
     if trial.function == "nearest":
         return [measure, points, terms, queries, valid]
     if trial.function == "nearest_listed":
-        # The first two points are there, so each query has a candidate other than itself.
+        # Points 0 and 1 are never merged away, so each query has a candidate other than itself.
         candidates = np.column_stack([rng.integers(0, n, (len(queries), 4)), queries == 0])
         return [measure, points, terms, queries, candidates]
     floors = np.sum(points**2, axis=1) + terms.offset
@@ -164,8 +164,8 @@ def disagreement(
     return None
 
 
-def _outcome(trial: Trial, run: Any, given: list[Any]) -> list[np.ndarray]:
-    """What a primitive returns and writes, less what its contract leaves open."""
+def _outcome(trial: Trial, run: Callable[..., Any], given: list[Any]) -> list[np.ndarray]:
+    """What a primitive returns and writes, without the parts that its contract leaves open."""
     if trial.function == "distances":
         return [np.nan_to_num(to_host(run(*given)), nan=-1)]
     results = [to_host(result) for result in run(*given)]
@@ -181,7 +181,7 @@ def _outcome(trial: Trial, run: Any, given: list[Any]) -> list[np.ndarray]:
     if trial.function in ("nearest", "shortlist") and given[-1] is not None:
         valid = to_host(given[-1])
     if trial.function == "shortlist":
-        # Equals may be listed in either's place, so compare how near the listed are.
+        # Tied candidates are interchangeable, so compare their heights and not their numbers.
         points, (_, offset, _, size, *_), queries = to_host(given[1]), given[2], to_host(given[3])
         near = (
             np.sum((points[results[0]] - points[queries, None]) ** 2, axis=2)

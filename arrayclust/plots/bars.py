@@ -1,4 +1,4 @@
-"""Stacked bar charts of a value for each column: K-means' centres and PCA's loadings."""
+"""Panels with a bar for each column: K-means' centres and PCA's loadings."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.typing import ColorType
 
 from arrayclust.common.arguments import choose, whole_number
 from arrayclust.hierarchy.cuts import checked_count, groups_at
@@ -142,7 +143,7 @@ def _elbows(
     return np.stack(points, axis=1), child.tolist()
 
 
-def _colours(tree: Tree, groups: int | None, shown: int, tips: list[int]) -> dict[int, Any]:
+def _colours(tree: Tree, groups: int | None, shown: int, tips: list[int]) -> dict[int, ColorType]:
     """A cluster within one group has that group's colour."""
     nodes = [*tips, *range(2 * tree.n - shown, 2 * tree.n - 1)]
     if groups is None:
@@ -155,7 +156,7 @@ def _colours(tree: Tree, groups: int | None, shown: int, tips: list[int]) -> dic
     }
 
 
-def _label_leaves(ax: Axes, root_side: str, labels: list[str], colours: list[Any]) -> None:
+def _label_leaves(ax: Axes, root_side: str, labels: list[str], colours: list[ColorType]) -> None:
     upright, side = root_side in ("top", "bottom"), _OPPOSITE[root_side]
     axis: Any = ax.xaxis if upright else ax.yaxis
     axis.set_ticks_position(side)

@@ -20,7 +20,9 @@ DRAWS = 20_000
 _MARKERS = {"I": "o", "E": "s", "V": "^"}
 
 
-def plot_mixture(fit: Mixture, what: str, columns: Sequence[Any] | None, ax: Axes | None) -> Any:
+def plot_mixture(
+    fit: Mixture, what: str, columns: Sequence[Any] | None, ax: Axes | None
+) -> Axes | np.ndarray:
     what = choose("plot", what, ("bic", "icl", *_PAIR_PLOTS))
     if what in ("bic", "icl"):
         if columns is not None:
@@ -47,10 +49,10 @@ def plot_mixture(fit: Mixture, what: str, columns: Sequence[Any] | None, ax: Axe
 def _positions(fit: Mixture, columns: Sequence[Any] | None, most: int) -> list[int]:
     if columns is None:
         return list(range(min(len(fit.columns), most)))
-    wanted = [columns] if np.isscalar(columns) else list(columns)
-    if not wanted or len(set(wanted)) < len(wanted) or not set(wanted) <= set(fit.columns):
-        raise ValueError(f"columns must be different ones from {fit.columns}, not {wanted}.")
-    return [fit.columns.index(name) for name in wanted]
+    listed = [columns] if np.isscalar(columns) else list(columns)
+    if not listed or len(set(listed)) < len(listed) or not set(listed) <= set(fit.columns):
+        raise ValueError(f"columns must be different ones from {fit.columns}, not {listed}.")
+    return [fit.columns.index(name) for name in listed]
 
 
 def _scores(table: ScoreTable, ax: Axes) -> Axes:
@@ -106,7 +108,7 @@ def _pairs(
 
 
 def _colours(labels: np.ndarray) -> np.ndarray:
-    """Noise, labelled -1, takes the last: grey."""
+    """A colour for each label. Noise, label -1, indexes the last one, which is grey."""
     return np.array([*map(group_colour, range(labels.max() + 1)), (0.6, 0.6, 0.6)])[labels]
 
 
@@ -157,7 +159,7 @@ def _uncertainty(fit: Mixture, chosen: list[int], ax: Axes) -> None:
 
 
 def _grid(fit: Mixture, column: int, points: int) -> np.ndarray:
-    """Even across the data, and finer across each component so that a narrow one shows."""
+    """Grid points over the data's range, and more near each mean so narrow components show."""
     x, spread = fit._shown.x[:, column], np.sqrt(fit.variances[:, column, None])
     near = fit.means[:, column, None] + spread * np.linspace(-3, 3, points // 4)
     return np.unique(np.append(near, np.linspace(x.min(), x.max(), points)))

@@ -1,7 +1,5 @@
 """Pictures of PCA: the scree plot and the loadings."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -14,7 +12,7 @@ from arrayclust.projection.result import PCA
 MOST_LOADINGS = 5
 
 
-def plot_pca(pcs: PCA, what: str, ax: Axes | None) -> Any:
+def plot_pca(pcs: PCA, what: str, ax: Axes | None) -> Axes | np.ndarray:
     if choose("plot", what, ("scree", "loadings")) == "loadings":
         if ax is not None:
             raise ValueError("The loadings take an axes for each component, so leave ax out.")

@@ -11,7 +11,7 @@ PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 LONGEST_LABEL = 40
 
 
-def group_colour(label: int) -> Any:
+def group_colour(label: int) -> tuple[float, float, float]:
     """The colour of a cluster label: the style's cycle, less the greys that mean "no group"."""
     cycle = [
         mpl.colors.to_rgb(c) for c in mpl.rcParams["axes.prop_cycle"].by_key().get("color", [])
@@ -20,7 +20,7 @@ def group_colour(label: int) -> Any:
     return colours[label % len(colours)]
 
 
-def short_label(name: Any) -> str:
+def short_label(name: object) -> str:
     text = " ".join(str(name).split())
     return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
 

@@ -1,1 +1,1 @@
-"""From whatever users hold to one float64 array and a description of its columns."""
+"""Reading any kind of table into one float64 array and a description of its columns."""

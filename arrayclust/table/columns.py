@@ -1,4 +1,4 @@
-"""One column: its kind, and its cells as float64 with NaN for a gap."""
+"""One column: its kind, and its cells as float64 with NaN for a missing value."""
 
 import datetime as dt
 from collections.abc import Hashable, Sequence
@@ -25,9 +25,9 @@ class Column:
     Categories are positions in `levels`. Dates are days after `origin`, itself in nanoseconds
     since 1970, so that small differences keep their digits. A "mixed" column holds values of
     several kinds, such as numbers and "n/a", and is coded like categories. `rounded` marks whole
-    numbers too large for float64 to hold exactly. `resolution` is the relative rounding of the
-    floats that were given. Categories are `declared` if the caller said, by a dtype or an argument,
-    that their levels are meant as they stand.
+    numbers too large for float64 to hold exactly. `resolution` is the machine epsilon of the
+    input's float type, or 0 for other types. Categories are `declared` if the caller marked them as
+    such, by a dtype or an argument; that skips the checks of `text_columns`.
     """
 
     name: Hashable
@@ -47,7 +47,7 @@ class Column:
         return self.kind in ("nominal", "mixed") and not self.declared
 
     def in_own_terms(self, values: np.ndarray) -> np.ndarray:
-        """Days as dates or durations again, to the microsecond; other values as they are."""
+        """Convert days back to dates or durations, to the microsecond. Others are unchanged."""
         if self.kind not in ("date", "duration"):
             return values
         spans = np.round(values * (NANOSECONDS_PER_DAY // 1000)) * np.timedelta64(1, "us")
@@ -128,7 +128,7 @@ def _is_array(cell_type: type) -> bool:
 
 
 def _unwrapped(cell: Any) -> Any:
-    """The value in an Arrow scalar or a 0-d tensor, which as a level would equal no other."""
+    """The plain value of an Arrow scalar or 0-d tensor, so that equal cells make one level."""
     if hasattr(cell, "as_py"):
         return cell.as_py()
     if not _is_array(type(cell)) or cell.ndim:
@@ -149,7 +149,7 @@ def _is_missing(cell: Any) -> bool:
 
 
 def without_missing(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
-    """The cells that are not gaps, as plain values, and a mask of them."""
+    """The cells that are not missing, as plain values, and a mask of them."""
     if any(_is_array(kind) or hasattr(kind, "as_py") for kind in set(map(type, cells))):
         cells = list(map(_unwrapped, cells))
     present = [not _is_missing(cell) for cell in cells]
@@ -190,7 +190,7 @@ def with_missing(values: np.ndarray, present: np.ndarray) -> np.ndarray:
     return spread
 
 
-def _numpy_time(cell: Any) -> Any:
+def _numpy_time(cell: Any) -> np.generic:
     if isinstance(cell, np.generic):
         return cell
     if hasattr(cell, "to_timestamp"):
@@ -213,7 +213,7 @@ def _read_times(name: Hashable, cells: np.ndarray, origin: int | None) -> tuple[
     cells = cells[present]
     if not cells.size:
         return Column(name, "date"), with_missing(np.empty(0), present)
-    # Whole days and the rest apart: nanoseconds alone overflow after 292 years.
+    # Split into whole days and a remainder, since int64 nanoseconds overflow after 292 years.
     whole = cells.astype("datetime64[D]")
     days = whole.astype(np.int64)
     rest = (cells - whole).astype("timedelta64[ns]").astype(np.int64)

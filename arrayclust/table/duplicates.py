@@ -20,8 +20,8 @@ from arrayclust.backend.chunks import over_chunks, rows_on_host
 def first_copies(rows: Array) -> Array:
     """For each row, the first row identical to it. NaN equals NaN.
 
-    Groups are split one column at a time and rows left alone drop out, so measured data is
-    usually done after one sort.
+    Groups of equal rows are split one column at a time, and groups of one drop out. So continuous
+    data usually needs only one sort.
     """
     xp = array_namespace(rows)
     first = active = indices(rows.shape[0], rows)
@@ -54,7 +54,7 @@ def distinct_rows(
 
 
 def _distinct(most: int, x: Array, weight: Array | None) -> tuple[np.ndarray, np.ndarray] | None:
-    # Measured data shows that it has too many distinct rows within its first few.
+    # Try the leading rows first: in continuous data they already hold too many distinct ones.
     for n in sorted({min(4 * most + 1, x.shape[0]), x.shape[0]}):
         first = to_host(first_copies(x[:n, :]))
         totals = np.bincount(first, None if weight is None else to_host(weight[:n])).astype(float)

@@ -1,4 +1,4 @@
-"""What a file's layout leaves in a frame: a saved index, a title, or the wrong separator."""
+"""Signs that a frame was misread from a file: a saved index, a title, the wrong separator."""
 
 import re
 from collections.abc import Collection, Hashable, Sequence
@@ -16,7 +16,7 @@ _SKIP_TITLE = "If the file has a title above its header, read it with skiprows= 
 
 
 def arrow_metadata(frame: nw.DataFrame[Any]) -> list[Any]:
-    """Arrow's note of a pandas index: the names of its columns, or the range that it was."""
+    """Arrow's metadata on a pandas index: the names of its columns, or its range."""
     metadata = getattr(getattr(frame.to_native(), "schema", None), "pandas_metadata", None) or {}
     return list(metadata.get("index_columns", ()))
 
@@ -32,7 +32,7 @@ def arrow_index(frame: nw.DataFrame[Any]) -> list[str]:
 def index_and_data(
     frame: nw.DataFrame[Any], keep: Collection[Hashable] = ()
 ) -> tuple[list[Any], list[Any]]:
-    """The columns that name the rows, and those that hold data, as any in `keep` does.
+    """The columns that name the rows, and those that hold data. Those in `keep` are data.
 
     An unnamed first column is the index that pandas or R wrote. An unnamed empty one comes from a
     separator at the end of each line, and is neither.
@@ -75,16 +75,16 @@ def refuse_misread(frame: nw.DataFrame[Any], columns: Sequence[Column], values: 
     """Refuse a frame that was read with the wrong separator, or from the wrong header line."""
     index: Any = nw.maybe_get_index(frame)
     # Given more fields in a row than in the header, pandas puts the first ones into an index.
-    may_have_spilt = index is not None and not any(index.names)
+    may_hold_fields = index is not None and not any(index.names)
     for column in columns:
-        text_index = may_have_spilt and index.dtype.kind == "O"
+        text_index = may_hold_fields and index.dtype.kind == "O"
         if separator := _separator(column, len(columns) == 1, text_index):
             raise ValueError(
                 f"{column} holds several columns in one, so the file was read with the wrong "
                 f"separator. Read it with sep={separator!r}, and decimal=',' if it has decimal "
                 "commas."
             )
-    if may_have_spilt and (cause := _spilt(index, columns, values)):
+    if may_hold_fields and (cause := _extra_fields_advice(index, columns, values)):
         raise ValueError(
             f"The file's rows seem to have more fields than its header, so that the first ones are "
             f"now an unnamed index. {cause} If the table is as you mean it, name its index."
@@ -96,8 +96,8 @@ def refuse_misread(frame: nw.DataFrame[Any], columns: Sequence[Column], values: 
         )
 
 
-def _spilt(index: Any, columns: Sequence[Column], values: np.ndarray) -> str | None:
-    """Why an unnamed pandas index seems to be made of the table's first fields, if it does."""
+def _extra_fields_advice(index: Any, columns: Sequence[Column], values: np.ndarray) -> str | None:
+    """How to read the file, if an unnamed pandas index seems to hold its rows' first fields."""
     levels = [index.get_level_values(i) for i in range(index.nlevels)]
     if len(columns) == 1 and columns[0].is_plain_text:
         is_data = len(levels) > 1 or (index.dtype.kind == "O" and not index.is_unique)
@@ -112,12 +112,13 @@ def _spilt(index: Any, columns: Sequence[Column], values: np.ndarray) -> str | N
 
 
 def _separator(column: Column, alone: bool, text_index: bool) -> str | None:
+    """The file's true separator, if this column looks like several joined by one."""
     if not isinstance(name := column.name, str) or column.declared:
         return None
     first = [level for level in column.levels[:20] if isinstance(level, str)]
     for mark in filter(name.__contains__, ";\t|,: "):
         split = bool(first) and all(mark in level for level in first)
-        # Under decimal commas, the cells are only the last digits of each line.
+        # With decimal commas, pandas splits there: the index gets all but each line's last digits.
         if mark in ";\t" and (split or (alone and text_index)):
             return mark
         alike = name.count(mark) > 1 and all(x.count(mark) == name.count(mark) for x in first)
@@ -128,7 +129,7 @@ def _separator(column: Column, alone: bool, text_index: bool) -> str | None:
 
 
 def _header_is_a_row(columns: Sequence[Column], values: np.ndarray) -> bool:
-    """Whether each name could be a cell of its own column, and they are unlike real names."""
+    """Whether each name could be a cell of its own column, and they are unlike true names."""
     names, numbers, decimals = {column.name for column in columns}, [], 0
     for column, cells in zip(columns, values.T, strict=True):
         if not isinstance(text := column.name, str):
@@ -147,7 +148,7 @@ def _header_is_a_row(columns: Sequence[Column], values: np.ndarray) -> bool:
         decimals = max(decimals, len(found[1] or ""))
     if numbers and any(column.name in column.levels for column in columns):
         return True
-    # Real names are evenly spaced, as positions are; or are round and in order, as doses are.
+    # Numbers that are true names are evenly spaced (positions), or round and in order (doses).
     steps = np.diff(np.sort(numbers))
     if len(steps) > 1 and steps.all() and np.allclose(steps, steps[0]):
         return False

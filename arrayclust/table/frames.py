@@ -42,7 +42,7 @@ def row_names(frame: nw.DataFrame[Any], saved: list[Any]) -> RowNames:
     index = None if own is None else np.array(own, dtype=None if own.dtype.kind in "iu" else object)
     if not saved:
         return RowNames(_arrow_range(frame) if index is None else index)
-    # Each round trip through a file adds a column in front, so the last is the first index.
+    # Each round trip through a file adds an "Unnamed: 0.k" column; "Unnamed: 0" is the original.
     saved = [name for name in saved if not re.fullmatch(r"Unnamed: \d+\.\d+", name)] or saved
     columns = [frame.get_column(name).to_list() for name in saved]
     names = zip(*columns, strict=True) if len(columns) > 1 else columns[0]
@@ -65,7 +65,7 @@ def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.
         # narwhals cannot see the order of a dictionary through pandas' wrapper.
         series = nw.from_native(native.array.__arrow_array__(), series_only=True)
     dtype = series.dtype
-    # Gaps come out first: with them in, to_numpy() rounds integers and invents categories.
+    # Drop missing values first: with them, to_numpy() rounds integers and invents categories.
     if dtype.is_float() or dtype in _PLAIN:
         present = ~np.asarray(series.is_null().to_numpy(), dtype=bool)
         given = series if present.all() else series.drop_nulls()

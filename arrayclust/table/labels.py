@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from arrayclust.backend.arrays import first_true, to_host
+from arrayclust.common.types import ColumnLike
 from arrayclust.table.columns import Column, require_exact
 from arrayclust.table.new_rows import recoded
 from arrayclust.table.row_names import UNNAMED, RowNames, refuse_misaligned, row_label
@@ -13,7 +14,7 @@ from arrayclust.table.text_columns import refuse_respelt
 
 
 def read_labels(
-    given: Any, what: str, n: int | None = None, rows: RowNames = UNNAMED
+    given: ColumnLike, what: str, n: int | None = None, rows: RowNames = UNNAMED
 ) -> tuple[np.ndarray, list[Any], RowNames]:
     """Codes from 0, the labels that they stand for in sorted order, and the labels' own index."""
     try:

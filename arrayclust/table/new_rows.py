@@ -1,4 +1,4 @@
-"""Reading new rows in the terms of a table seen earlier."""
+"""Reading new rows with the columns and levels of a table seen earlier."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,6 +10,7 @@ from array_api_compat import array_namespace, is_dask_array
 
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
 from arrayclust.backend.selection import backend_of
+from arrayclust.common.types import TableLike
 from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, kind_of, with_missing
 from arrayclust.table.numeric import odd_cell
 from arrayclust.table.table import Schema, Table, decode, read_unchecked
@@ -19,28 +20,28 @@ UNSEEN = -1.0
 
 
 def read_like(
-    data: Any, schema: Schema, used: Collection[int] | None = None, *, lazy: bool = False
+    data: TableLike, schema: Schema, used: Collection[int] | None = None, *, lazy: bool = False
 ) -> Table:
     """Read `data` with the columns, levels and date origins of `schema`.
 
     Columns match by name where both tables have names, and otherwise by position. Those not
-    `used` may be absent, and read as gaps. A nominal level that the schema lacks is `UNSEEN`.
+    `used` may be absent, and read as missing. A nominal level that the schema lacks is `UNSEEN`.
     """
-    wanted = {j: c for j, c in enumerate(schema.columns) if used is None or j in used}
+    needed = {j: c for j, c in enumerate(schema.columns) if used is None or j in used}
     table = read_unchecked(
         data,
-        {column.name: column for column in wanted.values()} if schema.named else None,
+        {column.name: column for column in needed.values()} if schema.named else None,
         lazy=lazy,
     )
     if table.schema == schema:
         return table
-    source = _positions(table, schema, wanted)
+    source = _positions(table, schema, needed)
     if is_dask_array(table.values):
         if all(column.kind in ("number", "boolean") for column in schema.columns):
             return replace(table, schema=schema)
         table = replace(table, values=table.values.compute())
     values = filled((table.values.shape[0], len(schema.columns)), np.nan, table.values)
-    for j, column in wanted.items():
+    for j, column in needed.items():
         values[:, j] = _align(table, source[j], column)
     return replace(table, values=values, schema=schema)
 
@@ -54,27 +55,27 @@ def with_order(table: Table, j: int, levels: tuple[Any, ...]) -> Table:
 
 
 def recoded(table: Table, j: int, column: Column) -> Table:
-    """A copy of the table with column j in the terms of `column`."""
+    """A copy of the table with column j recoded to the kind and levels of `column`."""
     values = array_namespace(table.values).asarray(table.values, copy=True)
     values[:, j] = _align(table, j, column)
     columns = (*table.columns[:j], column, *table.columns[j + 1 :])
     return replace(table, values=values, schema=replace(table.schema, columns=columns))
 
 
-def _positions(table: Table, schema: Schema, wanted: dict[int, Column]) -> dict[int, int]:
+def _positions(table: Table, schema: Schema, needed: dict[int, Column]) -> dict[int, int]:
     if schema.named and table.schema.named:
         position = {column.name: j for j, column in enumerate(table.columns)}
-        if absent := [column.name for column in wanted.values() if column.name not in position]:
-            hint = " Pass one row as a frame, not a series." * (len(absent) == len(wanted))
+        if absent := [column.name for column in needed.values() if column.name not in position]:
+            hint = " Pass one row as a frame, not a series." * (len(absent) == len(needed))
             raise ValueError(f"The new rows lack these columns of the first table: {absent}.{hint}")
-        return {j: position[column.name] for j, column in wanted.items()}
+        return {j: position[column.name] for j, column in needed.items()}
     if len(table.columns) != len(schema.columns):
         hint = " A flat list is one column; write one row as [[...]]." if table.was_flat else ""
         raise ValueError(
             f"The new rows have {len(table.columns)} columns, but the first table had "
             f"{len(schema.columns)}.{hint}"
         )
-    return {j: j for j in wanted}
+    return {j: j for j in needed}
 
 
 def _align(table: Table, j: int, old: Column) -> Array:
@@ -123,7 +124,7 @@ def _recode(table: Table, j: int, codes: Array, levels: tuple[Any, ...], old: Co
             f"{table.cell(at[0], j)} holds {levels[int(codes[at])]!r}, which has no place among "
             f"the ordered levels {list(old.levels)}."
         )
-    # An argument declares the column for good, but a dtype only in the table that has it.
+    # A column declared by an argument stays declared in new rows; one declared by a dtype does not.
     is_checked = old.declared != "argument" and table.columns[j].is_plain_text
     if is_checked and (new := {*levels} - {*old.levels}):
         known = {folded(level): level for level in old.levels}

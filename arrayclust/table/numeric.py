@@ -18,7 +18,7 @@ def odd_cell(table: Table, j: int) -> str | None:
     """Where coded column `j` first holds something that is not a number, in words."""
     levels = table.columns[j].levels
     odd = [kind_of(type(level)) not in ("number", "boolean") for level in levels]
-    # "n/a" among numerals is the likelier cause than the numerals.
+    # Report a word such as "n/a" before a numeral such as "12": it is the likelier cause.
     words = [
         is_odd and not is_numeral(folded(level)) for is_odd, level in zip(odd, levels, strict=True)
     ]
@@ -36,7 +36,7 @@ def numbers(table: Table, needed_by: str, way_out: str) -> Array:
             cause = odd_cell(table, j)
             cause = f"{cause}, which is text or a category" if cause else f"{column} is categorical"
             raise TypeError(f"{cause}, but {needed_by} needs numbers. {way_out}")
-    # The extremes show a flaw without a mask the size of the table.
+    # NaN and inf show in the minimum or maximum, which need no mask the size of the table.
     finite = xp.isfinite(xp.min(table.values)) & xp.isfinite(xp.max(table.values))
     if not finite and (at := first_true(~xp.isfinite(table.values))):
         if len(table.columns) > 1 and xp.all(xp.isnan(table.values[at[0], :])):
@@ -64,7 +64,10 @@ def refuse_dates(table: Table, needed_by: str) -> None:
 def measurements(table: Table, needed_by: str) -> Array:
     """`numbers`, for a method whose results are in the columns' own units."""
     refuse_dates(table, needed_by)
-    way_out = "Fill or drop any gaps. For categories, use one_hot, or hclust with Gower's distance."
+    way_out = (
+        "Fill or drop any missing values. For categories, use one_hot, or hclust with Gower's "
+        "distance."
+    )
     return numbers(table, needed_by, way_out)
 
 

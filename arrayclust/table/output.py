@@ -1,4 +1,4 @@
-"""Frames as results."""
+"""Building the frames that functions return."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from arrayclust.common.types import Frame
 from arrayclust.table.table import Table
 
 Library = Literal["pandas", "polars", "pyarrow"]
 
 
-def new_frame(index: str, labels: Any, columns: list[tuple[Any, Any]], library: Library) -> Any:
+def new_frame(index: str, labels: Any, columns: list[tuple[Any, Any]], library: Library) -> Frame:
     """A frame whose first column, `labels` under the name `index`, is the index in pandas."""
     import narwhals.stable.v2 as nw
 
@@ -22,14 +23,16 @@ def new_frame(index: str, labels: Any, columns: list[tuple[Any, Any]], library: 
     return frame.set_index(index) if library == "pandas" else frame
 
 
-def table_like(table: Table, replacements: Mapping[Hashable, list[tuple[Any, np.ndarray]]]) -> Any:
+def table_like(
+    table: Table, replacements: Mapping[Hashable, list[tuple[Any, np.ndarray]]]
+) -> Frame:
     """The table's frame, with some columns each replaced by any number of named new ones."""
     import narwhals.stable.v2 as nw
 
     from arrayclust.table.file_layout import arrow_index
 
     frame, index = nw.maybe_reset_index(table.frame), nw.maybe_get_index(table.frame)
-    # Arrow's own note of which columns are an index is not carried over, so their names say it.
+    # Arrow's index metadata is lost here, so index columns get the names that mark them as such.
     renamed = {name: f"__index_level_{i}__" for i, name in enumerate(arrow_index(frame))}
     columns: list[tuple[Any, Any]] = []
     for name in frame.columns:

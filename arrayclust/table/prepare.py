@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.chunks import beside
 from arrayclust.backend.selection import Backend, backend_of, select
+from arrayclust.common.types import ColumnLike, TableLike
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.scaling import Scaling, learn_scaling, scaling_method
 from arrayclust.table.table import Schema, Table, read_table
@@ -35,11 +35,11 @@ class Prepared:
 
 
 def prepare(
-    data: Any,
+    data: TableLike,
     check: Check,
     backend: str | None,
-    standardize: Any = False,
-    sample_weight: Any = None,
+    standardize: bool | str | None = False,
+    sample_weight: ColumnLike | None = None,
 ) -> Prepared:
     """A table to fit. A Dask array stays lazy, unless it has been read already."""
     method, table = scaling_method(standardize), read_table(data, lazy=True)
@@ -52,7 +52,7 @@ def prepare(
 
 
 def prepare_new(
-    data: Any,
+    data: TableLike,
     check: Check,
     backend: str | Backend | None,
     schema: Schema,

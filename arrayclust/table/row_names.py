@@ -1,7 +1,8 @@
-"""Naming a row in a message, and noticing rows that are matched against their names."""
+"""Naming a row in a message, and refusing values whose index is in another order."""
 
 import datetime as dt
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,8 @@ def row_label(row: int, names: np.ndarray | None) -> str:
     return f"row {row}" if str(name) == str(row) else f"row {row} ({name!r})"
 
 
-def name_key(name: Any) -> Any:
-    """The same for a name however it is stored: 7, 7.0 and "7"; a date and its ISO text."""
+def name_key(name: object) -> Hashable:
+    """A key that is equal however a name is stored: 7, 7.0 and "7"; a date and its ISO text."""
     if isinstance(name, tuple):
         return tuple(map(name_key, name))
     if isinstance(name, dt.datetime) and name.tzinfo is not None:
@@ -35,21 +36,21 @@ def name_key(name: Any) -> Any:
 
 
 def refuse_misaligned(what: str, theirs: RowNames, ours: RowNames) -> None:
-    """Values are matched to rows by position, so a name that both have must be in one place."""
+    """Values are matched to rows by position, so a shared name must be at the same position."""
     if theirs.names is None or ours.names is None:
         return
-    given, wanted = _comparable(theirs.names, ours.names)
-    if not (differs := given != wanted).any():
+    given, expected = _comparable(theirs.names, ours.names)
+    if not (differs := given != expected).any():
         return
-    # A column of the same frame has its index, and not the names that a file left in a column.
-    # Only if it has all of those names could it be meant either way.
+    # A series cut from the same frame carries pandas' index, not the names in a saved index column.
+    # Accept it, unless its index is a permutation of those names and so could mean either.
     for one, other in ((theirs, ours), (ours, theirs)):
         if one.frame_index is None and other.frame_index is not None:
             assert one.names is not None
             same_index = np.array_equal(*_comparable(one.names, other.frame_index))
-            if same_index and not np.array_equal(np.sort(given), np.sort(wanted)):
+            if same_index and not np.array_equal(np.sort(given), np.sort(expected)):
                 return
-    if at := first_true(differs & (np.isin(given, wanted) | np.isin(wanted, given))):
+    if at := first_true(differs & (np.isin(given, expected) | np.isin(expected, given))):
         first, second = theirs.names.item(at[0]), ours.names.item(at[0])
         raise ValueError(
             f"{what} has names of the table's index in another order: row {at[0]} is {first!r} "
@@ -62,7 +63,7 @@ def _comparable(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Integers that are equal where the names are."""
     if a.dtype.kind in "iu" and b.dtype.kind in "iu":
         return a, b
-    codes: dict[Any, int] = {}
+    codes: dict[Hashable, int] = {}
 
     def coded(names: np.ndarray) -> np.ndarray:
         return np.array([codes.setdefault(name_key(name), len(codes)) for name in names.tolist()])

@@ -15,19 +15,19 @@ from arrayclust.backend.arrays import Array, spans, to_host
 from arrayclust.backend.chunks import over_chunks, rows_on_host
 from arrayclust.table.duplicates import first_copies
 
-# Degrees of remoteness are quarter octaves above the typical row's; the last is open-ended.
+# Remoteness is binned into degrees, PER_OCTAVE for each doubling; the last is open-ended.
 DEGREES, PER_OCTAVE = 64, 4
 TILE_ROWS = 2**16
 # The random offsets of the draws repeat after this many. A prime, so that no cycle in the order
 # of the rows keeps step with it.
 OFFSETS = 10_007
 
-# From some rows to each one's group and its squared distance over the typical one, on the host.
+# Gives each row's group and remoteness (squared distance over a typical one), on the host.
 Locate = Callable[[Array], tuple[np.ndarray, np.ndarray]]
 
 
 class Drawn(NamedTuple):
-    """Rows on the host. One draw of a row stands for `inflation` rows, and all for its `weight`."""
+    """Sampled rows, on the host. A draw counts `inflation` rows; `weight` sums a row's draws."""
 
     x: np.ndarray
     weight: np.ndarray
@@ -82,7 +82,7 @@ def stratified_sample(
 
 
 def _rates(totals: np.ndarray, count: float, most: float) -> np.ndarray:
-    """Draws for each row, so that the strata share `count` equally and small ones go in whole."""
+    """Each stratum's sampling rate: they share `count` equally, and small ones are taken whole."""
     sizes = np.sort(totals[totals > 0]) * most
     shares = (count - (np.cumsum(sizes) - sizes)) / np.arange(len(sizes), 0, -1)
     return shares.max() / np.where(totals > 0, totals, np.inf)
@@ -119,7 +119,7 @@ def _draw(
         ends = np.cumsum(np.append(start, expected))
         units, start = ends.astype(np.int64), ends[-1]
         drawn = np.diff(units + (offsets[units % OFFSETS] < ends - units))
-        # A stratum that goes in whole leaves nothing to chance.
+        # In a stratum that is taken whole, each row keeps its exact weight.
         drawn = np.where((own == most) & (expected > 1 - 1e-9), expected, drawn)
         at = np.flatnonzero(drawn)
         picks.append(rows.start + at)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -12,6 +11,7 @@ from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.arguments import choose
+from arrayclust.common.types import BackendName, Frame, ScalingMethod, TableLike
 from arrayclust.results.records import Record, members
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.numeric import infinite_cell
@@ -23,7 +23,10 @@ METHODS = ("standard", "range", "robust")
 
 @dataclass(frozen=True)
 class Scaling:
-    """x becomes (x - centre - residue) / spread. A `spread` of 0 marks a constant column."""
+    """x becomes (x - centre - residue) / spread. A `spread` of 0 marks a constant column.
+
+    The location is kept in two parts, so that a large offset costs no digits.
+    """
 
     centre: np.ndarray
     residue: np.ndarray
@@ -44,20 +47,20 @@ class Scaling:
         return scaled * place(self.spread) + place(self.residue) + place(self.centre)
 
 
-def scaling_method(standardize: Any) -> str | None:
+def scaling_method(standardize: object) -> str | None:
     """The method of `scale` that `standardize=` asks for, if any."""
     if standardize is None or isinstance(standardize, bool | np.bool_):
         return "standard" if standardize else None
     return choose("standardize", standardize, METHODS)
 
 
-def is_constant(low: Any, high: Any) -> Any:
+def is_constant(low: Array, high: Array) -> Array:
     """Whether values with these extremes differ only by rounding, as 0.1 + 0.2 does from 0.3."""
     return high / 2 - low / 2 <= 2.0**-52 * abs(high)
 
 
 def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling:
-    """Gaps are passed over, and weights count as repeated rows."""
+    """Missing values are left out, and weights count as repeated rows."""
     d, ends = x.shape[1], over_tiles(_extremes, x)
     low, high = np.nan_to_num([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], posinf=0, neginf=0)
     if at := first_true(high / 2 - low / 2 > 8e307):
@@ -72,7 +75,7 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     count = np.maximum(count, np.finfo(float).tiny)
     unit = replace(unit, residue=first / count * unit.spread)
     squares = over_tiles(partial(_powers, unit), x, weight)[:, 2].sum(axis=0)
-    # Weights that sum to 1 or less are shares, with no n - 1 to take. From there to 2 it phases in.
+    # The divisor is n - 1. For weights that sum to under 2 it is 1, and under 1 it is their sum.
     deviation = np.sqrt(squares / np.maximum(count - 1, np.minimum(count, 1))) * unit.spread
     if method == "standard":
         return replace(unit, spread=deviation)
@@ -107,8 +110,8 @@ def _quartiles(values: Array, weight: Array | None) -> np.ndarray:
     order, counts = np.argsort(given), to_host(weight)[present]
     # Weights that are shares count as if their mean were 1.
     ends = np.append(0, np.cumsum(counts[order])) / min(counts.mean(), 1)
-    # With the rows laid end to end, each as long as its weight, R's interpolation is the mean over
-    # the length of one row. In this form it does not jump as the weights change.
+    # With the rows laid end to end, each as long as its weight, R's quantile is the mean over a
+    # window of length 1. This form is continuous in the weights.
     length = max(1, ends[-1] * 1e-12)
     begins = (ends[-1] - length) * np.array([[0.25], [0.5], [0.75]])
     covered = np.diff(np.clip(ends - begins, 0, length), axis=1) / length
@@ -117,30 +120,69 @@ def _quartiles(values: Array, weight: Array | None) -> np.ndarray:
 
 
 def scale(
-    table: Any, method: str = "standard", *, like: Any = None, backend: str | None = None
-) -> Any:
-    """Put the columns on one scale. Gives a frame for a frame and an array for an array.
+    table: TableLike,
+    method: ScalingMethod = "standard",
+    *,
+    like: TableLike | None = None,
+    backend: BackendName | None = None,
+) -> Frame | Array:
+    """Put the columns on one scale.
 
-    "standard" subtracts the mean and divides by the standard deviation (divisor n - 1), "range"
-    maps to 0..1, and "robust" subtracts the median and divides by the interquartile range.
-    `like` is the table to learn these from. Gaps stay gaps, a constant column becomes zeros, and
-    a frame's categories are left as they are.
+    Missing values stay missing and are left out of the statistics. A constant column becomes
+    zeros, and a frame's categories are left as they are.
+
+    Parameters
+    ----------
+    table : array or data frame
+        The rows to scale.
+    method : {"standard", "range", "robust"}, default "standard"
+        "standard" subtracts the mean and divides by the standard deviation (divisor n - 1).
+        "range" maps to 0..1. "robust" subtracts the median and divides by the interquartile
+        range, or by the standard deviation where that is 0.
+    like : array or data frame, optional
+        The table to learn these statistics from, when `table` holds new rows.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where the work runs. By default as `use_backend` or `set_backend` says, else where the
+        table lives.
+
+    Returns
+    -------
+    array or data frame
+        A frame for a frame, with its names and index; otherwise an array of the same shape.
+
+    Raises
+    ------
+    TypeError
+        If no column holds numbers, or an array holds categories.
+    ValueError
+        If a value is infinite.
+
+    Examples
+    --------
+    >>> ac.scale([[1, 10], [2, 30], [3, 50]]).round(2).tolist()
+    [[-1.0, -1.0], [0.0, 0.0], [1.0, 1.0]]
+    >>> ac.scale([5, 20], "range", like=[0, 10]).tolist()
+    [0.5, 2.0]
     """
-    method = choose("method", method, METHODS)
-    model = read_table(table if like is None else like, lazy=True)
-    numeric = _numeric_columns(model)
-    data = model if like is None else read_like(table, model.schema, used=numeric, lazy=True)
+    checked = choose("method", method, METHODS)
+    reference = read_table(table if like is None else like, lazy=True)
+    numeric = _numeric_columns(reference)
+    data = (
+        reference if like is None else read_like(table, reference.schema, used=numeric, lazy=True)
+    )
     chosen = select(backend, data.values)
-    learnt = learn_scaling(chosen.asarray(_finite(model, numeric)), method)
+    learnt = learn_scaling(chosen.asarray(_finite(reference, numeric)), checked)
     with np.errstate(over="ignore"):
         scaled = backend_of(data.values).asarray(
             learnt.apply(chosen.asarray(pinned(_finite(data, numeric))))
         )
     if data.frame is None:
-        if len(numeric) < len(model.columns):
+        if len(numeric) < len(reference.columns):
             raise TypeError("An array cannot keep categories beside scaled numbers. Pass a frame.")
         return scaled[:, 0] if data.was_flat else scaled
-    names = data.frame_columns if not model.schema.named else [c.name for c in model.columns]
+    names = (
+        data.frame_columns if not reference.schema.named else [c.name for c in reference.columns]
+    )
     return table_like(data, {names[j]: [(names[j], scaled[:, i])] for i, j in enumerate(numeric)})
 
 

@@ -1,6 +1,6 @@
 """Reading any table into float64 values and a description of its columns."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import in_row_chunks
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import backend_of, is_backend_array
+from arrayclust.common.types import TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record
 from arrayclust.table.columns import Column, read_cells, whole_column, with_missing
@@ -22,7 +23,7 @@ from arrayclust.table.text_columns import (
     refuse_unread_missing,
 )
 
-# A smaller table is read sooner than the free memory is looked up.
+# Below this size, checking the free memory would take longer than reading the table.
 LARGE_CELLS = 2**22
 _INSTEAD_OF_RESULT = {
     "Tree": "Pass the table that it was made from, or cutree(tree, k) for its labels.",
@@ -50,7 +51,7 @@ class Schema:
 
 @dataclass(frozen=True)
 class Table:
-    """(n, d) float64 `values`, NaN for a gap, where the input lives.
+    """(n, d) float64 `values`, on the input's backend, with NaN for a missing value.
 
     If they are `borrowed` they are the caller's own array, which may be changed later.
     """
@@ -65,6 +66,10 @@ class Table:
     frame_columns: tuple[Hashable, ...] = ()
 
     @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    @property
     def columns(self) -> tuple[Column, ...]:
         return self.schema.columns
 
@@ -76,7 +81,7 @@ class Table:
         return f"{row_label(row, self.row_names)}, {self.columns[column]}"
 
 
-def read_table(data: Any, *, lazy: bool = False, as_codes: bool = False) -> Table:
+def read_table(data: TableLike, *, lazy: bool = False, as_codes: bool = False) -> Table:
     """Read an array, a list of rows or a frame. A flat list is one column.
 
     A Dask array is computed, unless it may stay `lazy`. `as_codes` says that cells are only tested
@@ -118,7 +123,7 @@ def refuse_result(data: object) -> None:
 
 
 def read_unchecked(
-    data: Any,
+    data: TableLike,
     like: Mapping[Hashable, Column] | None = None,
     *,
     lazy: bool = False,
@@ -149,12 +154,12 @@ def read_unchecked(
     if (frame := frames.as_frame(data)) is not None:
         index, present = file_layout.index_and_data(frame, {*keep, *(like or ())})
         _refuse_empty(len(frame), len(present))
-        wanted = [name for name in present if name in (like or ())] or present
-        _require_room(2 * len(frame), len(wanted), np.empty(0))
-        read = [frames.read_series(frame.get_column(name), origins.get(name)) for name in wanted]
+        names = [name for name in present if name in (like or ())] or present
+        _require_room(2 * len(frame), len(names), np.empty(0))
+        read = [frames.read_series(frame.get_column(name), origins.get(name)) for name in names]
         table = _assemble(read, len(frame), named=True)
         return replace(
-            table, rows=frames.row_names(frame, index), frame=frame, frame_columns=tuple(wanted)
+            table, rows=frames.row_names(frame, index), frame=frame, frame_columns=tuple(names)
         )
     if hasattr(data, "__array__") and not hasattr(data, "schema"):
         return _read_array(np.asanyarray(data), origins)
@@ -183,14 +188,14 @@ def _read_dask(data: Array, origins: Mapping[Hashable, int], lazy: bool) -> Tabl
     return replace(_read_array(chunked, origins), was_flat=data.ndim == 1)
 
 
-def _rows_to_array(rows: Any) -> np.ndarray:
+def _rows_to_array(rows: Iterable[Any]) -> np.ndarray:
     rows = [_plain_row(row) for row in rows]
     widths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 1 for row in rows]
     for row, width in enumerate(widths):
         if width != widths[0]:
             raise ValueError(
                 f"row {row} has {width} values but row 0 has {widths[0]}. Give every row the "
-                "same columns, with None for a gap."
+                "same columns, with None for a missing value."
             )
     # As objects, or one text cell would turn every number into text.
     return np.array(rows, dtype=object)
@@ -275,8 +280,8 @@ def _assemble(
     return Table(values, Schema(tuple(column for column, _ in read), named), was_flat=flat)
 
 
-def decode(codes: Array, meanings: Any) -> Array:
-    """Replace each code with the number at its position in `meanings`. Gaps stay gaps."""
+def decode(codes: Array, meanings: Sequence[Any] | np.ndarray) -> Array:
+    """Replace each code with the number at its position in `meanings`. NaN stays NaN."""
     xp = array_namespace(codes)
     lookup = backend_of(codes).asarray(np.array([*meanings, np.nan], dtype=np.float64))
     return lookup[xp.astype(xp.where(xp.isnan(codes), float(len(meanings)), codes), xp.int64)]

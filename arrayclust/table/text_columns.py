@@ -1,7 +1,7 @@
 """Text that is not a set of categories: numbers, dates, or one level in several spellings.
 
-A CSV reader leaves a whole column as text if one cell defeats it. Read as categories, such a column
-gives wrong groups without a sign, so it is refused. Nothing here converts a cell: "1,234" and
+A CSV reader leaves a whole column as text if one cell does not parse. Read as categories, such a
+column silently gives wrong groups, so it is refused. Nothing here converts a cell: "1,234" and
 "01/02/2024" each have two readings, and only the caller knows which is meant.
 """
 
@@ -19,7 +19,7 @@ from arrayclust.table.columns import Column, kind_of
 JUDGED_LEVELS = 2000
 # With more levels than this, "12 kg" is a measurement. With fewer, "36 months" is a category.
 FEW_LEVELS = 12
-# With more than this, or with most cells different, a column may be a measurement in any form.
+# With more than this, or with most cells different, text in unknown formats is suspected too.
 MANY_LEVELS = 200
 # A title, header, row of units or total stands within this many rows of one end.
 TOP_ROWS = 5
@@ -58,7 +58,7 @@ _TIME = re.compile(
 _INVISIBLE = re.compile("[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
-def folded(level: Any) -> str:
+def folded(level: object) -> str:
     """A level without its differences of case, spacing, Unicode form and a last full stop."""
     text = level.decode("latin-1") if isinstance(level, bytes) else str(level)
     if not (text.isascii() and text.isprintable()):

@@ -1,10 +1,9 @@
 """Row weights."""
 
-from typing import Any
-
 import numpy as np
 
 from arrayclust.backend.arrays import first_true, to_host
+from arrayclust.common.types import ColumnLike
 from arrayclust.table.numeric import numbers
 from arrayclust.table.row_names import RowNames, refuse_misaligned, row_label
 from arrayclust.table.table import read_table
@@ -12,7 +11,7 @@ from arrayclust.table.table import read_table
 WIDEST_RATIO = 1e100
 
 
-def read_weights(sample_weight: Any, n: int, rows: RowNames) -> np.ndarray:
+def read_weights(sample_weight: ColumnLike | None, n: int, rows: RowNames) -> np.ndarray:
     """One positive weight for each of n rows, by position. None gives ones."""
     if sample_weight is None:
         return np.ones(n)

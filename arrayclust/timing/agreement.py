@@ -1,6 +1,6 @@
 """Whether two results are the same answer."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -17,8 +17,8 @@ TOLERANCE = 1e-7
 Parts = dict[str, np.ndarray]
 
 
-def parts_of(result: Any) -> Parts:
-    """Everything that a result says, as named arrays on the host."""
+def parts_of(result: object) -> Parts:
+    """A result flattened into named arrays on the host."""
     if result is None:
         raise TypeError("The function returned None, so there is no answer to compare.")
     return dict(_parts("result", result))
@@ -46,7 +46,7 @@ def _parts(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
         )
 
 
-def _are_floats(values: Any) -> bool:
+def _are_floats(values: Iterable[object]) -> bool:
     return all(isinstance(value, float) for value in values)
 
 
@@ -82,7 +82,7 @@ def _close(a: np.ndarray, b: np.ndarray, name: str) -> bool:
         # Compared as text, so that a missing value equals itself.
         plain = a.dtype.kind in "biuf" and b.dtype.kind in "biuf"
         return np.array_equal(a, b) if plain else repr(a.tolist()) == repr(b.tolist())
-    # A value near 0 is judged by those around it; a share or a probability, by 1.
+    # The absolute tolerance scales with a column's typical size, or with 1 for shares.
     size = np.full(1, 1.0) if name.rpartition(".")[2] in _SHARES else _typical_sizes(a)
     return bool(np.isclose(b, a, TOLERANCE, TOLERANCE * size, equal_nan=True).all())
 
@@ -91,7 +91,7 @@ _SHARES = ("probabilities", "uncertainty", "loadings", "widths", "component_shar
 
 
 def _typical_sizes(values: np.ndarray) -> np.ndarray:
-    """For each column, since columns may be in any units. One huge value must not hide the rest."""
+    """A median size for each column: units differ, and one huge value must not set the scale."""
     columns = values.reshape(-1, values.shape[-1]) if values.ndim > 1 else values.reshape(-1, 1)
     sizes = [typical(column) for column in columns[:: len(columns) // 1000 + 1].T]
     return np.array(sizes if values.ndim > 1 else sizes[0])

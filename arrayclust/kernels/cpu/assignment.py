@@ -1,4 +1,4 @@
-"""The K-means step: screened in float32, and settled in float64 wherever that leaves doubt."""
+"""The K-means step: in float32, and again in float64 for rows within rounding of a tie."""
 
 import math
 from typing import Any
@@ -39,7 +39,7 @@ def assign(
     unit = 2.0 ** -math.frexp(np.abs(centres - origin).max() or 1)[1]
     error, near = float32_error(d), (centres - origin) * unit
     squares = np.sum(near * near, axis=1)
-    # Each row is -2 c and then the least that |c|² could be. Padding can never be nearest.
+    # Each row is -2 c and then a lower bound on |c|². Padding can never be nearest.
     table = np.zeros((k + -k % TOGETHER, d + 1), dtype=np.float32)
     table[:k, :d], table[:k, d], table[k:, d] = -2 * near, squares * (1 - error), np.inf
     screen = origin, unit, table, squares, error

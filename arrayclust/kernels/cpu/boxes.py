@@ -32,16 +32,16 @@ MIXED = -1
 class Boxes(NamedTuple):
     """Node i has children 2i and 2i + 1, and the second half are the leaves; none if not pruning.
 
-    A row of `facts` is the least offset, the least size, and the label if all share it.
+    A row of `minima` is the least offset, the least size, and the shared label or `MIXED`.
     """
 
     low: np.ndarray
     high: np.ndarray
-    facts: np.ndarray
+    minima: np.ndarray
 
 
 class Walk(NamedTuple):
-    """One task's scratch. The queries' own boxes are the panels `low` and `high`."""
+    """The state of one task's walk. The queries' own boxes are the panels `low` and `high`."""
 
     low: np.ndarray
     high: np.ndarray
@@ -77,29 +77,29 @@ def new_walk(boxes: Boxes) -> Walk:
 
 
 @inline
-def _include(facts: Any, node: int, offset: float, size: float, label: float) -> None:
+def _include(minima: Any, node: int, offset: float, size: float, label: float) -> None:
     if offset < np.inf:
-        facts[node, 2] = label if facts[node, 0] == np.inf or facts[node, 2] == label else MIXED
-        facts[node, 0], facts[node, 1] = min(facts[node, 0], offset), min(facts[node, 1], size)
+        minima[node, 2] = label if minima[node, 0] == np.inf or minima[node, 2] == label else MIXED
+        minima[node, 0], minima[node, 1] = min(minima[node, 0], offset), min(minima[node, 1], size)
 
 
 @kernel
 def _build(points: Any, owner: Any, terms: Any, boxes: Any) -> None:
-    low, high, facts = boxes
+    low, high, minima = boxes
     leaves, width = len(low) // 2, low.shape[1]
     for row in range(len(points)):
         j = owner[row]
         if terms.offset[j] < np.inf:
             node = leaves + j // LEAF
-            _include(facts, node, terms.offset[j], terms.size[j], terms.label[j])
+            _include(minima, node, terms.offset[j], terms.size[j], terms.label[j])
             for k in range(width):
-                # A gap could be anywhere.
+                # A missing value (NaN) makes the box unbounded in its column.
                 x = points[row, k]
                 low[node, k] = min(low[node, k], x if x == x else -np.inf)
                 high[node, k] = max(high[node, k], x if x == x else np.inf)
     for child in range(2 * leaves - 1, 1, -1):
         node = child // 2
-        _include(facts, node, facts[child, 0], facts[child, 1], facts[child, 2])
+        _include(minima, node, minima[child, 0], minima[child, 1], minima[child, 2])
         for k in range(width):
             low[node, k] = min(low[node, k], low[child, k])
             high[node, k] = max(high[node, k], high[child, k])
@@ -141,8 +141,8 @@ def raised(value: Any, power: float) -> Any:
 
 @inline
 def _bound(walk: Any, boxes: Any, node: int, measure: Any, power: float, ward: bool) -> Any:
-    """For each lane, a value that nothing in the node undercuts; NaN if it holds nothing."""
-    offset, size, label = boxes.facts[node, 0], boxes.facts[node, 1], boxes.facts[node, 2]
+    """For each lane, a lower bound on its height to the node's clusters; NaN if it has none."""
+    offset, size, label = boxes.minima[node, 0], boxes.minima[node, 1], boxes.minima[node, 2]
     if offset == np.inf:
         return splat(np.nan)
     for k in range(measure.width):

@@ -19,7 +19,8 @@ if numba.config.DISABLE_JIT:
 
 # Kernels get their scratch from the caller, so they need no reference counts.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
-# They differ after an upgrade under a running process, whose mix of old and new must not be reused.
+# Part of the cache key. The two differ if the package was upgraded while this process ran, so
+# kernels compiled from a mix of old and new source are never reused.
 _SOURCE = SOURCE_AT_IMPORT, source_digest()
 
 inline: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(forceinline=True, **OPTIONS)
@@ -30,7 +31,7 @@ class KernelError(RuntimeError):
 
 
 class _Cache(FunctionCache):
-    """Numba's cache looks only at a kernel's own file, and lets a bad disk end the run."""
+    """Numba's cache, but keyed on the source of all kernels, and tolerant of disk errors."""
 
     def _index_key(self, *signature: Any) -> Any:
         return super()._index_key(*signature), _SOURCE
@@ -71,7 +72,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
 def primitive(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Run the portable function of the same name, if a kernel that this one needs fails.
 
-    So only the last kernel that a primitive calls may add to one of its arguments.
+    The fallback starts over, so only a primitive's last kernel may accumulate into an argument.
     """
 
     @wraps(function)

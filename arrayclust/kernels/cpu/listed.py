@@ -1,5 +1,6 @@
-"""Nearest neighbours by squared distance with the columns in the lanes: for a query or two, or
-for a few candidates each, where a panel of 32 queries would stand mostly empty.
+"""Nearest neighbours by squared distance, vectorised over the columns and not the queries.
+
+For a query or two, or a few candidates each, where a panel of 32 queries would be mostly empty.
 """
 
 from typing import Any
@@ -16,7 +17,8 @@ from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import LinkageTerms
 from arrayclust.kernels.work import pair_work
 
-GLANCE = 8
+# A first lower bound uses only this many columns.
+SCREENED = 8
 _ALL = np.empty((0, 0), dtype=np.int64)
 
 
@@ -60,7 +62,7 @@ def _rough(points: Any, a: int, b: int, width: int) -> float:
 
 @inline
 def _exact(points: Any, a: int, b: int, width: int) -> float:
-    """The bits of `Squares`, or of `CentreSquares` if the points have rounding errors too."""
+    """`Squares` bit for bit, or `CentreSquares` if the points carry their rounding errors."""
     total = 0.0
     for k in range(width):
         diff = item(points, a + k) - item(points, b + k)
@@ -93,12 +95,12 @@ def _nearest_listed(
         for k in range(width):
             floor -= SLACK * points[query, k] ** 2
         # In spatial order the near points come first, and a few columns rule out most others.
-        j, glance = max(query - 16, 0) - 1, boxed and not ward and width > GLANCE
+        j, screen = max(query - 16, 0) - 1, boxed and not ward and width > SCREENED
         for c in range(length if length else len(points)):
             j = candidates[i, c] if length else j + 1 if j + 1 < len(points) else 0
             if (
-                glance
-                and _rough(points, query * stride, j * stride, GLANCE) * SHRINK + floor > best
+                screen
+                and _rough(points, query * stride, j * stride, SCREENED) * SHRINK + floor > best
             ):
                 continue
             if item(offset, j) == np.inf:

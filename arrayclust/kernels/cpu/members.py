@@ -69,7 +69,7 @@ def nearest_cluster(
         sides = pending, starts, everyone, leaf_rows, stored, slots
 
         def task(part: slice, stop: np.ndarray) -> None:
-            # A group of queries stops growing within one panel of its largest member.
+            # `_pack` stops at MOST_ROWS, which its last query may overshoot by all of its rows.
             room = min(counts[which[part]].sum(), counts[which[part]].max() + MOST_ROWS)
             panels = scratch(room // LANES + 1, measure.width + 1, LANES)
             buffers = panels, *new_chunk(), scratch(LANES), new_walk(boxes)
@@ -80,10 +80,10 @@ def nearest_cluster(
 
     if (ready := np.flatnonzero(counts == 0)).size:
         scan(ready)
-    # A stored cluster needs all its distances; the others may skip whatever is far.
-    if (passing := np.flatnonzero(slots < 0)).size:
-        fold(passing, terms.boxed)
-    # Last, as it adds to `stored`.
+    # Only a query without a slot may skip far boxes: a stored row must be complete.
+    if (unstored := np.flatnonzero(slots < 0)).size:
+        fold(unstored, terms.boxed)
+    # Last, because it adds to `stored` and so cannot be redone by the portable fallback.
     if (kept := np.flatnonzero((counts > 0) & (slots >= 0))).size:
         fold(kept, False)
     return index, height
@@ -139,7 +139,7 @@ def _fold_few(
     panel: Any,
     scratch_row: Any,
 ) -> None:
-    """For a few pending rows, everyone else takes the lanes, in any order."""
+    """`nearest_cluster` for a few pending rows. The lanes hold all the rows, in any order."""
     row, spare = 0, (len(panel) - 1) * LANES
     for i in range(len(slots)):
         raw = scratch_row if slots[i] < 0 else stored[slots[i]]

@@ -102,7 +102,7 @@ def _log_density(diffs: Any, whiten: Any, bias: Any, constant: float, full: bool
 
 @inline
 def _exponentiate(z: Any, used: int, lines: Any) -> None:
-    """Make z relative to each row's largest. That goes to line 1, and the row's sum to line 2."""
+    """Replace z by exp(z - each row's largest). The largest goes to line 1, the sum to line 2."""
     for at in range(0, TILE, LANES):
         top, summed = load(z, at), splat(0.0)
         for g in range(1, used):

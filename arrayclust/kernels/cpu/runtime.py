@@ -6,10 +6,10 @@ import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import DTypeLike
 
 from arrayclust.backend.arrays import spans
 from arrayclust.common.machine import usable_cores
@@ -25,10 +25,10 @@ SHORTEST_BLOCK = 2048
 THREADS = numba.config.NUMBA_NUM_THREADS if "NUMBA_NUM_THREADS" in os.environ else usable_cores()
 
 
-def scratch(*shape: int, dtype: Any = np.float64) -> np.ndarray:
+def scratch(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """An uninitialised array that starts on a cache line."""
     block = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, dtype=np.uint8)
-    # Several times quicker than block.ctypes.data, which tells in a round of one merge.
+    # Several times quicker than block.ctypes.data, which matters when a round has only one merge.
     skip = -ctypes.addressof(ctypes.c_char.from_buffer(block)) % 64  # type: ignore[arg-type]
     return np.ndarray(shape, dtype, block, skip)
 
@@ -41,7 +41,7 @@ def read_only(x: np.ndarray) -> np.ndarray:
 def row_blocks(n: int, jobs: int, tile: int) -> list[slice]:
     """Blocks of whole tiles, enough for threads to share when each block makes `jobs` tasks.
 
-    They follow the job and not the number of threads, so sums added by block never depend on it.
+    The blocks do not depend on the number of threads, so neither do sums that are added by block.
     """
     blocks = max(min(MOST_BLOCKS // jobs, n // SHORTEST_BLOCK), 1)
     return list(spans(n, tile * math.ceil(n / (blocks * tile))))
@@ -66,7 +66,7 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
         while not stop[0] and (part := parts.popleft()) is not None:
             task(part, stop)
 
-    # The caller lends a hand with a short job, and stays free for Ctrl-C in a long one.
+    # The calling thread works too on a short job. On a long one it only waits, to receive Ctrl-C.
     helps = work < LONG_WORK
     with ThreadPoolExecutor(threads) as pool:
         try:

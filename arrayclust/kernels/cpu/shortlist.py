@@ -121,7 +121,7 @@ def _shortlist(
             )
             narrow[d + LIMIT, lane] = np.inf
             if first + lane >= len(queries):
-                # Nothing is below NaN, so a spare lane asks for nothing.
+                # Nothing is below NaN, so a spare lane opens no box and lists no point.
                 narrow[d + LIMIT, lane] = walk.lanes[BEST // LANES, lane] = np.nan
         own = load(narrow, (d + OWN_FLOOR) * LANES)
         while True:

@@ -6,6 +6,7 @@ or disagrees, the portable code runs on the GPU in its place, with one warning.
 
 import warnings
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from arrayclust.backend.arrays import Array
@@ -78,7 +79,9 @@ def fault(kernel: Kernel, backend: Backend) -> str | None:
     return faults[kernel]
 
 
-def _trusted(module: Any, function: str, kernel: Kernel | None, like: Array) -> Callable[..., Any]:
+def _trusted(
+    module: ModuleType, function: str, kernel: Kernel | None, like: Array
+) -> Callable[..., Any]:
     sound = kernel is not None and fault(kernel, backend_of(like)) is None
     found: Callable[..., Any] = getattr(module if sound else portable, function)
     return found
@@ -109,6 +112,6 @@ def assign(x: Array, *rest: Any) -> Tally:
 def mixture_pass(
     x: Array, weight: Array | None, densities: Densities, out: Array = None, moments: bool = True
 ) -> Moments:
-    """Where a tile would not fit in shared memory the work is matrix products, for cuBLAS."""
+    """If a tile would not fit in shared memory, the portable code's matrix products run."""
     kernel = passes.mixture_kernel(*densities.centre.shape[1:])
     return _trusted(passes, "mixture_pass", kernel, x)(x, weight, densities, out, moments)

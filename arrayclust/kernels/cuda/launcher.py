@@ -14,8 +14,8 @@ from arrayclust.backend.arrays import Array
 
 # As in measures.cuh.
 BLOCK = 128
-# Without fused multiply-add, distances have the bits of the portable code. Kernels ask for it
-# by name where that does not matter.
+# Without fused multiply-add, distances equal the portable code's bit for bit. Kernels call fma()
+# explicitly where that does not matter.
 OPTIONS = ("--std=c++17", "--fmad=false")
 LARGEST_GRID = (2**31 - 1, 65_535)
 _DTYPES = {"double": "float64", "float": "float32", "index_t": "int64"}

@@ -5,7 +5,7 @@
 
 typedef long long index_t;
 
-// In the order of `KINDS` in search.py.
+// In the order of `FUSED_MEASURES` in kernels/measures.py.
 enum { SQUARES, CENTRE_SQUARES, MANHATTAN, CHEBYSHEV, MINKOWSKI, CANBERRA, HAMMING, JACCARD,
        GOWER, PARTIAL_GOWER, LOOKUP };
 

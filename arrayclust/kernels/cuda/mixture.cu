@@ -12,7 +12,7 @@ __global__ void mixture_pass(
     const index_t* first_factor /* pairs */, const index_t* second_factor /* pairs */, index_t pairs,
     double* out /* outs * out_width */, index_t outs, index_t out_width,
     double* sums /* blocks * fits * cells */, index_t blocks, index_t cells) {
-  // The d columns; ones; the components' z; then the noise's, and two terms of likelihood.
+  // The lines: d columns, ones, each component's probability, the noise's, loglik and classified.
   __shared__ double lines[LINES][BLOCK + 1];
   const index_t fit = blockIdx.y, z = d + 1, extra = z + components;
   const int t = threadIdx.x;

@@ -8,19 +8,19 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, filled
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.kernels.cuda.launcher import Kernel, blocks_for, launch, or_empty
-from arrayclust.kernels.cuda.search import WANTED_BLOCKS
+from arrayclust.kernels.cuda.search import TARGET_BLOCKS
 from arrayclust.kernels.operands import Densities, Moments, Tally
 from arrayclust.kernels.portable.mixture import NEGLIGIBLE
 
 ASSIGN = Kernel("assignment.cu", "assign")
 # Lines of shared memory. The smaller lets more blocks run at once; the larger is 48 KiB.
 LINES = (24, 46)
-# The most cells of partial sums.
+# A cap on the cells of all blocks' partial sums.
 MOST_SUMS = 2**24
 
 
 def _blocks(n: int, jobs: int, cells: int) -> int:
-    return max(min(blocks_for(n), -(-WANTED_BLOCKS // jobs), MOST_SUMS // (jobs * cells)), 1)
+    return max(min(blocks_for(n), -(-TARGET_BLOCKS // jobs), MOST_SUMS // (jobs * cells)), 1)
 
 
 def _rows(x: Array, weight: Array | None, out: Array | None) -> dict[str, Array]:
@@ -34,10 +34,8 @@ def assign(
 ) -> Tally:
     xp, (k, d) = array_namespace(x), centres.shape
     blocks = _blocks(x.shape[0], 1, k * (2 * d + 1))
-    sums, labels = (
-        filled((blocks, k, 2 * d + 1), 0.0, x),
-        filled(0, 0, x) if labels is None else labels,
-    )
+    sums = filled((blocks, k, 2 * d + 1), 0.0, x)
+    labels = filled(0, 0, x) if labels is None else labels
     sizes = {"k": k, "cells": 2 * d + 1, "blocks": blocks, "labelled": labels.shape[0]}
     operands = {"centres": centres, "labels": labels, "sums": sums}
     launch(ASSIGN, (blocks, 1), **_rows(x, weight, out), **operands, **sizes)
@@ -53,7 +51,7 @@ def mixture_kernel(components: int, d: int) -> Kernel | None:
 
 @lru_cache(maxsize=8)
 def _factors(d: int, full: bool, backend: Backend) -> tuple[Array, Array, Array]:
-    """The two factors of each cell, d standing for 1; and the cell of each second moment."""
+    """The two columns that each sum multiplies (d means ones), and each second moment's sum."""
     first, second = np.tril_indices(d) if full else (np.arange(d), np.arange(d))
     cell = np.zeros((d, d), dtype=np.int64)
     cell[first, second] = cell[second, first] = d + 1 + np.arange(len(first))
@@ -69,11 +67,8 @@ def _factors(d: int, full: bool, backend: Backend) -> tuple[Array, Array, Array]
 def mixture_pass(
     x: Array, weight: Array | None, densities: Densities, out: Array = None, moments: bool = True
 ) -> Moments:
-    xp, (fits, components, d), full = (
-        array_namespace(x),
-        densities.centre.shape,
-        densities.whiten.ndim == 4,
-    )
+    xp, (fits, components, d) = array_namespace(x), densities.centre.shape
+    full = densities.whiten.ndim == 4
     kernel = mixture_kernel(components, d)
     assert kernel is not None
     first, second, second_cells = _factors(d, full, backend_of(x))

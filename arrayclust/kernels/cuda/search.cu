@@ -14,7 +14,7 @@ struct Search {
   __device__ void offer(index_t j, double raw) {
     double value = raw + (offset[query] + offset[j]);
     if (ward) {
-      // Most are far, and this spares them the division.
+      // Reject far targets, which are most of them, before the costly division.
       if (value * (2 * size[query] * size[j]) > height * (size[query] + size[j]) * (1 + 1e-12)) return;
       value *= ward_factor(size[query], size[j]);
     }

@@ -23,7 +23,7 @@ from arrayclust.kernels.portable.boxes import Boxes
 # As in search.cu and shortlist.cu.
 BOX, OWN = 256, 2
 # Enough blocks to fill a large GPU several times over.
-WANTED_BLOCKS = 2048
+TARGET_BLOCKS = 2048
 # For no more queries than this, building boxes takes longer than opening them all.
 FEW_QUERIES = 64
 FIRST_BAND, BAND_GROWTH = 1024, 8
@@ -36,14 +36,14 @@ def kernel_for(function: str, kind: type) -> Kernel:
 
 def _grid(threads: int, targets: int) -> tuple[int, int]:
     across = blocks_for(threads)
-    return across, max(min(WANTED_BLOCKS // across, targets // BOX), 1)
+    return across, max(min(TARGET_BLOCKS // across, targets // BOX), 1)
 
 
 def _in_bands(search: Callable[..., Any], queries: Array, valid: Array) -> Any:
     """`search(queries, live)`, whose blocks end at once if they lie beyond the first `live`.
 
-    The host does not know how many queries are wanted. So those go first, and growing bands are
-    launched, each with a grid that suits its size. However few there are, they fill the GPU.
+    Counting the `valid` queries would mean a wait. So they are sorted first and launched in growing
+    bands, each with a grid that suits its size. However few are valid, they fill the GPU.
     """
     xp, count = array_namespace(queries), queries.shape[0]
     if valid is None:

@@ -33,7 +33,7 @@ __global__ void shortlist(
     const index_t at = leader + q * BLOCK + threadIdx.x;
     i[q] = lesser(at, count - 1);
     own_floor[q] = floors[queries[i[q]]], own_half[q] = ward ? 0.5f / (float)size[queries[i[q]]] : 0.5f;
-    // A spare query takes nothing.
+    // A padding query gets a limit of -inf, so it lists no point.
     limit[q] = at < count ? (float)infinity() : -(float)infinity();
   }
 

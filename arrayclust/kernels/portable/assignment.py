@@ -12,7 +12,7 @@ from arrayclust.kernels.portable.search import distances
 def assign(
     x: Array, weight: Array | None, centres: Array, labels: Array = None, out: Array = None
 ) -> Tally:
-    """Tally the groups of the nearest centres, the first of equals, and write those to `labels`.
+    """Write each row's nearest centre to `labels` (the first wins a tie), and tally the groups.
 
     `out`, of shape (n, 2), gets the squared distance to that centre, and a lower bound on that to
     any other.

@@ -1,7 +1,5 @@
 """Boxes around runs of points, tested against a whole tile of queries at once."""
 
-from typing import Any
-
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices
@@ -11,7 +9,7 @@ from arrayclust.kernels.operands import LinkageTerms, ward_factor
 
 
 class Boxes:
-    """`columns` holds the points, transposed."""
+    """The bounding box of each run of `leaf` points. `columns` holds the points, transposed."""
 
     def __init__(
         self, measure: Measure, columns: Array, terms: LinkageTerms, leaf: int = LEAF
@@ -25,16 +23,16 @@ class Boxes:
         runs = indices(leaf, columns)[:, None] + leaf * indices(-(-n // leaf), columns)
         self.runs = xp.minimum(runs, n - 1)
         self.low, self.high = self._corners(self.runs)
-        self.offset, self.size, self.label = self._facts(self.runs)
+        self.offset, self.size, self.label = self._least_terms(self.runs)
 
     def _corners(self, points: Array) -> tuple[Array, Array]:
-        """A gap could be anywhere, and makes its column's corners NaN."""
+        """A missing value makes its column's corners NaN, so that the column bounds nothing."""
         xp = self.xp
         values = xp.take(self.columns, xp.reshape(points, (-1,)), axis=1)
         values = xp.reshape(values, (-1, *points.shape))
         return xp.min(values, axis=1), xp.max(values, axis=1)
 
-    def _facts(self, points: Array) -> tuple[Any, ...]:
+    def _least_terms(self, points: Array) -> tuple[Array, Array, Array]:
         """The least offset, the least size, and the label if all share it or else -1."""
         xp, terms = self.xp, self.terms
         offset, size, label = (
@@ -43,9 +41,9 @@ class Boxes:
         return offset, size, xp.where(label == xp.max(terms.label[points], axis=0), label, -1)
 
     def bounds(self, queries: Array) -> Array:
-        """For each box, a value that none of its points undercuts for any of the queries."""
+        """For each box, a lower bound on the height between any of its points and any query."""
         xp, queries = self.xp, queries[:, None]
-        (low, high), (offset, size, label) = self._corners(queries), self._facts(queries)
+        (low, high), (offset, size, label) = self._corners(queries), self._least_terms(queries)
         diffs = xp.maximum(self.low - high, low - self.high)
         diffs = xp.where(diffs > 0, diffs, 0.0)[:, None, :]
         bound = self.measure.between(xp, diffs, xp.zeros_like(diffs[..., :1]))[0, :] * SHRINK

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from math import isqrt
-from typing import Any
+from types import ModuleType
 
 from array_api_compat import array_namespace
 
@@ -44,20 +44,22 @@ def distances(measure: Measure, x: Array, y: Array) -> Array:
     return _tile(xp, measure, _by_column(xp, x), _by_column(xp, y))
 
 
-def only_valid(search: Callable[[Array], Any], queries: Array, valid: Array) -> Any:
+def only_valid(
+    search: Callable[[Array], tuple[Array, Array]], queries: Array, valid: Array
+) -> tuple[Array, Array]:
     """`search(queries)`, where any answer will do for a query that is not `valid`."""
     xp = array_namespace(queries)
     some, place = queries[valid], xp.maximum(counting(valid), 0)
-    found = search(some if some.shape[0] else queries[:1])
-    return tuple(xp.take(field, place, axis=0) for field in found)
+    first, second = search(some if some.shape[0] else queries[:1])
+    return xp.take(first, place, axis=0), xp.take(second, place, axis=0)
 
 
 def nearest(
     measure: Measure, points: Array, terms: LinkageTerms, queries: Array, valid: Array = None
 ) -> tuple[Array, Array]:
-    """For each of the points numbered in `queries`: its nearest point, and the linkage distance.
+    """For each of the points numbered in `queries`: its nearest point, and their height.
 
-    With the mask `valid`, the others may be skipped, and get any valid number.
+    Queries that are not `valid` are padding: they may be skipped, and get any index in range.
     """
     if valid is not None:
         return only_valid(partial(nearest, measure, points, terms), queries, valid)
@@ -110,7 +112,7 @@ def shortlist(
     length: int,
     valid: Array = None,
 ) -> tuple[Array, Array]:
-    """For each query, `length` likely nearest points, and a bound that no other point undercuts.
+    """For each query, `length` likely nearest points, and a lower bound on the others' heights.
 
     It takes one float32 matrix product. A list with too few points to choose from is padded.
     `valid` is as in `nearest`.
@@ -190,16 +192,16 @@ def nearest_cluster(
     return index, height
 
 
-def _results(xp: Any, queries: Array) -> tuple[Array, Array]:
+def _results(xp: ModuleType, queries: Array) -> tuple[Array, Array]:
     return xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
 
 
-def _by_column(xp: Any, points: Array) -> Array:
-    """The transpose, laid out afresh so that sums run over whole rows of it."""
+def _by_column(xp: ModuleType, points: Array) -> Array:
+    """A contiguous transpose, so that sums over the columns are vectorised."""
     return xp.reshape(xp.reshape(points.T, (-1,)), points.shape[::-1])
 
 
-def _tile(xp: Any, measure: Measure, x: Array, y: Array) -> Array:
+def _tile(xp: ModuleType, measure: Measure, x: Array, y: Array) -> Array:
     (width, m), n = x.shape, y.shape[1]
     pairs = max(tile_cells(x) // width, 64)
     across = min(n, max(pairs // min(m, 4), isqrt(pairs)))
@@ -211,9 +213,9 @@ def _tile(xp: Any, measure: Measure, x: Array, y: Array) -> Array:
 
 
 def _closest(
-    xp: Any, raw: Array, terms: LinkageTerms, queries: Array, targets: Array
+    xp: ModuleType, raw: Array, terms: LinkageTerms, queries: Array, targets: Array
 ) -> tuple[Array, Array]:
-    """`raw` is already over the masses. `targets` numbers its columns, for all rows or for each."""
+    """`raw` is divided by the masses. `targets` numbers its columns, for all rows or each."""
     own = queries[:, None]
     raw += terms.offset[own] + terms.offset[targets]
     if terms.ward:
