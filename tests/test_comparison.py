@@ -124,6 +124,8 @@ def test_refusals():
             agree(result, result)
     with pytest.raises(TypeError, match="lazy"):
         ac.compare_backends(ac.dist, [[0], [1]])
+    with pytest.raises(TypeError, match="needs the table"):
+        ac.compare_backends(ac.hclust, ac.dist(X), sizes=[3])
     with pytest.raises(TypeError, match="backends="):
         ac.compare_backends(ac.pca, [[0], [1]], backend="numpy")
     with pytest.raises(ValueError, match="has 2 rows"):

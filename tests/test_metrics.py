@@ -13,11 +13,10 @@ from sklearn.metrics import silhouette_samples
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
-from arrayclust.common.types import LinkageName, ScalingMethod
+from arrayclust.common.types import LinkageName
 from arrayclust.distance.metrics import METRICS, Metric, always, portable
 from arrayclust.hierarchy.linkages import LINKAGES, linkage_named
 from arrayclust.kernels.measures import Manhattan
-from arrayclust.table.scaling import METHODS
 
 
 def root_of_largest(u, v):
@@ -96,7 +95,6 @@ def test_weights_act_as_repeated_rows(rng, metric):
 
 def test_the_types_of_choices_list_them_all():
     assert {linkage_named(name).name for name in get_args(LinkageName)} == set(LINKAGES)
-    assert get_args(ScalingMethod) == METHODS
 
 
 def test_hclust_takes_optimal_ordering():

@@ -44,6 +44,12 @@ def filled(shape: int | tuple[int, ...], value: float, like: Array) -> Array:
     return xp.full(shape, value, dtype=dtype, device=device(like))
 
 
+def row_major(x: Array) -> Array:
+    """The same values with each row's side by side; not a copy if they are so already."""
+    xp = array_namespace(x)
+    return xp.reshape(xp.reshape(x, (-1,)), x.shape)
+
+
 def first_true(mask: Array) -> tuple[int, ...] | None:
     """The position of the first true cell, in row order."""
     xp = array_namespace(mask)

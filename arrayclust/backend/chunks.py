@@ -16,7 +16,7 @@ from arrayclust.backend.arrays import Array, spans, to_host
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 def in_row_chunks(x: Array) -> Array:
@@ -66,17 +66,17 @@ def _tasks(work: Callable[..., Any], x: Array, aligned: tuple[Any, ...]) -> list
     return [task(*parts) for parts in zip(*map(cut, (x, *aligned)), strict=True)]
 
 
-def _quietly(work: Callable[..., Result], *parts: Any) -> Result:
+def _quietly(work: Callable[..., Returned], *parts: Any) -> Returned:
     # The caller's own errstate does not reach a worker.
     with np.errstate(all="ignore"):
         return work(*parts)
 
 
-def _whole(work: Callable[..., Result], x: Array, aligned: tuple[Any, ...]) -> Result:
+def _whole(work: Callable[..., Returned], x: Array, aligned: tuple[Any, ...]) -> Returned:
     return _quietly(work, x, *(part[0] if isinstance(part, list) else part for part in aligned))
 
 
-def over_chunks(work: Callable[..., Result], x: Array, *aligned: Any) -> list[Result]:
+def over_chunks(work: Callable[..., Returned], x: Array, *aligned: Any) -> list[Returned]:
     """Each chunk's result, in order. Results should be small."""
     if not is_dask_array(x):
         return [_whole(work, x, aligned)]

@@ -10,7 +10,7 @@ from arrayclust.backend.arrays import Array
 from arrayclust.common.machine import host_memory
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 CPU_TILE_CELLS = 2**17
 MOST_GPU_TILE_CELLS = 2**25
@@ -61,11 +61,11 @@ def size_gpu_tiles(backend: Place) -> None:
     _gpu_tile_cells = min(1 << (max(cells, CPU_TILE_CELLS).bit_length() - 1), MOST_GPU_TILE_CELLS)
 
 
-def explains_memory(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def explains_memory(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Turn a MemoryError in `function` into a `TooLargeError` that says what to do."""
 
     @wraps(function)
-    def explained(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    def explained(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         try:
             return function(*args, **keywords)
         except TooLargeError:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
@@ -15,7 +15,7 @@ from arrayclust.backend.memory import size_gpu_tiles
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName
 
-_NAMES = ("numpy", "cupy", "auto")
+_NAMES = get_args(BackendName)
 
 
 @dataclass(frozen=True)

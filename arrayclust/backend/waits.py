@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, indices, is_on_host, to_host
+from arrayclust.backend.arrays import Array, counting, indices, is_on_host, to_host
 
 
 def known_true(flag: Array) -> bool:
@@ -33,7 +33,7 @@ def positions(mask: Array, count: int) -> Array:
     if is_on_host(mask):
         return mask.nonzero()[0]
     xp = array_namespace(mask)
-    return xp.searchsorted(_running(mask), indices(count, mask) + 1)
+    return xp.searchsorted(counting(mask), indices(count, mask))
 
 
 class Subset(NamedTuple):
@@ -50,7 +50,7 @@ def subset(mask: Array, most: int | None = None) -> Subset:
     if most is None or most >= mask.shape[0]:
         return Subset(indices(mask.shape[0], mask), mask)
     spare = most - array_namespace(mask).count_nonzero(mask)
-    at = positions(mask | (_running(~mask) <= spare), most)
+    at = positions(mask | (counting(~mask) < spare), most)
     return Subset(at, mask[at])
 
 
@@ -63,8 +63,3 @@ def least_places(x: Array, count: int) -> Array:
 
 def if_valid(valid: Array | None, values: Array, otherwise: Array) -> Array:
     return values if valid is None else array_namespace(valid).where(valid, values, otherwise)
-
-
-def _running(mask: Array) -> Array:
-    xp = array_namespace(mask)
-    return xp.cumulative_sum(xp.astype(mask, xp.int64))

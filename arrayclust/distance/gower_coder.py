@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true, indices, spans
+from arrayclust.backend.arrays import Array, first_true, indices, row_major, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
@@ -37,7 +37,7 @@ class GowerCoder:
         xp = array_namespace(table.values)
         points = xp.stack([term.encode(table, j) for j, term in self.terms.items()], axis=1)
         # In row-major order, which the kernels read.
-        return xp.reshape(xp.reshape(points, (-1,)), points.shape)
+        return row_major(points)
 
     def space(self, points: Array, *, has_missing: bool) -> Space:
         xp, terms = array_namespace(points), self.terms.values()

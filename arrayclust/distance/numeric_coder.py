@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true, times_power_of_two
+from arrayclust.backend.arrays import Array, first_true, row_major, times_power_of_two
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
 from arrayclust.distance.metrics import Metric, numeric_metric
@@ -55,11 +55,11 @@ class NumericCoder:
         return coder._with_space(coder._rows(data), check=True)
 
     def _rows(self, data: Prepared) -> Array:
-        xp, x = data.backend.xp, data.x
+        x = data.x
         if self.whitening is not None:
             x = x @ data.backend.asarray(self.whitening)
         # In row-major order, which the kernels read.
-        x = xp.reshape(xp.reshape(x, (-1,)), x.shape)
+        x = row_major(x)
         return self.metric.prepare_rows(x, data.table.row_names) if self.metric.prepare_rows else x
 
     def _with_space(self, rows: Array, *, check: bool) -> tuple["NumericCoder", Space]:

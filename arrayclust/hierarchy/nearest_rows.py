@@ -53,8 +53,7 @@ def _by_bands(old: Space, new: Space, backend: Backend, advance: Advance) -> tup
     xp, m = backend.xp, new.points.shape[0]
     index, value = filled(m, 0, new.points), filled(m, 0.0, new.points)
     for rows, band in bands(new, old.points, backend):
-        if isinstance(new.measure, PartialGower) or not has_kernels(new.measure):
-            band = xp.where(xp.isnan(band), xp.inf, band)
+        band = xp.where(xp.isnan(band), xp.inf, band)
         index[rows], value[rows] = xp.argmin(band, axis=1), xp.min(band, axis=1)
         advance(rows.stop - rows.start)
     return index, value

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Collection
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -216,7 +216,7 @@ class Tree(Result):
 
     def _distances(self) -> Dissimilarity:
         if self.dissimilarity is None:
-            raise ValueError("A tree from a linkage matrix has no distances. Make it with hclust.")
+            raise ValueError("This tree has no distances. Make it from the table, with hclust.")
         return self.dissimilarity
 
     @property
@@ -442,7 +442,7 @@ class Tree(Result):
         """
         from arrayclust.plots.dendrogram import dendrogram
 
-        return dendrogram(self, k, height, ax, orientation, cast(Any, names), max_leaves)
+        return dendrogram(self, k, height, ax, orientation, names, max_leaves)
 
     def __repr__(self) -> str:
         top = self.linkage[::-1, 2][:5]

@@ -349,7 +349,7 @@ class Mixture(Result):
         >>> fit = ac.mclust(x, 2, models="E", n_init=1)
         >>> fit.summary()
         Gaussian mixture E (one column, equal variance) with 2 components
-          10 rows, 1 columns, 4 parameters; ... EM steps on numpy
+          10 rows, 1 column, 4 parameters; ... EM steps on numpy
           log-likelihood -1.561, BIC -12.332, ICL -12.332
         <BLANKLINE>
            rows  proportion
@@ -360,12 +360,12 @@ class Mixture(Result):
             self.n_components,
             self.bic_table if self.criterion == "bic" else self.icl_table,
         )
-        counts = self._counts
+        counts, d = self._counts, len(self.columns)
         has_noise = self._distribution.log_noise_density is not None
         lines = [
             f"Gaussian mixture {self.model} ({DESCRIPTIONS[self.model]}) with {size} "
             f"component{'s' * (size != 1)}{' and noise' * has_noise}",
-            f"  {counts.sum():,} rows, {len(self.columns)} columns, {self.n_parameters} "
+            f"  {counts.sum():,} rows, {d} column{'s' * (d != 1)}, {self.n_parameters} "
             f"parameters; {self.n_iter} EM steps on {self.backend}",
             f"  log-likelihood {self.loglik:.3f}, BIC {self.bic:.3f}, ICL {self.icl:.3f}",
         ]

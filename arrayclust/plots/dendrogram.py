@@ -1,6 +1,6 @@
 """The dendrogram."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def dendrogram(
     height: float | None,
     ax: Axes | None,
     orientation: str,
-    names: Sequence[Any] | None,
+    names: Collection[Any] | None,
     max_leaves: int | None,
 ) -> Axes:
     root_side = _ROOT_SIDE[choose("orientation", orientation, _ROOT_SIDE)]
@@ -90,7 +90,7 @@ def _cut(tree: Tree, k: int | None, height: float | None) -> tuple[int | None, f
     return k, below / 2 + above / 2 if below <= above else None
 
 
-def _leaf_names(tree: Tree, names: Sequence[Any] | None) -> Any:
+def _leaf_names(tree: Tree, names: Collection[Any] | None) -> Any:
     if names is None:
         return range(tree.n) if tree.names is None else tree.names
     if isinstance(names, str) or len(names) != tree.n:

@@ -18,7 +18,7 @@ from arrayclust.table.numeric import infinite_cell
 from arrayclust.table.output import table_like
 from arrayclust.table.table import Table, read_table
 
-METHODS = ("standard", "range", "robust")
+METHODS = get_args(ScalingMethod)
 
 
 @dataclass(frozen=True)

@@ -216,6 +216,8 @@ def compare_backends(
     counts = [n] if sizes is None else whole_numbers("sizes", sizes, 1)
     if counts[-1] > n:
         raise ValueError(f"sizes goes up to {counts[-1]:,}, but the table has {n:,} rows.")
+    if sizes is not None and isinstance(table, Dissimilarity):
+        raise TypeError("sizes takes leading rows, so it needs the table and not its distances.")
     timings: list[Timing] = []
     for count in counts:
         part = table if count == n else _leading_rows(table, count)

@@ -12,7 +12,7 @@ from arrayclust.kernels import portable
 from arrayclust.kernels.numba_state import SOURCE_AT_IMPORT, faults, give_up, source_digest
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 if numba.config.DISABLE_JIT:
     raise ImportError("NUMBA_DISABLE_JIT is set")
@@ -69,20 +69,20 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-def primitive(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def primitive(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Run the portable function of the same name, if a kernel that this one needs fails.
 
     The fallback starts over, so only a primitive's last kernel may accumulate into an argument.
     """
 
     @wraps(function)
-    def guarded(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    def guarded(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         if not faults:
             try:
                 return function(*args, **keywords)
             except KernelError as error:
                 give_up(error.__cause__ or error)
-        result: Result = getattr(portable, function.__name__)(*args, **keywords)
+        result: Returned = getattr(portable, function.__name__)(*args, **keywords)
         return result
 
     return guarded

@@ -2,7 +2,7 @@
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, spans
+from arrayclust.backend.arrays import Array, filled, row_major, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.operands import Densities, Moments
 
@@ -24,7 +24,7 @@ def mixture_pass(
     sums = Moments(*(filled(shape, 0.0, x) for shape in shapes))
     tile_rows = min(x.shape[0], max(tile_cells(x) // (components * d), 256))
     for rows in spans(x.shape[0], tile_rows):
-        columns = xp.reshape(xp.reshape(x[rows, :].T, (-1,)), (d, -1))
+        columns = row_major(x[rows, :].T)
         w = filled(1, 1.0, x) if weight is None else weight[rows]
         for some in spans(fits, tile_cells(x) // (components * d * tile_rows)):
             centre, whiten, bias, constant, noise = (part[some, ...] for part in densities)

@@ -17,6 +17,7 @@ from arrayclust.backend.arrays import (
     is_on_host,
     put,
     raised,
+    row_major,
     spans,
     to_host,
 )
@@ -41,7 +42,7 @@ FIRST_BOXES = 4
 def distances(measure: Measure, x: Array, y: Array) -> Array:
     """The (m, n) values of `measure` between the rows of x and of y."""
     xp = array_namespace(x, y)
-    return _tile(xp, measure, _by_column(xp, x), _by_column(xp, y))
+    return _tile(xp, measure, row_major(x.T), row_major(y.T))
 
 
 def only_valid(
@@ -64,7 +65,7 @@ def nearest(
     if valid is not None:
         return only_valid(partial(nearest, measure, points, terms), queries, valid)
     xp = array_namespace(points)
-    columns, everyone = _by_column(xp, points), indices(points.shape[0], points)
+    columns, everyone = row_major(points.T), indices(points.shape[0], points)
 
     def among(queries: Array, targets: Array) -> tuple[Array, Array]:
         others = columns if targets is everyone else xp.take(columns, targets, axis=1)
@@ -97,8 +98,8 @@ def nearest_listed(
     width, length = points.shape[1], candidates.shape[1]
     for part in spans(queries.shape[0], tile_cells(points) // (width * length)):
         listed = candidates[part, :]
-        own = _by_column(xp, xp.take(points, queries[part], axis=0))
-        others = _by_column(xp, xp.take(points, xp.reshape(listed, (-1,)), axis=0))
+        own = row_major(xp.take(points, queries[part], axis=0).T)
+        others = row_major(xp.take(points, xp.reshape(listed, (-1,)), axis=0).T)
         raw = measure.between(xp, own[..., None], xp.reshape(others, (width, -1, length)))
         index[part], height[part] = _closest(xp, raw, terms, queries[part], listed)
     return index, height
@@ -165,7 +166,7 @@ def nearest_cluster(
     cuts = to_host(xp.searchsorted(pending.owner, cuts)).tolist()
     if cuts[-1]:
         everyone = everyone.by_owner(xp)
-        columns, by_cluster = _by_column(xp, everyone.points), Segments(everyone.owner)
+        columns, by_cluster = row_major(everyone.points.T), Segments(everyone.owner)
         # A cluster merged away has no rows, and may read any column.
         column_of = xp.maximum(xp.searchsorted(by_cluster.keys, clusters, side="right") - 1, 0)
     index, height = _results(xp, queries)
@@ -175,7 +176,7 @@ def nearest_cluster(
         if kept.shape[0]:
             put(raw, kept, xp.take(stored, slots[part][kept], axis=0))
         for rows in spans(last, step, first):
-            tile = _tile(xp, measure, _by_column(xp, pending.points[rows, :]), columns)
+            tile = _tile(xp, measure, row_major(pending.points[rows, :].T), columns)
             tile = raised(tile, reduction.power)
             if not reduction.largest:
                 tile *= everyone.weight
@@ -194,11 +195,6 @@ def nearest_cluster(
 
 def _results(xp: ModuleType, queries: Array) -> tuple[Array, Array]:
     return xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
-
-
-def _by_column(xp: ModuleType, points: Array) -> Array:
-    """A contiguous transpose, so that sums over the columns are vectorised."""
-    return xp.reshape(xp.reshape(points.T, (-1,)), points.shape[::-1])
 
 
 def _tile(xp: ModuleType, measure: Measure, x: Array, y: Array) -> Array:
