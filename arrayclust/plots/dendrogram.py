@@ -1,7 +1,7 @@
 """The dendrogram."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.typing import ColorType
 
 from arrayclust.common.arguments import choose, whole_number
+from arrayclust.common.types import ColumnLike
 from arrayclust.hierarchy.cuts import checked_count, groups_at
 from arrayclust.hierarchy.layout import children, sizes
 from arrayclust.hierarchy.tree import Tree, cutree
@@ -99,7 +100,7 @@ def _leaf_names(tree: Tree, names: Collection[Any] | None) -> Any:
         rows = (
             RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity.reader().rows
         )
-        refuse_misaligned("names", read_unchecked(names).rows, rows)
+        refuse_misaligned("names", read_unchecked(cast(ColumnLike, names)).rows, rows)
     return list(names)
 
 
