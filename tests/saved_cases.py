@@ -1,6 +1,6 @@
 """The results stored in saved/, and the answers that each must go on giving.
 
-To store a new format version, run this file with its folder: `python saved_cases.py saved/v3`.
+`python saved_cases.py saved/v3` stores a new format version; names after that store only those.
 Stored files are never redone. v1 was written by arrayclust 0.1.1, and its marks.npz by 0.2.0.
 """
 
@@ -54,6 +54,12 @@ CASES = {
     "kmeans-scaled": lambda: ac.kmeans(WIDE, 4, standardize="range", sample_weight=1 + STEP % 2),
     "pca": lambda: ac.pca(WIDE, 2),
     "pca-whitened": lambda: ac.pca(WIDE, standardize=True, whiten=True),
+    "mahalanobis": lambda: ac.hclust(WIDE, "ward", metric="mahalanobis"),
+    "dice": lambda: ac.hclust(WIDE, metric="dice", optimal_ordering=True),
+    "silhouette": lambda: ac.silhouette(MIXED, ["u", "v"] * 12),
+    "profile": lambda: ac.profile(MIXED, STEP % 3),
+    "elbow": lambda: ac.elbow(WIDE, [1, 2, 3]),
+    "dominance": lambda: ac.dominant_variables(WIDE),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 
@@ -66,6 +72,8 @@ def _estimated_pca():
 
 def answers(result):
     """Everything that a user can ask of a result, by name."""
+    if not isinstance(result, ac.Tree | ac.Mixture | ac.KMeans | ac.PCA):
+        return _members(result, " ".join(vars(result))) | {"summary": repr(result)}
     found = {"names": str(None if result.names is None else result.names.tolist())}
     if isinstance(result, ac.Tree):
         found |= _members(result, "linkage method metric backend run sample_weight")

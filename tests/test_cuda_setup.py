@@ -75,6 +75,6 @@ def test_cuda_running_out_of_memory_says_what_to_do(monkeypatch):
     def exhausted(*args):
         raise MemoryError("Out of memory allocating 8,000 bytes")
 
-    monkeypatch.setattr("arrayclust.hierarchy.hclust.merge_all", exhausted)
+    monkeypatch.setattr("arrayclust.hierarchy.build.merge_all", exhausted)
     with pytest.raises(MemoryError, match=r"hclust ran out.*8,000 bytes.*memory_limit"):
         ac.hclust([[0], [1], [3]])

@@ -62,6 +62,15 @@ def test_huge_cells_do_not_switch_the_checks_off(rng, unit, dtype, huge):
             ac.hclust(flawed)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_squared_distances_by_matrix_product_between_repeated_rows(rng, dtype):
+    x = np.tile(rng.normal(size=(20, 30)), (2, 1)).astype(dtype)
+    squares = np.sum(x * x, axis=1)
+    d = squares[:, None] + squares - 2 * x @ x.T
+    assert d.min() < 0
+    assert_allclose(ac.precomputed(d).condensed(), pdist(x, "sqeuclidean"), atol=1e-4)
+
+
 def test_negative_distances_beside_a_huge_one():
     with pytest.raises(ValueError, match=r"is -0\.9"):
         ac.precomputed([1e6, -0.1, -0.9, -0.8, -0.2, -0.3])

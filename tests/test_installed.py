@@ -260,5 +260,5 @@ def test_trials_on_samples_give_a_trees_time(monkeypatch, power, every_pair):
     now = [0.0]
     monkeypatch.setattr(forecast, "time", type("Time", (), {"perf_counter": lambda: now[-1]}))
     expected = 0.02 * (10**8 / 3000) ** power
-    assert forecast.by_trials(10**8, tree_of) == pytest.approx(expected)
+    assert forecast.by_samples(10**8, tree_of) == pytest.approx(expected)
     assert now[-1] < 9 + 5

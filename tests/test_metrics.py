@@ -14,7 +14,7 @@ from sklearn.metrics import silhouette_samples
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 from arrayclust.common.types import LinkageName
-from arrayclust.distance.metrics import METRICS, Metric, always, portable
+from arrayclust.distance.metrics import METRICS, Metric, always, from_formula
 from arrayclust.hierarchy.linkages import LINKAGES, linkage_named
 from arrayclust.kernels.measures import Manhattan
 
@@ -43,6 +43,9 @@ def test_every_metric_in_every_function(engine, rng, metric):
     tree = ac.hclust(given, "single", metric=metric)
     assert_allclose(tree.heights, hierarchy.linkage(expected)[:, 2], rtol=1e-10)
     assert_array_equal(to_host(tree.predict(given, 5)), ac.cutree(tree, 5))
+    if metric != "kulczynski1":
+        nearest = to_host(tree.predict(given, 5, return_distance=True)[1])
+        assert_allclose(nearest, to_host(d.against(given)).min(axis=1), atol=1e-14)
     widths = ac.silhouette(given, labels, metric=metric).widths
     assert_allclose(to_host(widths), silhouette_samples(square, labels, metric="precomputed"))
 
@@ -66,7 +69,7 @@ class Relative(Manhattan):
 
 @pytest.mark.parametrize(
     ("measure", "method", "memory_limit"),
-    [(portable(relative), "average", None), (Relative, "single", 0)],
+    [(from_formula(relative), "average", None), (Relative, "single", 0)],
 )
 def test_a_new_metric_gets_scipys_tree(engine, rng, monkeypatch, measure, method, memory_limit):
     monkeypatch.setitem(METRICS, "relative", Metric("relative", measure, is_regular=always))
@@ -79,6 +82,10 @@ def test_a_function_meets_each_pair_once_and_must_give_a_distance():
     x, met = np.arange(1.0, 6)[:, None], []
     ac.hclust(x, metric=lambda u, v: met.append((*u, *v)) or 1, backend="numpy")
     assert met == [(i, j) for i in range(1, 6) for j in range(i + 1, 6)]
+    twins = ac.linkage(
+        [[1, 1, 1], [1, 1, 1], [1, 2, 3]], metric=lambda u, v: abs(u - v).sum() - 2e-16
+    )
+    assert twins[0, 2] == 0
     with pytest.raises(ValueError, match="negative between row 0 and row 1"):
         ac.hclust(x, metric=lambda u, v: (u - v).sum())
     with pytest.raises(ValueError, match="'braycurtis' is undefined between row 0 and row 2"):
@@ -95,6 +102,11 @@ def test_weights_act_as_repeated_rows(rng, metric):
 
 def test_the_types_of_choices_list_them_all():
     assert {linkage_named(name).name for name in get_args(LinkageName)} == set(LINKAGES)
+
+
+def test_jensen_shannon_keeps_the_digits_of_near_rows():
+    found = ac.dist([[0.3, 0.7], [0.3 + 1e-9, 0.7 - 1e-9]], "js").condensed()
+    assert_allclose(found, 1e-9 / np.sqrt(8 * 0.3 * 0.7), rtol=1e-5)
 
 
 def test_hclust_takes_optimal_ordering():

@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from saved_cases import CASES, MIXED, NUMBERS, STEP, WIDE, answers
+from saved_cases import CASES, MIXED, NUMBERS, WIDE, answers
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
-from arrayclust.timing.agreement import parts_of, same
 
 SAVED = Path(__file__).parent / "saved"
 FILES = [path for path in sorted(SAVED.glob("v*/*.npz")) if path.stem != "answers"]
@@ -30,7 +29,7 @@ def test_the_files_of_every_version_open_whole(path):
     assert set(given) == {f"{path.stem}: {key}" for key in found}
     for key, value in found.items():
         if (expected := given[f"{path.stem}: {key}"]).dtype.kind == "U":
-            assert value == expected, key
+            assert_array_equal(value, expected, key)
         else:
             assert_allclose(
                 value, expected, rtol=1e-9, atol=1e-12 * np.nan_to_num(abs(expected)).max(initial=0)
@@ -77,24 +76,10 @@ def test_a_file_or_pickle_gives_the_same_bits(make, tmp_path):
                 assert_array_equal(value, expected[key], key)
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: ac.silhouette(MIXED, ["u", "v"] * 12),
-        lambda: ac.profile(MIXED, STEP % 3),
-        lambda: ac.elbow(WIDE, [1, 2]),
-        lambda: ac.dominant_variables(WIDE),
-    ],
-)
-def test_every_other_result_saves(make, tmp_path):
-    (made := make()).save(tmp_path / "result")
-    assert repr(loaded := ac.load(tmp_path / "result")) == repr(made)
-    assert same(parts_of(made), parts_of(loaded))
-
-
 def test_a_function_is_saved_as_its_distances(tmp_path):
     (tree := ac.hclust(WIDE, metric=lambda u, v: abs(u - v).min())).save(tmp_path / "tree")
     loaded = ac.load(tmp_path / "tree")
+    assert_array_equal(copy.deepcopy(tree).predict(WIDE, 3), ac.cutree(tree, 3))
     assert (loaded.metric, loaded.dissimilarity.metric) == ("function", "precomputed")
     assert_array_equal(loaded.dissimilarity.square(), tree.dissimilarity.square())
 

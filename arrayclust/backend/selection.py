@@ -38,6 +38,9 @@ class Backend:
         layout = {"order": "C"} if self.name == "cupy" else {}
         return self.xp.asarray(x, device=self.device, **layout)
 
+    def __deepcopy__(self, memo: object) -> "Backend":
+        return self
+
     def __hash__(self) -> int:
         # CuPy's devices have none.
         return hash(self.name)

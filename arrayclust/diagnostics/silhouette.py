@@ -1,16 +1,19 @@
 """`silhouette` (Rousseeuw 1987), a band of rows at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, raised, to_host
+from arrayclust.backend.arrays import Array, Segments, filled, indices, raised, to_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.groups import Groups
 from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.distance.reader import bands
 from arrayclust.results.base import Result
@@ -19,6 +22,9 @@ from arrayclust.table.labels import read_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# Up to this many groups, one sum for each is faster than a segmented reduction.
+FEW_GROUPS = 200
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -142,19 +148,20 @@ def silhouette(
     codes, groups, _ = read_labels(labels, "labels", distances.n, reader.rows)
     if len(groups) < 2:
         raise ValueError("A silhouette needs at least 2 groups, but all the labels are the same.")
-    chosen, space = reader.backend, reader.complete(progress).space
-    grouped = Groups(space, codes, chosen)
-    xp, n, sizes = chosen.xp, distances.n, grouped.sizes
+    chosen, space = reader.backend, reader.fully_defined(progress).space
+    xp, n, sizes = chosen.xp, distances.n, np.bincount(codes)
+    order = chosen.asarray(np.argsort(codes, kind="stable"))
     code, size = chosen.asarray(codes), chosen.asarray(sizes.astype(float))
+    by_group = _group_sums(code[order], sizes)
     widths, neighbors = filled(n, 0.0, code), filled(n, 0, code)
     with progress_bar("silhouette", n, progress) as advance:
-        for rows, band in bands(space, grouped.points, chosen):
+        for rows, band in bands(space, space.rows(order).points, chosen):
             band = raised(band, space.power)
-            sums = grouped.sums(band)
+            sums = by_group(band)
             own = code[rows][:, None] == indices(len(groups), code)
             if xp.any(xp.isnan(sums)):
                 # Only a row's Gower distance to itself can be undefined here.
-                sums = grouped.sums(xp.where(xp.isnan(band), 0.0, band))
+                sums = by_group(xp.where(xp.isnan(band), 0.0, band))
             others, rest = xp.where(own, xp.inf, sums / size), size[code[rows]] - 1
             a = xp.sum(xp.where(own, sums, 0.0), axis=1) / xp.maximum(rest, 1.0)
             b = xp.min(others, axis=1)
@@ -174,3 +181,12 @@ def silhouette(
         backend=chosen.name,
         codes=codes,
     )
+
+
+def _group_sums(codes: Array, sizes: np.ndarray) -> Callable[[Array], Array]:
+    """A function that sums a band's columns within each run of these sorted codes."""
+    xp = array_namespace(codes)
+    if len(sizes) > FEW_GROUPS:
+        return partial(Segments(codes).reduce, combine=xp.add, axis=1)
+    ends = list(pairwise([0, *np.cumsum(sizes).tolist()]))
+    return lambda band: xp.stack([xp.sum(band[:, a:b], axis=1) for a, b in ends], axis=1)

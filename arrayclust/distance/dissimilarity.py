@@ -273,7 +273,7 @@ class Dissimilarity(Result):
         self._verify("To keep a tree without them, set its .dissimilarity to None.")
         if self.metric == FUNCTION:
             # A function cannot be saved, so its distances are saved instead.
-            given = {"distances": stored_values(self.reader().complete(None).space)}
+            given = {"distances": stored_values(self.reader().fully_defined(None).space)}
             return {"metric": "precomputed", **self._rows._asdict(), **given}
         return {"metric": self.metric, **self._rows._asdict(), **self._coder.record(self._space)}
 

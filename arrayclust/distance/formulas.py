@@ -28,9 +28,10 @@ def bray_curtis(xp: Any, x: Array, y: Array) -> Array:
 
 def jensen_shannon(xp: Any, p: Array, q: Array) -> Array:
     """Between rows that sum to 1, as `shares` makes them."""
-    middle, total = xp.where(p + q == 0, 1.0, (p + q) / 2), 0.0
-    for side in (p, q):
-        total = total + xp.sum(side * xp.log(xp.where(side == 0, 1.0, side / middle)), axis=0)
+    # p over the mean of p and q is 1 + excess. Through log1p, near rows keep their digits.
+    excess = (p - q) / xp.where(p + q == 0, 1.0, p + q)
+    up, down = (xp.log1p(xp.where(x > -1, x, 0.0)) for x in (excess, -excess))
+    total = xp.sum(p * up + q * down, axis=0)
     return xp.sqrt(xp.maximum(total / 2, 0.0))
 
 
@@ -66,13 +67,15 @@ def presence(values: Array, names: np.ndarray | None) -> Array:
 def shares(values: Array, names: np.ndarray | None) -> Array:
     """Each row divided by its sum."""
     xp = array_namespace(values)
-    sums = xp.sum(values, axis=1, keepdims=True)
-    if at := first_true(xp.any(values < 0, axis=1) | (sums[:, 0] == 0)):
+    largest = xp.max(values, axis=1, keepdims=True)
+    if at := first_true(xp.any(values < 0, axis=1) | (largest[:, 0] == 0)):
         raise ValueError(
             f"{row_label(at[0], names)} is all zeros or has a negative value, so its jensenshannon "
             "distance is undefined. Drop the row, or use another metric."
         )
-    return values / sums
+    # By the largest first, so that the sum cannot overflow.
+    values = values / largest
+    return values / xp.sum(values, axis=1, keepdims=True)
 
 
 def directions(values: Array, names: np.ndarray | None) -> Array:

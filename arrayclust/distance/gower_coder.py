@@ -13,7 +13,7 @@ from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
 from arrayclust.distance.gower_columns import Term
-from arrayclust.distance.space import Space
+from arrayclust.distance.space import Coder, Space
 from arrayclust.kernels.measures import Gower, PartialGower
 from arrayclust.results.records import Record
 from arrayclust.table.duplicates import first_copies
@@ -22,7 +22,7 @@ from arrayclust.table.table import Schema, Table
 
 
 @dataclass(frozen=True)
-class GowerCoder:
+class GowerCoder(Coder):
     """`terms` is by column position, and like `weight` leaves out the columns of weight 0."""
 
     schema: Schema
@@ -63,9 +63,6 @@ class GowerCoder:
         terms = {term.pop("column"): Term(**term) for term in record["terms"]}
         coder = cls(Schema.from_record(record["columns"]), terms, record["weights"])
         return coder, coder.space(record["rows"], has_missing=False)
-
-    def is_regular(self, space: Space) -> bool:
-        return True
 
     def undefined_pair(self, space: Space) -> tuple[int, int] | None:
         if not isinstance(space.measure, PartialGower):

@@ -8,7 +8,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, indices
 from arrayclust.backend.selection import Backend
 from arrayclust.common.types import TableLike
-from arrayclust.distance.space import Space, working_exponent
+from arrayclust.distance.space import Coder, Space, working_exponent
 from arrayclust.kernels.measures import Lookup
 from arrayclust.results.records import Record
 
@@ -47,17 +47,11 @@ def stored_values(space: Space) -> Array:
     return space.measure.values
 
 
-class LookupCoder:
+class LookupCoder(Coder):
     def new_rows(self, data: TableLike, space: Space, backend: Backend) -> tuple[Space, Backend]:
         raise TypeError(
             "Precomputed distances have no rows to compare new ones with. Use dist() or gower()."
         )
-
-    def is_regular(self, space: Space) -> bool:
-        return True
-
-    def undefined_pair(self, space: Space) -> None:
-        return None
 
     def record(self, space: Space) -> Record:
         n, values = space.points.shape[0], stored_values(space)

@@ -39,14 +39,18 @@ class Metric:
     # rescaled so that no unit overflows or underflows.
     degree: int | None = None
     # Adding a constant to a column changes nothing, so dates can be taken.
-    shifts: bool = False
+    ignores_offsets: bool = False
     # Columns are "numbers"; or are tested for "zero" or for "equality", and so cannot be scaled.
     reads: Literal["numbers", "zero", "equality"] = "numbers"
     # The columns' spread that the metric divides by, which is learnt from the table.
     divides_by: Literal["variances", "covariance"] | None = None
 
+    def __post_init__(self) -> None:
+        if self.power not in (1, 0.5):
+            raise ValueError("The kernels take a power of 1 or 0.5. Put any other in the measure.")
 
-def portable(between: f.Between) -> Callable[[int], m.Measure]:
+
+def from_formula(between: f.Between) -> Callable[[int], m.Measure]:
     return partial(m.Formula, between=between)
 
 
@@ -62,12 +66,12 @@ def _all_rows_positive(rows: Array) -> bool:
 
 def _binary(name: str, formula: Callable[..., Array], **options: Any) -> Metric:
     """`formula` gives the numerator and denominator, from the counts of `formulas.by_counts`."""
-    measure = portable(f.by_counts(formula))
+    measure = from_formula(f.by_counts(formula))
     return Metric(name, measure, prepare_rows=f.presence, reads="zero", **options)
 
 
 _regular = partial(Metric, is_regular=always)
-_norm = partial(_regular, degree=1, shifts=True)
+_norm = partial(_regular, degree=1, ignores_offsets=True)
 # For unit vectors, 1 - u.v is half the squared distance, a form that loses no digits near 0.
 _angle = partial(_regular, exponent=-1)
 
@@ -84,9 +88,11 @@ METRICS = {
         _angle("cosine", m.Squares, "cos", prepare_rows=f.directions),
         _angle("correlation", m.Squares, "co", prepare_rows=f.centred_directions),
         _regular("canberra", m.Canberra, degree=0),
-        Metric("braycurtis", portable(f.bray_curtis), is_regular=_all_rows_positive, degree=0),
-        _regular("jensenshannon", portable(f.jensen_shannon), "js", prepare_rows=f.shares),
-        _regular("hamming", m.Hamming, "matching hamm ha h", shifts=True, reads="equality"),
+        Metric("braycurtis", from_formula(f.bray_curtis), is_regular=_all_rows_positive, degree=0),
+        _regular("jensenshannon", from_formula(f.jensen_shannon), "js", prepare_rows=f.shares),
+        _regular(
+            "hamming", m.Hamming, "matching hamm ha h", ignores_offsets=True, reads="equality"
+        ),
         _regular("jaccard", m.Jaccard, "binary jacc ja j", prepare_rows=f.presence, reads="zero"),
         _binary("dice", lambda a, b, c, d: (b + c, 2 * a + b + c), is_regular=_all_rows_positive),
         _binary(
@@ -128,7 +134,7 @@ def metric_name(metric: MetricLike, *others: str) -> str:
 def numeric_metric(metric: MetricLike, p: float | None = None) -> Metric:
     """The entry of `METRICS` with Minkowski's `p` filled in, or a new one for a function."""
     if callable(metric):
-        return Metric(FUNCTION, portable(f.pair_by_pair(metric)))
+        return Metric(FUNCTION, from_formula(f.pair_by_pair(metric)))
     if (name := metric_name(metric)) != "minkowski":
         return METRICS[name]
     p = 2.0 if p is None else p

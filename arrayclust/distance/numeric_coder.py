@@ -11,7 +11,7 @@ from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
 from arrayclust.distance.metrics import Metric, numeric_metric
 from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
-from arrayclust.distance.space import Space, working_exponent
+from arrayclust.distance.space import Coder, Space, working_exponent
 from arrayclust.kernels.measures import Squares
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import summarise
@@ -25,7 +25,7 @@ from arrayclust.table.table import Schema, Table
 
 def values_for(metric: Metric, table: Table) -> Array:
     """The table's values, if the metric can take them."""
-    if not metric.shifts:
+    if not metric.ignores_offsets:
         refuse_dates(table, f"metric {metric.name!r}")
     if metric.reads == "equality":
         for column in table.columns:
@@ -38,7 +38,7 @@ def values_for(metric: Metric, table: Table) -> Array:
 
 
 @dataclass(frozen=True)
-class NumericCoder:
+class NumericCoder(Coder):
     """Rows are scaled, multiplied by `whitening`, prepared, and last multiplied by 2 ** `shift`."""
 
     metric: Metric
@@ -93,9 +93,6 @@ class NumericCoder:
 
     def is_regular(self, space: Space) -> bool:
         return self.metric.is_regular(space.points)
-
-    def undefined_pair(self, space: Space) -> None:
-        return None
 
     def record(self, space: Space) -> Record:
         return {

@@ -15,6 +15,7 @@ from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import TableLike
 from arrayclust.distance.lookup import LookupCoder, condensed_pair, condensed_start, lookup_space
+from arrayclust.distance.rounding import tolerance
 from arrayclust.distance.space import Coder, Space
 from arrayclust.kernels.dispatch import has_kernels, primitives
 from arrayclust.kernels.work import pair_work
@@ -43,11 +44,7 @@ class Reader:
         """New rows prepared like those of `space`, and the backend that they came from."""
         return self.coder.new_rows(data, self.space, self.backend)
 
-    def is_complete(self, space: Space) -> bool:
-        """Whether every pair of these rows is known to have a distance."""
-        return self.coder.is_regular(space) and not self.coder.undefined_pair(space)
-
-    def complete(self, progress: bool | None) -> "Reader":
+    def fully_defined(self, progress: bool | None) -> "Reader":
         """A reader in which every pair has a distance, or an error that names a pair with none.
 
         Under a metric that is not regular, finding out takes computing and storing them all.
@@ -67,7 +64,8 @@ class Reader:
             return self
         way_out = "Under this metric they must all be stored. Use another, or take a sample."
         values = condensed(self.space, self.backend, self.backend, progress, way_out)
-        if at := first_true(~(values >= 0)):
+        # A function may miss 0 by rounding, as 1 - cosine does between identical rows.
+        if at := first_true(~(values >= -tolerance(values, 2.0**-52).absolute)):
             first, second = condensed_pair(self.space.points.shape[0], at[0])
             flaw = "negative" if values[at[0]] < 0 else "undefined"
             raise ValueError(

@@ -73,7 +73,10 @@ def tolerance(values: Array, resolution: float) -> Tolerance:
     if ((sizes > noise) & (sizes <= 2 + noise)).any():
         sizes = sizes[(sizes > noise) | ((sizes > 1e-14) & (sizes < FLOAT32 / 4))]
     if at := first_true(sizes[1:] / PENALTY_JUMP > sizes[:-1]):
-        sizes = sizes[: at[0] + 1]
+        below, above = sizes[: at[0] + 1], sizes[at[0] + 1 :]
+        # Unless those are of everyday size, and the ones below are only their rounding.
+        is_rounding = 1 <= above[0] < 1e5 and below[-1] <= 64 * resolution * typical(above)
+        sizes = above if is_rounding else below
     usual, share = typical(sizes), COARSE_SHARE if resolution >= FLOAT32 else FINE_SHARE
     absolute = max(noise * usual, min(noise, share * usual))
     # The root of |x|² + |y|² - 2 x.y keeps half of the digits. The diagonal itself is never used.

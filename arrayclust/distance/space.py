@@ -1,8 +1,9 @@
 """Rows prepared for a measure, and the interface of whatever prepares them."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -55,17 +56,21 @@ class Space:
         return distances
 
 
-class Coder(Protocol):
+class Coder(ABC):
     """Turns rows into the points of a `Space`, by the scaling or levels learnt from a table."""
 
+    @abstractmethod
     def new_rows(self, data: TableLike, space: Space, backend: Backend) -> tuple[Space, Backend]:
         """New rows prepared like those of `space`, on `backend`; and the backend of `data`."""
 
     def is_regular(self, space: Space) -> bool:
         """Whether identical rows are 0 apart, and `undefined_pair` finds any undefined distance."""
+        return True
 
     def undefined_pair(self, space: Space) -> tuple[int, int] | None:
         """Two rows with no distance between them, if there are any."""
+        return None
 
+    @abstractmethod
     def record(self, space: Space) -> Record:
         """What the class's `from_record` rebuilds the coder and the space from."""

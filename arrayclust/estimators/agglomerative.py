@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 
 from arrayclust.common.arguments import non_negative, whole_number
-from arrayclust.common.types import BackendName, LinkageName, TableLike
+from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.precomputed import precomputed
@@ -26,7 +26,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
     ----------
     n_clusters : int or None, default 2
         The number of groups. Set it to None to cut at `distance_threshold`.
-    metric : str, default "euclidean"
+    metric : str or callable, default "euclidean"
         The name of a metric of `dist`, or "precomputed" if `X` is a matrix of distances.
     memory, connectivity : None
         Not supported; any other value is refused.
@@ -73,7 +73,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self,
         n_clusters: int | None = 2,
         *,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
         memory: object = None,
         connectivity: object = None,
         compute_full_tree: Literal["auto", True] = "auto",
@@ -121,8 +121,6 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         [1.0, 2.0, 8.0]
         """
         refuse_options(self, memory=(None,), connectivity=(None,), compute_full_tree=("auto", True))
-        if not isinstance(self.metric, str):
-            raise ValueError("metric must be a name. For a function, pass 'precomputed' distances.")
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError(
                 "Set exactly one of n_clusters and distance_threshold; the other is None."

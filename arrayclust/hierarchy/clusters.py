@@ -9,7 +9,7 @@ from arrayclust.backend.waits import counted, if_valid
 from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.shortlists import Shortlists
-from arrayclust.hierarchy.start import Start
+from arrayclust.hierarchy.start import Arranged
 from arrayclust.kernels.measures import CentreSquares
 from arrayclust.kernels.operands import LinkageTerms
 from arrayclust.kernels.work import pair_work
@@ -22,7 +22,7 @@ class Clusters(ABC):
     # This many queries in one batch cost little more than one, so a round may always make them.
     spare_searches = 32
 
-    def __init__(self, start: Start, linkage: Linkage) -> None:
+    def __init__(self, start: Arranged, linkage: Linkage) -> None:
         space, weight, rank, kernels, self.opened = start
         self.xp = array_namespace(weight)
         self.points, self.measure = space.points, space.measure
@@ -70,7 +70,7 @@ class Clusters(ABC):
 class _Points(Clusters):
     """Clusters that are searched as single points: their means, or each of their rows."""
 
-    def __init__(self, start: Start, linkage: Linkage) -> None:
+    def __init__(self, start: Arranged, linkage: Linkage) -> None:
         super().__init__(start, linkage)
         self.lists: Shortlists | None = None
         if linkage.reducible and plan.worth_listing(start.space.measure, start.weight):
@@ -85,7 +85,7 @@ class Centres(_Points):
 
     path = "centres"
 
-    def __init__(self, start: Start, linkage: Linkage) -> None:
+    def __init__(self, start: Arranged, linkage: Linkage) -> None:
         super().__init__(start, linkage)
         # Each mean is followed by its rounding error, so that a large offset costs no digits.
         self.points = self.xp.concat([self.points, self.xp.zeros_like(self.points)], axis=1)

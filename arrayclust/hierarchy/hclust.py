@@ -1,16 +1,9 @@
-"""`hclust`: checks the arguments and runs the merge loop."""
+"""`hclust`: checks the arguments, and has the tree built."""
 
-import math
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from arrayclust.backend.arrays import times_power_of_two, to_host
 from arrayclust.backend.memory import explains_memory
-from arrayclust.backend.selection import Backend
 from arrayclust.common.arguments import flag
-from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import (
     BackendName,
     ColumnLike,
@@ -21,35 +14,15 @@ from arrayclust.common.types import (
 )
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
-from arrayclust.distance.lookup import lookup_space
-from arrayclust.distance.reader import condensed
-from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
-from arrayclust.distance.space import WORKING_EXPONENT, Space
-from arrayclust.hierarchy import forecast, plan
-from arrayclust.hierarchy.assembly import in_merge_order, linkage_matrix
-from arrayclust.hierarchy.closest_first import ClosestFirst
-from arrayclust.hierarchy.clusters import Centres, Clusters, Forest
-from arrayclust.hierarchy.linkages import Linkage, linkage_named
-from arrayclust.hierarchy.members import MemberClusters
+from arrayclust.hierarchy import plan
+from arrayclust.hierarchy.build import Builder
+from arrayclust.hierarchy.linkages import linkage_named
 from arrayclust.hierarchy.ordering import optimally_ordered, require_orderable
-from arrayclust.hierarchy.reciprocal import Reciprocal
-from arrayclust.hierarchy.rounds import STEPS_PER_ROW, merge_all
-from arrayclust.hierarchy.schedules import Schedule
-from arrayclust.hierarchy.spanning import Spanning
-from arrayclust.hierarchy.start import arrange
-from arrayclust.hierarchy.tree import Run, Tree
-from arrayclust.kernels import portable
-from arrayclust.kernels.dispatch import host_primitives
-from arrayclust.table.duplicates import first_copies
+from arrayclust.hierarchy.tree import Tree
 from arrayclust.table.weights import read_weights
 
 if TYPE_CHECKING:
     from dask.distributed import Client
-
-ADVICE = (
-    "Build the tree on a sample and label the other rows with tree.predict, or use kmeans. Ward "
-    "and single linkage are far quicker than the others on few columns."
-)
 
 
 @explains_memory
@@ -132,100 +105,10 @@ def hclust(
     reader = distances.reader(backend)
     weights = read_weights(sample_weight, n, reader.rows)
     limit = plan.memory_limit(memory_limit, reader.backend)
-    reader = reader.complete(progress)
-    matrix, run = _build(reader.space, linkage, weights, reader.backend, limit, client, progress)
+    reader = reader.fully_defined(progress)
+    builder = Builder(linkage, reader.backend, limit, client, progress)
+    matrix, run = builder.build(reader.space, weights)
     if optimal_ordering:
         matrix = optimally_ordered(matrix, reader, progress)
     weighted = None if sample_weight is None else weights
     return Tree(matrix, linkage.name, distances, weighted, reader.backend.name, run)
-
-
-def _build(
-    space: Space,
-    linkage: Linkage,
-    weights: np.ndarray,
-    backend: Backend,
-    limit: int,
-    client: "Client | None",
-    progress: bool | None,
-) -> tuple[np.ndarray, Run]:
-    """The linkage matrix. Identical rows are taken out first, and put back as its first merges."""
-    if linkage.power * space.power == 2:
-        _refuse_lost_squares(space, linkage)
-    n, copy_of = len(weights), to_host(first_copies(space.points))
-    is_copy = copy_of != np.arange(n)
-    distinct, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
-    if copies.size:
-        space = space.rows(backend.asarray(distinct))
-        copies = copies[np.argsort(copy_of[copies], kind="stable")]
-    if size := plan.bytes_to_precompute(space, limit):
-        space, limit = lookup_space(condensed(space, backend, backend, progress)), limit - size
-    # Weights are scaled to about 1 by an even power of two, so Ward's heights scale back exactly.
-    weight_exponent = 2 * (math.frexp(weights.max())[1] // 2)
-    summed = np.bincount(copy_of, np.ldexp(weights, -weight_exponent))[distinct]
-
-    def schedule_for(rows: Space, weights: np.ndarray) -> Schedule:
-        return _schedule(_clusters(rows, linkage, weights, backend, limit, client))
-
-    def trial(count: int) -> bool:
-        some = np.linspace(0, distinct.size - 1, count).astype(np.int64)
-        schedule = schedule_for(space.rows(backend.asarray(some)), summed[some])
-        merge_all(schedule, lambda _: None)
-        return isinstance(schedule.clusters, MemberClusters) or not schedule.clusters.terms.boxed
-
-    if linkage.reducible:
-        seconds = forecast.by_trials(distinct.size, trial)
-    else:
-        seconds = forecast.one_merge_at_a_time(distinct.size, space.measure.width)
-        seconds *= backend.name == "numpy"
-    steps = STEPS_PER_ROW * distinct.size
-    with progress_bar("hclust", steps, progress, ADVICE, expected_seconds=seconds) as advance:
-        merges = merge_all(schedule := schedule_for(space, summed), advance)
-    host_kernels = host_primitives(backend, plan.LOOP_WORK * n)
-    first, second, height = in_merge_order(
-        merges.first, merges.second, merges.height, linkage, host_kernels
-    )
-
-    if linkage.ward:
-        space = replace(space, exponent=space.exponent + weight_exponent // linkage.power)
-    power = 1 / linkage.power if linkage.reduction == "sum" else space.power
-    matrix = linkage_matrix(
-        np.concatenate([copy_of[copies], distinct[first]]),
-        np.concatenate([copies, distinct[second]]),
-        np.concatenate([np.zeros(copies.size), space.to_distances(np.maximum(height, 0), power)]),
-        host_kernels,
-    )
-    path, kernels = schedule.clusters.path, schedule.clusters.kernels.NAME
-    return matrix, Run(path, kernels, distinct.size, merges.rounds, merges.searches)
-
-
-def _refuse_lost_squares(space: Space, linkage: Linkage) -> None:
-    """For a linkage that squares the distances. Euclidean ones were checked by `dist`."""
-    some = sampled_rows(space.points)
-    apart = portable.distances(space.measure, some, some)
-    # Distances that have a unit were scaled to bring the largest value to the working size.
-    largest = math.ldexp(0.5, min(WORKING_EXPONENT + space.exponent, 1024))
-    way_out = f"Lower it, or use average or complete linkage: {linkage.name} needs the squares."
-    with np.errstate(over="ignore"):
-        refuse_lost_squares(times_power_of_two(apart, space.exponent), largest, way_out)
-
-
-def _clusters(
-    space: Space,
-    linkage: Linkage,
-    weights: np.ndarray,
-    backend: Backend,
-    memory_limit: int,
-    client: "Client | None",
-) -> Clusters:
-    as_points = plan.searches_points(space, linkage, memory_limit)
-    start = arrange(space, backend.asarray(weights), backend, as_points, client)
-    if not as_points:
-        return MemberClusters(start, linkage, memory_limit)
-    return (Forest if linkage.reduction == "min" else Centres)(start, linkage)
-
-
-def _schedule(clusters: Clusters) -> Schedule:
-    if isinstance(clusters, Forest):
-        return Spanning(clusters)
-    return Reciprocal(clusters) if clusters.linkage.reducible else ClosestFirst(clusters)

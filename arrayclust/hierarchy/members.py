@@ -14,14 +14,14 @@ from arrayclust.backend.waits import Subset, counted, if_valid, subset
 from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
-from arrayclust.hierarchy.start import Start
+from arrayclust.hierarchy.start import Arranged
 from arrayclust.kernels.operands import Members, Reduction
 
 
 class MemberClusters(Clusters):
     spare_searches = 2
 
-    def __init__(self, start: Start, linkage: Linkage, memory_limit: int) -> None:
+    def __init__(self, start: Arranged, linkage: Linkage, memory_limit: int) -> None:
         super().__init__(start, linkage)
         xp, space, weight, n = self.xp, start.space, start.weight, start.weight.shape[0]
         largest = linkage.reduction == "max"

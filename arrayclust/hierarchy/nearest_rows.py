@@ -33,13 +33,14 @@ def nearest_rows(reader: Reader, new: Space, progress: bool | None) -> tuple[Arr
             some = replace(new, points=new.points[part, :])
             both = replace(new, points=xp.concat([old.points, some.points]))
             is_small = min(n, some.points.shape[0]) < FEWEST_SEARCHED
-            if is_small or not has_kernels(new.measure) or not reader.is_complete(both):
+            if is_small or not has_kernels(new.measure) or reader.coder.undefined_pair(both):
                 rows, values = _by_bands(old, some, backend, advance)
             else:
                 rows, values = _by_search(both, n, backend, advance)
             if prefers_itself:
                 own = first_copies(both.points)[n:]
-                rows, values = xp.where(own < n, own, rows), xp.where(own < n, 0.0, values)
+                rows = xp.where(own < n, own, rows)
+                values = xp.where((own < n) & xp.isinf(values), 0.0, values)
             index[part], value[part] = rows, values
     if at := first_true(xp.isinf(value)):
         raise ValueError(

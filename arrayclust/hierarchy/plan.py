@@ -29,6 +29,10 @@ WIDE = 256
 FEWEST_BOXED, MOST_OPENED = 1000, 0.6
 # Shortlists pay from this many columns and rows.
 FEWEST_LISTED_COLUMNS, FEWEST_LISTED = 12, 1000
+# No more lists are drawn once those that failed to decide outnumber the rest by this many.
+SPARE_LISTS = 250
+# Fewer queries than this do not repay a matrix product, and get an exact search.
+FEWEST_TO_LIST = 3
 # Costs in columns of arithmetic: of storing one distance (page faults and updates included), and of
 # looking up a precomputed one.
 STORING, LOOKING_UP = 500, 100

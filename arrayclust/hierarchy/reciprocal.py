@@ -20,8 +20,8 @@ class Reciprocal(Pairwise):
         super().__init__(clusters)
         self.newest, self.stale_count = self.neighbour, self.remaining
 
-    def record(self, queries: Array, neighbour: Array, height: Array) -> None:
-        super().record(queries, neighbour, height)
+    def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:
+        super().set_links(queries, neighbour, height)
         self.stale_count -= queries.shape[0]
 
     def to_search(self) -> Array:

@@ -30,7 +30,7 @@ def merge_all(schedule: Schedule, advance: Advance) -> Merges:
     while schedule.remaining > 1:
         queries = schedule.to_search()
         for part in spans(queries.shape[0], clusters.batch_size()):
-            schedule.record(queries[part], *clusters.nearest(queries[part]))
+            schedule.set_links(queries[part], *clusters.nearest(queries[part]))
             if part.stop < queries.shape[0]:
                 # Wait for the GPU, so that Ctrl-C and the progress bar work between batches.
                 to_host(schedule.height[:1])

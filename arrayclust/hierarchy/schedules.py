@@ -38,7 +38,7 @@ class Schedule(ABC):
         self.height = filled(self.remaining, -self.xp.inf, like)
         self.stale = filled(self.remaining, True, like)
 
-    def record(self, queries: Array, neighbour: Array, height: Array) -> None:
+    def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:
         xp, rank = self.xp, self.clusters.terms.rank
         own, other = rank[queries], rank[neighbour]
         put(self.tie, queries, xp.minimum(own, other) * RANKS + xp.maximum(own, other))
@@ -63,7 +63,7 @@ class Pairwise(Schedule):
     """
 
     def _most_urgent(self, stale: Subset, budget: int) -> Array:
-        """Up to `budget` stale clusters, lowest first. Any padding is the cheapest to search."""
+        """Up to `budget` stale clusters, lowest first. A GPU fills up with the smallest others."""
         if stale.at.shape[0] <= budget:
             return stale.at
         xp, bound = self.xp, self.height[stale.at]

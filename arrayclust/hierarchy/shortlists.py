@@ -13,15 +13,12 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, filled, indices, put, redirected, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.waits import subset
+from arrayclust.hierarchy import plan
 from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import LinkageTerms, Sketch, float32_error
 
 LENGTH = 10
-# No more lists are drawn once those that failed to decide outnumber the rest by this many.
-SPARE_LISTS = 250
-# Fewer queries than this do not repay a matrix product, and get an exact search.
-FEWEST_QUERIES = 3
 
 
 class Shortlists:
@@ -69,7 +66,9 @@ class Shortlists:
         undecided = undecided_after(subset(self.bound[queries] > 0).at)
         count = xp.count_nonzero(undecided)
         # Among many ties, or in tight groups far apart, float32 decides too little to pay.
-        pays = (count >= FEWEST_QUERIES) & (2 * self.undecided <= self.drawn + SPARE_LISTS)
+        pays = (count >= plan.FEWEST_TO_LIST) & (
+            2 * self.undecided <= self.drawn + plan.SPARE_LISTS
+        )
         todo, valid = subset(undecided & pays)
         if todo.shape[0]:
             some = queries[todo]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dask.distributed import Client
 
 
-class Start(NamedTuple):
+class Arranged(NamedTuple):
     """`rank` is each row's place in the table; `opened`, the share of pairs not pruned by boxes."""
 
     space: Space
@@ -28,7 +28,7 @@ class Start(NamedTuple):
 
 def arrange(
     space: Space, weight: Array, backend: Backend, as_points: bool, client: "Client | None"
-) -> Start:
+) -> Arranged:
     """Put the rows in spatial order, if boxes around them would save work."""
     n, measure = weight.shape[0], space.measure
     kernels: Searches = primitives(backend, pair_work(n * n, measure.width), measure)
@@ -38,5 +38,5 @@ def arrange(
         order = spatial_order(space.points, measure)
         ordered = space.rows(order)
         if (opened := share_opened(ordered.points, measure, bound)) < plan.MOST_OPENED:
-            return Start(ordered, weight[order], order, kernels, opened)
-    return Start(space, weight, indices(n, weight), kernels, 1.0)
+            return Arranged(ordered, weight[order], order, kernels, opened)
+    return Arranged(space, weight, indices(n, weight), kernels, 1.0)

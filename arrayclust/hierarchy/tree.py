@@ -19,7 +19,7 @@ from arrayclust.hierarchy.cuts import cut
 from arrayclust.hierarchy.layout import leaf_starts, merges_by_row
 from arrayclust.hierarchy.nearest_rows import nearest_rows
 from arrayclust.results.base import Result
-from arrayclust.results.records import Record, members
+from arrayclust.results.records import Record, attributes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -154,11 +154,11 @@ class Tree(Result):
         return np.array(self.linkage, dtype=dtype, copy=copy)
 
     def _record(self) -> Record:
-        how = members(self, "backend sample_weight") | {
+        how = attributes(self, "backend sample_weight") | {
             "run": self.run and self.run._asdict(),
             "distances": None if self.dissimilarity is None else self.dissimilarity._record(),
         }
-        return members(self, "linkage method metric names") | {"how": how}
+        return attributes(self, "linkage method metric names") | {"how": how}
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
@@ -177,7 +177,7 @@ class Tree(Result):
         return tree
 
     def _answer(self) -> Record:
-        return members(self, "method metric names") | merges_by_row(self.linkage)
+        return attributes(self, "method metric names") | merges_by_row(self.linkage)
 
     def to_newick(self) -> str:
         """The tree as Newick text.

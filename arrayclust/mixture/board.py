@@ -78,7 +78,7 @@ class Board:
 
     @property
     def log_draws(self) -> float:
-        """ln n for these rows: BIC's penalty for a parameter, over its expected chance gain."""
+        """ln n for these rows, which is the penalty that their own BIC gives each parameter."""
         return math.log(self.rows.count)
 
     def parameters(self, cell: Cell) -> int:
@@ -180,7 +180,7 @@ class Board:
         else:
             self._add(self._judged(fit.cell, outcome)._replace(confirmed=True), 0.0)
 
-    def measure(self, fits: list[Fit]) -> None:
+    def score_here(self, fits: list[Fit]) -> None:
         """Enter fits from an earlier board as they are, with their likelihoods on these rows."""
         jobs = [Job(fit.cell[0], fit.outcome.resume) for fit in fits]
         outcomes = {fit.cell: fit.outcome for fit in fits}

@@ -35,7 +35,7 @@ def trial_patience(board: Board) -> Patience:
     return Patience(PATIENCE, LEAST_GAIN * board.inflation, TRIAL_STEPS)
 
 
-def trial(board: Board, starts: list[tuple[str, Start]]) -> None:
+def short_runs(board: Board, starts: list[tuple[str, Start]]) -> None:
     (n, d), patience = board.rows.x.shape, trial_patience(board)
     work = n * (d + 4) ** 2 * sum(len(start.groups.count) for _, start in starts)
     if len(starts) <= LEADER_SWAPS and work <= CHEAP_WORK:
@@ -61,7 +61,7 @@ def from_shared_covariance(search: Search, board: Board) -> None:
     for fit in _best_of_each_size(own):
         start = Moves(fit.outcome, board.sample, own.evaluated(fit), search.full).unchanged()
         starts += [(model, start) for model, size in search.cells if size == fit.cell[1]]
-    trial(board, starts)
+    short_runs(board, starts)
 
 
 def from_kmeans(search: Search, board: Board, cells: list[Cell], sample: Sample | None) -> None:
@@ -73,7 +73,7 @@ def from_kmeans(search: Search, board: Board, cells: list[Cell], sample: Sample 
         scouts = models.intersection(SCOUTS) or models
         cells = [cell for cell in cells if cell[0] in scouts or cell in leading]
     views = VIEWS[: min(search.request.x.shape[1], 2)] * max(KMEANS_RUNS // len(sizes), 1)
-    trial(board, [start for view in views for start in search.kmeans(cells, view, sample)])
+    short_runs(board, [start for view in views for start in search.kmeans(cells, view, sample)])
 
 
 def by_moves(search: Search, board: Board, breadth: int) -> None:
@@ -110,7 +110,7 @@ def by_moves(search: Search, board: Board, breadth: int) -> None:
             ]
         if not starts:
             return
-        trial(board, starts)
+        short_runs(board, starts)
 
 
 def _best_of_each_size(board: Board) -> list[Fit]:

@@ -38,7 +38,7 @@ class Request(Prepared):
 
     @property
     def log_unit(self) -> float:
-        """The log of the original volume that a scaled unit cube stands for."""
+        """What scaling the columns has added to the log density of each row."""
         return 0.0 if self.scaling is None else float(np.log(self.scaling.spread).sum())
 
 

@@ -17,11 +17,11 @@ from arrayclust.mixture.exploration import (
     by_moves,
     from_kmeans,
     from_shared_covariance,
-    trial,
+    short_runs,
     trial_patience,
 )
 from arrayclust.mixture.passes import evaluate
-from arrayclust.mixture.search import CLOSE, Results, Search, results_of, with_leading_model
+from arrayclust.mixture.search import CLOSE, CellFits, Search, results_of, with_leading_model
 from arrayclust.mixture.starts import SAMPLE_ROWS, Sample
 from arrayclust.mixture.stopping import Patience
 from arrayclust.partition.passes import Rows as KMeansRows
@@ -43,7 +43,13 @@ RESUMED_PATIENCE = 8
 STANDARD_ERRORS, ERROR_ROWS = 3, 20_000
 
 
-def race(search: Search) -> Results:
+def race(search: Search) -> CellFits:
+    """Explore on a first board, then take the contenders to larger ones, and last to all rows.
+
+    A `small` search can afford to keep every cell, and `first` holds the fits from R's start.
+    Cells that fall behind are `dropped`: they get a score on all rows but no more steps. A later
+    board `explores` too if it is the second, or if nothing has been fitted yet.
+    """
     cells, d = search.cells, search.request.x.shape[1]
     count = first_count(d, max(size for _, size in cells), [model for model, _ in cells])
     board = search.board(sample := _all_rows(search, count) or _by_centres(search, count))
@@ -54,7 +60,7 @@ def race(search: Search) -> Results:
     if small and board.is_whole:
         first = board.run(search.first(cells))
     else:
-        trial(board, search.first(cells))
+        short_runs(board, search.first(cells))
     from_kmeans(search, board, cells, sample)
     by_moves(search, board, len(search.request.sizes))
 
@@ -67,13 +73,13 @@ def race(search: Search) -> Results:
         dropped |= {fit.cell: fit for fit in _promote(last, board, small)}
         # A fit can degenerate on a sample for want of rows.
         if explores and (failed := [c for c in cells if c not in board.fits | dropped]):
-            trial(board, search.first(failed))
+            short_runs(board, search.first(failed))
             from_kmeans(search, board, failed, None)
         if explores and board.sample is not None:
             by_moves(search, board, 1)
         board.failures = last.failures | board.failures
         explores = not board.fits and not dropped
-    board.measure([fit for cell, fit in dropped.items() if cell not in board.fits])
+    board.score_here([fit for cell, fit in dropped.items() if cell not in board.fits])
     if first is None:
         first = _first_start_on_all_rows(search, board, small)
     if small:
@@ -99,10 +105,11 @@ def _row_count(search: Search) -> float:
 
 def first_count(d: int, size: int, models: list[str]) -> int:
     """Enough draws for the parameters of the largest fit."""
-    slowest = max(map(kind, models))
+    # Draws for each column: none for diagonal covariances, 40 for a shared one, 20 for each full.
+    for_covariances = d * (0, 40, 20 * size)[max(map(kind, models))]
     # A group's mean stands out from chance only with a few rows for each column.
     for_means = min(3 * d * size, MOST_SAMPLE_VALUES // d)
-    return max(SAMPLE_ROWS, 100 * size, for_means, d * (0, 40, 20 * size)[slowest])
+    return max(SAMPLE_ROWS, 100 * size, for_means, for_covariances)
 
 
 def _all_rows(search: Search, count: int) -> Sample | None:

@@ -16,7 +16,7 @@ from arrayclust.mixture.models import DESCRIPTIONS
 from arrayclust.mixture.parameters import Parameters
 from arrayclust.mixture.scores import ScoreTable, census
 from arrayclust.results.base import Result
-from arrayclust.results.records import Record, members
+from arrayclust.results.records import Record, attributes
 from arrayclust.results.text import Text, aligned
 from arrayclust.table.numeric import measurements_for
 from arrayclust.table.prepare import prepare_new
@@ -389,13 +389,15 @@ class Mixture(Result):
 
     def _record(self) -> Record:
         distribution, table = self._distribution, self.bic_table
-        how = members(self, "n_iter notes backend") | members(
+        how = attributes(self, "n_iter notes backend") | attributes(
             table, "reasons overfitted unpolished"
         )
         how["mean_residues"] = distribution.parameters.residue[0]
         return {
-            **members(self, "model loglik n_parameters criterion converged names"),
-            **members(self, "labels probabilities uncertainty proportions noise_proportion means"),
+            **attributes(self, "model loglik n_parameters criterion converged names"),
+            **attributes(
+                self, "labels probabilities uncertainty proportions noise_proportion means"
+            ),
             "columns": distribution.schema.record(),
             "log_noise_density": distribution.log_noise_density,
             # Only the variances, under a diagonal model.

@@ -28,7 +28,7 @@ LEADER_RUNS = 30
 CLOSE = 5.0
 
 # Each cell's fit on all rows, or how it failed. A cell with no start is left out.
-Results = dict[Cell, Fit | Failure]
+CellFits = dict[Cell, Fit | Failure]
 
 
 @dataclass
@@ -140,7 +140,7 @@ class Search:
         partitions = starts.kmeans_partitions(sample, sizes, view, self.rng, self.host_kernels)
         return _for_cells(cells, self._starts(sizes, partitions))
 
-    def from_fixed_starts(self, count: int) -> Results:
+    def from_fixed_starts(self, count: int) -> CellFits:
         """Every cell to its end on all rows, from the first start and `count` - 1 of K-means."""
         board = self.board()
         first = self.from_first(board, self.cells)
@@ -159,7 +159,7 @@ def _for_cells(cells: list[Cell], by_size: dict[int, Start]) -> list[tuple[str, 
     return [(model, by_size[size]) for model, size in cells if size in by_size]
 
 
-def results_of(board: Board, first: list[Fit]) -> Results:
+def results_of(board: Board, first: list[Fit]) -> CellFits:
     """Each cell's best fit, given the fits from the `first` start."""
     while ranking := _without_lucky_leaders(board, first):
         leader = ranking[0]

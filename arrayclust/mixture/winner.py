@@ -18,14 +18,14 @@ from arrayclust.mixture.models import fitted_as, parameter_count
 from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, Parameters, unscaled
 from arrayclust.mixture.result import Mixture, Shown
 from arrayclust.mixture.scores import ScoreTable
-from arrayclust.mixture.search import Results, Search
+from arrayclust.mixture.search import CellFits, Search
 from arrayclust.numerics.summary import Summary
 from arrayclust.table.table import Schema
 
 SHOWN_ROWS = 5000
 
 
-def winner(search: Search, results: Results) -> Mixture:
+def winner(search: Search, results: CellFits) -> Mixture:
     request = search.request
     table, backend, (n, d) = request.table, request.backend, request.x.shape
     bic, icl = _score(search, results)
@@ -110,7 +110,7 @@ def _notes(fit: Fit, search: Search, labels_used: int) -> list[str]:
     return notes
 
 
-def _result(search: Search, results: Results, model: str, size: int) -> Fit | Failure | None:
+def _result(search: Search, results: CellFits, model: str, size: int) -> Fit | Failure | None:
     if size:
         return results.get((fitted_as(model, size), size))
     setting = search.setting
@@ -121,7 +121,7 @@ def _result(search: Search, results: Results, model: str, size: int) -> Fit | Fa
     return Fit((model, 0), Outcome(0, True, True, loglik, loglik, only_noise, start), False)
 
 
-def _score(search: Search, results: Results) -> tuple[ScoreTable, ScoreTable]:
+def _score(search: Search, results: CellFits) -> tuple[ScoreTable, ScoreTable]:
     request, models, sample = search.request, search.models, search.sample
     sizes, d = request.sizes, request.x.shape[1]
     scores = np.full((2, len(sizes), len(models)), np.nan)

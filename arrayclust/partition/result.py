@@ -13,7 +13,7 @@ from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.partition.passes import nearest_labels, relabelled
 from arrayclust.results.base import Result
-from arrayclust.results.records import Record, members
+from arrayclust.results.records import Record, attributes
 from arrayclust.results.text import aligned
 from arrayclust.table.numeric import measurements_for
 from arrayclust.table.prepare import prepare_new
@@ -155,13 +155,13 @@ class KMeans(Result):
         return centres(self)
 
     def _record(self) -> Record:
-        how = members(self, "n_iter backend") | {
+        how = attributes(self, "n_iter backend") | {
             "scaling": self._scaling and self._scaling.record(),
             "fitted_centers": self._centres,
             "fitted_labels": self._label_of,
             "center_deviations": self._profile,
         }
-        answer = members(self, "labels centers sizes within total converged names")
+        answer = attributes(self, "labels centers sizes within total converged names")
         return answer | {"columns": self._schema.record(), "how": how}
 
     @classmethod

@@ -13,7 +13,7 @@ from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend, backend_of, select
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.results.base import Result
-from arrayclust.results.records import Record, members, on_host
+from arrayclust.results.records import Record, attributes, on_host
 from arrayclust.results.text import aligned
 from arrayclust.table.numeric import measurements_for, numbers
 from arrayclust.table.output import Library, new_frame
@@ -233,7 +233,7 @@ class PCA(Result):
 
     def _record(self) -> Record:
         how = {"backend": self.backend, "scaling": self._scaling.record(), "whitening": self._gain}
-        answer = members(self, "variances shares loadings names")
+        answer = attributes(self, "variances shares loadings names")
         scores = getattr(self, "scores", None)
         return answer | {"scores": scores, "columns": self._schema.record(), "how": how}
 

@@ -1,6 +1,7 @@
 """The base of every result. From its record come saving, loading, pickling and comparison."""
 
 import os
+from copy import deepcopy
 from dataclasses import fields
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from arrayclust.results.records import KINDS, Record, on_host
 
 
 class Result:
-    """A dataclass of plain public fields works as it is. Others override the record methods."""
+    """A dataclass of plain public fields, one being `backend`, needs no record of its own."""
 
     def __init_subclass__(cls) -> None:
         KINDS.setdefault(cls.__name__, cls)
@@ -55,7 +56,12 @@ class Result:
         return self._from_record, (on_host(self._record()),)
 
     def __copy__(self) -> Self:
-        # A record drops the checksums, which a copy needs because it shares the caller's arrays.
+        # Copies bypass the record, which has no checksums and no function of the caller's.
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(deepcopy(vars(self), memo))
         return twin

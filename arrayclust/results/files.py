@@ -23,13 +23,13 @@ def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
     """Write to exactly this path. A file already there is replaced only by a complete one."""
     arrays: list[np.ndarray] = []
     text = json.dumps(encode([kind, record], arrays))
-    members: dict[str, Any] = {f"array_{at}": array for at, array in enumerate(arrays)}
-    members |= {
+    entries: dict[str, Any] = {f"array_{at}": array for at, array in enumerate(arrays)}
+    entries |= {
         "arrayclust_format": FORMAT_VERSION,
         "result": np.frombuffer(text.encode(), np.uint8),
     }
     # Rebuild the result first, so that an unreadable file never replaces a good one.
-    _built(FORMAT_VERSION, members)
+    _built(FORMAT_VERSION, entries)
     target = Path(path).expanduser().resolve()
     if target.is_dir():
         raise IsADirectoryError(f"Cannot save to {path}: it is a folder. Name a file.")
@@ -42,7 +42,7 @@ def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
         with partial.open("xb") as file:
             if target.is_file():
                 shutil.copymode(target, partial)
-            np.savez(file, **members)
+            np.savez(file, **entries)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
@@ -80,17 +80,19 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"{foreign}: it is not an .npz file.")
         file.seek(0)
         try:
-            with np.load(file, allow_pickle=False) as members:
+            with np.load(file, allow_pickle=False) as entries:
                 version = (
-                    int(members["arrayclust_format"]) if "arrayclust_format" in members else None
+                    int(entries["arrayclust_format"]) if "arrayclust_format" in entries else None
                 )
                 if version is not None and 1 <= version <= FORMAT_VERSION:
                     # NumPy can stop short of a member's end, where its checksum is tested.
-                    if flawed := members.zip.testzip():
+                    if flawed := entries.zip.testzip():
                         raise zipfile.BadZipFile(f"wrong checksum for {flawed}")
-                    return _built(version, members)
+                    return _built(version, entries)
         except _DAMAGE as error:
-            raise ValueError(f"{path} is damaged or cut short ({error!r}).") from None
+            raise ValueError(
+                f"{path} is damaged or cut short, or needs a later arrayclust ({error!r})."
+            ) from None
     if version is not None and version > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {version}, and this arrayclust reads up to "
@@ -99,8 +101,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     raise ValueError(f"{foreign}, or is damaged.")
 
 
-def _built(version: int, members: Mapping[str, Any]) -> Any:
-    stored = decode(json.loads(members["result"].tobytes()), members)
+def _built(version: int, entries: Mapping[str, Any]) -> Any:
+    stored = decode(json.loads(entries["result"].tobytes()), entries)
     kind, record = version_1.upgraded(stored) if version == 1 else stored
     return KINDS[kind]._from_record(record)
 

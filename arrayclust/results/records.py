@@ -18,7 +18,7 @@ Record = dict[str, Any]
 KINDS: dict[str, Any] = {}
 
 
-def members(owner: object, names: str) -> Record:
+def attributes(owner: object, names: str) -> Record:
     """The attributes with these names, which are separated by spaces."""
     return {name: getattr(owner, name) for name in names.split()}
 

@@ -13,7 +13,7 @@ from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, Frame, ScalingMethod, TableLike
-from arrayclust.results.records import Record, members
+from arrayclust.results.records import Record, attributes
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.numeric import infinite_cell
 from arrayclust.table.output import table_like
@@ -34,7 +34,7 @@ class Scaling:
     spread: np.ndarray
 
     def record(self) -> Record:
-        return members(self, "centre residue spread")
+        return attributes(self, "centre residue spread")
 
     def apply(self, x: Array) -> Array:
         place = backend_of(x).asarray

@@ -13,17 +13,3 @@ NAME = "numba"
 BATCH_WORK = 4 * 10**10
 join_pairs = primitive(kernel(loops.join_pairs))
 raise_to_parts = primitive(kernel(loops.raise_to_parts))
-
-__all__ = [
-    "BATCH_WORK",
-    "NAME",
-    "assign",
-    "distances",
-    "join_pairs",
-    "mixture_pass",
-    "nearest",
-    "nearest_cluster",
-    "nearest_listed",
-    "raise_to_parts",
-    "shortlist",
-]

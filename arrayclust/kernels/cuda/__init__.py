@@ -21,19 +21,6 @@ from arrayclust.kernels.portable import distances, nearest_listed
 NAME = "cuda"
 BATCH_WORK = 2 * 10**13
 
-__all__ = [
-    "BATCH_WORK",
-    "NAME",
-    "assign",
-    "distances",
-    "fault",
-    "mixture_pass",
-    "nearest",
-    "nearest_cluster",
-    "nearest_listed",
-    "shortlist",
-]
-
 # Every kernel, with its trial.
 KERNELS = {
     **{

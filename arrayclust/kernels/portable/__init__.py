@@ -13,17 +13,3 @@ from arrayclust.kernels.portable.search import (
 
 NAME = "portable"
 BATCH_WORK = 10**9
-
-__all__ = [
-    "BATCH_WORK",
-    "NAME",
-    "assign",
-    "distances",
-    "join_pairs",
-    "mixture_pass",
-    "nearest",
-    "nearest_cluster",
-    "nearest_listed",
-    "raise_to_parts",
-    "shortlist",
-]

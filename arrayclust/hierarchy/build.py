@@ -1,0 +1,130 @@
+"""From a space of rows to the linkage matrix: setting the merge loop up, and reading it out."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from arrayclust.backend.arrays import times_power_of_two, to_host
+from arrayclust.backend.selection import Backend
+from arrayclust.common.progress import progress_bar
+from arrayclust.distance.lookup import lookup_space
+from arrayclust.distance.reader import condensed
+from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
+from arrayclust.distance.space import WORKING_EXPONENT, Space
+from arrayclust.hierarchy import forecast, plan
+from arrayclust.hierarchy.assembly import in_merge_order, linkage_matrix
+from arrayclust.hierarchy.closest_first import ClosestFirst
+from arrayclust.hierarchy.clusters import Centres, Forest
+from arrayclust.hierarchy.linkages import Linkage
+from arrayclust.hierarchy.members import MemberClusters
+from arrayclust.hierarchy.reciprocal import Reciprocal
+from arrayclust.hierarchy.rounds import STEPS_PER_ROW, Merges, merge_all
+from arrayclust.hierarchy.schedules import Schedule
+from arrayclust.hierarchy.spanning import Spanning
+from arrayclust.hierarchy.start import arrange
+from arrayclust.hierarchy.tree import Run
+from arrayclust.kernels import portable
+from arrayclust.kernels.dispatch import host_primitives
+from arrayclust.table.duplicates import first_copies
+
+if TYPE_CHECKING:
+    from dask.distributed import Client
+
+ADVICE = (
+    "Build the tree on a sample and label the other rows with tree.predict, or use kmeans. Ward "
+    "and single linkage are far quicker than the others on few columns."
+)
+
+
+@dataclass(frozen=True)
+class Builder:
+    linkage: Linkage
+    backend: Backend
+    memory_limit: int
+    client: "Client | None"
+    progress: bool | None
+
+    def build(self, space: Space, weights: np.ndarray) -> tuple[np.ndarray, Run]:
+        """Identical rows are taken out first, and put back as the matrix's first merges."""
+        linkage, n = self.linkage, len(weights)
+        if linkage.power * space.power == 2:
+            _refuse_lost_squares(space, linkage)
+        copy_of = to_host(first_copies(space.points))
+        is_copy = copy_of != np.arange(n)
+        distinct, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
+        if copies.size:
+            space = space.rows(self.backend.asarray(distinct))
+            copies = copies[np.argsort(copy_of[copies], kind="stable")]
+        if size := plan.bytes_to_precompute(space, self.memory_limit):
+            space = lookup_space(condensed(space, self.backend, self.backend, self.progress))
+        # Weights are brought near 1 by an even power of two, so heights scale back exactly.
+        weight_exponent = 2 * (math.frexp(weights.max())[1] // 2)
+        summed = np.bincount(copy_of, np.ldexp(weights, -weight_exponent))[distinct]
+        merges, run = replace(self, memory_limit=self.memory_limit - size)._merge(space, summed)
+
+        kernels = host_primitives(self.backend, plan.LOOP_WORK * n)
+        first, second, heights = in_merge_order(
+            merges.first, merges.second, merges.height, linkage, kernels
+        )
+        if linkage.ward:
+            space = replace(space, exponent=space.exponent + weight_exponent // linkage.power)
+        # A sum is of distances to the linkage's power; a least or greatest, of the measure itself.
+        power = 1 / linkage.power if linkage.reduction == "sum" else space.power
+        heights = np.append(
+            np.zeros(copies.size), space.to_distances(np.maximum(heights, 0), power)
+        )
+        first, second = (
+            np.append(copy_of[copies], distinct[first]),
+            np.append(copies, distinct[second]),
+        )
+        return linkage_matrix(first, second, heights, kernels), run
+
+    def _merge(self, space: Space, weights: np.ndarray) -> tuple[Merges, Run]:
+        n, seconds = len(weights), self._expected_seconds(space, weights)
+        bar = progress_bar(
+            "hclust", STEPS_PER_ROW * n, self.progress, ADVICE, expected_seconds=seconds
+        )
+        with bar as advance:
+            merges = merge_all(schedule := self._schedule(space, weights), advance)
+        path, kernels = schedule.clusters.path, schedule.clusters.kernels.NAME
+        return merges, Run(path, kernels, n, merges.rounds, merges.searches)
+
+    def _schedule(self, space: Space, weights: np.ndarray) -> Schedule:
+        linkage, backend = self.linkage, self.backend
+        as_points = plan.searches_points(space, linkage, self.memory_limit)
+        start = arrange(space, backend.asarray(weights), backend, as_points, self.client)
+        if linkage.reduction == "min":
+            return Spanning(Forest(start, linkage))
+        clusters = (
+            Centres(start, linkage)
+            if as_points
+            else MemberClusters(start, linkage, self.memory_limit)
+        )
+        return Reciprocal(clusters) if linkage.reducible else ClosestFirst(clusters)
+
+    def _expected_seconds(self, space: Space, weights: np.ndarray) -> float:
+        def visits_every_pair(count: int) -> bool:
+            some = np.linspace(0, len(weights) - 1, count).astype(np.int64)
+            schedule = self._schedule(space.rows(self.backend.asarray(some)), weights[some])
+            merge_all(schedule, lambda _: None)
+            return (
+                isinstance(schedule.clusters, MemberClusters) or not schedule.clusters.terms.boxed
+            )
+
+        if self.linkage.reducible:
+            return forecast.by_samples(len(weights), visits_every_pair)
+        on_cpu = self.backend.name == "numpy"
+        return forecast.one_merge_at_a_time(len(weights), space.measure.width) if on_cpu else 0.0
+
+
+def _refuse_lost_squares(space: Space, linkage: Linkage) -> None:
+    """For a linkage that squares the distances. Euclidean ones were checked by `dist`."""
+    some = sampled_rows(space.points)
+    apart = portable.distances(space.measure, some, some)
+    # Distances that have a unit were scaled to bring the largest value to the working size.
+    largest = math.ldexp(0.5, min(WORKING_EXPONENT + space.exponent, 1024))
+    way_out = f"Lower it, or use average or complete linkage: {linkage.name} needs the squares."
+    with np.errstate(over="ignore"):
+        refuse_lost_squares(times_power_of_two(apart, space.exponent), largest, way_out)
