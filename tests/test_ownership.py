@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist, squareform
 
 import arrayclust as ac
-from arrayclust.backend.checksums import checksum
+from arrayclust.results.checksums import checksum
 from arrayclust.timing.agreement import parts_of, same
 
 pytestmark = pytest.mark.cpu
@@ -38,7 +38,7 @@ def test_results_hold_no_view_of_their_input(rng, make):
 
 
 def test_a_checksum_sees_any_edit(rng, monkeypatch):
-    monkeypatch.setattr("arrayclust.backend.checksums.BLOCK_CELLS", 40)
+    monkeypatch.setattr("arrayclust.results.checksums.BLOCK_CELLS", 40)
     for x in (
         rng.normal(size=(40, 4)),
         rng.normal(size=(4, 40)).T,

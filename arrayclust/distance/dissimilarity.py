@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from arrayclust.backend.arrays import Array, indices
-from arrayclust.backend.checksums import checksum
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, TableLike
@@ -18,6 +17,7 @@ from arrayclust.distance.numeric_coder import NumericCoder
 from arrayclust.distance.reader import Reader, allocate, bands, condensed
 from arrayclust.distance.space import Coder, Space
 from arrayclust.results.base import Result
+from arrayclust.results.checksums import checksum
 from arrayclust.results.records import Record
 from arrayclust.table.row_names import RowNames
 

@@ -5,7 +5,6 @@ import math
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, indices, spans
-from arrayclust.backend.checksums import checksum
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.types import BackendName, TableLike
@@ -18,6 +17,7 @@ from arrayclust.distance.lookup import (
     stored_values,
 )
 from arrayclust.distance.rounding import Tolerance, tolerance
+from arrayclust.results.checksums import checksum
 from arrayclust.table.numeric import numbers
 from arrayclust.table.row_names import UNNAMED, name_key
 from arrayclust.table.table import Table, read_table

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, first_true, spans
-from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import by_chunk, chunk_starts
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend, backend_of
@@ -15,6 +14,7 @@ from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.work import mixture_work
 from arrayclust.mixture.parameters import Parameters, densities_of
 from arrayclust.mixture.passes import evaluate
+from arrayclust.results.checksums import pinned
 from arrayclust.table.row_names import row_label
 from arrayclust.table.table import Schema
 

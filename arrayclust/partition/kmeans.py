@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import chunk_starts, over_chunks
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import host
@@ -22,6 +21,7 @@ from arrayclust.partition.lloyd import Solution, assigned, hartigan, lloyd, relo
 from arrayclust.partition.passes import Rows, nearest_labels, relabelled
 from arrayclust.partition.result import LARGEST, KMeans, largest_size
 from arrayclust.partition.seeding import plus_plus, seeding_rows, seeding_work
+from arrayclust.results.checksums import pinned
 from arrayclust.table.numeric import measurements_for, numbers
 from arrayclust.table.prepare import Prepared, prepare, prepare_new
 

@@ -7,12 +7,12 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true
-from arrayclust.backend.checksums import pinned
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.partition.passes import nearest_labels, relabelled
 from arrayclust.results.base import Result
+from arrayclust.results.checksums import pinned
 from arrayclust.results.records import Record, attributes
 from arrayclust.results.text import aligned
 from arrayclust.table.numeric import measurements_for

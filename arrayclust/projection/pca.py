@@ -7,7 +7,6 @@ import numpy as np
 from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.checksums import checksum, pinned
 from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, Standardize, TableLike
@@ -15,6 +14,7 @@ from arrayclust.numerics.axes import EPSILON, axes_of_root
 from arrayclust.numerics.summary import summarise
 from arrayclust.projection.result import PCA, Source
 from arrayclust.projection.roots import scatter_root
+from arrayclust.results.checksums import checksum, pinned
 from arrayclust.table.numeric import measurements
 from arrayclust.table.prepare import Prepared, prepare
 from arrayclust.table.scaling import Scaling

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, spans
-from arrayclust.backend.checksums import checksum, pinned
 from arrayclust.backend.chunks import by_chunk
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend, backend_of, select
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.results.base import Result
+from arrayclust.results.checksums import checksum, pinned
 from arrayclust.results.records import Record, attributes, on_host
 from arrayclust.results.text import aligned
 from arrayclust.table.numeric import measurements_for, numbers

@@ -8,11 +8,11 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
-from arrayclust.backend.checksums import pinned
 from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, Frame, ScalingMethod, TableLike
+from arrayclust.results.checksums import pinned
 from arrayclust.results.records import Record, attributes
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.numeric import infinite_cell
