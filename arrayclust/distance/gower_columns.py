@@ -116,14 +116,14 @@ def _numbers(table: Table, j: int, type_name: str) -> Array:
                 f"In the new rows, {table.cell(at[0], j)} is not among the first table's "
                 "categories. Store the column as numbers in both tables."
             )
-        values = decode(values, [x if _is_number(x) else math.nan for x in column.levels])
+        as_numbers = [
+            x if hasattr(x, "__float__") and not isinstance(x, str) else math.nan
+            for x in column.levels
+        ]
+        values = decode(values, as_numbers)
     if type_name not in _MATCHED and (at := first_true(xp.isinf(values))):
         raise infinite_cell(table, at[0], j)
     return values
-
-
-def _is_number(level: object) -> bool:
-    return hasattr(level, "__float__") and not isinstance(level, str)
 
 
 def _presence(table: Table, j: int) -> Array:

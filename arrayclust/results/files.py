@@ -23,8 +23,8 @@ def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
     """Write to exactly this path. A file already there is replaced only by a complete one."""
     arrays: list[np.ndarray] = []
     text = json.dumps(encode([kind, record], arrays))
-    entries: dict[str, Any] = {f"array_{at}": array for at, array in enumerate(arrays)}
-    entries |= {
+    entries: dict[str, Any] = {
+        **{f"array_{at}": array for at, array in enumerate(arrays)},
         "arrayclust_format": FORMAT_VERSION,
         "result": np.frombuffer(text.encode(), np.uint8),
     }
@@ -81,10 +81,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         file.seek(0)
         try:
             with np.load(file, allow_pickle=False) as entries:
-                version = (
-                    int(entries["arrayclust_format"]) if "arrayclust_format" in entries else None
-                )
-                if version is not None and 1 <= version <= FORMAT_VERSION:
+                version = int(entries["arrayclust_format"]) if "arrayclust_format" in entries else 0
+                if 1 <= version <= FORMAT_VERSION:
                     # NumPy can stop short of a member's end, where its checksum is tested.
                     if flawed := entries.zip.testzip():
                         raise zipfile.BadZipFile(f"wrong checksum for {flawed}")
@@ -93,7 +91,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(
                 f"{path} is damaged or cut short, or needs a later arrayclust ({error!r})."
             ) from None
-    if version is not None and version > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {version}, and this arrayclust reads up to "
             f"{FORMAT_VERSION}. Upgrade arrayclust."

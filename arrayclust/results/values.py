@@ -4,6 +4,7 @@ import base64
 import datetime as dt
 from collections.abc import Mapping
 from decimal import Decimal
+from itertools import repeat
 from numbers import Integral, Real
 from typing import Any, cast
 
@@ -24,20 +25,41 @@ def encode(value: object, arrays: list[np.ndarray]) -> Any:
 
 
 def decode(item: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The inverse of `encode` and `to_json`."""
     if not isinstance(item, dict):
         return item
     ((kind, value),) = item.items()
-    readers: dict[str, Any] = {
-        "objects": lambda x: np.fromiter(map(from_json, x), object, len(x)),
-        "array": lambda at: arrays[f"array_{at}"],
-        "dict": lambda x: {from_json(key): decode(each, arrays) for key, each in x},
-        "list": lambda x: [decode(each, arrays) for each in x],
-        "tuple": lambda x: tuple(decode(each, arrays) for each in x),
-        # These two are only in format version 1.
-        "record": lambda x: {"class": x[0]} | {key: decode(v, arrays) for key, v in x[1].items()},
-        "host": lambda _: None,
-    }
-    return readers[kind](value) if kind in readers else from_json(item)
+    if kind in ("pandas gap", "Timestamp", "zoned Timestamp", "Timedelta", "Interval", "Period"):
+        import pandas as pd
+
+        readers: dict[str, Any] = {
+            "pandas gap": lambda x: {"NA": pd.NA, "NaT": pd.NaT}[x],
+            "Timestamp": pd.Timestamp,
+            "zoned Timestamp": lambda x: pd.Timestamp(x[0]).tz_convert(x[1]),
+            "Timedelta": pd.Timedelta,
+            "Interval": lambda x: pd.Interval(*map(decode, x, repeat(arrays))),
+            "Period": lambda x: pd.Period(ordinal=x[0], freq=x[1]),
+        }
+    else:
+        readers = {
+            "objects": lambda x: np.fromiter(map(decode, x, repeat(arrays)), object, len(x)),
+            "array": lambda at: arrays[f"array_{at}"],
+            "dict": lambda x: {decode(key, arrays): decode(each, arrays) for key, each in x},
+            "list": lambda x: [decode(each, arrays) for each in x],
+            "tuple": lambda x: tuple(map(decode, x, repeat(arrays))),
+            "numpy time": lambda x: np.int64(x[0]).astype(x[1]),
+            "float32": np.float32,
+            "bytes": base64.b64decode,
+            "timedelta": lambda x: dt.timedelta(*x),
+            "datetime": dt.datetime.fromisoformat,
+            "date": dt.date.fromisoformat,
+            "time": dt.time.fromisoformat,
+            "Decimal": Decimal,
+            # These two are only in format version 1.
+            "record": lambda x: {"class": x[0]} | {k: decode(v, arrays) for k, v in x[1].items()},
+            "host": lambda _: None,
+        }
+    return readers[kind](value)
 
 
 def to_json(value: Any) -> Any:
@@ -81,47 +103,11 @@ def _pandas_to_json(value: Any) -> Any:
         return {"zoned Timestamp": [value.isoformat(), zone]}
     if kind == "Interval":
         # Both ends must load with one time zone, even one that is kept only as an offset.
-        zone = getattr(from_json(left := to_json(value.left)), "tz", None)
-        return {
-            kind: [
-                left,
-                to_json(value.right.tz_convert(zone) if zone else value.right),
-                value.closed,
-            ]
-        }
+        zone = getattr(decode(left := to_json(value.left), {}), "tz", None)
+        right = to_json(value.right.tz_convert(zone) if zone else value.right)
+        return {kind: [left, right, value.closed]}
     if kind == "Period":
         return {kind: [value.ordinal, value.freqstr]}
     if kind in ("Timestamp", "Timedelta"):
         return {kind: value.isoformat()}
     raise _unsupported(value)
-
-
-def from_json(item: Any) -> Any:
-    if not isinstance(item, dict):
-        return item
-    ((kind, value),) = item.items()
-    if kind in ("Interval", "Period", "Timestamp", "Timedelta", "zoned Timestamp", "pandas gap"):
-        import pandas as pd
-
-        if kind == "pandas gap":
-            return {"NA": pd.NA, "NaT": pd.NaT}[value]
-        if kind == "zoned Timestamp":
-            return pd.Timestamp(value[0]).tz_convert(value[1])
-
-        if kind == "Interval":
-            return pd.Interval(*map(from_json, value))
-        return (
-            pd.Period(ordinal=value[0], freq=value[1])
-            if kind == "Period"
-            else getattr(pd, kind)(value)
-        )
-    readers: dict[str, Any] = {
-        "numpy time": lambda x: np.int64(x[0]).astype(x[1]),
-        "tuple": lambda x: tuple(map(from_json, x)),
-        "bytes": base64.b64decode,
-        "timedelta": lambda x: dt.timedelta(*x),
-        "Decimal": Decimal,
-        "float32": np.float32,
-        **{kind.__name__: kind.fromisoformat for kind in (dt.datetime, dt.date, dt.time)},
-    }
-    return readers[kind](value)

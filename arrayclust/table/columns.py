@@ -62,15 +62,15 @@ def read_cells(
 ) -> tuple[Column, np.ndarray]:
     """Describe and code a 1-D array of any dtype. Dates count from `origin`, or the earliest."""
     kind = cells.dtype.kind
-    if kind in "iu" and cells.size:
-        return whole_column(name, int(cells.min()), int(cells.max())), cells.astype(np.float64)
-    if kind == "f":
-        return Column(name, resolution=float(np.finfo(cells.dtype).eps)), cells.astype(np.float64)
-    if kind in "biu":
-        return Column(name, "boolean" if kind == "b" else "number"), cells.astype(np.float64)
     if kind in "Mm":
         return _read_times(name, cells, origin)
-    return _read_objects(name, cells.tolist(), origin)
+    if kind not in "biuf":
+        return _read_objects(name, cells.tolist(), origin)
+    if kind in "iu" and cells.size:
+        return whole_column(name, int(cells.min()), int(cells.max())), cells.astype(np.float64)
+    resolution = float(np.finfo(cells.dtype).eps) if kind == "f" else 0.0
+    column = Column(name, "boolean" if kind == "b" else "number", resolution=resolution)
+    return column, cells.astype(np.float64)
 
 
 def whole_column(name: Hashable, low: int, high: int) -> Column:
@@ -131,11 +131,18 @@ def _unwrapped(cell: Any) -> Any:
     """The plain value of an Arrow scalar or 0-d tensor, so that equal cells make one level."""
     if hasattr(cell, "as_py"):
         return cell.as_py()
-    if not _is_array(type(cell)) or cell.ndim:
-        return cell
-    if is_backend_array(cell) and not np.ma.isMaskedArray(cell):
-        return to_host(cell)[()]
-    return cell.tolist() if hasattr(cell, "tolist") else cell
+    return plain_cells(cell) if _is_array(type(cell)) and not cell.ndim else cell
+
+
+def plain_cells(x: Any) -> Any:
+    """An array or tensor as a list of its cells; a 0-d one as its cell. Others are unchanged."""
+    if not hasattr(x, "ndim") or isinstance(x, np.generic):
+        return x
+    if is_backend_array(x) and not np.ma.isMaskedArray(x):
+        x = to_host(x)
+        # tolist() would turn times into integers.
+        return x[()] if not x.ndim else list(x) if x.dtype.kind in "Mm" else x
+    return x.tolist() if hasattr(x, "tolist") else x
 
 
 def _is_missing(cell: Any) -> bool:

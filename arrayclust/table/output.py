@@ -16,7 +16,7 @@ def new_frame(index: str, labels: Any, columns: list[tuple[Any, Any]], library: 
     """A frame whose first column, `labels` under the name `index`, is the index in pandas."""
     import narwhals.stable.v2 as nw
 
-    named: dict[Any, Any] = dict(_distinct([(index, labels), *columns]))
+    named = _by_name([(index, labels), *columns])
     if library != "pandas":
         named = {str(name): values for name, values in named.items()}
     frame = nw.from_dict(named, backend=library).to_native()
@@ -41,11 +41,11 @@ def table_like(
         for new, values in replacements.get(name, []):
             series = nw.new_series("", values, backend=frame.implementation)
             columns.append((new, series.fill_nan(None) if index is None else series))
-    native = nw.from_dict(dict(_distinct(columns)), backend=frame.implementation).to_native()
+    native = nw.from_dict(_by_name(columns), backend=frame.implementation).to_native()
     return native if index is None else native.set_axis(index)
 
 
-def _distinct(columns: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+def _by_name(columns: list[tuple[Any, Any]]) -> dict[Any, Any]:
     if not columns:
         raise ValueError("No column would be left: each has one level, and drop_first drops it.")
     name, count = Counter(name for name, _ in columns).most_common(1)[0]
@@ -54,4 +54,4 @@ def _distinct(columns: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
             f"Two columns of the result would be named {name!r}. Rename the column or level that "
             "one comes from."
         )
-    return columns
+    return dict(columns)

@@ -67,11 +67,11 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     if at := first_true(high / 2 - low / 2 > 8e307):
         raise ValueError(f"The range of column {at[0]} is beyond float64. Rescale it.")
     high = np.where(is_constant(low, high), low, high)
+    unit = Scaling(low, np.zeros(d), high - low)
     if method == "range":
-        return Scaling(low, np.zeros(d), high - low)
+        return unit
 
     # In units of the range, where squares neither overflow nor vanish.
-    unit = Scaling(low, np.zeros(d), high - low)
     count, first, _ = over_tiles(partial(_powers, unit), x, weight).sum(axis=0)
     count = np.maximum(count, np.finfo(float).tiny)
     unit = replace(unit, residue=first / count * unit.spread)
@@ -167,7 +167,8 @@ def scale(
     """
     checked = choose("method", method, METHODS)
     reference = read_table(table if like is None else like, lazy=True)
-    numeric = _numeric_columns(reference)
+    if not (numeric := [j for j, column in enumerate(reference.columns) if not column.is_coded]):
+        raise TypeError("No column holds numbers to scale. For categories, use one_hot.")
     data = (
         reference if like is None else read_like(table, reference.schema, used=numeric, lazy=True)
     )
@@ -185,12 +186,6 @@ def scale(
         data.frame_columns if not reference.schema.named else [c.name for c in reference.columns]
     )
     return table_like(data, {names[j]: [(names[j], scaled[:, i])] for i, j in enumerate(numeric)})
-
-
-def _numeric_columns(table: Table) -> list[int]:
-    if not (numeric := [j for j, column in enumerate(table.columns) if not column.is_coded]):
-        raise TypeError("No column holds numbers to scale. For categories, use one_hot.")
-    return numeric
 
 
 def _finite(table: Table, numeric: list[int]) -> Array:

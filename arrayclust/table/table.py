@@ -15,7 +15,7 @@ from arrayclust.backend.selection import backend_of, is_backend_array
 from arrayclust.common.types import TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record
-from arrayclust.table.columns import Column, read_cells, whole_column, with_missing
+from arrayclust.table.columns import Column, plain_cells, read_cells, whole_column, with_missing
 from arrayclust.table.row_names import UNNAMED, RowNames, row_label
 from arrayclust.table.text_columns import (
     refuse_false_categories,
@@ -134,8 +134,6 @@ def read_unchecked(
     Dates count from the origins of the columns in `like`. Of a frame that has some of those
     columns, no others are read. They and those in `keep` are data, even if they are unnamed.
     """
-    if isinstance(data, Table):
-        return data
     refuse_result(data)
     origins = {name: c.origin for name, c in (like or {}).items() if c.kind == "date"}
     if isinstance(data, list | tuple | range):
@@ -189,7 +187,7 @@ def _read_dask(data: Array, origins: Mapping[Hashable, int], lazy: bool) -> Tabl
 
 
 def _rows_to_array(rows: Iterable[Any]) -> np.ndarray:
-    rows = [_plain_row(row) for row in rows]
+    rows = [plain_cells(row) for row in rows]
     widths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 1 for row in rows]
     for row, width in enumerate(widths):
         if width != widths[0]:
@@ -199,17 +197,6 @@ def _rows_to_array(rows: Iterable[Any]) -> np.ndarray:
             )
     # As objects, or one text cell would turn every number into text.
     return np.array(rows, dtype=object)
-
-
-def _plain_row(row: Any) -> Any:
-    """A row that is an array or tensor, as a list of its cells; a 0-d one as its cell."""
-    if not hasattr(row, "ndim") or isinstance(row, np.generic):
-        return row
-    if is_backend_array(row) and not np.ma.isMaskedArray(row):
-        row = to_host(row)
-        # tolist() would turn times into integers.
-        return row[()] if not row.ndim else list(row) if row.dtype.kind in "Mm" else row
-    return row.tolist() if hasattr(row, "tolist") else row
 
 
 def _refuse_empty(n: int, d: int) -> None:
@@ -243,10 +230,11 @@ def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
         raise TypeError("The table holds complex numbers. Give their parts as separate columns.")
     if not (x.dtype == xp.float64 or is_dask_array(x)):
         _require_room(n, d, x)
-    columns = tuple(Column(j, "boolean" if x.dtype == xp.bool else "number") for j in range(d))
-    if xp.isdtype(x.dtype, "real floating"):
-        resolution = float(xp.finfo(x.dtype).eps)
-        columns = tuple(Column(j, resolution=resolution) for j in range(d))
+    resolution = float(xp.finfo(x.dtype).eps) if xp.isdtype(x.dtype, "real floating") else 0.0
+    columns = tuple(
+        Column(j, "boolean" if x.dtype == xp.bool else "number", resolution=resolution)
+        for j in range(d)
+    )
     if xp.isdtype(x.dtype, "integral"):
         lows, highs = to_host(xp.min(x, axis=0)).tolist(), to_host(xp.max(x, axis=0)).tolist()
         columns = tuple(map(whole_column, range(d), lows, highs))

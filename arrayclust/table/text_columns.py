@@ -71,17 +71,12 @@ def is_numeral(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
-def respelt(levels: Sequence[Any]) -> list[Any]:
-    """The spellings of a level that has several; empty if none has."""
-    texts = list(map(folded, levels))
-    if len(set(texts)) == len(texts):
-        return []
-    repeated = Counter(texts).most_common(1)[0][0]
-    return [level for level, text in zip(levels, texts, strict=True) if text == repeated]
-
-
 def refuse_respelt(column: Column, way_out: str = DECLARE) -> None:
-    if spellings := respelt(column.levels):
+    """Refuse a column in which one level has several spellings."""
+    texts = list(map(folded, column.levels))
+    if len(set(texts)) < len(texts):
+        repeated = Counter(texts).most_common(1)[0][0]
+        spellings = [x for x, text in zip(column.levels, texts, strict=True) if text == repeated]
         # Two Unicode forms print alike, unless they are escaped.
         shown = ", ".join(map(ascii, spellings[:5]))
         raise ValueError(

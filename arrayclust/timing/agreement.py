@@ -1,6 +1,6 @@
 """Whether two results are the same answer."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -32,7 +32,8 @@ def _parts(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
     elif is_backend_array(value) or hasattr(value, "compute"):
         yield name, np.array(to_host(value))
     elif isinstance(value, list | tuple):
-        yield name, np.array(value, dtype=None if _are_floats(value) else object)
+        are_floats = all(isinstance(each, float) for each in value)
+        yield name, np.array(value, dtype=None if are_floats else object)
     elif hasattr(value, "__array__") or value is None or np.isscalar(value):
         yield name, np.array(value)
     elif hasattr(value, "toarray"):
@@ -46,10 +47,6 @@ def _parts(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
         )
 
 
-def _are_floats(values: Iterable[object]) -> bool:
-    return all(isinstance(value, float) for value in values)
-
-
 def _members(value: Any) -> Mapping[Any, Any] | None:
     """What a result, frame or container is made of; None for a plain value or a list of them."""
     if isinstance(value, Result):
@@ -61,10 +58,11 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
     if is_dataclass(value):
         return vars(value)
     if hasattr(value, "get_params"):
-        fitted = {
-            name: x for name, x in vars(value).items() if name.endswith("_") or name == "steps"
+        return {
+            name: x
+            for name, x in vars(value).items()
+            if (name.endswith("_") and name != "n_iter_") or name == "steps"
         }
-        return {name: x for name, x in fitted.items() if name != "n_iter_"}
     if is_backend_array(value) or (frame := frames.as_frame(value)) is None:
         return None
     columns = {("column", name): frame.get_column(name).to_numpy() for name in frame.columns}
