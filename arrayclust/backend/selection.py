@@ -15,8 +15,6 @@ from arrayclust.backend.memory import size_gpu_tiles
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName
 
-_NAMES = get_args(BackendName)
-
 
 @dataclass(frozen=True)
 class Backend:
@@ -120,7 +118,7 @@ def available_backends() -> list[BackendName]:
 
 
 def _named(name: str) -> Backend:
-    name = choose("backend", name, _NAMES)
+    name = choose("backend", name, get_args(BackendName))
     if name == "auto":
         name = available_backends()[-1]
     return host() if name == "numpy" else _gpu()

@@ -1,6 +1,7 @@
 """Trees to and from other programs: SciPy's matrix, Newick, and R's hclust fields."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,12 @@ def checked_linkage(given: Any) -> np.ndarray:
     refuse(matrix[:, 2] < 0, "has a negative height")
     refuse(sizes(matrix)[sides.astype(int)].sum(axis=1) != matrix[:, 3], "has the wrong size")
     return matrix
+
+
+def checked_names(names: Collection[Any], n: int) -> np.ndarray:
+    if isinstance(names, str) or len(names) != n:
+        raise ValueError(f"names needs one entry for each of the {n} rows.")
+    return np.fromiter(names, object, n)
 
 
 def newick(linkage: np.ndarray, names: range | np.ndarray) -> str:

@@ -144,9 +144,7 @@ class Tree(Result):
         """
         tree = cls(exchange.checked_linkage(linkage))
         if names is not None:
-            if isinstance(names, str) or len(names) != tree.n:
-                raise ValueError(f"names needs one entry for each of the {tree.n} rows.")
-            tree.names = np.fromiter(names, object, tree.n)
+            tree.names = exchange.checked_names(names, tree.n)
         return tree
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:

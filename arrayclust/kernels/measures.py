@@ -26,6 +26,13 @@ class Measure(Protocol):
     def between(self, xp: ModuleType, x: Array, y: Array, /) -> Array: ...
 
 
+def own_box_bound(kind: type) -> type:
+    """Declare that this measure's `box_bound()` is the measure itself."""
+    kind.box_bound = lambda self: self  # type: ignore[attr-defined]
+    return kind
+
+
+@own_box_bound
 class Squares(NamedTuple):
     """Squared Euclidean distance."""
 
@@ -35,9 +42,6 @@ class Squares(NamedTuple):
         diff = x - y
         diff *= diff
         return xp.sum(diff, axis=0)
-
-    def box_bound(self) -> Measure:
-        return self
 
 
 class CentreSquares(NamedTuple):
@@ -59,26 +63,23 @@ class CentreSquares(NamedTuple):
         return Squares(self.width)
 
 
+@own_box_bound
 class Manhattan(NamedTuple):
     width: int
 
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.sum(xp.abs(x - y), axis=0)
 
-    def box_bound(self) -> Measure:
-        return self
 
-
+@own_box_bound
 class Chebyshev(NamedTuple):
     width: int
 
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.max(xp.abs(x - y), axis=0)
 
-    def box_bound(self) -> Measure:
-        return self
 
-
+@own_box_bound
 class Minkowski(NamedTuple):
     width: int
     p: float
@@ -90,9 +91,6 @@ class Minkowski(NamedTuple):
         total = xp.sum((diff / xp.where(largest > 0, largest, 1.0)) ** self.p, axis=0)
         return largest * total ** (1 / self.p)
 
-    def box_bound(self) -> Measure:
-        return self
-
 
 class Canberra(NamedTuple):
     width: int
@@ -102,14 +100,12 @@ class Canberra(NamedTuple):
         return xp.sum(xp.abs(x - y) / xp.where(size > 0, size, 1.0), axis=0)
 
 
+@own_box_bound
 class Hamming(NamedTuple):
     width: int
 
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.sum(xp.astype(x != y, xp.float64), axis=0) / float(self.width)
-
-    def box_bound(self) -> Measure:
-        return self
 
 
 class Jaccard(NamedTuple):
@@ -122,6 +118,7 @@ class Jaccard(NamedTuple):
         return xp.sum(xp.abs(x - y), axis=0) / xp.maximum(either, 1.0)
 
 
+@own_box_bound
 class Gower(NamedTuple):
     """The weighted mean of |x - y|, where every column counts for every pair.
 
@@ -136,9 +133,6 @@ class Gower(NamedTuple):
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         term = xp.minimum(xp.abs(x - y), self.cap[:, None, None]) * self.weight[:, None, None]
         return xp.sum(term, axis=0) / self.total
-
-    def box_bound(self) -> Measure:
-        return self
 
 
 class PartialGower(NamedTuple):

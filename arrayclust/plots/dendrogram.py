@@ -11,6 +11,7 @@ from matplotlib.typing import ColorType
 from arrayclust.common.arguments import choose, whole_number
 from arrayclust.common.types import ColumnLike
 from arrayclust.hierarchy.cuts import checked_count, groups_at
+from arrayclust.hierarchy.exchange import checked_names
 from arrayclust.hierarchy.layout import children, sizes
 from arrayclust.hierarchy.tree import Tree, cutree
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
@@ -46,9 +47,8 @@ def dendrogram(
         length = float(np.clip(1.5 + 0.13 * shown, 6, 20))
         ax = new_axes((length, 5) if upright else (7, length))
 
-    tips, place, level = _lay_out(tree, shown)
+    tips, segments, owners = _lay_out(tree, shown)
     colours = _colours(tree, groups, shown, tips)
-    segments, owners = _elbows(tree, shown, place, level)
     size = sizes(tree.linkage)
     lines = LineCollection(
         list(segments if upright else segments[..., ::-1]),
@@ -66,12 +66,11 @@ def dendrogram(
     _label_leaves(ax, root_side, labels, [colours[node] for node in tips])
     top = 1.04 * max(tree.heights.max(), line or 0) or 1.0
     heights = (0, top) if root_side in ("top", "right") else (top, 0)
-    title = tree._title
     note = f"top {shown} branches of {tree.n:,} rows (sizes in brackets)" if shown < tree.n else ""
     if upright:
-        ax.set(xlim=(-1, shown), ylim=heights, ylabel="height", xlabel=note, title=title)
+        ax.set(xlim=(-1, shown), ylim=heights, ylabel="height", xlabel=note, title=tree._title)
     else:
-        ax.set(ylim=(shown, -1), xlim=heights, xlabel="height", ylabel=note, title=title)
+        ax.set(ylim=(shown, -1), xlim=heights, xlabel="height", ylabel=note, title=tree._title)
     for side, spine in ax.spines.items():
         spine.set_visible(side == ("left" if upright else "bottom"))
     return ax
@@ -94,14 +93,13 @@ def _cut(tree: Tree, k: int | None, height: float | None) -> tuple[int | None, f
 def _leaf_names(tree: Tree, names: Collection[Any] | None) -> Any:
     if names is None:
         return range(tree.n) if tree.names is None else tree.names
-    if isinstance(names, str) or len(names) != tree.n:
-        raise ValueError(f"names needs one entry for each of the {tree.n} rows.")
+    listed = checked_names(names, tree.n)
     if hasattr(names, "to_numpy"):
         rows = (
             RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity.reader().rows
         )
         refuse_misaligned("names", read_unchecked(cast(ColumnLike, names)).rows, rows)
-    return list(names)
+    return listed
 
 
 def _room(ax: Axes, upright: bool) -> float:
@@ -118,30 +116,24 @@ def _branch_count(n: int, groups: int | None, max_leaves: int | None, room: floa
     return min(readable, max(SUMMARY_BRANCHES, groups or 0))
 
 
-def _lay_out(tree: Tree, shown: int) -> tuple[list[int], np.ndarray, np.ndarray]:
-    """The branch tips from left to right, and the place and height of each cluster drawn."""
+def _lay_out(tree: Tree, shown: int) -> tuple[list[int], np.ndarray, list[int]]:
+    """The branch tips from left to right, the lines to draw, and the cluster of each line.
+
+    Every drawn cluster but the root has one line: up its stem and across to its parent.
+    """
     n, (left, right) = tree.n, children(tree.linkage)
     first = n - shown
-    below = np.concatenate([left[first:], right[first:]])
-    tips = below[below < n + first]
+    child = np.concatenate([left[first:], right[first:]])
+    parent = np.tile(np.arange(n + first, 2 * n - 1), 2)
+    tips = child[child < n + first]
     tips = tips[np.argsort(tree._starts[tips])]
     place, level = np.zeros(2 * n - 1), np.zeros(2 * n - 1)
     place[tips], level[n + first :] = np.arange(shown), tree.heights[first:]
     for step in range(first, n - 1):
         place[n + step] = (place[left[step]] + place[right[step]]) / 2
-    return tips.tolist(), place, level
-
-
-def _elbows(
-    tree: Tree, shown: int, place: np.ndarray, level: np.ndarray
-) -> tuple[np.ndarray, list[int]]:
-    """For each drawn cluster but the root: the line up its stem and across to its parent."""
-    first = tree.n - shown
-    child = np.concatenate([side[first:] for side in children(tree.linkage)])
-    parent = np.tile(np.arange(tree.n + first, 2 * tree.n - 1), 2)
     corners = [(child, child), (child, parent), (parent, parent)]
     points = [np.column_stack([place[across], level[up]]) for across, up in corners]
-    return np.stack(points, axis=1), child.tolist()
+    return tips.tolist(), np.stack(points, axis=1), child.tolist()
 
 
 def _colours(tree: Tree, groups: int | None, shown: int, tips: list[int]) -> dict[int, ColorType]:

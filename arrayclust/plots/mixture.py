@@ -60,20 +60,16 @@ def _scores(table: ScoreTable, ax: Axes) -> Axes:
     families = list(dict.fromkeys(model[1:] for model in table.models))
     for model, values in zip(table.models, table.values.T, strict=True):
         colour, varying = group_colour(families.index(model[1:])), model[0] == "V"
-        style: dict[str, Any] = {
-            "linestyle": "-" if varying else "--",
-            "mfc": colour if varying else "white",
-        }
-        marker = _MARKERS[model[-1]]
         ax.plot(
             table.n_components,
             values,
             color=colour,
-            marker=marker,
+            marker=_MARKERS[model[-1]],
             ms=5,
             lw=1,
             label=model,
-            **style,
+            linestyle="-" if varying else "--",
+            mfc=colour if varying else "white",
         )
     if table.overfitted:
         sizes, scores = zip(*((cell[1], table[cell]) for cell in table.overfitted), strict=True)
@@ -135,8 +131,14 @@ def _dot_size(fit: Mixture) -> float:
     return float(np.clip(6000 / len(fit._shown.x), 2, 16))
 
 
-def _ellipses(fit: Mixture, chosen: list[int], ax: Axes) -> None:
-    """One standard deviation around each mean."""
+def _groups(
+    fit: Mixture, chosen: list[int], ax: Axes, area: float | np.ndarray, alpha: float | None = None
+) -> None:
+    """The rows as dots in their groups' colours, and one standard deviation around each mean."""
+    x, labels, _ = fit._shown
+    ax.scatter(
+        x[:, chosen[0]], x[:, chosen[1]], c=_colours(labels), s=area, alpha=alpha, linewidths=0
+    )
     angle = np.linspace(0, 2 * np.pi, 100)
     for mean, lower in zip(*_marginal(fit, chosen), strict=True):
         ax.plot(*(mean[:, None] + lower @ [np.cos(angle), np.sin(angle)]), color="black", lw=1)
@@ -144,18 +146,12 @@ def _ellipses(fit: Mixture, chosen: list[int], ax: Axes) -> None:
 
 
 def _classification(fit: Mixture, chosen: list[int], ax: Axes) -> None:
-    x, labels, _ = fit._shown
-    ax.scatter(x[:, chosen[0]], x[:, chosen[1]], c=_colours(labels), s=_dot_size(fit), linewidths=0)
-    _ellipses(fit, chosen, ax)
+    _groups(fit, chosen, ax, _dot_size(fit))
 
 
 def _uncertainty(fit: Mixture, chosen: list[int], ax: Axes) -> None:
-    x, labels, uncertainty = fit._shown
-    area = _dot_size(fit) * (0.3 + 20 * uncertainty)
-    ax.scatter(
-        x[:, chosen[0]], x[:, chosen[1]], c=_colours(labels), s=area, alpha=0.7, linewidths=0
-    )
-    _ellipses(fit, chosen, ax)
+    area = _dot_size(fit) * (0.3 + 20 * fit._shown.uncertainty)
+    _groups(fit, chosen, ax, area, alpha=0.7)
 
 
 def _grid(fit: Mixture, column: int, points: int) -> np.ndarray:

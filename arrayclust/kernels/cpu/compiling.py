@@ -82,7 +82,6 @@ def primitive(function: Callable[Arguments, Returned]) -> Callable[Arguments, Re
                 return function(*args, **keywords)
             except KernelError as error:
                 give_up(error.__cause__ or error)
-        result: Returned = getattr(portable, function.__name__)(*args, **keywords)
-        return result
+        return getattr(portable, function.__name__)(*args, **keywords)
 
     return guarded

@@ -56,11 +56,8 @@ def nearest_cluster(
     if len(pending.owner):
         everyone = everyone.by_owner(np)
 
-    def scan(ready: np.ndarray) -> None:
-        def task(part: slice, stop: np.ndarray) -> None:
-            _scan_stored(stored, slots, search, ready[part])
-
-        in_parallel(task, len(ready), 1, pair_work(len(ready) * clusters, 0))
+    def scan(part: slice, stop: np.ndarray) -> None:
+        _scan_stored(stored, slots, search, ready[part])
 
     def fold(which: np.ndarray, prune: bool) -> None:
         rows, bound = counts[which].sum(), box_bound(measure) or measure
@@ -79,7 +76,7 @@ def nearest_cluster(
         in_parallel(task, len(which), LANES if prune else max(1, LANES * len(which) // rows), work)
 
     if (ready := np.flatnonzero(counts == 0)).size:
-        scan(ready)
+        in_parallel(scan, len(ready), 1, pair_work(len(ready) * clusters, 0))
     # Only a query without a slot may skip far boxes: a stored row must be complete.
     if (unstored := np.flatnonzero(slots < 0)).size:
         fold(unstored, terms.boxed)

@@ -56,11 +56,10 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
     stop = np.zeros(1, dtype=np.int64)
     if work < THREAD_WORK or (n <= grain and work < LONG_WORK):
         return task(slice(0, n), stop)
-    threads = THREADS
-    tasks = min(threads * TASKS_PER_THREAD, max(threads, work // (8 * THREAD_WORK)))
+    tasks = min(THREADS * TASKS_PER_THREAD, max(THREADS, work // (8 * THREAD_WORK)))
     step = grain * math.ceil(n / (grain * tasks))
     # Each thread ends on a None.
-    parts = deque([*spans(n, step), *[None] * threads])
+    parts = deque([*spans(n, step), *[None] * THREADS])
 
     def work_through() -> None:
         while not stop[0] and (part := parts.popleft()) is not None:
@@ -68,9 +67,9 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
 
     # The calling thread works too on a short job. On a long one it only waits, to receive Ctrl-C.
     helps = work < LONG_WORK
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         try:
-            futures = [pool.submit(work_through) for _ in range(threads - helps)]
+            futures = [pool.submit(work_through) for _ in range(THREADS - helps)]
             if helps:
                 work_through()
             for future in futures:

@@ -6,7 +6,6 @@ or disagrees, the portable code runs on the GPU in its place, with one warning.
 
 import warnings
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 from arrayclust.backend.arrays import Array
@@ -66,34 +65,32 @@ def fault(kernel: Kernel, backend: Backend) -> str | None:
     return faults[kernel]
 
 
-def _trusted(
-    module: ModuleType, function: str, kernel: Kernel | None, like: Array
-) -> Callable[..., Any]:
+def _trusted(fused: Callable[..., Any], kernel: Kernel | None, like: Array) -> Callable[..., Any]:
+    """`fused` if its kernel is sound, and otherwise the portable function of the same name."""
     sound = kernel is not None and fault(kernel, backend_of(like)) is None
-    found: Callable[..., Any] = getattr(module if sound else portable, function)
-    return found
+    return fused if sound else getattr(portable, fused.__name__)
 
 
 def nearest(measure: Measure, points: Array, *rest: Any) -> tuple[Array, Array]:
-    run = _trusted(search, "nearest", search.kernel_for("nearest", type(measure)), points)
-    return run(measure, points, *rest)
+    kernel = search.kernel_for("nearest", type(measure))
+    return _trusted(search.nearest, kernel, points)(measure, points, *rest)
 
 
 def nearest_cluster(
     measure: Measure, reduction: Reduction, pending: Members, *rest: Any
 ) -> tuple[Array, Array]:
     kernel = search.kernel_for("nearest_cluster", type(measure))
-    return _trusted(search, "nearest_cluster", kernel, pending.owner)(
+    return _trusted(search.nearest_cluster, kernel, pending.owner)(
         measure, reduction, pending, *rest
     )
 
 
 def shortlist(sketch: Sketch, points: Array, *rest: Any) -> tuple[Array, Array]:
-    return _trusted(search, "shortlist", search.SHORTLIST, points)(sketch, points, *rest)
+    return _trusted(search.shortlist, search.SHORTLIST, points)(sketch, points, *rest)
 
 
 def assign(x: Array, *rest: Any) -> Tally:
-    return _trusted(passes, "assign", passes.ASSIGN, x)(x, *rest)
+    return _trusted(passes.assign, passes.ASSIGN, x)(x, *rest)
 
 
 def mixture_pass(
@@ -101,4 +98,4 @@ def mixture_pass(
 ) -> Moments:
     """If a tile would not fit in shared memory, the portable code's matrix products run."""
     kernel = passes.mixture_kernel(*densities.centre.shape[1:])
-    return _trusted(passes, "mixture_pass", kernel, x)(x, weight, densities, out, moments)
+    return _trusted(passes.mixture_pass, kernel, x)(x, weight, densities, out, moments)

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array
+from arrayclust.backend.arrays import Array, filled
 
 # As in measures.cuh.
 BLOCK = 128
@@ -50,8 +49,7 @@ class CuPyDriver:
         module = cupy.RawModule(
             code=source(kernel.file), options=OPTIONS, name_expressions=[kernel.name]
         )
-        function: Callable[..., None] = module.get_function(kernel.name)
-        return function
+        return module.get_function(kernel.name)
 
 
 driver = CuPyDriver()
@@ -112,5 +110,4 @@ def blocks_for(threads: int) -> int:
 
 
 def or_empty(x: Array | None, like: Array) -> Array:
-    xp = array_namespace(like)
-    return xp.empty(0, dtype=xp.float64, device=like.device) if x is None else x
+    return filled(0, 0.0, like) if x is None else x

@@ -50,7 +50,7 @@ def mixture_kernel(components: int, d: int) -> Kernel | None:
 
 
 @lru_cache(maxsize=8)
-def _factors(d: int, full: bool, backend: Backend) -> tuple[Array, Array, Array]:
+def _factors(d: int, full: bool, backend: Backend) -> tuple[Array, ...]:
     """The two columns that each sum multiplies (d means ones), and each second moment's sum."""
     first, second = np.tril_indices(d) if full else (np.arange(d), np.arange(d))
     cell = np.zeros((d, d), dtype=np.int64)
@@ -60,8 +60,7 @@ def _factors(d: int, full: bool, backend: Backend) -> tuple[Array, Array, Array]
         [*[d] * (d + 1), *second],
         cell.ravel() if full else np.diag(cell),
     )
-    a, b, cells = (backend.asarray(np.array(table, dtype=np.int64)) for table in tables)
-    return a, b, cells
+    return tuple(backend.asarray(np.array(table, dtype=np.int64)) for table in tables)
 
 
 def mixture_pass(
