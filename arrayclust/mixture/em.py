@@ -18,10 +18,12 @@ from arrayclust.mixture.parameters import (
     SOUND,
     Parameters,
     densities_of,
+    diagonals,
     flaws,
     is_flat,
     parameters_of,
     solve,
+    whitened,
 )
 from arrayclust.mixture.passes import Rows, is_shared
 from arrayclust.mixture.prior import Prior
@@ -249,15 +251,14 @@ def _summaries(
 
 
 def _needs_recentring(data: Summary) -> np.ndarray:
-    squares = np.linalg.diagonal(data.scatter) if data.scatter.ndim == 4 else data.scatter
+    squares = diagonals(data.scatter)
     return np.any(data.count[..., None] * data.residue**2 > CANCELLATION * squares, axis=(1, 2))
 
 
 def _recentred(densities: Densities, shift: np.ndarray) -> Densities:
     """The same densities, about centres that have moved by `shift`."""
-    centre, whiten = densities.centre + shift, densities.whiten
-    moved = centre - densities.centre
-    lost = (whiten @ moved[..., None])[..., 0] if whiten.ndim == 4 else whiten * moved
+    centre = densities.centre + shift
+    lost = whitened(densities.whiten, centre - densities.centre)
     return densities._replace(centre=centre, bias=densities.bias - lost)
 
 
@@ -269,13 +270,13 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
     data = Summary(*map(np.stack, zip(*groups, strict=True)))
     strengths = np.zeros((len(jobs), 2))
     if setting.prior is not None:
-        strengths = setting.prior.strengths(models, sizes)
+        strengths = np.array([setting.prior.strengths(job.model, job.size) for job in jobs])
     penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
-    kinds = np.array(models), np.array([*map(has_common_axes, models)])
     own_spreads, own_shapes = np.array([("V" in m, m[1:2] == "V") for m in models]).T
     layout = _Layout(
         np.arange(len(jobs)),
-        *kinds,
+        np.array(models),
+        np.array([*map(has_common_axes, models)]),
         own_spreads,
         own_shapes,
         present.astype(float),

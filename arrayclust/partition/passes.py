@@ -15,6 +15,7 @@ from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Tally
+from arrayclust.numerics.summary import summed
 
 
 class Picked(NamedTuple):
@@ -31,11 +32,10 @@ class Rows:
     x: Array
     weight: Array | None
     kernels: Primitives
-    advance: Callable[[int], object]
+    advance: Callable[[int], object] = lambda _: None
 
     def tally(self, centres: np.ndarray) -> Tally:
-        parts = over_chunks(partial(_tally, self.kernels, centres), self.x, self.weight)
-        return Tally(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
+        return Tally(*summed(partial(_tally, self.kernels, centres), self.x, self.weight))
 
     def farthest(self, centres: np.ndarray, most: int) -> Picked:
         """The rows farthest from their centres, scored by squared distance."""
