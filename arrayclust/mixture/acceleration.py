@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arrayclust.mixture.parameters import whitened
 from arrayclust.numerics.summary import Summary
 
 # The first limit on a jump's length, and the factor by which a limit grows once it is reached.
@@ -35,7 +34,8 @@ def jump(
         return [data.count - last.count, means, data.scatter - last.scatter, own_noise - noise]
 
     def squares(counts: np.ndarray, means: np.ndarray) -> np.ndarray:
-        return (counts / last.count) ** 2 + np.sum(whitened(whiten, means) ** 2, axis=2)
+        white = (whiten @ means[..., None])[..., 0] if whiten.ndim == 4 else whiten * means
+        return (counts / last.count) ** 2 + np.sum(white * white, axis=2)
 
     first, second = from_last(*path[0]), from_last(*path[1])
     step = squares(second[0] - first[0], second[1] - first[1])

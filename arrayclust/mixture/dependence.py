@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.mixture.starts import sorted_spacings
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary
 from arrayclust.table.table import Schema
@@ -64,7 +63,7 @@ def _exact_relation(summary: Summary, sample: np.ndarray) -> Relation | None:
     """
     steps = np.concatenate([sample[lag:] - sample[:-lag] for lag in (1, 2, 3, 5, 7)])
     # Units come from the spacing of sorted values, which far groups do not inflate.
-    spacings = sorted_spacings(sample)
+    spacings = np.ma.masked_equal(np.diff(np.sort(sample, axis=0), axis=0), 0)
     unit = np.ma.median(spacings, axis=0) * spacings.count(axis=0)
     unit = unit.filled(np.sqrt(np.diag(summary.scatter) / summary.count))
     steps /= unit
@@ -85,7 +84,7 @@ def _rounded_relation(summary: Summary, sample: np.ndarray) -> Relation | None:
 
 def _grid_steps(x: np.ndarray) -> np.ndarray:
     """For each column, the step that its closest values are multiples of; or 0."""
-    spacings = sorted_spacings(x)
+    spacings = np.ma.masked_equal(np.diff(np.sort(x, axis=0), axis=0), 0)
     step = spacings.min(axis=0)
     multiples = np.ma.masked_greater(spacings / step, 20)
     on_grid = (abs(multiples - multiples.round()).max(axis=0) < 0.05) & (multiples.count(0) >= 5)

@@ -18,12 +18,10 @@ from arrayclust.mixture.parameters import (
     SOUND,
     Parameters,
     densities_of,
-    diagonals,
     flaws,
     is_flat,
     parameters_of,
     solve,
-    whitened,
 )
 from arrayclust.mixture.passes import Rows, is_shared
 from arrayclust.mixture.prior import Prior
@@ -251,14 +249,15 @@ def _summaries(
 
 
 def _needs_recentring(data: Summary) -> np.ndarray:
-    squares = diagonals(data.scatter)
+    squares = np.linalg.diagonal(data.scatter) if data.scatter.ndim == 4 else data.scatter
     return np.any(data.count[..., None] * data.residue**2 > CANCELLATION * squares, axis=(1, 2))
 
 
 def _recentred(densities: Densities, shift: np.ndarray) -> Densities:
     """The same densities, about centres that have moved by `shift`."""
-    centre = densities.centre + shift
-    lost = whitened(densities.whiten, centre - densities.centre)
+    centre, whiten = densities.centre + shift, densities.whiten
+    moved = centre - densities.centre
+    lost = (whiten @ moved[..., None])[..., 0] if whiten.ndim == 4 else whiten * moved
     return densities._replace(centre=centre, bias=densities.bias - lost)
 
 
@@ -270,13 +269,13 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
     data = Summary(*map(np.stack, zip(*groups, strict=True)))
     strengths = np.zeros((len(jobs), 2))
     if setting.prior is not None:
-        strengths = np.array([setting.prior.strengths(job.model, job.size) for job in jobs])
+        strengths = setting.prior.strengths(models, sizes)
     penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
+    kinds = np.array(models), np.array([*map(has_common_axes, models)])
     own_spreads, own_shapes = np.array([("V" in m, m[1:2] == "V") for m in models]).T
     layout = _Layout(
         np.arange(len(jobs)),
-        np.array(models),
-        np.array([*map(has_common_axes, models)]),
+        *kinds,
         own_spreads,
         own_shapes,
         present.astype(float),

@@ -110,9 +110,8 @@ class Moves:
         a, b = np.triu_indices(self.size, 1)
         count = np.array([group.count for group in self.groups])
         both, share = count[a] + count[b], (count[a] / (count[a] + count[b]))[:, None]
-        if self.whiten.ndim == 1:
-            variances = self.covariances * self.whiten**2
-        else:
+        variances = self.covariances * self.whiten**2 if self.whiten.ndim == 1 else None
+        if variances is None:
             variances = np.sum(self.whiten @ self.covariances * self.whiten, axis=2)
         variances = np.broadcast_to(variances, self.centres.shape)
         logs, white = np.log(variances).sum(axis=1), self._whitened(self.centres - self.centres[0])

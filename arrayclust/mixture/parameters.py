@@ -4,9 +4,9 @@ import math
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
+from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import two_sum
+from arrayclust.backend.arrays import Array, two_sum
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.covariances import Problem, Solution, maximise
 from arrayclust.numerics.linalg import factor
@@ -27,37 +27,30 @@ class Parameters(NamedTuple):
     `covariance` may be only the diagonals, or (F, 1, d, d) where the components share it.
     """
 
-    proportion: np.ndarray
-    noise: np.ndarray
-    centre: np.ndarray
-    residue: np.ndarray
-    covariance: np.ndarray
-
-
-def diagonals(matrices: np.ndarray) -> np.ndarray:
-    """(F, G, d), from matrices that are (F, G, d, d) or are only their diagonals already."""
-    return np.linalg.diagonal(matrices) if matrices.ndim == 4 else matrices
-
-
-def whitened(whiten: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Each component's vector times its `whiten`, which is a matrix or only its diagonal."""
-    return (whiten @ vectors[..., None])[..., 0] if whiten.ndim == 4 else whiten * vectors
+    proportion: Array
+    noise: Array
+    centre: Array
+    residue: Array
+    covariance: Array
 
 
 def solve(models: list[str], data: Summary, problem: Problem, last: Solution) -> Solution:
     """The covariances of mixtures that are listed model by model."""
-    parts, start = [], 0
+    xp, parts, start = array_namespace(data.count), [], 0
     for model, same in groupby(models):
         rows = slice(start, start := start + len(list(same)))
-        own = problem._replace(count=problem.count[rows], present=problem.present[rows])
-        parts.append(maximise(model, data.scatter[rows], own, Solution(*(x[rows] for x in last))))
-    return Solution(*(np.concat(field) for field in zip(*parts, strict=True)))
+        own = problem._replace(count=problem.count[rows, :], present=problem.present[rows, :])
+        parts.append(
+            maximise(model, data.scatter[rows, ...], own, Solution(*(x[rows, ...] for x in last)))
+        )
+    return Solution(*(xp.concat(field) for field in zip(*parts, strict=True)))
 
 
 def parameters_of(
-    count: np.ndarray, noise: np.ndarray, present: np.ndarray, data: Summary, covariance: np.ndarray
+    count: Array, noise: Array, present: Array, data: Summary, covariance: Array
 ) -> Parameters:
-    total = np.sum(count * present, axis=1) + noise
+    xp = array_namespace(count)
+    total = xp.sum(count * present, axis=1) + noise
     if covariance.ndim == 4:
         covariance = (covariance + covariance.mT) / 2
     mean = two_sum(data.centre, data.residue)
@@ -74,54 +67,55 @@ def unscaled(parameters: Parameters, scaling: Scaling | None) -> Parameters:
     return Parameters(*parameters[:2], *two_sum(scaling.centre, offset), covariance)
 
 
-def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Densities, np.ndarray]:
+def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Densities, Array]:
     """The mixtures ready to evaluate, and an (F, G) mask of the invertible covariances."""
     proportion, noise, centre, residue, covariance = parameters
-    d = centre.shape[-1]
+    xp, d = array_namespace(centre), centre.shape[-1]
     if covariance.ndim == 4:
         whiten, log_determinant, usable = factor(covariance)
+        bias = (whiten @ residue[..., None])[..., 0]
     else:
-        whiten, log_determinant = 1 / np.sqrt(covariance), np.sum(np.log(covariance), axis=-1)
-        usable = np.isfinite(log_determinant)
-    bias = whitened(whiten, residue)
-    constant = np.log(proportion) - (log_determinant + d * math.log(2 * math.pi)) / 2
-    return Densities(centre, whiten, bias, constant, np.log(noise) + log_noise_density), usable
+        whiten, log_determinant = 1 / xp.sqrt(covariance), xp.sum(xp.log(covariance), axis=-1)
+        bias, usable = whiten * residue, xp.isfinite(log_determinant)
+    constant = xp.log(proportion) - (log_determinant + d * math.log(2 * math.pi)) / 2
+    return Densities(centre, whiten, bias, constant, xp.log(noise) + log_noise_density), usable
 
 
-def is_flat(data: Summary, narrowest: np.ndarray) -> np.ndarray:
+def is_flat(data: Summary, narrowest: Array) -> Array:
     """(F, G): the components that have over d + 1 rows, and yet lie in a hyperplane.
 
     Common axes can align with it, so the likelihood is unbounded. They turn too slowly for the
     covariance to become singular in time, so the scatter is tested instead.
     """
-    d = data.centre.shape[-1]
-    on_one_value = np.any(_on_one_value(data, _floor(data.centre, narrowest)), axis=-1)
+    xp, d = array_namespace(data.count), data.centre.shape[-1]
+    on_one_value = xp.any(_on_one_value(data, _floor(data.centre, narrowest)), axis=-1)
     return (on_one_value | ~factor(data.scatter).usable) & (data.count > d + 1)
 
 
-def _floor(centre: np.ndarray, narrowest: np.ndarray) -> np.ndarray:
-    return np.maximum(ROUNDING * np.abs(centre), narrowest)
+def _floor(centre: Array, narrowest: Array) -> Array:
+    xp = array_namespace(centre)
+    return xp.maximum(ROUNDING * xp.abs(centre), narrowest)
 
 
-def _on_one_value(data: Summary, floor: np.ndarray) -> np.ndarray:
-    variance = diagonals(data.scatter) / data.count[..., None]
+def _on_one_value(data: Summary, floor: Array) -> Array:
+    xp, full = array_namespace(floor), data.scatter.ndim == 4
+    variance = (xp.linalg.diagonal(data.scatter) if full else data.scatter) / data.count[..., None]
     return variance <= floor * floor
 
 
-def flaws(
-    data: Summary, densities: Densities, usable: np.ndarray, narrowest: np.ndarray, rows: int
-) -> np.ndarray:
+def flaws(data: Summary, densities: Densities, usable: Array, narrowest: Array, rows: int) -> Array:
     """For each mixture, `SOUND` or why its likelihood is unbounded. No test depends on units.
 
     Collapse is judged against the rounding of the values and not against the table's spread,
     because tight groups can lie any distance apart.
     """
+    xp, whiten, full = array_namespace(usable), densities.whiten, densities.whiten.ndim == 4
     floor = _floor(densities.centre, narrowest)
-    too_narrow = diagonals(densities.whiten) * floor >= 1
-    bad = ~usable | np.any(too_narrow, axis=-1)
-    flat = np.any(_on_one_value(data, floor), axis=1)
-    column = np.argmax(flat, axis=1)
-    cause = np.where(np.any(flat, axis=1), COLLAPSED + column, SINGULAR)
-    cause = np.where(np.any(bad, axis=1), cause, SOUND)
-    least = EMPTY * np.max(data.count, axis=1, keepdims=True) / rows
-    return np.where(np.all(data.count > least, axis=1), cause, EMPTIED)
+    too_narrow = (xp.linalg.diagonal(whiten) if full else whiten) * floor >= 1
+    bad = ~usable | xp.any(too_narrow, axis=-1)
+    flat = xp.any(_on_one_value(data, floor), axis=1)
+    column = xp.argmax(xp.astype(flat, xp.int8), axis=1)
+    cause = xp.where(xp.any(flat, axis=1), COLLAPSED + column, SINGULAR)
+    cause = xp.where(xp.any(bad, axis=1), cause, SOUND)
+    least = EMPTY * xp.max(data.count, axis=1, keepdims=True) / rows
+    return xp.where(xp.all(data.count > least, axis=1), cause, EMPTIED)

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, put, spans, together_on_host
+from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels import portable
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.kernels.portable.mixture import linear_pass
-from arrayclust.numerics.summary import Summary, summed
+from arrayclust.numerics.summary import Summary
 
 # The shortcuts for a shared covariance measure from one origin, not from each component's mean. To
 # bound cancellation, they need squared whitened distances from it to stay under this.
@@ -58,10 +59,12 @@ class Rows:
                     put(field, which, values)
         return found
 
+    def _summed(self, work: partial[list[np.ndarray]]) -> list[np.ndarray]:
+        parts = over_chunks(work, self.x, self.weight)
+        return [np.sum(field, axis=0) for field in zip(*parts, strict=True)]
+
     def _general(self, densities: Densities, moments: bool) -> Moments:
-        return Moments(
-            *summed(partial(_general_pass, self.kernels, densities, moments), self.x, self.weight)
-        )
+        return Moments(*self._summed(partial(_general_pass, self.kernels, densities, moments)))
 
     def _pooled(self, densities: Densities, moments: bool) -> Moments:
         found = self._general(_unshared(densities), moments)
@@ -77,8 +80,8 @@ class Rows:
         whiten, away = densities.whiten[:, 0], densities.centre - origin
         white = away @ whiten.mT + densities.bias
         intercepts = densities.constant - np.sum(white * white, axis=2) / 2
-        count, first, loglik, classified = summed(
-            partial(_linear_pass, origin, white @ whiten, intercepts), self.x, self.weight
+        count, first, loglik, classified = self._summed(
+            partial(_linear_pass, origin, white @ whiten, intercepts)
         )
         squares = scatter + total * np.outer(residue, residue)
         common = np.sum(whiten @ squares * whiten, axis=(1, 2)) / 2

@@ -9,7 +9,6 @@ from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import is_backend_array
 from arrayclust.common.arguments import choose
 from arrayclust.kernels.operands import Densities
-from arrayclust.mixture.parameters import diagonals, whitened
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary, outer_like
 from arrayclust.table.scaling import Scaling
@@ -27,7 +26,7 @@ class Prior:
     scale: np.ndarray
     given: bool
 
-    def strengths(self, model: str, components: int) -> tuple[float, float]:
+    def _terms(self, model: str, components: int) -> tuple[float, float]:
         """For each component: the multiple of the scale, and the count, that the prior adds.
 
         These are the strengths with which R's Mclust fits, found by comparing outputs.
@@ -45,6 +44,10 @@ class Prior:
             "VEV": (1, 0),
         }.get(model, (1, for_mean + dof + d + 1))
         return share * (1 if self.given else g ** (-2 / d)), count
+
+    def strengths(self, models: list[str], sizes: list[int]) -> np.ndarray:
+        """`_terms` for each mixture, as an (F, 2) array."""
+        return np.array([self._terms(*pair) for pair in zip(models, sizes, strict=True)])
 
     def _scale(self, full: bool) -> np.ndarray:
         variances = self.scale if self.scale.ndim == 1 else np.diag(self.scale)
@@ -70,10 +73,10 @@ class Prior:
         """For each mixture, up to a constant. EM raises its sum with the log-likelihood."""
         whiten, away = densities.whiten, self.mean - densities.centre
         if whiten.ndim == 4:
+            white, diagonal = (whiten @ away[..., None])[..., 0], np.linalg.diagonal(whiten)
             trace = np.sum(whiten @ self._scale(True) * whiten, axis=(-2, -1))
         else:
-            trace = whiten**2 @ self._scale(False)
-        white, diagonal = whitened(whiten, away), diagonals(whiten)
+            white, diagonal, trace = whiten * away, whiten, whiten**2 @ self._scale(False)
         each = strengths[:, 1:] * np.log(diagonal).sum(axis=-1) - strengths[:, :1] * trace / 2
         each = each - self.shrinkage / 2 * np.sum((white - densities.bias) ** 2, axis=-1)
         return np.sum(each * present, axis=1)

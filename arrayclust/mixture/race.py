@@ -120,7 +120,7 @@ def _all_rows(search: Search, count: int) -> Sample | None:
 def _by_centres(search: Search, count: int) -> Sample:
     request, scatter = search.request, search.summary.scatter
     spread = np.sqrt((np.diag(scatter) if scatter.ndim == 2 else scatter) / search.summary.count)
-    rows = KMeansRows(request.x, request.weight, search.kernels)
+    rows = KMeansRows(request.x, request.weight, search.kernels, lambda _: None)
     drawn = sample_by_centres(
         rows, max(request.sizes), count, search.rng, search.host_kernels, spread
     )

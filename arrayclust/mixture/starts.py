@@ -82,11 +82,6 @@ def draw(
     return Sample(drawn.x, np.round(drawn.weight / drawn.inflation), whole=False)
 
 
-def sorted_spacings(x: np.ndarray) -> np.ma.MaskedArray:
-    """The gaps between each column's sorted values, masked where two are equal."""
-    return np.ma.masked_equal(np.diff(np.sort(x, axis=0), axis=0), 0)
-
-
 def narrowest_spread(sample: Sample) -> np.ndarray:
     """For each column, the spread at or below which a component sits on a single value.
 
@@ -95,8 +90,10 @@ def narrowest_spread(sample: Sample) -> np.ndarray:
     """
     away = np.abs(sample.x - np.median(sample.x, axis=0))
     typical = np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0.0)
-    floor, spacings = ROUNDING * typical, sorted_spacings(sample.x).filled(np.inf)
-    suspect = (spacings < TWINS * typical).any(axis=0) & (sample.x % 1 != 0).any(axis=0)
+    floor, spacings = ROUNDING * typical, np.diff(np.sort(sample.x, axis=0), axis=0)
+    suspect = ((spacings > 0) & (spacings < TWINS * typical)).any(axis=0) & (sample.x % 1 != 0).any(
+        axis=0
+    )
     for j in np.flatnonzero(suspect):
         values, which = np.unique(sample.x[:, j], return_inverse=True)
         first = np.flatnonzero(np.diff(values, prepend=-np.inf) >= TWINS * typical[j])
@@ -141,7 +138,10 @@ def kmeans_partitions(
 ) -> Iterator[Partition | None]:
     """A run of K-means for each size; None where too few rows can be told apart."""
     x = _viewed(sample, view)
-    rows, distinct = Rows(x, sample.weight, kernels), len(np.unique(first_copies(x)))
+    rows, distinct = (
+        Rows(x, sample.weight, kernels, lambda _: None),
+        len(np.unique(first_copies(x))),
+    )
     for size in sizes:
         if size > distinct:
             yield None

@@ -8,7 +8,6 @@ cutting the widest group into pieces.
 import numpy as np
 
 from arrayclust.mixture.overfitting import OUTLIERS
-from arrayclust.mixture.parameters import diagonals
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary
 
@@ -30,7 +29,7 @@ def with_borrowed_spread(
     if not (candidates := few & own_spreads[:, None]).any():
         return data
     full, means = data.scatter.ndim == 4, data.centre + data.residue
-    variances = diagonals(data.scatter) / data.count[..., None]
+    variances = (np.linalg.diagonal(data.scatter) if full else data.scatter) / data.count[..., None]
     largest = np.arange(len(few)), np.argmax(data.count, axis=1)
     # Most small components are ruled out by the largest one alone.
     apart = (means - means[largest][:, None]) ** 2 > WILD**2 * variances[largest][:, None]

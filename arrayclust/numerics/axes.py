@@ -9,10 +9,10 @@ All of this works on stacks of matrices.
 
 from typing import NamedTuple
 
-import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices
+from arrayclust.numerics.linalg import identity
 
 EPSILON = 2.0**-52
 # Each level reaches down to this share of the one before.
@@ -28,21 +28,23 @@ class Axes(NamedTuple):
     axes: Array
 
 
-def axes_of(scatter: np.ndarray) -> Axes:
+def axes_of(scatter: Array) -> Axes:
     """The principal axes of finite scatter matrices."""
-    values, vectors = np.linalg.eigh(scatter)
-    if np.any(values[..., 0] < PLAIN * values[..., -1]):
+    xp = array_namespace(scatter)
+    values, vectors = xp.linalg.eigh(scatter)
+    if xp.any(values[..., 0] < PLAIN * values[..., -1]):
         return axes_of_root(root_of(scatter))
-    return Axes(np.flip(values, axis=-1), np.flip(vectors, axis=-1))
+    return Axes(xp.flip(values, axis=-1), xp.flip(vectors, axis=-1))
 
 
-def root_of(scatter: np.ndarray) -> np.ndarray:
+def root_of(scatter: Array) -> Array:
     """R with R @ R.T = scatter, by way of the correlations. What is only rounding becomes 0."""
-    spread = np.sqrt(np.maximum(np.linalg.diagonal(scatter), 0.0))[..., None]
-    divisor = np.where(spread > 0, spread, np.inf)
-    values, vectors = np.linalg.eigh(scatter / divisor / divisor.mT)
-    values = np.where(values > 8 * EPSILON * scatter.shape[-1], values, 0.0)
-    return spread * vectors * np.sqrt(values)[..., None, :]
+    xp = array_namespace(scatter)
+    spread = xp.sqrt(xp.maximum(xp.linalg.diagonal(scatter), 0.0))[..., None]
+    divisor = xp.where(spread > 0, spread, xp.inf)
+    values, vectors = xp.linalg.eigh(scatter / divisor / divisor.mT)
+    values = xp.where(values > 8 * EPSILON * scatter.shape[-1], values, 0.0)
+    return spread * vectors * xp.sqrt(values)[..., None, :]
 
 
 def axes_of_root(root: Array) -> Axes:
@@ -75,9 +77,8 @@ def _next_level(columns: Array, sizes: Array, small: Array, top: Array, width: i
     """The first `width` columns, with the `small` ones made orthogonal to all others."""
     xp, part, own = array_namespace(columns), columns[..., :width], small[..., :width]
     part = part - columns @ xp.where(own & ~small.mT, columns.mT @ part / sizes.mT, 0.0)
-    identity = xp.eye(width, dtype=xp.float64, device=device(part))
     # Large, distinct diagonal entries keep `eigh` from mixing or reordering the other columns.
-    apart = identity * top * (2 + xp.astype(indices(width, part), xp.float64) / width)
+    apart = identity(part) * top * (2 + xp.astype(indices(width, part), xp.float64) / width)
     return part @ xp.linalg.eigh(xp.where(own & own.mT, part.mT @ part, apart))[1]
 
 

@@ -1,6 +1,5 @@
 """Weighted counts, means and scatter, right at any offset and in one pass over tiles."""
 
-from collections.abc import Callable
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -30,14 +29,6 @@ class Summary(NamedTuple):
 def outer_like(a: Array, b: Array, full: bool) -> Array:
     """The products of the last axes: all of them, or only the diagonal."""
     return a[..., None] * b[..., None, :] if full else a * b
-
-
-def summed(
-    work: Callable[..., list[np.ndarray]], x: Array, weight: Array | None
-) -> list[np.ndarray]:
-    """Each of the arrays that `work` gives for a chunk of rows, added up over the chunks."""
-    parts = over_chunks(work, x, weight)
-    return [np.sum(field, axis=0) for field in zip(*parts, strict=True)]
 
 
 def summarise(

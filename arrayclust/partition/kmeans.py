@@ -163,20 +163,20 @@ class Problem:
             self.tol and max(self.tol, ROUGH_TOL),
         )
 
+        def finished(begun: Solution) -> Solution:
+            return hartigan(rows, lloyd(rows, begun, rough, limit), rough, limit)
+
         def run() -> Solution:
-            ended = hartigan(
-                rows, assigned(rows, plus_plus(*sample, k, rng, host_kernels)), rough, limit
-            )
+            ended = finished(assigned(rows, plus_plus(*sample, k, rng, host_kernels)))
             advance(limit - ended.steps)
             return ended
 
         best = min((run() for _ in range(self.n_init if k > 1 else 1)), key=lambda s: s.inertia)
         while best.steps < limit and (centres := relocated(rows, best)) is not None:
-            best = hartigan(
-                rows, assigned(rows, centres)._replace(steps=best.steps + 1), rough, limit
-            )
+            best = finished(assigned(rows, centres)._replace(steps=best.steps + 1))
         if rough > self.tol:
-            best = hartigan(rows, best._replace(converged=best.is_fixed), self.tol, limit)
+            best = best._replace(converged=best.is_fixed)
+            best = hartigan(rows, lloyd(rows, best, self.tol, limit), self.tol, limit)
         return self._result(rows, best)
 
     def _result(self, rows: Rows, solution: Solution) -> KMeans:

@@ -69,11 +69,10 @@ def lloyd(rows: Rows, solution: Solution, tol: float, max_iter: int) -> Solution
 
 
 def hartigan(rows: Rows, solution: Solution, tol: float, max_iter: int) -> Solution:
-    """Lloyd's steps, and then single-row moves in turn with them, until no row gains by moving.
+    """Alternate with Lloyd's steps until no single row gains by moving.
 
     Unlike Lloyd's steps, a move allows for the shift that it causes in both groups' means.
     """
-    solution = lloyd(rows, solution, tol, max_iter)
     while solution.steps < max_iter and (centres := _after_moves(rows, solution)) is not None:
         before = solution.inertia
         solution = lloyd(

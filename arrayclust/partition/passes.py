@@ -15,7 +15,6 @@ from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Tally
-from arrayclust.numerics.summary import summed
 
 
 class Picked(NamedTuple):
@@ -32,10 +31,11 @@ class Rows:
     x: Array
     weight: Array | None
     kernels: Primitives
-    advance: Callable[[int], object] = lambda _: None
+    advance: Callable[[int], object]
 
     def tally(self, centres: np.ndarray) -> Tally:
-        return Tally(*summed(partial(_tally, self.kernels, centres), self.x, self.weight))
+        parts = over_chunks(partial(_tally, self.kernels, centres), self.x, self.weight)
+        return Tally(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
 
     def farthest(self, centres: np.ndarray, most: int) -> Picked:
         """The rows farthest from their centres, scored by squared distance."""

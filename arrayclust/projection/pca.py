@@ -111,11 +111,8 @@ def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA,
         # One more than is kept, for the variance that is left out.
         leading = max(int(wanted), 0) + 1 if isinstance(wanted, Integral) else d
         root, summary = scatter_root(scaled, summary, leading)
-    elif is_dask_array(scaled):
-        # A wide table is safe in memory, as it is no larger than its own loadings.
-        scaled = scaled.compute()
     centring = Scaling(summary.centre, summary.residue, np.ones(d))
-    sizes, axes = axes_of_root(root if n > d else centring.apply(scaled).T)
+    sizes, axes = axes_of_root(root if n > d else centring.apply(_gathered(scaled)).T)
     variances = to_host(sizes) / (n - 1)
     k = _count(wanted, variances / variances.sum())
     loadings = _with_fixed_signs(to_host(axes[:, :k]))
@@ -146,6 +143,11 @@ def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA,
         _gain=gain,
     )
     return result, variances[k:]
+
+
+def _gathered(x: Array) -> Array:
+    """A wide table in memory. That is safe, as it is no larger than its own loadings."""
+    return x.compute() if is_dask_array(x) else x
 
 
 def _count(wanted: float | None, shares: np.ndarray) -> int:
