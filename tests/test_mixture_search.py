@@ -278,7 +278,7 @@ def test_only_contenders_pass_over_all_rows_again(monkeypatch):
     x, passes, sweep = three_groups(200_000), [], Rows.sweep
 
     def counted(rows, densities, **options):
-        passes.append(len(densities.centre) * (len(rows.x) == len(x)))
+        passes.append(len(densities.centre) * (rows.x.shape[0] == len(x)))
         return sweep(rows, densities, **options)
 
     monkeypatch.setattr(Rows, "sweep", counted)
