@@ -6,6 +6,7 @@ import tracemalloc
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist, squareform
@@ -57,7 +58,7 @@ def test_a_checksum_sees_any_edit(rng, monkeypatch):
 
 
 @pytest.mark.parametrize("form", [np.asarray, squareform])
-def test_large_distances_are_checked_and_not_copied(rng, monkeypatch, tmp_path, form):
+def test_large_distances_are_checked_and_not_copied(rng, monkeypatch, tmp_path, figures, form):
     monkeypatch.setattr("arrayclust.distance.precomputed.COPIED_CELLS", 1000)
     given, path = form(pdist(rng.normal(size=(900, 2)))), tmp_path / "tree.npz"
     tracemalloc.start()
@@ -77,6 +78,8 @@ def test_large_distances_are_checked_and_not_copied(rng, monkeypatch, tmp_path, 
         with pytest.raises(ValueError, match="changed after precomputed"):
             use()
     assert ac.load(path).cophenetic_correlation() == expected
+    # A dendrogram needs no distances.
+    assert tree.plot(names=pd.Series(range(900))).collections
     tree.dissimilarity = None
     tree.save(path)
     assert_array_equal(ac.load(path).linkage, tree.linkage)

@@ -64,7 +64,7 @@ class Dissimilarity(Result):
     ) -> None:
         # `checksum` is given if `space` shares the caller's array, to detect later edits to it.
         self.metric, self.names, self.n = metric, rows.names, int(space.points.shape[0])
-        self._coder, self._space, self._rows = coder, space, rows
+        self._coder, self._space, self.rows = coder, space, rows
         self._origin, self._checksum = origin, checksum
 
     @property
@@ -255,7 +255,7 @@ class Dissimilarity(Result):
         self._verify("Restore it, or pass precomputed a copy.")
         chosen = select(backend, self._space.points)
         space = self._space.on(chosen)
-        return Reader(self.metric, space, self._coder, self._rows, chosen, self._origin)
+        return Reader(self.metric, space, self._coder, self.rows, chosen, self._origin)
 
     def _on(self, backend: Backend) -> Self:
         moved = copy(self)
@@ -274,8 +274,8 @@ class Dissimilarity(Result):
         if self.metric == FUNCTION:
             # A function cannot be saved, so its distances are saved instead.
             given = {"distances": stored_values(self.reader().fully_defined(None).space)}
-            return {"metric": "precomputed", **self._rows._asdict(), **given}
-        return {"metric": self.metric, **self._rows._asdict(), **self._coder.record(self._space)}
+            return {"metric": "precomputed", **self.rows._asdict(), **given}
+        return {"metric": self.metric, **self.rows._asdict(), **self._coder.record(self._space)}
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:

@@ -95,9 +95,7 @@ def _leaf_names(tree: Tree, names: Collection[Any] | None) -> Any:
         return range(tree.n) if tree.names is None else tree.names
     listed = checked_names(names, tree.n)
     if hasattr(names, "to_numpy"):
-        rows = (
-            RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity.reader().rows
-        )
+        rows = RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity.rows
         refuse_misaligned("names", read_unchecked(cast(ColumnLike, names)).rows, rows)
     return listed
 
