@@ -32,15 +32,30 @@ class Unavailable(Exception):
     """A data set or a peer is not installed."""
 
 
-def blobs(n: int, d: int, groups: int = 20) -> np.ndarray:
+def blobs(n: int, d: int, groups: int = 20, seed: int = 0) -> np.ndarray:
     """Gaussian groups of unit spread, around centres of spread 5."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     centres = 5 * rng.normal(size=(groups, d))
     return centres[rng.integers(0, groups, n)] + rng.normal(size=(n, d))
 
 
-def noise(n: int, d: int) -> np.ndarray:
-    return np.random.default_rng(0).normal(size=(n, d))
+def noise(n: int, d: int, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).normal(size=(n, d))
+
+
+def heavy_tailed(n: int, d: int, seed: int = 0) -> np.ndarray:
+    """Normal rows, each times a lognormal. The shortest are every other row's nearest."""
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, d)) * rng.lognormal(0, 0.5, (n, 1))
+
+
+def embeddings(n: int, d: int, seed: int = 0) -> np.ndarray:
+    """Unit rows in float32: 300 overlapping topics in 40 dimensions, and noise in all."""
+    rng, rank = np.random.default_rng(seed), min(d, 40)
+    topics, basis = rng.normal(size=(300, rank)), np.linalg.qr(rng.normal(size=(d, rank)))[0].T
+    x = (topics[rng.integers(0, 300, n)] + 0.7 * rng.normal(size=(n, rank))) @ basis
+    x += 0.2 * rng.normal(size=(n, d))
+    return (x / np.linalg.norm(x, axis=1, keepdims=True)).astype(np.float32)
 
 
 def loans_path() -> str:
@@ -51,6 +66,16 @@ def loans_path() -> str:
 
 def loans() -> pd.DataFrame:
     return pd.read_csv(loans_path())
+
+
+def many_loans(n: int, missing: float = 0.0) -> pd.DataFrame:
+    """Rows drawn again, with noise of a tenth of a standard deviation; and two categories."""
+    rng, numbers = np.random.default_rng(0), ["loan_amnt", "revol_util", "dti", "payment_inc_ratio"]
+    table = loans()[[*numbers, "home_", "purpose_"]]
+    drawn = table.iloc[rng.integers(0, len(table), n)].reset_index(drop=True)
+    drawn[numbers] += 0.1 * table[numbers].std().to_numpy() * rng.normal(size=(n, len(numbers)))
+    # The first column stays whole, so that every two rows have a distance.
+    return drawn.mask((rng.random(drawn.shape) < missing) & (np.arange(drawn.shape[1]) > 0))
 
 
 def _timed(work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int) -> Measured:
@@ -115,17 +140,21 @@ def _row(case: Case) -> list[str]:
     return cells + [""] * (8 - len(cells))
 
 
-def main(description: str | None, cases: Iterable[Case]) -> None:
-    """Print a Markdown table of the cases that the command line asks for."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("words", nargs="*", help="run only the cases whose title has one of these")
-    words = parser.parse_args().words
+def machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     model = next(
         (line.split(": ")[1] for line in lines if "model name" in line), platform.machine()
     )
-    print(f"{model}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    return f"{model}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def main(description: str | None, cases: Iterable[Case]) -> None:
+    """Print a Markdown table of the cases that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("words", nargs="*", help="run only the cases whose title has one of these")
+    words = parser.parse_args().words
+    print(f"{machine()}\n")
     print("| Work | Time | Peak | Peer | Its time | Its peak | Times faster | Answer |")
     print("|---" * 8 + "|")
     differs = False

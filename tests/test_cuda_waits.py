@@ -10,7 +10,6 @@ from emulation import on_device
 from numpy.testing import assert_allclose
 
 import arrayclust as ac
-from arrayclust.hierarchy import closest_first
 from arrayclust.kernels import cuda
 
 pytestmark = pytest.mark.cpu
@@ -84,13 +83,10 @@ def test_cuda_hclust_waits_once_a_round_among_ties(emulator, waits, method):
 
 
 @pytest.mark.parametrize(("method", "metric"), [("centroid", None), ("median", "manhattan")])
-def test_cuda_hclust_does_not_wait_for_each_merge(
-    emulator, waits, monkeypatch, rng, method, metric
-):
-    monkeypatch.setattr(closest_first, "ROUNDS_PER_COUNT", 64)
+def test_cuda_closest_first_waits_once_a_search(emulator, waits, rng, method, metric):
     x = rng.normal(size=(200, 3))
     tree = ac.hclust(on_device(x), method, metric=metric)
-    assert len(waits) <= FIXED + tree.run.rounds // 64 < 200 / 6
+    assert 200 <= tree.run.rounds < len(waits) <= FIXED + tree.run.rounds < 400
     with ac.use_backend(kernels=False):
         assert_allclose(tree.linkage, ac.hclust(x, method, metric=metric).linkage, rtol=1e-12)
 

@@ -231,7 +231,7 @@ def test_ties_to_the_earliest_cluster_need_few_rounds(rng, method, copies):
 # These seeds go wrong if a recent cluster's bound is raised too.
 @pytest.mark.parametrize(("copies", "seed"), [(1, 0), (2, 86), (2, 95)])
 def test_raised_bounds_skip_no_tied_pair(engine, monkeypatch, method, copies, seed):
-    monkeypatch.setattr("arrayclust.hierarchy.closest_first.ROUNDS_PER_COUNT", 8)
+    monkeypatch.setattr("arrayclust.hierarchy.closest_first.MOST_MERGES", 8)
     n, rng = 24 // copies, np.random.default_rng(seed)
     square = np.kron(squareform(rng.integers(1, 4, n * (n - 1) // 2)), np.ones((copies, copies)))
     square = np.maximum(square, 0.5) * (1 - np.eye(24))

@@ -106,14 +106,16 @@ print([ac.hclust(x, "ward").run.kernels for _ in range(2)], ac.hclust(x, "ward")
     ("name", "method", "calls"),
     [
         ("points._nearest", "ward", 0),
-        ("listed._nearest_listed", "centroid", 5),
+        ("lone._nearest_centre", "centroid", 5),
+        ("stored._join", "average", 2),
+        ("near_clusters._search_near", "complete", 2),
         *(("members._fold", "average", calls) for calls in (0, 3, 4)),
         ("members._fold_few", "complete", 0),
         ("boxes._build", "average", 2),
     ],
 )
 def test_a_kernel_may_fail_in_mid_run(rng, monkeypatch, name, method, calls):
-    x = rng.normal(size=(1100 if "boxes" in name else 300, 2))
+    x = rng.normal(size=(2600 if "boxes" in name or "near_" in name else 300, 2))
     module, kernel = f"arrayclust.kernels.cpu.{name}".rsplit(".", 1)
     sound, made = getattr(sys.modules[module], kernel), count()
     # Numba cannot type this object.
@@ -128,7 +130,8 @@ def test_a_kernel_may_fail_in_mid_run(rng, monkeypatch, name, method, calls):
         finally:
             numba_state.faults.clear()
     assert len(caught) == 1
-    assert_allclose(tree.linkage, ac.hclust(x, method).linkage, rtol=1e-12)
+    with ac.use_backend(kernels=False):
+        assert_allclose(tree.linkage, ac.hclust(x, method).linkage, rtol=1e-12)
 
 
 GIB = 2**30

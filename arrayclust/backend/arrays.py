@@ -25,6 +25,8 @@ def to_host(x: Array) -> np.ndarray:
 
 def together_on_host(*arrays: Array) -> list[np.ndarray]:
     """Several small arrays, as float64, in one transfer and so with one wait for a GPU."""
+    if all(map(is_on_host, arrays)):
+        return [np.array(x, dtype=np.float64, order="C") for x in arrays]
     xp = array_namespace(*arrays)
     flat = to_host(xp.concat([xp.reshape(xp.astype(x, xp.float64), (-1,)) for x in arrays]))
     parts = np.split(flat, np.cumsum([math.prod(x.shape) for x in arrays[:-1]]))
@@ -130,22 +132,33 @@ def redirected(numbers: Array, n: int, old: Array, new: Array) -> Array:
     return table[numbers]
 
 
-def roots(parent: Array) -> Array:
-    """Follow `parent` until each entry points at itself, in logarithmically many steps."""
-    for _ in range(parent.shape[0].bit_length()):
-        parent, child = parent[parent], parent
+def roots(parent: Array, children: Array = None) -> Array:
+    """Follow `parent` until each entry points at itself, in logarithmically many steps.
+
+    If the only entries with another parent are these `children`, it works on them, in place.
+    """
+    above = parent if children is None else parent[children]
+    for _ in range(above.shape[0].bit_length()):
+        above, below = parent[above], above
+        if children is None:
+            parent = above
+        else:
+            put(parent, children, above)
         # On a GPU, the test would cost a wait, which is slower than the remaining steps.
-        if is_on_host(parent) and np.array_equal(parent, child):
+        if is_on_host(parent) and np.array_equal(above, below):
             break
     return parent
 
 
+def powers_of_two(exponent: int) -> list[float]:
+    """Factors whose product is 2**exponent, which itself need not be a float."""
+    sign, (steps, rest) = 1 if exponent > 0 else -1, divmod(abs(exponent), 1000)
+    return [2.0 ** (sign * 1000)] * steps + [2.0 ** (sign * rest)]
+
+
 def times_power_of_two(x: Array, exponent: int) -> Array:
-    """x * 2**exponent, exactly, even where 2**exponent itself is not a float."""
-    while abs(exponent) > 1000:
-        step = 1000 if exponent > 0 else -1000
-        x, exponent = x * 2.0**step, exponent - step
-    return x * 2.0**exponent
+    """x * 2**exponent, exactly, as a new array."""
+    return math.prod(powers_of_two(exponent), start=x)
 
 
 def raised(x: Array, power: float) -> Array:

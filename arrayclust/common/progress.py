@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from arrayclust.common.arguments import flag
+from arrayclust.common.threads import job_threads
 
 QUIET_SECONDS = 2.0
 LONG_SECONDS = 3600.0
@@ -69,25 +70,29 @@ def progress_bar(
     By default the bar appears once a run has lasted a while, and only where a person watches. A run
     of hours is announced anywhere, with `advice`: at once if that is `expected_seconds`, and
     otherwise when its pace shows it. If `total` is only a limit, `likely` is the share of it that
-    a run usually needs.
+    a run usually needs. The run's passes share one set of threads.
     """
     forecast = _Forecast(title, total, advice, likely)
     forecast.expect(expected_seconds)
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not (watched if wanted is None else flag("progress", wanted)):
-        yield forecast.advance
+        with job_threads():
+            yield forecast.advance
         return
     # The text bar: tqdm's notebook widget warns unless ipywidgets is installed.
     from tqdm import tqdm
 
-    with tqdm(
-        desc=title,
-        total=total,
-        delay=0 if wanted else QUIET_SECONDS,
-        leave=bool(wanted),
-        miniters=0,
-        bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}",
-    ) as bar:
+    with (
+        job_threads(),
+        tqdm(
+            desc=title,
+            total=total,
+            delay=0 if wanted else QUIET_SECONDS,
+            leave=bool(wanted),
+            miniters=0,
+            bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}",
+        ) as bar,
+    ):
 
         def advance(steps: float) -> None:
             forecast.advance(steps)

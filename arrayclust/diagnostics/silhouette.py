@@ -1,30 +1,23 @@
-"""`silhouette` (Rousseeuw 1987), a band of rows at a time."""
+"""`silhouette` (Rousseeuw 1987)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, Segments, filled, indices, raised, to_host
+from arrayclust.backend.arrays import Array, filled, indices, put, to_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
+from arrayclust.diagnostics.group_sums import group_sums
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
-from arrayclust.distance.reader import bands
 from arrayclust.results.base import Result
 from arrayclust.results.text import aligned
 from arrayclust.table.labels import read_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# Up to this many groups, one sum for each is faster than a segmented reduction.
-FEW_GROUPS = 200
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -109,8 +102,9 @@ def silhouette(
     """Measure how much nearer each row is to its own group than to the next, from -1 to 1.
 
     With a the mean distance to the rest of its group and b that to the nearest other group, a
-    row's width is (b - a) / max(a, b), or 0 if it is alone in its group (Rousseeuw 1987). Time is
-    quadratic in the rows, and memory linear.
+    row's width is (b - a) / max(a, b), or 0 if it is alone in its group (Rousseeuw 1987). Memory is
+    linear in the rows. So is time, nearly, under cosine, correlation, squared Euclidean, Manhattan
+    and Hamming distance, and Gower's without missing values. Otherwise it is quadratic.
 
     Parameters
     ----------
@@ -150,25 +144,21 @@ def silhouette(
         raise ValueError("A silhouette needs at least 2 groups, but all the labels are the same.")
     chosen, space = reader.backend, reader.fully_defined(progress).space
     xp, n, sizes = chosen.xp, distances.n, np.bincount(codes)
-    order = chosen.asarray(np.argsort(codes, kind="stable"))
     code, size = chosen.asarray(codes), chosen.asarray(sizes.astype(float))
-    by_group = _group_sums(code[order], sizes)
-    widths, neighbors = filled(n, 0.0, code), filled(n, 0, code)
-    with progress_bar("silhouette", n, progress) as advance:
-        for rows, band in bands(space, space.rows(order).points, chosen):
-            band = raised(band, space.power)
-            sums = by_group(band)
-            own = code[rows][:, None] == indices(len(groups), code)
-            if xp.any(xp.isnan(sums)):
-                # Only a row's Gower distance to itself can be undefined here.
-                sums = by_group(xp.where(xp.isnan(band), 0.0, band))
-            others, rest = xp.where(own, xp.inf, sums / size), size[code[rows]] - 1
-            a = xp.sum(xp.where(own, sums, 0.0), axis=1) / xp.maximum(rest, 1.0)
-            b = xp.min(others, axis=1)
-            larger = xp.maximum(a, b)
-            widths[rows] = (b - a) / xp.where((rest > 0) & (larger > 0), larger, xp.inf)
-            neighbors[rows] = xp.argmin(others, axis=1)
-            advance(rows.stop - rows.start)
+    within, b, neighbors = filled(n, 0.0, code), filled(n, xp.inf, code), filled(n, 0, code)
+    with progress_bar("silhouette", n * len(groups), progress) as advance:
+        for rows, some, sums in group_sums(space, codes, chosen):
+            own = code[rows][:, None] == indices(len(groups), code)[some]
+            put(within, rows, within[rows] + xp.sum(xp.where(own, sums, 0.0), axis=1))
+            others = xp.where(own, xp.inf, sums / size[some])
+            least, at = xp.min(others, axis=1), some.start + xp.argmin(others, axis=1)
+            put(neighbors, rows, at, valid=least < b[rows])
+            put(b, rows, xp.minimum(least, b[rows]))
+            advance(sums.shape[0] * sums.shape[1])
+    rest = size[code] - 1
+    a = within / xp.maximum(rest, 1.0)
+    larger = xp.maximum(a, b)
+    widths = (b - a) / xp.where((rest > 0) & (larger > 0), larger, xp.inf)
     host_widths = to_host(widths)
     return Silhouette(
         widths=reader.origin.asarray(widths),
@@ -181,12 +171,3 @@ def silhouette(
         backend=chosen.name,
         codes=codes,
     )
-
-
-def _group_sums(codes: Array, sizes: np.ndarray) -> Callable[[Array], Array]:
-    """A function that sums a band's columns within each run of these sorted codes."""
-    xp = array_namespace(codes)
-    if len(sizes) > FEW_GROUPS:
-        return partial(Segments(codes).reduce, combine=xp.add, axis=1)
-    ends = list(pairwise([0, *np.cumsum(sizes).tolist()]))
-    return lambda band: xp.stack([xp.sum(band[:, a:b], axis=1) for a, b in ends], axis=1)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, first_true, indices, spans
+from arrayclust.backend.arrays import Array, filled, first_true, spans
 from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import progress_bar
@@ -17,6 +17,7 @@ from arrayclust.common.types import TableLike
 from arrayclust.distance.lookup import LookupCoder, condensed_pair, condensed_start, lookup_space
 from arrayclust.distance.rounding import tolerance
 from arrayclust.distance.space import Coder, Space
+from arrayclust.distance.tiles import tiles_of
 from arrayclust.kernels.dispatch import has_kernels, primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.table.numeric import EMPTY_ROW
@@ -85,16 +86,13 @@ def bands(rows: Space, columns: Array, backend: Backend) -> Iterator[tuple[slice
         yield some, band
 
 
-def upper_bands(space: Space, backend: Backend, skip: int = 0) -> Iterator[tuple[slice, Array]]:
-    """The upper triangle in bands. A band's columns are rows `rows.start + skip` onwards."""
+def upper_bands(space: Space, backend: Backend) -> Iterator[tuple[slice, Array]]:
+    """The upper triangle in bands. A band's columns are rows `rows.start` onwards."""
     points, n, measure = space.points, space.points.shape[0], space.measure
     kernels = primitives(backend, pair_work(n * n // 8, measure.width), measure)
-    band_rows = min(_band_rows(points), TALLEST_UPPER_BAND)
-    if skip and backend.name == "numpy" and not has_kernels(measure):
-        # One-row bands call a user's function once for each pair, never on a row and itself.
-        band_rows = 1
-    for rows in spans(n - skip, band_rows):
-        yield rows, kernels.distances(measure, points[rows, :], points[rows.start + skip :, :])
+    tile_at = tiles_of(space, kernels, 1.0)
+    for rows in spans(n, min(_band_rows(points), TALLEST_UPPER_BAND)):
+        yield rows, tile_at(rows, slice(rows.start, n))
 
 
 def _band_rows(points: Array) -> int:
@@ -114,10 +112,19 @@ def condensed(
     """All the distances in the condensed order, computed on `backend`."""
     n = space.points.shape[0]
     out = allocate((n * (n - 1) // 2,), into, f"The distances among {n:,} rows", way_out)
+    kernels = primitives(backend, pair_work(out.shape[0], space.measure.width), space.measure)
+    # One row at a time calls a user's function once for each pair, never on a row and itself.
+    is_slow = backend.name == "numpy" and not has_kernels(space.measure)
+    step = 1 if is_slow else min(4 * _band_rows(space.points), TALLEST_UPPER_BAND, n // 8)
+    is_there = (into.name, into.device) == (backend.name, backend.device)
     with progress_bar("distances", out.shape[0], progress) as advance:
-        for rows, band in upper_bands(space, backend, skip=1):
-            later = indices(band.shape[1], band) >= indices(band.shape[0], band)[:, None]
+        for rows in spans(n - 1, step):
             first, last = (condensed_start(n, i) + i + 1 for i in (rows.start, rows.stop))
-            out[first:last] = into.asarray(space.to_distances(band[later]))
+            part = out[first:last] if is_there else filled(last - first, 0.0, space.points)
+            later, count = space.points[rows.start :, :], rows.stop - rows.start
+            kernels.upper_distances(space.measure, later, count, space.power, part)
+            space.to_units(part)
+            if not is_there:
+                out[first:last] = into.asarray(part)
             advance(last - first)
     return out

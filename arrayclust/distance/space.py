@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, times_power_of_two
+from arrayclust.backend.arrays import Array, powers_of_two
 from arrayclust.backend.selection import Backend, is_backend_array
 from arrayclust.common.types import TableLike
 from arrayclust.kernels.measures import Measure
@@ -43,17 +43,23 @@ class Space:
 
     def to_distances(self, values: Array, power: float | None = None) -> Array:
         """Distances in the user's units, from values of the measure (or another power of it)."""
-        xp = array_namespace(values)
-        values = xp.sqrt(values) if (power or self.power) == 0.5 else values
+        is_square = (power or self.power) == 0.5
+        self.to_units(distances := array_namespace(values).sqrt(values) if is_square else +values)
+        return distances
+
+    def to_units(self, distances: Array) -> None:
+        """Bring values of the measure, raised to `power`, to the user's units in place."""
+        xp = array_namespace(distances)
+        positive = distances > 0 if self.exponent < -600 else None
         with np.errstate(over="ignore"):
-            distances = times_power_of_two(values, self.exponent)
-        lost = self.exponent < -600 and xp.any((distances == 0) & (values > 0))
+            for factor in powers_of_two(self.exponent):
+                distances *= factor
+        lost = positive is not None and xp.any(positive & (distances == 0))
         if lost or xp.any(xp.isinf(distances)):
             raise ValueError(
                 f"Some distances are too {'small' if lost else 'large'} for float64. "
                 "Rescale the columns."
             )
-        return distances
 
 
 class Coder(ABC):

@@ -122,13 +122,13 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         )
         x = checked_rows(self, X, ensure_min_samples=2)
         data = prepare_for_pca(named(self, x), False, self.backend)
-        fit, rest = pca_of(data, self.n_components, self.whiten)
+        fit, left_out = pca_of(data, self.n_components, self.whiten)
         self.result_ = fit
         self.components_, self.mean_, self.n_samples_ = fit.loadings.T, fit.center, len(x)
         self.explained_variance_, self.explained_variance_ratio_ = fit.variances, fit.shares
         self.singular_values_ = np.sqrt(fit.variances * (len(x) - 1))
         self.n_components_ = self._n_features_out = len(fit.variances)
-        self.noise_variance_ = float(rest.mean()) if rest.size else 0.0
+        self.noise_variance_ = left_out
         return self
 
     def transform(self, X: TableLike) -> np.ndarray:

@@ -16,7 +16,7 @@ from arrayclust.distance.space import WORKING_EXPONENT, Space
 from arrayclust.hierarchy import forecast, plan
 from arrayclust.hierarchy.assembly import in_merge_order, linkage_matrix
 from arrayclust.hierarchy.closest_first import ClosestFirst
-from arrayclust.hierarchy.clusters import Centres, Forest
+from arrayclust.hierarchy.clusters import Centres, Clusters, Forest, LoneCentres
 from arrayclust.hierarchy.linkages import Linkage
 from arrayclust.hierarchy.members import MemberClusters
 from arrayclust.hierarchy.reciprocal import Reciprocal
@@ -27,6 +27,7 @@ from arrayclust.hierarchy.start import arrange
 from arrayclust.hierarchy.tree import Run
 from arrayclust.kernels import portable
 from arrayclust.kernels.dispatch import host_primitives
+from arrayclust.kernels.work import pair_work
 from arrayclust.table.duplicates import first_copies
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Builder:
         summed = np.bincount(copy_of, np.ldexp(weights, -weight_exponent))[distinct]
         merges, run = replace(self, memory_limit=self.memory_limit - size)._merge(space, summed)
 
-        kernels = host_primitives(self.backend, plan.LOOP_WORK * n)
+        kernels = host_primitives(self.backend, max(plan.LOOP_WORK * n, pair_work(n * n, 0)))
         first, second, heights = in_merge_order(
             merges.first, merges.second, merges.height, linkage, kernels
         )
@@ -89,7 +90,7 @@ class Builder:
         with bar as advance:
             merges = merge_all(schedule := self._schedule(space, weights), advance)
         path, kernels = schedule.clusters.path, schedule.clusters.kernels.NAME
-        return merges, Run(path, kernels, n, merges.rounds, merges.searches)
+        return merges, Run(path, kernels, n, schedule.rounds, schedule.searches)
 
     def _schedule(self, space: Space, weights: np.ndarray) -> Schedule:
         linkage, backend = self.linkage, self.backend
@@ -97,11 +98,10 @@ class Builder:
         start = arrange(space, backend.asarray(weights), backend, as_points, self.client)
         if linkage.reduction == "min":
             return Spanning(Forest(start, linkage))
-        clusters = (
-            Centres(start, linkage)
-            if as_points
-            else MemberClusters(start, linkage, self.memory_limit)
-        )
+        if not as_points:
+            clusters: Clusters = MemberClusters(start, linkage, self.memory_limit)
+        else:
+            clusters = (Centres if linkage.reducible else LoneCentres)(start, linkage)
         return Reciprocal(clusters) if linkage.reducible else ClosestFirst(clusters)
 
     def _expected_seconds(self, space: Space, weights: np.ndarray) -> float:

@@ -1,77 +1,114 @@
 """The schedule for centroid and median linkage."""
 
-from arrayclust.backend.arrays import Array, filled, put
-from arrayclust.backend.waits import if_valid, known_true, positions, subset
+import heapq
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, to_host, together_on_host
+from arrayclust.backend.selection import backend_of
 from arrayclust.hierarchy.clusters import Clusters
-from arrayclust.hierarchy.schedules import FEW_STALE, RANKS, Pairwise
+from arrayclust.hierarchy.schedules import RANKS, Schedule
 
-# Counting merges waits for a GPU, so it is done only once in this many rounds.
-ROUNDS_PER_COUNT = 256
+# Each merge is a round. The loop hears of them after this many, so that the progress bar moves.
+MOST_MERGES = 256
+
+# Height, tie, the cluster's rank, its neighbour's, and the number of merges before its search.
+Link = tuple[float, int, int, int, int]
 
 
-class ClosestFirst(Pairwise):
+class ClosestFirst(Schedule):
     """For centroid and median linkage, where a merge can create a closer pair: one at a time.
 
     Every pair is covered by the link of whichever cluster was searched later. So the first link is
-    a lower bound on all pairs, and is the closest pair unless it is stale (Müllner 2011). If it is
-    stale, the round is idle: its merge is masked out. Array shapes are the same either way, so a
-    GPU runs many rounds before their merges are counted and returned.
+    a lower bound on all pairs, and is the closest pair unless it is stale (Müllner 2011).
+
+    Links are kept in a heap on the host, and name clusters by rank, which outlasts compaction.
     """
 
     def __init__(self, clusters: Clusters) -> None:
         super().__init__(clusters)
-        self.uncounted: list[tuple[Array, Array, Array]] = []
-        self.merged = filled(1, False, self.height)
-        # By rank: whether a cluster was made since the last search of all clusters.
-        self.is_recent = filled(self.remaining, False, self.height)
+        self.n, self.place = self.remaining, backend_of(clusters.terms.rank).asarray
+        self.links: list[Link] = []
+        # By rank: the number of merges when a cluster last changed, and whether it still exists.
+        self.changed, self.is_alive = [0] * self.n, [True] * self.n
+        self._renumber()
         self._search_all_next()
 
+    def _renumber(self) -> None:
+        self.rank: list[int] = to_host(self.clusters.terms.rank).tolist()
+        self.number = {rank: at for at, rank in enumerate(self.rank)}
+
     def _search_all_next(self) -> None:
-        self.newest = positions(self.height < self.xp.inf, self.remaining)
-        self.is_recent[...], self.idle_rounds = False, 0
-
-    def _tie_bound(self, some: Array) -> Array:
-        """A stale link's `tie`, raised to cover only the pairs in which it has the lower rank.
-
-        That is enough unless the cluster is recent, because the other cluster's link covers the
-        rest. Without it, tied clusters that all link to the earliest would each be searched again
-        whenever that one merged.
-        """
-        xp, tie, rank = self.xp, self.tie[some], self.clusters.terms.rank[some]
-        rises = self.stale[some] & ~self.is_recent[rank]
-        return xp.where(rises, xp.maximum(tie, rank * RANKS), tie)
+        self.due = [at for at, rank in enumerate(self.rank) if self.is_alive[rank]]
+        self.links, self.searched_all, self.refreshes = [], self.n - self.remaining, 0
 
     def to_search(self) -> Array:
-        if self.newest.shape[0] > 1:
-            return self.newest
-        if known_true(self.merged) and self.xp.count_nonzero(self.stale) > FEW_STALE:
-            return self.newest
-        fewest_left = self.remaining - len(self.uncounted)
-        return self._most_urgent(subset(self.stale), min(self.clusters.spare_searches, fewest_left))
+        due, self.due, self.rounds = self.due, [], self.rounds + bool(self.due)
+        return self.place(np.array(due, dtype=np.int64))
+
+    def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:
+        found = (field.tolist() for field in together_on_host(queries, neighbour, height))
+        for own, other, apart in zip(*found, strict=True):
+            self._link(int(own), int(other), apart)
+
+    def _link(self, own: int, other: int, height: float) -> None:
+        a, b = self.rank[own], self.rank[other]
+        tie = a * RANKS + b if a < b else b * RANKS + a
+        heapq.heappush(self.links, (height, tie, a, b, self.n - self.remaining))
+        self.searches += 1
 
     def merge_certain(self) -> tuple[Array, Array]:
-        xp, link = self.xp, self._first_link(self.height)
-        self.merged, height = ~self.stale[link], self.height[link]
-        self.uncounted.append((self.tie[link], height, self.merged))
-        # A height of -inf has this cluster searched next, unless `_join` merges it away.
-        put(self.height, link, -xp.inf)
-        self.newest = link
-        if not known_true(~self.merged):
-            valid = None if known_true(self.merged) else self.merged
-            a, b = (if_valid(valid, end, link) for end in self._ends(link))
-            self.stale |= if_valid(valid, (self.neighbour == a) | (self.neighbour == b), False)
-            put(self.stale, a, True)
-            put(self.is_recent, self.clusters.terms.rank[a], True, valid=valid)
-            self._join(a, b, height, valid)
-        if len(self.uncounted) < min(ROUNDS_PER_COUNT, self.remaining - 1):
-            return link[:0], height[:0]
-        tie, height, merged = map(xp.concat, zip(*self.uncounted, strict=True))
-        made = positions(merged, *self.clusters.counted(merged))
-        self.idle_rounds += len(self.uncounted) - made.shape[0]
-        self.remaining, self.uncounted = self.remaining - made.shape[0], []
-        self._compact_if_sparse()
-        # Searching all clusters clears `is_recent`, which tightens the tie bounds. It takes
-        # `remaining` searches and each idle round took at least one, so the work at most doubles.
-        if self.idle_rounds > self.remaining:
+        clusters, changed, heights = self.clusters, self.changed, []
+        ties: list[int] = []
+        while len(ties) < MOST_MERGES and self.remaining > 1 and self.refreshes <= self.remaining:
+            height, tie, own, other, searched = self.links[0]
+            if changed[own] > searched:
+                heapq.heappop(self.links)
+            elif changed[other] > searched:
+                self._refresh()
+            else:
+                heapq.heappop(self.links)
+                ties.append(tie)
+                heights.append(height)
+                self.remaining, (a, b) = self.remaining - 1, divmod(tie, RANKS)
+                changed[a] = changed[b] = self.n - self.remaining
+                self.is_alive[b], a = False, self.number[a]
+                self._link(a, *clusters.merge_one(a, self.number[b], height))
+        self.rounds += len(ties)
+        # This also brings the count of stored rows up to date.
+        clusters.counted(clusters.terms.label[:0] > 0)
+        if 1 < self.remaining < clusters.compact_below * len(self.rank):
+            clusters.compact(self.place(np.flatnonzero([self.is_alive[r] for r in self.rank])))
+            self._renumber()
+        # Searching all clusters tightens the tie bounds of `_refresh`. It takes `remaining`
+        # searches and each refresh took at least one, so the work at most doubles.
+        if self.refreshes > self.remaining > 1:
             self._search_all_next()
-        return tie[made], height[made]
+        return self.place(np.array(ties, dtype=np.int64)), self.place(np.array(heights))
+
+    def _refresh(self) -> None:
+        """Search the first link's cluster again, and others that are stale and come soon after."""
+        links, changed = self.links, self.changed
+        stale: list[int] = []
+        fresh: list[Link] = []
+        while links and max(len(stale), len(fresh) // 8) < self.clusters.spare_searches:
+            height, tie, own, other, searched = link = heapq.heappop(links)
+            if changed[own] > searched:
+                continue
+            if changed[other] <= searched:
+                fresh.append(link)
+                if not stale:
+                    break
+            elif tie < own * RANKS and changed[own] <= self.searched_all:
+                # The other end's link covers the pairs in which this cluster has the higher rank,
+                # unless it was made since the last search of all. Without this, tied clusters that
+                # all link to the earliest would each be searched again whenever that one merged.
+                heapq.heappush(links, (height, own * RANKS, own, other, searched))
+            else:
+                stale.append(self.number[own])
+        for link in fresh:
+            heapq.heappush(links, link)
+        if stale:
+            queries = self.place(np.sort(stale))
+            self.set_links(queries, *self.clusters.nearest(queries))
+            self.refreshes, self.rounds = self.refreshes + 1, self.rounds + 1

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, put, roots, two_sum
+from arrayclust.backend.arrays import Array, filled, indices, put, roots, together_on_host, two_sum
 from arrayclust.backend.waits import counted, if_valid
+from arrayclust.common.progress import Advance
 from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
-from arrayclust.hierarchy.shortlists import Shortlists
+from arrayclust.hierarchy.shortlists import Shortlists, float32_frame
 from arrayclust.hierarchy.start import Arranged
 from arrayclust.kernels.measures import CentreSquares
 from arrayclust.kernels.operands import LinkageTerms
@@ -21,6 +22,8 @@ class Clusters(ABC):
     path: str
     # This many queries in one batch cost little more than one, so a round may always make them.
     spare_searches = 32
+    # They are renumbered when fewer than this share of the numbers are in use.
+    compact_below = 0.75
 
     def __init__(self, start: Arranged, linkage: Linkage) -> None:
         space, weight, rank, kernels, self.opened = start
@@ -46,13 +49,23 @@ class Clusters(ABC):
         """Queries for a second or two, so that the progress bar moves and Ctrl-C gets through."""
         return max(int(self.kernels.BATCH_WORK / self.search_work()), 256)
 
+    def prepare(self, advance: Advance) -> None:  # noqa: B027
+        """Do any long work that comes before the first search, advancing by rows."""
+
     @abstractmethod
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         """The nearest other cluster to each of `queries` (ascending), and the pair's height."""
 
     @abstractmethod
-    def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
-        """Merge each b into its a at `height`; if `valid` is given, only where that is true."""
+    def merge(self, a: Array, b: Array, height: Array) -> None:
+        """Merge each b into its a at `height`."""
+
+    def merge_one(self, a: int, b: int, height: float) -> tuple[int, float]:
+        """`merge` one pair, and then give the new cluster's `nearest`."""
+        label = self.terms.label
+        self.merge(label[a : a + 1], label[b : b + 1], filled(1, height, label))
+        index, found = together_on_host(*self.nearest(label[a : a + 1]))
+        return int(index[0]), float(found[0])
 
     def counted(self, *masks: Array) -> list[int]:
         """The number of true cells in each mask. This waits for a GPU."""
@@ -91,22 +104,25 @@ class Centres(_Points):
         self.points = self.xp.concat([self.points, self.xp.zeros_like(self.points)], axis=1)
         self.measure = CentreSquares(self.measure.width)
 
-    def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
-        xp, d, offset, size = self.xp, self.measure.width, self.terms.offset, self.terms.size
-        first = xp.take(self.points, a, axis=0)
-        diff = xp.take(self.points, b, axis=0) - first
-        diff = diff[:, :d] + diff[:, d:]
-        share = self.linkage.share(xp, size[a], size[b])
-        mean = two_sum(first[:, :d], first[:, d:] + share[:, None] * diff)
-        put(self.points, a, xp.concat(mean, axis=1), valid=valid)
+    def merge(self, a: Array, b: Array, height: Array) -> None:
+        xp, offset, size = self.xp, self.terms.offset, self.terms.size
+        share = self.linkage.share(size[a], size[b])
+        first, second = xp.take(self.points, a, axis=0), xp.take(self.points, b, axis=0)
+        *mean, diff = self._joined(first, second, share[:, None])
+        put(self.points, a, xp.concat(mean, axis=1))
         if not self.linkage.centred:
             apart = xp.sum(diff * diff, axis=1)
-            put(offset, a, merged_spread(share, offset[a], offset[b], apart), valid=valid)
-        put(size, a, size[a] + size[b], valid=valid)
-        put(offset, b, xp.inf, valid=valid)
+            put(offset, a, merged_spread(share, offset[a], offset[b], apart))
+        put(size, a, size[a] + size[b])
+        put(offset, b, xp.inf)
         if self.lists:
-            assert valid is None
             self.lists.merged(self.points, self.terms, a, b)
+
+    def _joined(self, first: Array, second: Array, share: Array) -> tuple[Array, Array, Array]:
+        """The merged mean, its rounding error, and the difference of the two parts' means."""
+        d, diff = self.measure.width, second - first
+        diff = diff[..., :d] + diff[..., d:]
+        return *two_sum(first[..., :d], first[..., d:] + share * diff), diff
 
     def compact(self, keep: Array) -> None:
         super().compact(keep)
@@ -115,14 +131,42 @@ class Centres(_Points):
             self.lists.compact(keep)
 
 
+class LoneCentres(Centres):
+    """For centroid and median linkage, whose time goes into merging and searching one at a time."""
+
+    def __init__(self, start: Arranged, linkage: Linkage) -> None:
+        super().__init__(start, linkage)
+        self.origin, self.unit = float32_frame(start.space.points)
+        self._sketch()
+
+    def _sketch(self) -> None:
+        xp, d, n = self.xp, self.measure.width, self.points.shape[0]
+        self.rough = xp.zeros((d, n + 32), dtype=xp.float32, device=self.points.device)
+        rows = (self.points[:, :d] - self.origin + self.points[:, d:]) * self.unit
+        self.rough[:, :n] = xp.astype(rows, xp.float32).T
+
+    def merge_one(self, a: int, b: int, height: float) -> tuple[int, float]:
+        xp, points, d, size = self.xp, self.points, self.measure.width, self.terms.size
+        share = self.linkage.share(size[a], size[b])
+        mean, error, _ = self._joined(points[a, :], points[b, :], share)
+        points[a, :d], points[a, d:], size[a] = mean, error, size[a] + size[b]
+        self.rough[:, a] = xp.asarray((mean - self.origin + error) * self.unit, dtype=xp.float32)
+        self.terms.offset[b] = self.rough[0, b] = xp.inf
+        return self.kernels.nearest_centre(points, self.terms, self.rough, self.unit**-2, a)
+
+    def compact(self, keep: Array) -> None:
+        super().compact(keep)
+        self._sketch()
+
+
 class Forest(_Points):
     """For single linkage: every row stays a query of its own, labelled with its cluster."""
 
     path = "spanning tree"
 
-    def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
+    def merge(self, a: Array, b: Array, height: Array, valid: Array = None) -> None:
         """Merge the cluster labelled b into that labelled a, which may be another pair's b."""
         label, n = self.terms.label, self.terms.label.shape[0]
         parent = indices(n + 1, label)
-        put(parent, if_valid(valid, b, n), a)
-        label[...] = roots(parent)[label]
+        put(parent, b := if_valid(valid, b, n), a)
+        label[...] = roots(parent, b)[label]

@@ -12,7 +12,7 @@ squared Euclidean distance, the centroid form is the squared distance between th
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from arrayclust.backend.arrays import Array
 from arrayclust.common.arguments import choose
@@ -38,18 +38,9 @@ class Linkage:
         """Whether a merge never brings a cluster nearer to a third than its nearer part was."""
         return self.ward or not self.centred
 
-    def share(self, xp: Any, size_a: Array, size_b: Array) -> Array:
+    def share(self, size_a: Array, size_b: Array) -> Array:
         """How much of the merged cluster is b."""
-        return xp.full_like(size_b, 0.5) if self.halves else size_b / (size_a + size_b)
-
-    def update(self, xp: Any, raw_a: Array, raw_b: Array) -> Array:
-        """A merged cluster's raw values (maxima or sums over pairs of rows) from its parts'.
-
-        Sums are divided by the sizes only when compared, so whole-number distances tie exactly.
-        """
-        if self.reduction == "max":
-            return xp.maximum(raw_a, raw_b)
-        return (raw_a + raw_b) / 2 if self.halves else raw_a + raw_b
+        return size_b / (size_b + (size_b if self.halves else size_a))
 
 
 def merged_spread(share: Array, spread_a: Array, spread_b: Array, apart: Array) -> Array:

@@ -8,18 +8,32 @@ matrix to the whole. After a merge, only the rows not yet folded into the slot a
 
 import math
 
-from arrayclust.backend.arrays import Array, counting, filled, indices, put, redirected, spans
+from arrayclust.backend.arrays import (
+    Array,
+    counting,
+    filled,
+    indices,
+    put,
+    redirected,
+    spans,
+)
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.waits import Subset, counted, if_valid, subset
+from arrayclust.backend.waits import counted, if_valid, subset
+from arrayclust.common.progress import Advance
+from arrayclust.distance.tiles import fill_square
 from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.start import Arranged
-from arrayclust.kernels.operands import Members, Reduction
+from arrayclust.kernels.operands import Joins, Members, Reduction, SortedColumns
+
+MOST_FOLDED_CELLS = 2**22
+# A search for up to this many clusters is short.
+SHORT = 4
 
 
 class MemberClusters(Clusters):
-    spare_searches = 2
+    spare_searches, compact_below = 2, 0.6
 
     def __init__(self, start: Arranged, linkage: Linkage, memory_limit: int) -> None:
         super().__init__(start, linkage)
@@ -30,17 +44,37 @@ class MemberClusters(Clusters):
             self.terms.mass[...] = weight
         # For each row: its cluster, its weight in sums, and whether its cluster's slot includes it.
         self.owner, self.weight = indices(n, weight), self.terms.mass + 0.0
-        self.folded = filled(n, False, weight)
+        self.folded, self.all_folded = filled(n, False, weight), False
         # For each cluster: its number of rows, and its row of `stored` or -1.
         self.count, self.slot = filled(n, 1, weight), filled(n, -1, weight)
-        self.least_wanted = plan.worth_storing(space.measure, start.kernels, start.opened)
-        cells = min(memory_limit // 8, n * (n // self.least_wanted))
+        self.least_wanted = plan.worth_storing(space, self.reduction, start.kernels, start.opened)
+        # For each cluster: how often its rows have been searched for without a slot, in all.
+        self.searched, self.most_searches = filled(n, 0, weight), plan.most_searches(start.opened)
+        cells = min(memory_limit // 8, n * n)
         self.buffer = xp.empty(cells, dtype=xp.float64, device=weight.device)
         # The number of slots handed out, and an upper bound on it that is known without waiting
         # for a GPU. The rows of `stored` between the two hold zeros.
         self.next_slot, self.used = filled(1, 0, weight), 0
         self.most_cells = 0
         self._lay_out(n)
+        self.space = space
+        self.short_searches, self.most_short = 0, plan.most_short_searches(n, start.kernels)
+        self.columns = plan.summed_columns(space, self.reduction)
+        self.sorted: SortedColumns | None = None
+
+    def prepare(self, advance: Advance) -> None:
+        """If every row is to have a slot, fill them all at once, with each pair measured once."""
+        xp, weight, n = self.xp, self.weight, self.weight.shape[0]
+        if max(self.least, self.least_wanted) > 1 or not plan.fills_at_once(
+            self.space, self.kernels
+        ):
+            return
+        fill_square(self.stored, self.space, self.kernels, self.reduction.power, advance)
+        if xp.any(weight != 1):
+            for rows in spans(n, tile_cells(weight) // n):
+                self.stored[rows, :] *= weight[rows, None] * weight
+        self.slot, self.used = indices(n, weight), n
+        self.next_slot[...], self.folded[...], self.all_folded = n, True, True
 
     @property
     def path(self) -> str:  # type: ignore[override]
@@ -53,28 +87,20 @@ class MemberClusters(Clusters):
         # A view: the slice is contiguous.
         self.stored = self.xp.reshape(self.buffer[: rows * clusters], (rows, clusters))
         # At most n / least disjoint clusters have `least` rows, so the slots cannot run out.
-        least = 1 if rows == clusters else n // (rows + 1) + 1
-        self.least = max(least, self.least_wanted)
+        self.least = 1 if rows == clusters else n // (rows + 1) + 1
 
     def search_work(self) -> float:
         return super().search_work() * math.ceil(self.owner.shape[0] / self.slot.shape[0])
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
-        xp = self.xp
-        self._give_slots(queries)
-        if queries.shape[0] == 1:
-            asked = self.owner == queries
-        else:
-            is_query = filled(self.slot.shape[0], False, queries)
-            put(is_query, queries, True)
-            asked = is_query[self.owner]
-        rows, valid = subset(asked & ~self.folded)
-        owner = self.owner[rows]
-        put(self.folded, rows, self.slot[owner] >= 0, valid=valid)
-        query = if_valid(valid, xp.searchsorted(queries, owner), queries.shape[0])
-        order = xp.argsort(query, stable=True)
-        rows = rows[order]
-        pending = Members(xp.take(self.points, rows, axis=0), query[order], self.weight[rows])
+        self.short_searches += queries.shape[0] <= SHORT
+        if self.short_searches > self.most_short and self.least == 1 and not self.all_folded:
+            self.most_short, self.least_wanted = math.inf, 1
+            everyone = self.xp.nonzero(self.terms.offset < math.inf)[0]
+            for part in spans(everyone.shape[0], self.batch_size()):
+                self.nearest(everyone[part])
+            self.all_folded = True
+        pending = self._pending(queries)
         return self.kernels.nearest_cluster(
             self.measure,
             self.reduction,
@@ -86,8 +112,46 @@ class MemberClusters(Clusters):
             queries,
         )
 
+    def _pending(self, queries: Array) -> Members:
+        """The queries' rows that no slot includes yet, with their query's place as their owner."""
+        xp = self.xp
+        if self.all_folded:
+            return Members(self.points[:0, :], self.owner[:0], self.weight[:0])
+        self._give_slots(queries)
+        place = filled(self.slot.shape[0], queries.shape[0], queries)
+        put(place, queries, indices(queries.shape[0], queries))
+        self._fold_by_columns(queries, place := place[self.owner])
+        rows, valid = subset((place < queries.shape[0]) & ~self.folded)
+        put(self.folded, rows, self.slot[self.owner[rows]] >= 0, valid=valid)
+        query = if_valid(valid, place[rows], queries.shape[0])
+        order = xp.argsort(query, stable=True)
+        rows = rows[order]
+        return Members(xp.take(self.points, rows, axis=0), query[order], self.weight[rows])
+
+    def _fold_by_columns(self, queries: Array, place: Array) -> None:
+        """Fold the pending rows into their slots all at once, if sorted columns do it sooner."""
+        if not (self.used and self.columns):
+            return
+        xp, slots = self.xp, self.xp.concat([self.slot[queries], filled(1, -1, queries)])
+        due = (slots[place] >= 0) & ~self.folded
+        wanted = xp.zeros_like(slots, dtype=xp.bool)
+        put(wanted, place[due], True)
+        if not plan.folds_by_columns(*counted(due, wanted)):
+            return
+        self.sorted = self.sorted or SortedColumns.of(xp, self.points, self.columns)
+        source, slots = xp.where(due, counting(wanted)[place], -1), slots[wanted]
+        for some in spans(slots.shape[0], max(MOST_FOLDED_CELLS // self.stored.shape[1], 64)):
+            sums = xp.empty((some.stop - some.start, self.stored.shape[1]), dtype=xp.float64)
+            own = xp.where((source >= some.start) & (source < some.stop), source - some.start, -1)
+            self.kernels.column_sums(self.sorted, self.weight, own, self.owner, sums)
+            put(self.stored, slots[some], xp.take(self.stored, slots[some], axis=0) + sums)
+        self.folded |= due
+
     def _give_slots(self, queries: Array) -> None:
-        wanting = (self.slot[queries] < 0) & (self.count[queries] >= self.least)
+        count, searched = self.count[queries], self.searched[queries]
+        put(self.searched, queries, searched + count)
+        pays = (count >= self.least_wanted) | (searched >= count * self.most_searches)
+        wanting = (self.slot[queries] < 0) & (count >= self.least) & pays
         at, valid = subset(wanting)
         if at.shape[0]:
             slots = self.next_slot + counting(wanting)
@@ -104,55 +168,37 @@ class MemberClusters(Clusters):
         self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
         return counts
 
-    def merge(self, a: Array, b: Array, height: Array, valid: Array | None) -> None:
+    def merge(self, a: Array, b: Array, height: Array) -> None:
         xp, linkage, (_, offset, mass, size, *_) = self.xp, self.linkage, self.terms
-        self._update_stored(a, b, valid)
+        self._update_stored(a, b)
         size_a, size_b = size[a], size[b]
         if linkage.centred:
             apart = height * (size_a + size_b) / (2 * size_a * size_b) if linkage.ward else height
-            share = linkage.share(xp, size_a, size_b)
-            put(offset, a, -merged_spread(share, -offset[a], -offset[b], apart), valid=valid)
-        put(offset, b, xp.inf, valid=valid)
-        put(size, a, size_a + size_b, valid=valid)
-        put(mass, a, linkage.update(xp, mass[a], mass[b]), valid=valid)
-        put(self.count, a, self.count[a] + self.count[b], valid=valid)
-        self.owner = redirected(self.owner, mass.shape[0], b, if_valid(valid, a, b))
+            share = linkage.share(size_a, size_b)
+            put(offset, a, -merged_spread(share, -offset[a], -offset[b], apart))
+        put(offset, b, xp.inf)
+        put(size, a, size_a + size_b)
+        if not (self.reduction.largest or linkage.halves):
+            put(mass, a, mass[a] + mass[b])
+        if self.all_folded:
+            return
+        put(self.count, a, self.count[a] + self.count[b])
+        put(self.searched, a, self.searched[a] + self.searched[b])
+        self.owner = redirected(self.owner, mass.shape[0], b, a)
         if linkage.halves:
             factor = xp.ones_like(mass)
-            put(factor, a, 0.5, valid=valid)
+            put(factor, a, 0.5)
             self.weight *= factor[self.owner]
 
-    def _update_stored(self, a: Array, b: Array, valid: Array | None) -> None:
-        xp, update, stored = self.xp, self.linkage.update, self.stored
-        slot_a, slot_b = self.slot[a], self.slot[b]
-        kept, other = xp.maximum(slot_a, slot_b), xp.minimum(slot_a, slot_b)
-        put(self.slot, a, kept, valid=valid)
-        put(self.slot, b, -1, valid=valid)
-        # An unstored part counts as zeros here: its rows are folded in at the next search.
-        changed = if_valid(valid, kept >= 0 if self.linkage.halves else other >= 0, False)
-        self._update_rows(kept, other, subset(changed))
-        for rows in spans(self.used, tile_cells(a) // min(8 * a.shape[0], stored.shape[1])):
-            band = stored[rows, :]
-            merged = update(xp, xp.take(band, a, axis=1), xp.take(band, b, axis=1))
-            put(band, a, merged, axis=1, valid=valid)
-
-    def _update_rows(self, kept: Array, other: Array, changed: Subset) -> None:
-        """Update the stored rows `kept` with the rows `other`, for the pairs that are `changed`."""
-        xp, update, stored = self.xp, self.linkage.update, self.stored
-        kept, other, valid = kept[changed.at], other[changed.at], changed.valid
-        if valid is not None:
-            # Padded entries must name slots that exist and that no valid pair writes. Listing the
-            # pairs by slot pads them with such slots.
-            partner = filled(self.used + 1, -2, kept)
-            put(partner, xp.where(valid, kept, self.used), other)
-            kept, valid = subset(partner[: self.used] > -2, kept.shape[0])
-            other = partner[kept]
-        for part in spans(kept.shape[0], tile_cells(kept) // stored.shape[1]):
-            second = xp.take(stored, xp.maximum(other[part], 0), axis=0)
-            if self.linkage.halves:
-                second *= xp.astype(other[part] >= 0, xp.float64)[:, None]
-            merged = update(xp, xp.take(stored, kept[part], axis=0), second)
-            put(stored, kept[part], merged, valid=None if valid is None else valid[part])
+    def _update_stored(self, a: Array, b: Array) -> None:
+        xp, slot_a, slot_b = self.xp, self.slot[a], self.slot[b]
+        put(self.slot, a, xp.maximum(slot_a, slot_b))
+        put(self.slot, b, -1)
+        if self.used:
+            # An unstored part's rows are folded in at the next search.
+            other, largest = xp.minimum(slot_a, slot_b), self.reduction.largest
+            joins = Joins(a, b, other, largest, self.linkage.halves)
+            self.kernels.join_stored(self.stored[: self.used, :], self.slot, joins)
 
     def compact(self, keep: Array) -> None:
         xp, old = self.xp, self.stored
@@ -160,6 +206,7 @@ class MemberClusters(Clusters):
         number = filled(self.slot.shape[0], -1, keep)
         put(number, keep, indices(keep.shape[0], keep))
         self.owner, self.count, slot = number[self.owner], self.count[keep], self.slot[keep]
+        self.searched = self.searched[keep]
         at, valid = subset(slot >= 0, self.used)
         live = xp.sort(if_valid(valid, slot[at], self.used - 1))
         self.slot = xp.where(slot >= 0, xp.searchsorted(live, slot), -1)

@@ -6,18 +6,29 @@ Whether fused kernels run at all is decided for every method alike, in `kernels.
 import math
 import os
 from numbers import Real
+from types import ModuleType
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array
+from arrayclust.backend.arrays import Array, is_on_host
 from arrayclust.backend.memory import free_and_total
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
+from arrayclust.distance.tiles import FEWEST_COLUMNS, is_wide
 from arrayclust.hierarchy.linkages import Linkage
-from arrayclust.kernels.boxes import box_bound
+from arrayclust.kernels.boxes import suits_cores
 from arrayclust.kernels.dispatch import has_kernels
 from arrayclust.kernels.interface import Searches
-from arrayclust.kernels.measures import Lookup, Measure, Minkowski, Squares
+from arrayclust.kernels.measures import (
+    Columns,
+    Lookup,
+    Measure,
+    Minkowski,
+    Squares,
+    box_bound,
+    by_columns,
+)
+from arrayclust.kernels.operands import Reduction
 from arrayclust.kernels.work import pair_work
 
 DEFAULT_MEMORY_LIMIT = 2**30
@@ -26,16 +37,20 @@ LOOP_WORK = 4000
 # From this many columns, a table of few rows stores its distances and does not use centres.
 WIDE = 256
 # Boxes are tried from this many rows, and kept if a search opens less than this share of them.
-FEWEST_BOXED, MOST_OPENED = 1000, 0.6
+FEWEST_BOXED, MOST_OPENED = 2500, 0.6
 # Shortlists pay from this many columns and rows.
 FEWEST_LISTED_COLUMNS, FEWEST_LISTED = 12, 1000
 # No more lists are drawn once those that failed to decide outnumber the rest by this many.
 SPARE_LISTS = 250
 # Fewer queries than this do not repay a matrix product, and get an exact search.
 FEWEST_TO_LIST = 3
-# Costs in columns of arithmetic: of storing one distance (page faults and updates included), and of
-# looking up a precomputed one.
-STORING, LOOKING_UP = 500, 100
+# The cost of storing one distance in columns of arithmetic, page faults and updates included.
+STORING = 500
+# Where cores prune, a cluster is stored from this share of the rows on; or, if sorted columns give
+# its sums, from this many times the root of the rows.
+STORED_SHARE, STORED_ROOTS = 1 / 400, 0.2
+# A cluster is stored once its searches may have cost this many times what storing it does.
+MOST_RECOMPUTED = 16
 # Fewer queries than this are searched locally, which is quicker than sending them to Dask workers.
 FEWEST_SENT = 256
 # With fewer old or new rows than this, `predict` computes every distance and sets up no search.
@@ -95,10 +110,54 @@ def worth_listing(measure: Measure, weight: Array) -> bool:
     )
 
 
-def worth_storing(measure: Measure, kernels: Searches, opened: float) -> int:
+def summed_columns(space: Space, reduction: Reduction) -> Columns | None:
+    """The measure's columns, if sums can be read from them. Choosing to would be a GPU's wait."""
+    usable = reduction == (False, 1) and is_on_host(space.points)
+    return by_columns(space.measure) if usable else None
+
+
+def folds_by_columns(rows: int, clusters: int) -> bool:
+    """Whether sorted columns give sums sooner than pairs do, for these rows of these clusters."""
+    return rows > 200 + 3 * clusters
+
+
+def worth_storing(space: Space, reduction: Reduction, kernels: Searches, opened: float) -> int:
     """The number of rows from which storing a cluster's distances beats recomputing them."""
-    if kernels.NAME == "portable" or isinstance(measure, Minkowski):
+    n, measure = space.points.shape[0], space.measure
+    if kernels.NAME == "portable" or isinstance(measure, Lookup):
+        return 1
+    if opened < 1 and suits_cores(measure):
+        # Cores leave a few neighbours to be measured, where a stored row needs all the clusters.
+        if reduction.largest and type(box_bound(measure)) is type(measure):
+            return n
+        columns = summed_columns(space, reduction)
+        return math.ceil(STORED_ROOTS * n**0.5 if columns else STORED_SHARE * n)
+    if (opened == 1 and measure.width >= FEWEST_COLUMNS) or isinstance(measure, Minkowski):
         return 1
     # Recomputing the height between two clusters of s rows takes s * s pairs.
-    width = LOOKING_UP if isinstance(measure, Lookup) else measure.width
-    return max(round(math.sqrt(STORING / (opened * pair_work(1, width)))), 1)
+    return max(round(math.sqrt(STORING / (opened * pair_work(1, measure.width)))), 1)
+
+
+def most_searches(opened: float) -> int:
+    """After this many searches for each of its rows, a cluster is stored whatever its size.
+
+    So a cluster that grows one row at a time, and is searched each time, costs no cubic work.
+    """
+    return math.ceil(MOST_RECOMPUTED / opened)
+
+
+def most_short_searches(n: int, kernels: Searches) -> float:
+    """After this many searches for only a few clusters, all are stored if there is room.
+
+    Around a hub each round makes one merge. Its search fills one lane of a kernel's 32, so by then
+    such searches have cost as much as storing does.
+    """
+    return n // 32 if kernels.NAME == "numba" else math.inf
+
+
+def fills_at_once(space: Space, kernels: Searches) -> bool:
+    """Whether a matrix that is stored whole is filled before the first search, and not by it.
+
+    CUDA's kernels and Dask's workers are quicker in a search, unless products can do the work.
+    """
+    return is_wide(space) or (isinstance(kernels, ModuleType) and kernels.NAME != "cuda")

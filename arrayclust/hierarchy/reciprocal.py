@@ -1,19 +1,26 @@
 """The schedule for complete, average, weighted and Ward linkage."""
 
-from arrayclust.backend.arrays import Array, put
-from arrayclust.backend.waits import Subset, if_valid, known_true, positions, subset
+from arrayclust.backend.arrays import Array, counting, put
+from arrayclust.backend.waits import if_valid, known_true, least_places, positions, subset
 from arrayclust.hierarchy.clusters import Clusters
-from arrayclust.hierarchy.schedules import FEW_STALE, Pairwise
+from arrayclust.hierarchy.schedules import Batched
 
 # A round may search this many stale clusters for each merge of the round before.
 SEARCHES_PER_MERGE = 6
+# After a lone merge, only the new cluster is searched if more than this many are stale.
+FEW_STALE = 3
+LAST_TIE = 2**63 - 1
 
 
-class Reciprocal(Pairwise):
+class Reciprocal(Batched):
     """For reducible linkages, all reciprocal nearest pairs merge at once (Murtagh 1983).
 
     A round without one extends the chain of nearest neighbours from the first link, which reaches
-    a reciprocal pair in O(1) amortised steps.
+    a reciprocal pair in O(1) amortised steps. Searching every stale cluster in every round would
+    take cubic time when one hub is everyone's neighbour, so a round's searches are limited in
+    proportion to the merges just made.
+
+    A cluster that was merged away has height inf, and a new one -inf.
     """
 
     def __init__(self, clusters: Clusters) -> None:
@@ -25,11 +32,11 @@ class Reciprocal(Pairwise):
         self.stale_count -= queries.shape[0]
 
     def to_search(self) -> Array:
-        merges = self.newest.shape[0]
+        merges, self.rounds = self.newest.shape[0], self.rounds + 1
         if merges == 1 and self.stale_count > FEW_STALE:
             return self.newest
         budget = self.clusters.spare_searches + SEARCHES_PER_MERGE * merges
-        return self._most_urgent(Subset(positions(self.stale, self.stale_count), None), budget)
+        return self._most_urgent(budget)
 
     def merge_certain(self) -> tuple[Array, Array]:
         xp, other, own = self.xp, self.neighbour, self.clusters.terms.label
@@ -72,3 +79,43 @@ class Reciprocal(Pairwise):
         certain = found & first
         for mask, place in ((links, link), (merging, link), (merging, tip)):
             put(mask, place, mask[place] | certain)
+
+    def _most_urgent(self, budget: int) -> Array:
+        """Up to `budget` stale clusters, those with the lowest bounds."""
+        stale = positions(self.stale, self.stale_count)
+        if self.stale_count <= budget:
+            return stale
+        return self.xp.sort(stale[least_places(self.height[stale], budget)])
+
+    def _first_link(self, height: Array, of: Array) -> Array:
+        """The one cluster whose link comes first, given the heights `of` some."""
+        xp = self.xp
+        tied, valid = subset(height == height[xp.argmin(height)])
+        if (tied := of[tied]).shape[0] == 1:
+            return tied
+        return tied[xp.argmin(if_valid(valid, self.tie[tied], LAST_TIE), keepdims=True)]
+
+    def _ends(self, links: Array) -> tuple[Array, Array]:
+        """The two clusters of each link: that of lower rank, then the other."""
+        rank, other = self.clusters.terms.rank, self.neighbour[links]
+        a = self.xp.where(rank[links] < rank[other], links, other)
+        return a, links + other - a
+
+    def _join(self, a: Array, b: Array, height: Array) -> None:
+        """Merge each b into its a. The caller marks a, and all that link to a or b, as stale."""
+        self.clusters.merge(a, b, height)
+        self.newest = a
+        put(self.height, a, -self.xp.inf)
+        put(self.stale, b, False)
+        put(self.height, b, self.xp.inf)
+        put(self.neighbour, b, b)
+
+    def _compact_if_sparse(self) -> None:
+        if not 1 < self.remaining < self.clusters.compact_below * self.height.shape[0]:
+            return
+        alive = self.height < self.xp.inf
+        keep, number = positions(alive, self.remaining), self.xp.maximum(counting(alive), 0)
+        self.clusters.compact(keep)
+        # A link to a cluster that was merged away is stale, so any number in range will do for it.
+        self.neighbour, self.newest = number[self.neighbour[keep]], number[self.newest]
+        self.height, self.tie, self.stale = self.height[keep], self.tie[keep], self.stale[keep]

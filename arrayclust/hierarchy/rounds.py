@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.backend.arrays import spans, to_host
+from arrayclust.backend.arrays import filled, spans, to_host
 from arrayclust.common.progress import Advance
 from arrayclust.hierarchy.schedules import RANKS, Schedule
 
@@ -18,31 +18,28 @@ class Merges(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     height: np.ndarray
-    rounds: int
-    searches: int
 
 
 def merge_all(schedule: Schedule, advance: Advance) -> Merges:
     """Search and merge until one cluster is left, advancing by `STEPS_PER_ROW` for each row."""
-    clusters, xp, n = schedule.clusters, schedule.xp, schedule.remaining
-    ties, heights = xp.empty_like(schedule.tie[1:]), xp.empty_like(schedule.height[1:])
-    rounds = searches = 0
+    clusters, n = schedule.clusters, schedule.remaining
+    ties, heights = filled(n - 1, 0, clusters.points), filled(n - 1, 0.0, clusters.points)
+    clusters.prepare(advance)
     while schedule.remaining > 1:
-        queries = schedule.to_search()
+        queries, searches = schedule.to_search(), schedule.searches
         for part in spans(queries.shape[0], clusters.batch_size()):
             schedule.set_links(queries[part], *clusters.nearest(queries[part]))
             if part.stop < queries.shape[0]:
                 # Wait for the GPU, so that Ctrl-C and the progress bar work between batches.
-                to_host(schedule.height[:1])
-            advance(0 if rounds else part.stop - part.start)
+                to_host(heights[:1])
+            advance(0 if searches else part.stop - part.start)
         done = n - schedule.remaining
         tie, height = schedule.merge_certain()
-        if not (queries.shape[0] or tie.shape[0]):
+        if searches == schedule.searches and not tie.shape[0]:
             raise RuntimeError(
                 "No merge can be made. This is a fault in arrayclust: please report it."
             )
         ties[done : done + tie.shape[0]], heights[done : done + tie.shape[0]] = tie, height
-        rounds, searches = rounds + 1, searches + queries.shape[0]
         advance((STEPS_PER_ROW - 1) * tie.shape[0])
     first, second = np.divmod(to_host(ties), RANKS)
-    return Merges(first, second, to_host(heights), rounds, searches)
+    return Merges(first, second, to_host(heights))

@@ -21,14 +21,18 @@ from arrayclust.kernels.operands import LinkageTerms, Sketch, float32_error
 LENGTH = 10
 
 
+def float32_frame(points: Array) -> tuple[Array, float]:
+    """An origin, so that an offset costs no digits; and a factor that brings the rows near 1."""
+    xp = array_namespace(points)
+    reach = xp.max(xp.max(points, axis=0) - xp.min(points, axis=0))
+    return xp.mean(points, axis=0), 2.0 ** -max(math.frexp(float(reach))[1], -400)
+
+
 class Shortlists:
     def __init__(self, points: Array, terms: LinkageTerms, width: int, kernels: Searches) -> None:
         xp = self.xp = array_namespace(points)
         n, self.width, self.kernels = points.shape[0], width, kernels
-        # Centred, so that an offset costs no digits; and scaled to about 1, to fit float32.
-        self.origin = xp.mean(points[:, :width], axis=0)
-        reach = xp.max(points[:, :width], axis=0) - xp.min(points[:, :width], axis=0)
-        self.unit = 2.0 ** -max(math.frexp(float(xp.max(reach)))[1], -400)
+        self.origin, self.unit = float32_frame(points[:, :width])
         rows = xp.empty((n, width), dtype=xp.float32, device=points.device)
         self.sketch = Sketch(rows, xp.empty_like(rows[:, 0]), self.unit**-2)
         # Lists hold the clusters' original numbers. `current` maps those to present numbers,

@@ -2,21 +2,24 @@
 
 from arrayclust.backend.arrays import Array, filled, put, run_starts, scatter_min
 from arrayclust.backend.waits import Subset, if_valid, positions, subset
-from arrayclust.hierarchy.clusters import Clusters
-from arrayclust.hierarchy.schedules import RANKS, Schedule
+from arrayclust.hierarchy.clusters import Forest
+from arrayclust.hierarchy.schedules import RANKS, Batched
 
 
-class Spanning(Schedule):
+class Spanning(Batched):
     """For single linkage, each cluster takes its shortest link out (Borůvka 1926).
 
     Queries are rows. The largest cluster is not searched, since the others' links reach it.
     """
 
-    def __init__(self, clusters: Clusters) -> None:
+    clusters: Forest
+
+    def __init__(self, clusters: Forest) -> None:
         super().__init__(clusters)
         self.taking_part, self.queries = ~self.xp.zeros_like(self.stale), self.neighbour + 0
 
     def to_search(self) -> Array:
+        self.rounds += 1
         return self.queries
 
     def merge_certain(self) -> tuple[Array, Array]:

@@ -25,8 +25,10 @@ class Workers:
             raise TypeError(f"client must be a distributed.Client, not a {type(client).__name__}.")
         self._kernels, self._client, self._count = kernels, client, max(len(client.nthreads()), 1)
         self.NAME, self.BATCH_WORK = kernels.NAME, kernels.BATCH_WORK * self._count
-        # Checking a few candidates for each query is too little work to send.
-        self.nearest_listed = kernels.nearest_listed
+        # These do too little work for the data that they would have to send.
+        self.nearest_listed, self.join_stored = kernels.nearest_listed, kernels.join_stored
+        self.nearest_centre = kernels.nearest_centre
+        self.distances, self.column_sums = kernels.distances, kernels.column_sums
 
     def _shared(
         self, work: Callable[..., Any], common: tuple[Any, ...], each: list[Any]

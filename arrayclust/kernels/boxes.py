@@ -13,6 +13,10 @@ from arrayclust.backend.arrays import Array, indices, scatter_min
 from arrayclust.kernels import measures as m
 
 LEAF = 32
+# A category with this share of the largest weight comes before all measurements in the order.
+LEAST_SPLITTING = 0.1
+# The most columns of measurements for which `suits_cores` holds.
+MOST_MEANS = 10
 # A run's widest column is estimated from about this many of its rows.
 SPREAD_SAMPLE = 32
 # `share_opened` samples this many rows, rows around each in the order, and boxes.
@@ -24,18 +28,18 @@ SHRINK = 1 - 2.0**-19
 SLACK = 2.0 ** (-104 + 21)
 
 
-def box_bound(measure: m.Measure) -> m.Measure | None:
-    """The bound that the measure declares for boxes, if any. See `measures.Measure`."""
-    # An inherited bound is ignored, since it was proved for another formula.
-    declared = vars(type(measure)).get("box_bound")
-    return None if declared is None else declared(measure)
+def suits_cores(measure: m.Measure) -> bool:
+    """Whether clusters are well told apart by their means, as they are in few columns."""
+    return int(m.convex(measure).sum()) <= MOST_MEANS and measure.width <= 4 * MOST_MEANS
 
 
 def spatial_order(points: Array, measure: m.Measure) -> Array:
     """The leaf order of a k-d tree, one level at a time: sort each run by its widest column."""
     xp, (n, d) = array_namespace(points), points.shape
     if isinstance(measure, m.Gower | m.PartialGower):
-        points = xp.where(xp.isnan(points), -1.0, points) * measure.weight
+        points, strata = _stratified(points, measure.weight, xp.isfinite(measure.cap))
+    else:
+        strata = None
     # With one or two columns, four-way splits halve the sorts and still reach every column.
     ways = 4 if d <= 2 else 2
     levels = max(math.ceil(math.log(n / (LEAF / 2), ways)), 1)
@@ -48,11 +52,31 @@ def spatial_order(points: Array, measure: m.Measure) -> Array:
         sample = runs[:, :: max(runs.shape[1] // max(SPREAD_SAMPLE, 1024 // ways**level), 1)]
         values = xp.take(points, xp.reshape(sample.T, (-1,)), axis=0)
         widest = xp.argmax(xp.var(xp.reshape(values, (-1, runs.shape[0], d)), axis=0), axis=1)
-        by_value = xp.argsort(flat[runs * d + widest[:, None]], axis=1, stable=False)
+        keys = flat[runs * d + widest[:, None]]
+        by_value = xp.argsort(keys if strata is None else keys + strata[runs], axis=1, stable=False)
         order = xp.reshape(xp.take_along_axis(runs, by_value, axis=1), (-1,))
     # Drop the padding: keep each row's first occurrence.
     first = scatter_min(n, order, xp.astype(place, xp.float64))
     return order[first[order] == xp.astype(place, xp.float64)]
+
+
+def _stratified(points: Array, weight: Array, is_level: Array) -> tuple[Array, Array]:
+    """Gower's other columns, weighted; and a key that sorts by levels and missing values first.
+
+    One row of another level, or one missing value, leaves a box with no bound in that column.
+    """
+    xp = array_namespace(points)
+    missing = xp.isnan(points)
+    weight = weight / xp.max(weight)
+    points, splits = xp.where(missing, -1.0, points), is_level & (weight >= LEAST_SPLITTING)
+    marks = xp.concat([xp.where(splits, points, 0.0), xp.astype(missing, xp.float64)], axis=1)
+    strata = xp.zeros_like(points[:, 0])
+    for k in range(marks.shape[1] - 1, -1, -1):
+        # The marks as the digits of a fraction. Rounding drops the last, if there are many.
+        digit = marks[:, k] - xp.min(marks[:, k])
+        strata = (strata + digit) / (xp.max(digit) + 1)
+    strata = xp.astype(xp.searchsorted(xp.sort(strata), strata), xp.float64)
+    return xp.where(splits | missing, 0.0, points * weight), strata * (2 + xp.max(points))
 
 
 def share_opened(points: Array, measure: m.Measure, bound: m.Measure) -> float:

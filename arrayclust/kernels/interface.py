@@ -10,11 +10,14 @@ from arrayclust.backend.arrays import Array
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import (
     Densities,
+    Drift,
+    Joins,
     LinkageTerms,
     Members,
     Moments,
     Reduction,
     Sketch,
+    SortedColumns,
     Tally,
 )
 
@@ -38,6 +41,11 @@ class Searches(Protocol):
         /,
     ) -> Nearest:
         """Each query's nearest point, and the height at which they would merge."""
+
+    def nearest_centre(
+        self, points: Array, terms: LinkageTerms, rough: Array, scale: float, query: int, /
+    ) -> tuple[int, float]:
+        """`nearest` for one mean, with the least overhead."""
 
     def shortlist(
         self,
@@ -76,10 +84,25 @@ class Searches(Protocol):
     ) -> Nearest:
         """`nearest`, for clusters whose distances are a maximum or a sum over their rows."""
 
+    def join_stored(self, stored: Array, slots: Array, joins: Joins, /) -> None:
+        """Update the stored raw values for some merges."""
+
+    def column_sums(
+        self, columns: SortedColumns, weight: Array, source: Array, target: Array, out: Array, /
+    ) -> None:
+        """Sums between groups of rows, of a measure that adds up over the columns."""
+
+    def distances(
+        self, measure: Measure, x: Array, y: Array, power: float = 1.0, out: Array = None, /
+    ) -> Array:
+        """The measure between each row of x and each of y, to the power."""
+
 
 class Primitives(Searches, Protocol):
-    def distances(self, measure: Measure, x: Array, y: Array, /) -> Array:
-        """The measure between each row of x and each of y."""
+    def upper_distances(
+        self, measure: Measure, points: Array, rows: int, power: float, out: Array, /
+    ) -> None:
+        """`distances` from the first rows to each later one, in the condensed order."""
 
     def assign(
         self,
@@ -91,6 +114,18 @@ class Primitives(Searches, Protocol):
         /,
     ) -> Tally:
         """Each row's nearest centre, and the moments of the groups."""
+
+    def reassign(
+        self,
+        x: Array,
+        weight: Array | None,
+        centres: Array,
+        labels: Array,
+        bounds: Array,
+        drift: Drift,
+        /,
+    ) -> Tally:
+        """`assign` after the centres have moved, with bounds that save measuring most rows."""
 
     def mixture_pass(
         self,

@@ -7,23 +7,57 @@ not rely on that.
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from arrayclust.backend.arrays import Array
+import numpy as np
+
+from arrayclust.backend.arrays import Array, to_host
 
 
 class Measure(Protocol):
     """A named tuple of `width`, the number of columns, and any parameters.
 
-    It may declare `box_bound()`: a measure that, between lower bounds on the columns' absolute
-    differences and a row of zeros, is never above this one. Searches may then skip whole boxes of
-    rows. Without that declaration they look at every pair.
+    It may declare shortcuts. Without them, every pair of rows is looked at.
+
+    - `box_bound()`: a measure that, between lower bounds on the columns' absolute differences and a
+      row of zeros, is never above this one. Searches may then skip whole boxes of rows. A measure
+      that is its own bound must never fall as a difference grows.
+    - `convex()`: the columns in which the box bound is convex. There, the difference of two groups'
+      means bounds the mean and the largest distance between their rows.
+    - `by_columns()`: the measure as a sum over `Columns`. Sorting a column then gives all its sums.
     """
 
     @property
     def width(self) -> int: ...
 
     def between(self, xp: ModuleType, x: Array, y: Array, /) -> Array: ...
+
+
+class Columns(NamedTuple):
+    """The sum of `weight` * |x - y| over `total`; where a column `is_level`, x != y instead."""
+
+    weight: np.ndarray
+    is_level: np.ndarray
+    total: float
+
+
+def _declared(measure: Measure, shortcut: str) -> Any:
+    # An inherited shortcut is ignored, since it was proved for another formula.
+    declared = vars(type(measure)).get(shortcut)
+    return None if declared is None else declared(measure)
+
+
+def box_bound(measure: Measure) -> Measure | None:
+    return _declared(measure, "box_bound")
+
+
+def convex(measure: Measure) -> np.ndarray:
+    declared = _declared(measure, "convex")
+    return np.zeros(measure.width, bool) | (False if declared is None else declared)
+
+
+def by_columns(measure: Measure) -> Columns | None:
+    return _declared(measure, "by_columns")
 
 
 def own_box_bound(kind: type) -> type:
@@ -42,6 +76,9 @@ class Squares(NamedTuple):
         diff = x - y
         diff *= diff
         return xp.sum(diff, axis=0)
+
+    def convex(self) -> bool:
+        return True
 
 
 class CentreSquares(NamedTuple):
@@ -70,6 +107,12 @@ class Manhattan(NamedTuple):
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.sum(xp.abs(x - y), axis=0)
 
+    def convex(self) -> bool:
+        return True
+
+    def by_columns(self) -> Columns:
+        return Columns(np.ones(self.width), np.zeros(self.width, bool), 1.0)
+
 
 @own_box_bound
 class Chebyshev(NamedTuple):
@@ -77,6 +120,9 @@ class Chebyshev(NamedTuple):
 
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.max(xp.abs(x - y), axis=0)
+
+    def convex(self) -> bool:
+        return True
 
 
 @own_box_bound
@@ -90,6 +136,9 @@ class Minkowski(NamedTuple):
         largest = xp.max(diff, axis=0)
         total = xp.sum((diff / xp.where(largest > 0, largest, 1.0)) ** self.p, axis=0)
         return largest * total ** (1 / self.p)
+
+    def convex(self) -> bool:
+        return self.p >= 1
 
 
 class Canberra(NamedTuple):
@@ -106,6 +155,9 @@ class Hamming(NamedTuple):
 
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         return xp.sum(xp.astype(x != y, xp.float64), axis=0) / float(self.width)
+
+    def by_columns(self) -> Columns:
+        return Columns(np.ones(self.width), np.ones(self.width, bool), float(self.width))
 
 
 class Jaccard(NamedTuple):
@@ -134,6 +186,12 @@ class Gower(NamedTuple):
         term = xp.minimum(xp.abs(x - y), self.cap[:, None, None]) * self.weight[:, None, None]
         return xp.sum(term, axis=0) / self.total
 
+    def convex(self) -> np.ndarray:
+        return np.isinf(to_host(self.cap))
+
+    def by_columns(self) -> Columns:
+        return Columns(to_host(self.weight), ~self.convex(), self.total)
+
 
 class PartialGower(NamedTuple):
     """Gower's mean over the columns where x + y > `floor`; NaN if there are none.
@@ -156,6 +214,9 @@ class PartialGower(NamedTuple):
 
     def box_bound(self) -> Measure:
         return Gower(*self[:-1])
+
+    def convex(self) -> np.ndarray:
+        return np.isinf(to_host(self.cap))
 
 
 class Lookup(NamedTuple):

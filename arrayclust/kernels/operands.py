@@ -3,12 +3,17 @@
 from types import ModuleType
 from typing import NamedTuple
 
-from arrayclust.backend.arrays import Array
+import numpy as np
+
+from arrayclust.backend.arrays import Array, row_major
+from arrayclust.kernels.measures import Columns
 
 # An absolute margin in float32 bounds, larger than anything lost to underflow.
 TINY = 1e-30
 # A relative margin for the float64 rounding of a shortlist's bound.
 SHORTLIST_MARGIN = 1 - 2.0**-40
+# The same for the bounds of `reassign`.
+BOUND_MARGIN = 1 + 1e-9
 
 
 def float32_error(width: int) -> float:
@@ -20,8 +25,32 @@ def float32_error(width: int) -> float:
     return (width + 8) * 2.0**-23 * (1 + width * 2.0**-22)
 
 
+def float64_error(width: int) -> float:
+    """The same for float64, and enough to cover the rounding of the direct formula too."""
+    return (width + 8) * 2.0**-50
+
+
+def rough_limit(squares: float, size: float, width: int) -> float:
+    """Given a squared distance or its value from float32 differences, a bound on the other.
+
+    `size` is the squared length of one row. Rounding moves a row by 2^-24 of its length, and the
+    rest follows as for `boxes.SHRINK`, with h = 2^-11.
+    """
+    return squares * (1 + 2.0**-9 + width * 2.0**-22) + 2.0**-33 * size + TINY
+
+
 def ward_factor(size_a: Array, size_b: Array) -> Array:
     return (2 * size_a * size_b) / (size_a + size_b)
+
+
+def merged_raw(xp: ModuleType, largest: bool, halves: bool, raw_a: Array, raw_b: Array) -> Array:
+    """A merged cluster's raw values (maxima or sums over pairs of rows) from its parts'.
+
+    Sums are divided by the sizes only when compared, so whole-number distances tie exactly.
+    """
+    if largest:
+        return xp.maximum(raw_a, raw_b)
+    return (raw_a + raw_b) / 2 if halves else raw_a + raw_b
 
 
 class LinkageTerms(NamedTuple):
@@ -77,6 +106,36 @@ class Reduction(NamedTuple):
     power: float
 
 
+class SortedColumns(NamedTuple):
+    """Each column's `values` in ascending `order`, both (columns, rows), and `measures.Columns`."""
+
+    order: Array
+    values: Array
+    weight: np.ndarray
+    is_level: np.ndarray
+    total: float
+
+    @classmethod
+    def of(cls, xp: ModuleType, points: Array, columns: Columns) -> "SortedColumns":
+        values = row_major(points.T)
+        order = xp.argsort(values, axis=1, stable=True)
+        return cls(order, xp.take_along_axis(values, order, axis=1), *columns)
+
+
+class Joins(NamedTuple):
+    """Merges of each cluster `b` into its `a`, by `merged_raw`.
+
+    If both parts had a stored row, `other` is the one that the new cluster does not keep.
+    Otherwise it is -1, and the part without a row counts as zeros.
+    """
+
+    a: Array
+    b: Array
+    other: Array
+    largest: bool
+    halves: bool
+
+
 class Densities(NamedTuple):
     """F mixtures of up to G components in d columns, ready to evaluate.
 
@@ -106,6 +165,14 @@ class Moments(NamedTuple):
     noise: Array
     loglik: Array
     classified: Array
+
+
+class Drift(NamedTuple):
+    """For each centre: how far it has moved since the last pass, and the most that another has."""
+
+    own: Array
+    others: Array
+    changes_only: bool
 
 
 class Tally(NamedTuple):

@@ -12,8 +12,17 @@ from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import Backend
 from arrayclust.kernels import measures as m
 from arrayclust.kernels import portable
-from arrayclust.kernels.boxes import box_bound
-from arrayclust.kernels.operands import Densities, LinkageTerms, Members, Reduction, Sketch
+from arrayclust.kernels.measures import box_bound
+from arrayclust.kernels.operands import (
+    Densities,
+    Drift,
+    Joins,
+    LinkageTerms,
+    Members,
+    Reduction,
+    Sketch,
+    SortedColumns,
+)
 
 
 class Trial(NamedTuple):
@@ -28,6 +37,8 @@ _OF_ROWS = [kind for kind in m.FUSED_MEASURES if kind is not m.CentreSquares]
 TRIALS = [
     *(Trial("nearest", kind) for kind in m.FUSED_MEASURES),
     *(Trial(function, kind) for function in ("nearest_cluster", "distances") for kind in _OF_ROWS),
+    *(Trial("column_sums", kind) for kind in (m.Manhattan, m.Hamming, m.Gower)),
+    *map(Trial, ("upper_distances", "nearest_centre", "join_stored", "reassign")),
     *(Trial("nearest_listed", kind) for kind in (m.Squares, m.CentreSquares)),
     *map(Trial, ("shortlist", "assign", "mixture_pass")),
 ]
@@ -85,6 +96,16 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
             np.zeros(n, np.int64),
             np.zeros((n, 2)),
         ]
+    if trial.function == "reassign":
+        x, weight, centres, labels, bounds = _arguments(Trial("assign"), n, d, flag, rng)
+        portable.assign(x, None, centres, labels, bounds)
+        centres[3, 0] += 1
+        own = (np.arange(len(centres)) == 3) * 1.0
+        return [x, weight, centres, labels, np.sqrt(bounds), Drift(own, 1 - own, flag)]
+    if trial.function == "join_stored":
+        slots, (a, b) = np.where(np.arange(n) % 3, np.arange(n), -1), np.arange(6).reshape(2, 3)
+        other, slots[b] = np.array([-1, -1, 5]), -1
+        return [rng.random((n, n)), slots, Joins(a, b, other, d % 2 == 1 and not flag, flag)]
     if trial.function == "mixture_pass":
         d = min(d, 8)
         fits, size = 1 if flag else 2, trial.size - d
@@ -99,7 +120,19 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
         return [rng.normal(size=(n, d)), rng.random(n) if flag else None, densities, None]
     measure, points = _points(trial.measure, n, d, rng)
     if trial.function == "distances":
-        return [measure, points[::3], points]
+        return [measure, points[::3], points, 0.5 if flag else 1.0]
+    if trial.function == "upper_distances":
+        return [measure, points, n - 2, 0.5 if flag else 1.0, np.zeros(n * (n - 1) // 2 - 1)]
+    if trial.function == "column_sums":
+        terms_of = m.by_columns(measure)
+        assert terms_of is not None
+        columns = SortedColumns.of(np, points, terms_of)
+        source, target = rng.integers(-1, 40, n), rng.integers(0, 9, n)
+        return [columns, rng.integers(1, 3, n) * 1.0, source, target, np.ones((40, 10))]
+    if trial.function == "nearest_centre":
+        terms = _terms(np.arange(n) % 5 != 1, True, False, rng)
+        rough = np.pad(points.T + terms.offset, ((0, 0), (0, 32))).astype(np.float32)
+        return [np.hstack([points, points * 2.0**-60]), terms, rough, 1.0, 2 * flag]
     if trial.function == "nearest_cluster":
         owner = rng.permutation(np.arange(n) % (n // 3 + 2)) * 2
         terms = _terms(np.bincount(owner) > 0, flag, False, rng)
@@ -168,7 +201,16 @@ def _outcome(trial: Trial, run: Callable[..., Any], given: list[Any]) -> list[np
     """What a primitive returns and writes, without the parts that its contract leaves open."""
     if trial.function == "distances":
         return [np.nan_to_num(to_host(run(*given)), nan=-1)]
+    if trial.function in ("upper_distances", "column_sums", "join_stored"):
+        run(*given)
+        return [given[0][given[1] >= 0] if trial.function == "join_stored" else given[-1]]
+    if trial.function == "nearest_centre":
+        return [np.array(run(*given))]
     results = [to_host(result) for result in run(*given)]
+    if trial.function == "reassign":
+        x, _, centres, labels, bounds, _ = given
+        least = np.sort(np.sqrt(np.sum((x[:, None] - centres) ** 2, axis=2)))[:, :2]
+        return [*results, labels, (bounds - least) * [1, -1] > -1e-12]
     if trial.function == "assign":
         x, centres, out = (to_host(given[at]) for at in (0, 2, 4))
         # The distance to the second centre may be any close bound from below.

@@ -43,8 +43,9 @@ def summarise(
 def _of_chunk(
     full: bool, label: int, x: Array, weight: Array | None, labels: Array
 ) -> Summary | None:
-    xp, summary = array_namespace(x), None
-    for rows in spans(x.shape[0], max(tile_cells(x) // x.shape[1], 512)):
+    xp, d, summary = array_namespace(x), x.shape[1], None
+    # Joining two scatter matrices must cost little beside making one.
+    for rows in spans(x.shape[0], max(tile_cells(x) // d, 512, 2 * d * full)):
         tile, w = x[rows, :], None if weight is None else weight[rows]
         if labels is not None:
             kept = xp.nonzero(labels[rows] == label)[0]
@@ -71,5 +72,8 @@ def joined(a: Summary, b: Summary) -> Summary:
     count = a.count + b.count
     apart = (b.centre - a.centre) + (b.residue - a.residue)
     step = apart * (b.count / count)
-    between = outer_like(apart, apart, a.scatter.ndim == 2) * (a.count * (b.count / count))
-    return Summary(count, *two_sum(a.centre, a.residue + step), a.scatter + b.scatter + between)
+    scatter = outer_like(apart, apart, a.scatter.ndim == 2)
+    scatter *= a.count * (b.count / count)
+    scatter += a.scatter
+    scatter += b.scatter
+    return Summary(count, *two_sum(a.centre, a.residue + step), scatter)

@@ -1,5 +1,6 @@
 """`kmeans`: checks the arguments and keeps the best of the starts."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,16 +19,19 @@ from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableL
 from arrayclust.kernels.dispatch import host_primitives, primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.partition.lloyd import Solution, assigned, hartigan, lloyd, relocated
-from arrayclust.partition.passes import Rows, nearest_labels, relabelled
+from arrayclust.partition.passes import Rows, relabelled
 from arrayclust.partition.result import LARGEST, KMeans, largest_size
-from arrayclust.partition.seeding import plus_plus, seeding_rows, seeding_work
-from arrayclust.results.checksums import pinned
+from arrayclust.partition.seeding import many_starts, seeding_rows, seeding_work
+from arrayclust.partition.tracking import TrackedRows
 from arrayclust.table.numeric import measurements_for, numbers
 from arrayclust.table.prepare import Prepared, prepare, prepare_new
 
 N_INIT, MAX_ITER, TOL = 10, 3000, 1e-7
 # Starts are compared once a step gains under this share; only the best goes on to `tol`.
 ROUGH_TOL = 1e-5
+# Where one step takes this much work, only this share of the starts, the best after Lloyd's steps,
+# go on to Hartigan's moves.
+LONG_STEP, FINISHED = 10**7, 0.3
 # For estimates of time.
 USUAL_STEPS = 60
 # Arithmetic steps a second, at best: of seeding, and of Lloyd's steps on each core.
@@ -154,7 +158,9 @@ class Problem:
         if k > n:
             raise ValueError(f"k is {k}, but the table has only {n} rows.")
         work = pair_work(n * (k + 4), d) * 8 * (self.n_init if start is None else 1)
-        rows = Rows(x, self.data.weight, primitives(self.data.backend, work), advance)
+        kernels = primitives(self.data.backend, work)
+        tracks = isinstance(x, np.ndarray) and kernels.NAME == "numba"
+        rows = (TrackedRows if tracks else Rows)(x, self.data.weight, kernels, advance)
         if start is not None:
             return self._result(rows, lloyd(rows, assigned(rows, start), self.tol, limit))
         host_kernels = host_primitives(self.data.backend, work)
@@ -163,15 +169,19 @@ class Problem:
             self.tol and max(self.tol, ROUGH_TOL),
         )
 
-        def finished(begun: Solution) -> Solution:
-            return hartigan(rows, lloyd(rows, begun, rough, limit), rough, limit)
+        def finished(run: Solution) -> Solution:
+            return hartigan(rows, lloyd(rows, run, rough, limit), rough, limit)
 
-        def run() -> Solution:
-            ended = finished(assigned(rows, plus_plus(*sample, k, rng, host_kernels)))
+        def begun(centres: np.ndarray) -> Solution:
+            ended = lloyd(rows, assigned(rows, centres), rough, limit)
             advance(limit - ended.steps)
             return ended
 
-        best = min((run() for _ in range(self.n_init if k > 1 else 1)), key=lambda s: s.inertia)
+        starts = many_starts(*sample, k, self.n_init if k > 1 else 1, rng, host_kernels)
+        runs = list(map(begun, starts))
+        if pair_work(n * k, d) > LONG_STEP:
+            runs = sorted(runs, key=lambda run: run.inertia)[: math.ceil(FINISHED * len(runs))]
+        best = min(map(finished, runs), key=lambda run: run.inertia)
         while best.steps < limit and (centres := relocated(rows, best)) is not None:
             best = finished(assigned(rows, centres)._replace(steps=best.steps + 1))
         if rough > self.tol:
@@ -180,8 +190,8 @@ class Problem:
         return self._result(rows, best)
 
     def _result(self, rows: Rows, solution: Solution) -> KMeans:
-        centres, (count, first, second) = solution.centres, solution.tally
-        labels = nearest_labels(rows.kernels, centres, pinned(self.data.x))
+        centres = solution.centres
+        labels, (count, first, second) = rows.labelled(centres, solution.tally)
         firsts = over_chunks(partial(_first_rows, len(centres)), labels, chunk_starts(labels))
         order = np.argsort(np.min(firsts, axis=0))
         label_of, about_means = np.argsort(order), np.maximum(second - first**2 / count[:, None], 0)

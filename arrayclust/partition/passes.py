@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, spans, together_on_host
+from arrayclust.backend.arrays import Array, filled, indices, is_on_host, spans, together_on_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Tally
+from arrayclust.results.checksums import pinned
 
 
 class Picked(NamedTuple):
@@ -26,7 +27,7 @@ class Picked(NamedTuple):
     label: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rows:
     x: Array
     weight: Array | None
@@ -36,6 +37,10 @@ class Rows:
     def tally(self, centres: np.ndarray) -> Tally:
         parts = over_chunks(partial(_tally, self.kernels, centres), self.x, self.weight)
         return Tally(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
+
+    def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[Array, Tally]:
+        """The final labels and tally, given what `tally` gave for these centres."""
+        return nearest_labels(self.kernels, centres, pinned(self.x)), tally
 
     def farthest(self, centres: np.ndarray, most: int) -> Picked:
         """The rows farthest from their centres, scored by squared distance."""
@@ -85,6 +90,8 @@ def _picked(
 ) -> Picked:
     xp = array_namespace(x)
     order = xp.argsort(-score, stable=True)[: min(score.shape[0], most)]
+    if is_on_host(order):
+        order = order[score[order] > 0]
     which = among[order]
     w = filled(which.shape[0], 1.0, x) if weight is None else weight[which]
     score, rows, w, labels = together_on_host(
@@ -109,17 +116,32 @@ def _movers(
     x: Array,
     weight: Array | None,
 ) -> Picked:
-    xp, (labels, out), least = array_namespace(x), bounds(kernels, centres, x), float(sizes.min())
+    return movers_among(*bounds(kernels, centres, x), kernels, centres, sizes, most, x, weight)
+
+
+def movers_among(
+    labels: Array,
+    squares: Array,
+    kernels: Primitives,
+    centres: np.ndarray,
+    sizes: np.ndarray,
+    most: int,
+    x: Array,
+    weight: Array | None,
+) -> Picked:
+    """`squares` bounds each row's squared distance to its centre, and to any other."""
+    xp, least = array_namespace(x), float(sizes.min())
     placed, count = backend_of(x).asarray(centres), backend_of(x).asarray(sizes)
     w = filled(x.shape[0], 1.0, x) if weight is None else weight
     rest = count[labels] - w
-    leaving = out[:, 0] * count[labels] / xp.where(rest > 0, rest, xp.inf)
-    maybe = xp.nonzero(out[:, 1] * least / (least + w) < leaving)[0]
+    leaving = count[labels] / xp.where(rest > 0, rest, xp.inf)
+    maybe = xp.nonzero(squares[:, 1] * least / (least + w) < squares[:, 0] * leaving)[0]
     gain = filled(maybe.shape[0], 0.0, x)
     for part in spans(maybe.shape[0], tile_cells(x) // max(centres.shape)):
         some = maybe[part]
         cost = kernels.distances(Squares(x.shape[1]), xp.take(x, some, axis=0), placed)
+        saved = xp.take_along_axis(cost, labels[some][:, None], axis=1)[:, 0] * leaving[some]
         cost *= count / (count + w[some][:, None])
         cost = xp.where(labels[some][:, None] == indices(len(sizes), x), xp.inf, cost)
-        gain[part] = (leaving[some] - xp.min(cost, axis=1)) * w[some]
+        gain[part] = (saved - xp.min(cost, axis=1)) * w[some]
     return _picked(x, weight, labels, maybe, gain, most)

@@ -1,12 +1,15 @@
 """k-means++ starts (Arthur and Vassilvitskii 2007), drawn on the host."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, to_host, together_on_host
+from arrayclust.backend.arrays import Array, spans, to_host, together_on_host
 from arrayclust.backend.selection import backend_of
+from arrayclust.distance.space import Space
+from arrayclust.distance.tiles import is_wide, tiles_of
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.work import pair_work
@@ -18,11 +21,12 @@ ROWS_PER_CENTRE = 30
 # The rough clustering behind a sample has this many centres more than are asked for.
 SPARE_CENTRES = 8
 ROUGH_ROWS = 2000
+MOST_TOGETHER = 10
 
 
-def _pick(odds: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def _pick(odds: np.ndarray, draws: np.ndarray) -> np.ndarray:
     ends = np.cumsum(odds)
-    return np.searchsorted(ends, rng.random(count) * ends[-1], "right").clip(max=len(odds) - 1)
+    return np.searchsorted(ends, draws * ends[-1], "right").clip(max=len(odds) - 1)
 
 
 def _tries(k: int) -> int:
@@ -80,15 +84,34 @@ def plus_plus(
     x: np.ndarray, weight: np.ndarray, k: int, rng: np.random.Generator, kernels: Primitives
 ) -> np.ndarray:
     """k centres, each the best of a few rows drawn by squared distance from those so far."""
-    chosen: list[int] = []
-    nearest = np.full(len(x), np.inf)
-    for _ in range(k):
-        odds, tries = (weight * nearest, _tries(k)) if chosen else (weight, 1)
-        candidates = _pick(odds, tries, rng)
-        squares = np.minimum(
-            kernels.distances(Squares(x.shape[1]), x, x[candidates]), nearest[:, None]
-        )
-        best = int(np.argmin(weight @ squares))
-        chosen.append(candidates[best])
-        nearest = squares[:, best]
-    return x[chosen]
+    return next(many_starts(x, weight, k, 1, rng, kernels))
+
+
+def many_starts(
+    x: np.ndarray,
+    weight: np.ndarray,
+    k: int,
+    count: int,
+    rng: np.random.Generator,
+    kernels: Primitives,
+) -> Iterator[np.ndarray]:
+    """`count` of `plus_plus`. Wide rows are read once for several starts, to the same effect."""
+    space, tries = Space(x, Squares(x.shape[1])), _tries(k)
+    tile_at = tiles_of(space, kernels, 1.0)
+    for some in spans(count, MOST_TOGETHER if is_wide(space) else 1):
+        draws = rng.random((some.stop - some.start, 1 + (k - 1) * tries))
+        chosen, each = np.empty((k, len(draws)), dtype=np.int64), np.arange(len(draws))
+        nearest = np.full((len(draws), len(x)), np.inf)
+        for step in range(k):
+            own = draws[:, 1 + (step - 1) * tries :][:, :tries] if step else draws[:, :1]
+            odds = weight * nearest if step else [weight] * len(draws)
+            candidates = np.array(list(map(_pick, odds, own)))
+            if is_wide(space):
+                squares = tile_at(candidates.ravel(), slice(None))
+            else:
+                # The kernels are quickest with the many rows first.
+                squares = tile_at(slice(None), candidates.ravel()).T
+            squares = np.minimum(squares.reshape(*own.shape, -1), nearest[:, None], order="C")
+            best = np.argmin(squares @ weight, axis=1)
+            chosen[step], nearest = candidates[each, best], squares[each, best]
+        yield from x[chosen.T]

@@ -8,12 +8,14 @@ from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.memory import explains_memory, require_room
+from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, Standardize, TableLike
-from arrayclust.numerics.axes import EPSILON, axes_of_root
-from arrayclust.numerics.summary import summarise
+from arrayclust.numerics.axes import EPSILON, Axes, axes_of_root
+from arrayclust.numerics.summary import Summary, summarise
+from arrayclust.projection.leading import leading_axes
 from arrayclust.projection.result import PCA, Source
-from arrayclust.projection.roots import scatter_root
+from arrayclust.projection.roots import SOUND, scatter_root
 from arrayclust.results.checksums import checksum, pinned
 from arrayclust.table.numeric import measurements
 from arrayclust.table.prepare import Prepared, prepare
@@ -22,6 +24,8 @@ from arrayclust.table.table import Table
 
 # Scores of up to this many cells are computed at once, and more on first use.
 EAGER_CELLS = 2**22
+# From this many columns and rows, the axes come straight from the scatter if it holds their digits.
+MANY_COLUMNS = 200
 
 
 @explains_memory
@@ -92,8 +96,8 @@ def prepare_for_pca(
     return prepare(table, check, backend, standardize)
 
 
-def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA, np.ndarray]:
-    """The result without scores, and the variances of the components that it leaves out."""
+def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA, float]:
+    """The result without scores, and the mean variance of the components that it leaves out."""
     data, backend, scaled, learnt = prepared.table, prepared.backend, prepared.x, prepared.scaling
     n, d = scaled.shape
     if n < 2:
@@ -107,14 +111,13 @@ def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA,
             "The columns are all constant, or float64 cannot hold their variances. If they vary, "
             "rescale them or pass standardize=True."
         )
-    if n > d:
-        # One more than is kept, for the variance that is left out.
-        leading = max(int(wanted), 0) + 1 if isinstance(wanted, Integral) else d
-        root, summary = scatter_root(scaled, summary, leading)
+    found, summary = _axes(scaled, summary, wanted)
     centring = Scaling(summary.centre, summary.residue, np.ones(d))
-    sizes, axes = axes_of_root(root if n > d else centring.apply(_gathered(scaled)).T)
-    variances = to_host(sizes) / (n - 1)
-    k = _count(wanted, variances / variances.sum())
+    variances, axes = to_host(found.variances) / (n - 1), found.axes
+    is_whole = len(variances) == min(n, d)
+    total = variances.sum() if is_whole else squares.sum() / (n - 1)
+    k = _count(wanted, variances / total)
+    left_out = variances[k:].sum() if is_whole else total - variances[:k].sum()
     loadings = _with_fixed_signs(to_host(axes[:, :k]))
 
     scaling = centring
@@ -134,7 +137,7 @@ def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA,
         gain = 1 / np.where(deviations > floor, deviations, np.inf)
     result = PCA(
         variances=variances[:k],
-        shares=variances[:k] / variances.sum(),
+        shares=variances[:k] / total,
         loadings=loadings,
         names=data.row_names,
         backend=backend.name,
@@ -142,7 +145,24 @@ def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA,
         _scaling=scaling,
         _gain=gain,
     )
-    return result, variances[k:]
+    return result, float(left_out) / max(min(n, d) - k, 1)
+
+
+def _axes(x: Array, summary: Summary, wanted: float | None) -> tuple[Axes, Summary]:
+    """All the principal axes, or at least the `wanted`; and the summary, perhaps improved."""
+    (n, d), place = x.shape, backend_of(x).asarray
+    # One more than is kept, for the variance that is left out.
+    leading = min(max(int(wanted), 0) + 1 if isinstance(wanted, Integral) else d, n, d)
+    rows = None if n > d else Scaling(*summary[1:3], np.ones(d)).apply(_gathered(x))
+    if min(n, d) >= MANY_COLUMNS and (rows is None or leading < n):
+        sizes, axes = leading_axes(
+            place(summary.scatter) if rows is None else rows @ rows.T, leading
+        )
+        if sizes[-1] >= SOUND * sizes[0]:
+            return Axes(sizes, axes if rows is None else rows.T @ axes / sizes**0.5), summary
+    if rows is None:
+        root, summary = scatter_root(x, summary, leading)
+    return axes_of_root(root if rows is None else rows.T), summary
 
 
 def _gathered(x: Array) -> Array:

@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import compress
+from itertools import compress, repeat
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -103,7 +103,7 @@ def sorted_levels(cells: Sequence[Any]) -> tuple[Any, ...]:
 def code_levels(cells: Sequence[Any], levels: Sequence[Any]) -> np.ndarray:
     """Each cell's position in `levels`; NaN where it is not there."""
     position = {level: float(code) for code, level in enumerate(levels)}
-    return np.array([position.get(cell, np.nan) for cell in cells], dtype=np.float64)
+    return np.fromiter(map(position.get, cells, repeat(np.nan)), np.float64, len(cells))
 
 
 def kind_of(cell_type: type) -> Kind | None:
@@ -159,7 +159,7 @@ def without_missing(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
     """The cells that are not missing, as plain values, and a mask of them."""
     if any(_is_array(kind) or hasattr(kind, "as_py") for kind in set(map(type, cells))):
         cells = list(map(_unwrapped, cells))
-    present = [not _is_missing(cell) for cell in cells]
+    present = [type(cell) is str or not _is_missing(cell) for cell in cells]
     return list(compress(cells, present)), np.array(present, dtype=bool)
 
 

@@ -25,6 +25,9 @@ def first_copies(rows: Array) -> Array:
     """
     xp = array_namespace(rows)
     first = active = indices(rows.shape[0], rows)
+    # Sorting values is several times quicker than finding their order. NaN fails the comparison.
+    if xp.all((values := xp.sort(rows[:, 0], stable=False))[1:] > values[:-1]):
+        return first
     first, group = first + 0, first * 0
     for j in range(rows.shape[1]):
         values = rows[:, j][active]

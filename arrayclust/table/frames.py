@@ -1,7 +1,7 @@
 """pandas, polars and pyarrow tables, through narwhals."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -11,6 +11,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 
+from arrayclust.backend.arrays import spans
+from arrayclust.backend.memory import tile_cells
 from arrayclust.table.columns import (
     Column,
     code_levels,
@@ -58,6 +60,28 @@ def _arrow_range(frame: nw.DataFrame[Any]) -> np.ndarray | None:
     return None
 
 
+def read_columns(
+    frame: nw.DataFrame[Any], names: list[Any], origins: Mapping[Hashable, int]
+) -> tuple[tuple[Column, ...], np.ndarray]:
+    """Describe and code these columns. The floats come in one call, as they may be thousands."""
+    schema, columns, values = frame.schema, [], np.empty((len(frame), len(names)))
+    position, floats = {name: at for at, name in enumerate(schema)}, []
+    for j, name in enumerate(names):
+        if resolution := _RESOLUTIONS.get(type(schema[name])):
+            column = Column(name, resolution=resolution)
+            floats.append(j)
+        else:
+            column, values[:, j] = read_series(frame.get_column(name), origins.get(name))
+        columns.append(column)
+    if floats:
+        block = frame[:, [position[names[j]] for j in floats]].to_numpy()
+        where = slice(None) if len(floats) == len(names) else floats
+        # In tiles, since a frame's values lie by column and ours by row.
+        for rows in spans(len(frame), max(tile_cells(values) // len(floats), 64)):
+            values[rows, where] = block[rows]
+    return tuple(columns), values
+
+
 def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.ndarray]:
     """Describe and code one column."""
     name, native = series.name, series.to_native()
@@ -100,6 +124,7 @@ def _ordered_levels(name: Hashable, series: nw.Series[Any]) -> tuple[Any, ...]:
     )
 
 
+_RESOLUTIONS: dict[type, float] = {nw.Float32: 2.0**-23, nw.Float64: 2.0**-52}
 # The dtypes that every library turns into a NumPy array without loss.
 _PLAIN = (
     *(nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64),

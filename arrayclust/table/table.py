@@ -154,8 +154,8 @@ def read_unchecked(
         _refuse_empty(len(frame), len(present))
         names = [name for name in present if name in (like or ())] or present
         _require_room(2 * len(frame), len(names), np.empty(0))
-        read = [frames.read_series(frame.get_column(name), origins.get(name)) for name in names]
-        table = _assemble(read, len(frame), named=True)
+        columns, values = frames.read_columns(frame, names, origins)
+        table = Table(values, Schema(columns, True))
         return replace(
             table, rows=frames.row_names(frame, index), frame=frame, frame_columns=tuple(names)
         )

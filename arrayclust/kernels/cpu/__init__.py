@@ -1,13 +1,16 @@
 """The primitives as Numba kernels: threaded, in vector registers, and equal to `portable`."""
 
 from arrayclust.kernels import loops
-from arrayclust.kernels.cpu.assignment import assign
+from arrayclust.kernels.cpu.assignment import assign, reassign
+from arrayclust.kernels.cpu.columns import column_sums
 from arrayclust.kernels.cpu.compiling import kernel, primitive
 from arrayclust.kernels.cpu.listed import nearest_listed
+from arrayclust.kernels.cpu.lone import nearest_centre
 from arrayclust.kernels.cpu.members import nearest_cluster
 from arrayclust.kernels.cpu.mixture import mixture_pass
-from arrayclust.kernels.cpu.points import distances, nearest
+from arrayclust.kernels.cpu.points import distances, nearest, upper_distances
 from arrayclust.kernels.cpu.shortlist import shortlist
+from arrayclust.kernels.cpu.stored import join_stored
 
 NAME = "numba"
 BATCH_WORK = 4 * 10**10

@@ -14,16 +14,18 @@ from arrayclust.kernels.cpu.lanes import (
     smaller,
     splat,
     store,
+    transpose_block,
     where,
 )
 from arrayclust.kernels.cpu.measures import between, fill_lane, new_panel
 from arrayclust.kernels.cpu.runtime import in_parallel, read_only, row_blocks, scratch
 from arrayclust.kernels.measures import Squares
-from arrayclust.kernels.operands import TINY, Tally, float32_error
+from arrayclust.kernels.operands import BOUND_MARGIN, TINY, Drift, Tally, float32_error
 
 TILE = 32 * LANES
 # Centres screened together, so that their sums overlap in the pipeline.
-TOGETHER = 4
+TOGETHER = 8
+_NO_DRIFT = Drift(np.empty(0), np.empty(0), False)
 
 
 @primitive
@@ -34,29 +36,55 @@ def assign(
     labels: np.ndarray | None = None,
     out: np.ndarray | None = None,
 ) -> Tally:
+    labels = np.empty(0, dtype=np.int64) if labels is None else labels
+    return _pass(x, weight, centres, labels, np.empty((0, 2)) if out is None else out, _NO_DRIFT)
+
+
+@primitive
+def reassign(
+    x: np.ndarray,
+    weight: np.ndarray | None,
+    centres: np.ndarray,
+    labels: np.ndarray,
+    bounds: np.ndarray,
+    drift: Drift,
+) -> Tally:
+    return _pass(x, weight, centres, labels, bounds, drift)
+
+
+def _pass(
+    x: np.ndarray,
+    weight: np.ndarray | None,
+    centres: np.ndarray,
+    labels: np.ndarray,
+    out: np.ndarray,
+    drift: Drift,
+) -> Tally:
     (n, d), k, centres = x.shape, len(centres), np.ascontiguousarray(centres)
-    origin = np.median(centres, axis=0)
-    unit = 2.0 ** -math.frexp(np.abs(centres - origin).max() or 1)[1]
-    error, near = float32_error(d), (centres - origin) * unit
-    squares = np.sum(near * near, axis=1)
+    # The median of a few centres, so that a far one does not cost the others their digits.
+    some = np.sort(centres[:: max(k // 7, 1)], axis=0)
+    near = centres - (origin := some[len(some) // 2])
+    unit = 2.0 ** -math.frexp(max(near.max(), -near.min()) or 1)[1]
+    near *= -2 * unit
+    error, squares = float32_error(d), np.vecdot(near, near) / 4
     # Each row is -2 c and then a lower bound on |c|². Padding can never be nearest.
     table = np.zeros((k + -k % TOGETHER, d + 1), dtype=np.float32)
-    table[:k, :d], table[:k, d], table[k:, d] = -2 * near, squares * (1 - error), np.inf
+    table[:k, :d], table[:k, d], table[k:, d] = near, squares * (1 - error), np.inf
     screen = origin, unit, table, squares, error
 
-    blocks = row_blocks(n, 1, TILE)
+    # A block has sums of its own, so it needs many more rows than there are centres.
+    blocks = row_blocks(n, 1, TILE, 32 * k)
     count = np.zeros((len(blocks), k))
     first, second = np.zeros((2, len(blocks), k, d))
-    labels = np.empty(0, dtype=np.int64) if labels is None else labels
-    rows = read_only(x), np.empty(0) if weight is None else weight, labels
-    bounds = np.empty((0, 2)) if out is None else out
+    rows = read_only(x), np.empty(0) if weight is None else weight, labels, out
 
     def task(part: slice, stop: np.ndarray) -> None:
-        narrow = scratch(d + 4, LANES, dtype=np.float32)
-        buffers = narrow, new_panel(x), scratch(2, LANES), np.empty((2, TILE), dtype=np.int64)
+        lines = d + 4 + -(d + 4) % 8
+        narrow = scratch(lines, LANES, dtype=np.float32), np.zeros((LANES, lines), np.float32)
+        buffers = *narrow, new_panel(x), scratch(3, LANES), np.empty((3, TILE), dtype=np.int64)
         for at, block in enumerate(blocks[part], part.start):
             sums, span = (count[at], first[at], second[at]), (block.start, block.stop)
-            _assign(Squares(d), rows, *span, centres, screen, sums, bounds, buffers, stop)
+            _assign(Squares(d), rows, *span, centres, screen, drift, sums, buffers, stop)
 
     in_parallel(task, len(blocks), 1, n * (k + 16) * (d + 4))
     return Tally(*(part.sum(axis=0) for part in (count, first, second)))
@@ -72,23 +100,44 @@ def _rank(score: Any, label: int, best: Any, second: Any, winner: Any) -> Any:
 
 
 @inline
+def _starts(table: Any, c: int) -> Any:
+    last = table[:, -1]
+    return splat(last[c]), splat(last[c + 1]), splat(last[c + 2]), splat(last[c + 3])
+
+
+@inline
+def _added(value: Any, table: Any, c: int, a: int, s0: Any, s1: Any, s2: Any, s3: Any) -> Any:
+    return (
+        multiply_add(value, table[c, a], s0),
+        multiply_add(value, table[c + 1, a], s1),
+        multiply_add(value, table[c + 2, a], s2),
+        multiply_add(value, table[c + 3, a], s3),
+    )
+
+
+@inline
+def _ranked(s0: Any, s1: Any, s2: Any, s3: Any, c: int, best: Any, second: Any, winner: Any) -> Any:
+    best, second, winner = _rank(s0, c, best, second, winner)
+    best, second, winner = _rank(s1, c + 1, best, second, winner)
+    best, second, winner = _rank(s2, c + 2, best, second, winner)
+    return _rank(s3, c + 3, best, second, winner)
+
+
+@inline
 def _screen(narrow: Any, table: Any) -> None:
     """After the panel's d lines, write the best and second scores, the winner, and |x|²."""
     d, zero = table.shape[1] - 1, np.float32(0)
     best = second = splat(np.float32(np.inf))
     winner = squares = splat(zero)
     for c in range(0, len(table), TOGETHER):
-        s0, s1 = splat(table[c, d]), splat(table[c + 1, d])
-        s2, s3 = splat(table[c + 2, d]), splat(table[c + 3, d])
+        s0, s1, s2, s3 = _starts(table, c)
+        s4, s5, s6, s7 = _starts(table, c + 4)
         for a in range(d):
             value = load(narrow, a * LANES)
-            s0, s1 = multiply_add(value, table[c, a], s0), multiply_add(value, table[c + 1, a], s1)
-            s2 = multiply_add(value, table[c + 2, a], s2)
-            s3 = multiply_add(value, table[c + 3, a], s3)
-        best, second, winner = _rank(s0, c, best, second, winner)
-        best, second, winner = _rank(s1, c + 1, best, second, winner)
-        best, second, winner = _rank(s2, c + 2, best, second, winner)
-        best, second, winner = _rank(s3, c + 3, best, second, winner)
+            s0, s1, s2, s3 = _added(value, table, c, a, s0, s1, s2, s3)
+            s4, s5, s6, s7 = _added(value, table, c + 4, a, s4, s5, s6, s7)
+        best, second, winner = _ranked(s0, s1, s2, s3, c, best, second, winner)
+        best, second, winner = _ranked(s4, s5, s6, s7, c + 4, best, second, winner)
     for a in range(d):
         squares = multiply_add(load(narrow, a * LANES), load(narrow, a * LANES), squares)
     store(narrow, d * LANES, best)
@@ -98,17 +147,68 @@ def _screen(narrow: Any, table: Any) -> None:
 
 
 @inline
-def _settle(measure: Any, x: Any, doubtful: Any, centres: Any, panel: Any, lines: Any) -> None:
-    """The exact winner and second distance of up to a panel of rows, into `lines`."""
+def _settle(
+    measure: Any, x: Any, listed: Any, doubtful: Any, centres: Any, panel: Any, lines: Any
+) -> None:
+    """The exact winner and the two least distances of up to a panel of rows, into `lines`."""
     for lane in range(LANES):
-        fill_lane(panel, lane, x, doubtful[min(lane, len(doubtful) - 1)])
+        fill_lane(panel, lane, x, listed[doubtful[min(lane, len(doubtful) - 1)]])
     best = second = splat(np.inf)
     winner = splat(0.0)
     for c in range(len(centres)):
         exact = between(measure, panel, centres, c * measure.width)
         best, second, winner = _rank(exact, c, best, second, winner)
     store(lines, 0, winner)
-    store(lines, LANES, second)
+    store(lines, LANES, best)
+    store(lines, 2 * LANES, second)
+
+
+@inline
+def _label(measure: Any, rows: Any, count: int, centres: Any, screen: Any, buffers: Any) -> None:
+    """Find the labels of the first `count` rows listed, and bounds on two squared distances."""
+    (x, _, _, out), (origin, unit, table, squares, error) = rows, screen
+    (narrow, by_row, panel, lines, lists), d = buffers, measure.width
+    listed, found, doubtful, doubts = lists[0], lists[1], lists[2], 0
+    for left in range(0, count, LANES):
+        for lane in range(min(LANES, count - left)):
+            row, line = x[listed[left + lane]], by_row[lane]
+            for a in range(d):
+                line[a] = (row[a] - origin[a]) * unit
+        for a in range(0, d, 8):
+            for lane in range(0, LANES, 8):
+                at = lane * len(narrow) + a
+                transpose_block(by_row, at, len(narrow), narrow, a * LANES + lane, LANES)
+        _screen(narrow, table)
+        for lane in range(min(LANES, count - left)):
+            winner, size = int(narrow[d + 2, lane]), np.float64(narrow[d + 3, lane])
+            best, second = np.float64(narrow[d, lane]), np.float64(narrow[d + 1, lane])
+            found[left + lane], doubtful[doubts] = winner, left + lane
+            slack = 2 * error * (size + squares[winner]) + TINY
+            # Beyond 1e30 a score may have overflowed.
+            doubts += not (second - best > slack and size < 1e30)
+            if len(out):
+                out[listed[left + lane], 0] = (best + size + 2 * slack) / unit / unit
+                out[listed[left + lane], 1] = (second + size * (1 - 2 * error) - TINY) / unit / unit
+    for left in range(0, doubts, LANES):
+        some = doubtful[left : min(left + LANES, doubts)]
+        _settle(measure, x, listed, some, centres, panel, lines)
+        for lane in range(len(some)):
+            found[some[lane]] = int(lines[0, lane])
+            if len(out):
+                out[listed[some[lane]], 0] = lines[1, lane]
+                out[listed[some[lane]], 1] = lines[2, lane]
+
+
+@inline
+def _add(rows: Any, i: int, sign: float, centres: Any, label: int, sums: Any) -> None:
+    (x, weight, _, _), (count, first, second) = rows, sums
+    w = sign * weight[i] if len(weight) else sign
+    row, centre, diffs, spreads = x[i], centres[label], first[label], second[label]
+    count[label] += w
+    for a in range(len(centre)):
+        diff = row[a] - centre[a]
+        diffs[a] += w * diff
+        spreads[a] += w * diff * diff
 
 
 @kernel
@@ -119,52 +219,38 @@ def _assign(
     end: int,
     centres: Any,
     screen: Any,
+    drift: Any,
     sums: Any,
-    out: Any,
     buffers: Any,
     stop: Any,
 ) -> None:
-    (x, weight, labels), (origin, unit, table, squares, error) = rows, screen
-    (count, first, second), (narrow, panel, lines, lists) = sums, buffers
-    d, found, doubtful = measure.width, lists[0], lists[1]
+    """`assign`; or `reassign`, if there is a drift."""
+    (x, _, labels, out), tracks = rows, len(drift.own) > 0
+    listed, found = buffers[4][0], buffers[4][1]
     for top in range(start, end, TILE):
         if stop[0]:
             break
-        bottom, doubts = min(top + TILE, end), 0
-        for left in range(top, bottom, LANES):
-            for lane in range(LANES):
-                row = x[min(left + lane, bottom - 1)]
-                for a in range(d):
-                    narrow[a, lane] = (row[a] - origin[a]) * unit
-            _screen(narrow, table)
-            for lane in range(min(LANES, bottom - left)):
-                winner, size = int(narrow[d + 2, lane]), np.float64(narrow[d + 3, lane])
-                lead = np.float64(narrow[d + 1, lane]) - narrow[d, lane]
-                found[left + lane - top], doubtful[doubts] = winner, left + lane
-                # Beyond 1e30 a score may have overflowed.
-                doubts += not (lead > 2 * error * (size + squares[winner]) + TINY and size < 1e30)
-                if len(out):
-                    least = narrow[d + 1, lane] + size * (1 - 2 * error) - TINY
-                    out[left + lane, 1] = least / unit / unit
-        for left in range(0, doubts, LANES):
-            some = doubtful[left : min(left + LANES, doubts)]
-            _settle(measure, x, some, centres, panel, lines)
-            for lane in range(len(some)):
-                found[some[lane] - top] = int(lines[0, lane])
-                if len(out):
-                    out[some[lane], 1] = lines[1, lane]
+        bottom, count = min(top + TILE, end), 0
         for i in range(top, bottom):
-            label, w = found[i - top], weight[i] if len(weight) else 1.0
+            listed[count] = i
+            if tracks:
+                out[i, 0] += drift.own[labels[i]]
+                out[i, 1] -= drift.others[labels[i]]
+            count += not (tracks and out[i, 0] * BOUND_MARGIN < out[i, 1])
+        _label(measure, rows, count, centres, screen, buffers)
+        for at in range(count):
+            i, label = listed[at], found[at]
+            if drift.changes_only and label != labels[i]:
+                _add(rows, i, -1.0, centres, labels[i], sums)
+                _add(rows, i, 1.0, centres, label, sums)
             if len(labels):
                 labels[i] = label
-            count[label] += w
-            row, centre, diffs, spreads = x[i], centres[label], first[label], second[label]
-            for a in range(d):
-                diff = row[a] - centre[a]
-                diffs[a] += w * diff
-                spreads[a] += w * diff * diff
-            if len(out):
+            if tracks:
+                out[i, 0], out[i, 1] = math.sqrt(out[i, 0]), math.sqrt(max(out[i, 1], 0.0))
+            elif len(out):
                 distance = 0.0
-                for a in range(d):
-                    distance += (row[a] - centre[a]) ** 2
+                for a in range(measure.width):
+                    distance += (x[i, a] - centres[label, a]) ** 2
                 out[i, 0] = distance
+        for i in range(top, top if drift.changes_only else bottom):
+            _add(rows, i, 1.0, centres, labels[i] if tracks else found[i - top], sums)

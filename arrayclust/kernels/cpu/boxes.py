@@ -14,6 +14,7 @@ from arrayclust.kernels.cpu.lanes import (
     larger,
     least,
     load,
+    smaller,
     splat,
     sqrt,
     store,
@@ -32,12 +33,15 @@ MIXED = -1
 class Boxes(NamedTuple):
     """Node i has children 2i and 2i + 1, and the second half are the leaves; none if not pruning.
 
-    A row of `minima` is the least offset, the least size, and the shared label or `MIXED`.
+    A row of `minima` is the least offset, the least size, and the shared label or `MIXED`. Boxes
+    around `cores.Cores` also have each column's least `share`, and a `cap` on its gaps.
     """
 
     low: np.ndarray
     high: np.ndarray
     minima: np.ndarray
+    share: np.ndarray
+    cap: np.ndarray
 
 
 class Walk(NamedTuple):
@@ -45,6 +49,7 @@ class Walk(NamedTuple):
 
     low: np.ndarray
     high: np.ndarray
+    share: np.ndarray
     lanes: np.ndarray
     diffs: np.ndarray
     zeros: np.ndarray
@@ -59,21 +64,33 @@ def build_boxes(
     points: np.ndarray, owner: np.ndarray, width: int, terms: LinkageTerms, prune: bool
 ) -> Boxes:
     """Leaf i is around the points of clusters i * LEAF onwards."""
-    nodes = 2 << ((len(terms.label) - 1) // LEAF).bit_length() if prune else 0
-    boxes = Boxes(
-        *(np.full((nodes, w), x) for w, x in ((width, np.inf), (width, -np.inf), (3, np.inf)))
-    )
+    boxes = _empty_boxes(len(terms.label) * prune, width, 0)
     if prune:
-        _build(points, owner, terms, boxes)
+        _build(points, points, boxes.share, owner, terms, boxes)
     return boxes
+
+
+def boxes_around(
+    low: np.ndarray, high: np.ndarray, share: np.ndarray, cap: np.ndarray, terms: LinkageTerms
+) -> Boxes:
+    """The same, around each cluster's core. If `cap` is empty, every share must be 1."""
+    boxes = _empty_boxes(len(low), low.shape[1], len(cap))._replace(cap=cap)
+    _build(low, high, share, np.arange(len(low)), terms, boxes)
+    return boxes
+
+
+def _empty_boxes(clusters: int, width: int, shares: int) -> Boxes:
+    nodes = 2 << ((clusters - 1) // LEAF).bit_length() if clusters else 0
+    low, high = np.full((nodes, width), np.inf), np.full((nodes, width), -np.inf)
+    return Boxes(low, high, np.full((nodes, 3), np.inf), np.ones((nodes, shares)), np.empty(0))
 
 
 def new_walk(boxes: Boxes) -> Walk:
     width = boxes.low.shape[1]
-    low, high, diffs = (scratch(width + 1, LANES) for _ in range(3))
+    low, high, share, diffs = scratch(4, width + 1, LANES)
     stack, seen, state = (np.zeros(n, dtype=np.int64) for n in (DEPTH, len(boxes.low), 2))
     lanes, bounds = scratch(5, LANES), scratch(DEPTH, LANES)
-    return Walk(low, high, lanes, diffs, np.zeros((1, width)), stack, bounds, seen, state)
+    return Walk(low, high, share, lanes, diffs, np.zeros((1, width)), stack, bounds, seen, state)
 
 
 @inline
@@ -84,25 +101,29 @@ def _include(minima: Any, node: int, offset: float, size: float, label: float) -
 
 
 @kernel
-def _build(points: Any, owner: Any, terms: Any, boxes: Any) -> None:
-    low, high, minima = boxes
+def _build(lows: Any, highs: Any, shares: Any, owner: Any, terms: Any, boxes: Any) -> None:
+    low, high, minima, share, _ = boxes
     leaves, width = len(low) // 2, low.shape[1]
-    for row in range(len(points)):
+    for row in range(len(owner)):
         j = owner[row]
         if terms.offset[j] < np.inf:
             node = leaves + j // LEAF
             _include(minima, node, terms.offset[j], terms.size[j], terms.label[j])
             for k in range(width):
                 # A missing value (NaN) makes the box unbounded in its column.
-                x = points[row, k]
+                x, y = lows[row, k], highs[row, k]
                 low[node, k] = min(low[node, k], x if x == x else -np.inf)
-                high[node, k] = max(high[node, k], x if x == x else np.inf)
+                high[node, k] = max(high[node, k], y if y == y else np.inf)
+            for k in range(share.shape[1]):
+                share[node, k] = min(share[node, k], shares[row, k])
     for child in range(2 * leaves - 1, 1, -1):
         node = child // 2
         _include(minima, node, minima[child, 0], minima[child, 1], minima[child, 2])
         for k in range(width):
             low[node, k] = min(low[node, k], low[child, k])
             high[node, k] = max(high[node, k], high[child, k])
+        for k in range(share.shape[1]):
+            share[node, k] = min(share[node, k], share[child, k])
 
 
 @inline
@@ -140,17 +161,27 @@ def raised(value: Any, power: float) -> Any:
 
 
 @inline
+def across_gaps(measure: Any, walk: Any, boxes: Any, cap: Any, which: int) -> Any:
+    """The measure of the gaps between each lane's box and one of these boxes or cores."""
+    low, high, share, width = boxes.low, boxes.high, boxes.share, measure.width
+    for k in range(width):
+        before = item(low, which * width + k) - load(walk.high, k * LANES)
+        after = load(walk.low, k * LANES) - item(high, which * width + k)
+        gap = larger(larger(before, after), 0.0)
+        if len(cap):
+            shares = load(walk.share, k * LANES) * item(share, which * width + k)
+            gap = smaller(gap, item(cap, k)) * shares
+        store(walk.diffs, k * LANES, gap)
+    return between(measure, walk.diffs, walk.zeros, 0)
+
+
+@inline
 def _bound(walk: Any, boxes: Any, node: int, measure: Any, power: float, ward: bool) -> Any:
     """For each lane, a lower bound on its height to the node's clusters; NaN if it has none."""
     offset, size, label = boxes.minima[node, 0], boxes.minima[node, 1], boxes.minima[node, 2]
     if offset == np.inf:
         return splat(np.nan)
-    for k in range(measure.width):
-        at = node * measure.width + k
-        before = item(boxes.low, at) - load(walk.high, k * LANES)
-        after = load(walk.low, k * LANES) - item(boxes.high, at)
-        store(walk.diffs, k * LANES, larger(larger(before, after), 0.0))
-    raw = raised(between(measure, walk.diffs, walk.zeros, 0), power)
+    raw = raised(across_gaps(measure, walk, boxes, boxes.cap, node), power)
     bound = raw * SHRINK + (load(walk.lanes, FLOOR) + offset)
     if ward:
         # Below zero, the least size would not give the least product.

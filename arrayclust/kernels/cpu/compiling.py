@@ -1,11 +1,13 @@
 """Compiling kernels, keeping them on disk, and doing without them when that fails."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 
 from arrayclust.kernels import portable
@@ -50,16 +52,36 @@ class _Cache(FunctionCache):
             super().save_overload(*compiled)
 
 
-def kernel(function: Callable[..., None]) -> Callable[..., None]:
+class _Announcer(event.Listener):
+    """Says once why the process is about to pause. Loading a kernel from disk is no such event."""
+
+    has_spoken = False
+
+    def on_start(self, begun: event.Event) -> None:
+        if begun.data["dispatcher"].__module__.startswith("arrayclust.") and not self.has_spoken:
+            self.has_spoken = True
+            logging.getLogger("arrayclust").warning(
+                "arrayclust is compiling its kernels, which takes some seconds. They are kept on "
+                "disk for later runs."
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+def kernel(function: Callable[..., Returned]) -> Callable[..., Returned]:
     """Compile on first use, and keep the result on disk if anywhere is writable."""
     compiled = numba.njit(function, nogil=True, **OPTIONS)
     with suppress(RuntimeError, OSError):
         compiled._cache = _Cache(function)
 
     @wraps(function)
-    def call(*args: Any) -> None:
+    def call(*args: Any) -> Returned:
         try:
-            compiled(*args)
+            return compiled(*args)
         except MemoryError:
             raise
         except Exception as error:

@@ -238,7 +238,7 @@ def transpose_block(
     typing: Any, source: Any, at: Any, step: Any, target: Any, to: Any, to_step: Any
 ) -> Any:
     """Copy the 8 x 8 block whose rows start `step` apart from `at`, transposed, into `target`."""
-    row = ir.VectorType(ir.DoubleType(), 8)
+    row = ir.VectorType(_IR[_lanes_of(source)].element, 8)
 
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         def line(side: int, i: int) -> Any:
@@ -247,7 +247,7 @@ def transpose_block(
             )
             return _address(context, builder, sig.args[side], args[side], offset, row)
 
-        rows = [builder.load(line(0, i), align=8) for i in range(8)]
+        rows = [builder.load(line(0, i), align=4) for i in range(8)]
         # Each stage swaps one bit of the row number with the same bit of the column number.
         for bit in (1, 2, 4):
             low = [8 + j - bit if j & bit else j for j in range(8)]
@@ -257,7 +257,7 @@ def transpose_block(
                 for i in range(8)
             ]
         for i in range(8):
-            builder.store(rows[i], line(3, i), align=8)
+            builder.store(rows[i], line(3, i), align=4)
 
     side = (types.intp, types.intp)
-    return (types.void(source, *side, target, *side), lower) if _is_plain(source) else None
+    return (types.void(source, *side, target, *side), lower) if source.layout == "C" else None

@@ -61,7 +61,7 @@ def _rough(points: Any, a: int, b: int, width: int) -> float:
 
 
 @inline
-def _exact(points: Any, a: int, b: int, width: int) -> float:
+def exact_squares(points: Any, a: int, b: int, width: int) -> float:
     """`Squares` bit for bit, or `CentreSquares` if the points carry their rounding errors."""
     total = 0.0
     for k in range(width):
@@ -111,7 +111,9 @@ def _nearest_listed(
             factor = ward_factor(item(size, query), item(size, j)) if ward else 1.0
             if low * factor * SHRINK > best or label[j] == label[query]:
                 continue
-            value = _exact(points, query * stride, j * stride, width) + (offset[query] + offset[j])
+            value = exact_squares(points, query * stride, j * stride, width) + (
+                offset[query] + offset[j]
+            )
             value *= factor
             if value < best or (value == best and rank[j] < rank[winner]):
                 best, winner = value, j

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.kernels.boxes import LEAF, box_bound
+from arrayclust.kernels.boxes import LEAF, suits_cores
 from arrayclust.kernels.cpu.boxes import (
     BEST,
     build_boxes,
@@ -16,11 +16,13 @@ from arrayclust.kernels.cpu.boxes import (
     ward_factor,
 )
 from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
+from arrayclust.kernels.cpu.cores import grouped
 from arrayclust.kernels.cpu.lanes import LANES, any_in_both, item, larger, load, splat, store
 from arrayclust.kernels.cpu.measures import between, fill_lane
+from arrayclust.kernels.cpu.near_clusters import search_near
 from arrayclust.kernels.cpu.points import by_lane, new_chunk
 from arrayclust.kernels.cpu.runtime import in_parallel, scratch
-from arrayclust.kernels.measures import Measure
+from arrayclust.kernels.measures import Measure, box_bound
 from arrayclust.kernels.operands import LinkageTerms, Members, Reduction
 from arrayclust.kernels.work import pair_work
 
@@ -54,13 +56,16 @@ def nearest_cluster(
     starts = np.searchsorted(pending.owner, np.arange(len(queries) + 1))
     counts = np.diff(starts)
     if len(pending.owner):
-        everyone = everyone.by_owner(np)
+        rows = grouped(everyone, clusters)
+        everyone = Members(
+            rows.points, np.repeat(np.arange(clusters), np.diff(rows.starts)), rows.weight
+        )
 
     def scan(part: slice, stop: np.ndarray) -> None:
         _scan_stored(stored, slots, search, ready[part])
 
     def fold(which: np.ndarray, prune: bool) -> None:
-        rows, bound = counts[which].sum(), box_bound(measure) or measure
+        count, bound = counts[which].sum(), box_bound(measure) or measure
         boxes = build_boxes(everyone.points, everyone.owner, measure.width, terms, prune)
         leaf_rows = np.searchsorted(everyone.owner, np.arange(0, clusters + LEAF, LEAF))
         sides = pending, starts, everyone, leaf_rows, stored, slots
@@ -72,14 +77,17 @@ def nearest_cluster(
             buffers = panels, *new_chunk(), scratch(LANES), new_walk(boxes)
             _fold(measure, bound, reduction, sides, boxes, search, which[part], buffers, stop)
 
-        work = pair_work(rows * len(everyone.owner), measure.width)
-        in_parallel(task, len(which), LANES if prune else max(1, LANES * len(which) // rows), work)
+        work = pair_work(count * len(everyone.owner), measure.width)
+        in_parallel(task, len(which), LANES if prune else max(1, LANES * len(which) // count), work)
 
     if (ready := np.flatnonzero(counts == 0)).size:
         in_parallel(scan, len(ready), 1, pair_work(len(ready) * clusters, 0))
     # Only a query without a slot may skip far boxes: a stored row must be complete.
     if (unstored := np.flatnonzero(slots < 0)).size:
-        fold(unstored, terms.boxed)
+        if terms.boxed and suits_cores(measure):
+            search_near(measure, reduction, rows, search, unstored)
+        else:
+            fold(unstored, terms.boxed)
     # Last, because it adds to `stored` and so cannot be redone by the portable fallback.
     if (kept := np.flatnonzero((counts > 0) & (slots >= 0))).size:
         fold(kept, False)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK, box_bound
+from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK
 from arrayclust.kernels.cpu.boxes import (
     BEST,
     FLOOR,
@@ -15,6 +15,7 @@ from arrayclust.kernels.cpu.boxes import (
     enter_lane,
     new_walk,
     next_leaf,
+    raised,
     start_walk,
     ward_factor,
 )
@@ -32,8 +33,8 @@ from arrayclust.kernels.cpu.lanes import (
 )
 from arrayclust.kernels.cpu.listed import among_listed
 from arrayclust.kernels.cpu.measures import between, fill_lane, new_panel, rough_squares
-from arrayclust.kernels.cpu.runtime import in_parallel, scratch
-from arrayclust.kernels.measures import CentreSquares, Measure, Squares
+from arrayclust.kernels.cpu.runtime import in_parallel, read_only, scratch
+from arrayclust.kernels.measures import CentreSquares, Measure, Squares, box_bound
 from arrayclust.kernels.operands import LinkageTerms
 from arrayclust.kernels.work import pair_work
 
@@ -53,35 +54,69 @@ def by_lane(chunk: Any, lines: Any) -> None:
 
 
 @primitive
-def distances(measure: Measure, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    out = np.empty((len(x), len(y)))
-    x, y = np.ascontiguousarray(x), np.ascontiguousarray(y)
+def distances(
+    measure: Measure,
+    x: np.ndarray,
+    y: np.ndarray,
+    power: float = 1.0,
+    out: np.ndarray | None = None,
+) -> np.ndarray:
+    out, rows = np.empty((len(x), len(y))) if out is None else out, np.arange(len(x))
+    _write(measure, x, y, power, out.reshape(-1), rows * len(y), rows * 0)
+    return out
+
+
+@primitive
+def upper_distances(
+    measure: Measure, points: np.ndarray, rows: int, power: float, out: np.ndarray
+) -> None:
+    i = np.arange(rows)
+    _write(
+        measure, points[:rows], points, power, out, i * (2 * len(points) - i - 3) // 2 - 1, i + 1
+    )
+
+
+def _write(
+    measure: Measure,
+    x: np.ndarray,
+    y: np.ndarray,
+    power: float,
+    out: np.ndarray,
+    starts: np.ndarray,
+    firsts: np.ndarray,
+) -> None:
+    """Write the value for x[i] and y[j] to out[starts[i] + j], for each j from firsts[i] on."""
+    x, y = (read_only(np.ascontiguousarray(rows)) for rows in (x, y))
 
     def task(part: slice, stop: np.ndarray) -> None:
-        _distances(measure, x[part], y, out[part], new_panel(x), *new_chunk(), stop)
+        places, buffers = (out, starts[part], firsts[part]), (new_panel(x), *new_chunk())
+        _distances(measure, x[part], y, float(power), places, buffers, stop)
 
-    in_parallel(task, len(x), LANES, pair_work(out.size, measure.width))
-    return out
+    in_parallel(task, len(x), LANES, pair_work(len(out), measure.width))
 
 
 @kernel
 def _distances(
-    measure: Any, x: Any, y: Any, out: Any, panel: Any, chunk: Any, lines: Any, stop: Any
+    measure: Any, x: Any, y: Any, power: float, places: Any, buffers: Any, stop: Any
 ) -> None:
+    (out, starts, firsts), (panel, chunk, lines) = places, buffers
     for first in range(0, len(x), LANES):
         if stop[0]:
             return
         for lane in range(LANES):
             fill_lane(panel, lane, x, min(first + lane, len(x) - 1))
-        for left in range(0, len(y), LEAF):
+        for left in range(firsts[first], len(y), LEAF):
             count = min(LEAF, len(y) - left)
             for j in range(count):
-                store(chunk, j * LANES, between(measure, panel, y, (left + j) * y.shape[1]))
+                value = between(measure, panel, y, (left + j) * y.shape[1])
+                store(chunk, j * LANES, raised(value, power))
             by_lane(chunk, lines)
-            for lane in range(min(LANES, len(x) - first)):
-                row, line = out[first + lane, left : left + count], lines[lane]
-                for j in range(count):
-                    row[j] = line[j]
+            for i in range(first, min(first + LANES, len(x))):
+                if count == LEAF and firsts[i] <= left:
+                    store(out, starts[i] + left, load(lines, (i - first) * LEAF))
+                else:
+                    for j in range(max(firsts[i], left), left + count):
+                        out[starts[i] + j] = lines[i - first, j - left]
 
 
 @primitive

@@ -5,7 +5,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 
 import numba
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from arrayclust.backend.arrays import spans
 from arrayclust.common.machine import usable_cores
+from arrayclust.common.threads import job_threads
 
 # Starting threads costs about as much as this many arithmetic steps.
 THREAD_WORK = 4 * 10**6
@@ -35,15 +36,17 @@ def scratch(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
 
 def read_only(x: np.ndarray) -> np.ndarray:
     """A view, so that writable and read-only tables share one compiled kernel."""
-    return np.lib.stride_tricks.as_strided(x, writeable=False)
+    view = x.view()
+    view.flags.writeable = False
+    return view
 
 
-def row_blocks(n: int, jobs: int, tile: int) -> list[slice]:
+def row_blocks(n: int, jobs: int, tile: int, shortest: int = 0) -> list[slice]:
     """Blocks of whole tiles, enough for threads to share when each block makes `jobs` tasks.
 
     The blocks do not depend on the number of threads, so neither do sums that are added by block.
     """
-    blocks = max(min(MOST_BLOCKS // jobs, n // SHORTEST_BLOCK), 1)
+    blocks = max(min(MOST_BLOCKS // jobs, round(n / max(SHORTEST_BLOCK, shortest))), 1)
     return list(spans(n, tile * math.ceil(n / (blocks * tile))))
 
 
@@ -51,7 +54,7 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
     """Call `task(part, stop)` on parts of range(n) that are multiples of `grain`.
 
     Tasks return early once `stop[0]` is set, which is how Ctrl-C gets through. These are plain
-    threads made for the call, because Numba's own pool does not survive a fork or two callers.
+    threads, because Numba's own pool does not survive a fork or two callers.
     """
     stop = np.zeros(1, dtype=np.int64)
     if work < THREAD_WORK or (n <= grain and work < LONG_WORK):
@@ -67,12 +70,13 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
 
     # The calling thread works too on a short job. On a long one it only waits, to receive Ctrl-C.
     helps = work < LONG_WORK
-    with ThreadPoolExecutor(THREADS) as pool:
+    with job_threads() as pool:
+        futures = [pool.submit(work_through) for _ in range(THREADS - helps)]
         try:
-            futures = [pool.submit(work_through) for _ in range(THREADS - helps)]
             if helps:
                 work_through()
             for future in futures:
                 future.result()
         finally:
             stop[0] = 1
+            wait(futures)

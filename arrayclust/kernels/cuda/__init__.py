@@ -8,14 +8,29 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from arrayclust.backend.arrays import Array
+from arrayclust.backend.arrays import Array, together_on_host
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.kernels import portable, trials
 from arrayclust.kernels.cuda import passes, search
 from arrayclust.kernels.cuda.launcher import Kernel
-from arrayclust.kernels.measures import Measure
-from arrayclust.kernels.operands import Densities, Members, Moments, Reduction, Sketch, Tally
-from arrayclust.kernels.portable import distances, nearest_listed
+from arrayclust.kernels.measures import CentreSquares, Measure
+from arrayclust.kernels.operands import (
+    Densities,
+    LinkageTerms,
+    Members,
+    Moments,
+    Reduction,
+    Sketch,
+    Tally,
+)
+from arrayclust.kernels.portable import (
+    column_sums,
+    distances,
+    join_stored,
+    nearest_listed,
+    reassign,
+    upper_distances,
+)
 
 NAME = "cuda"
 BATCH_WORK = 2 * 10**13
@@ -74,6 +89,14 @@ def _trusted(fused: Callable[..., Any], kernel: Kernel | None, like: Array) -> C
 def nearest(measure: Measure, points: Array, *rest: Any) -> tuple[Array, Array]:
     kernel = search.kernel_for("nearest", type(measure))
     return _trusted(search.nearest, kernel, points)(measure, points, *rest)
+
+
+def nearest_centre(
+    points: Array, terms: LinkageTerms, rough: Array, scale: float, query: int
+) -> tuple[int, float]:
+    found = nearest(CentreSquares(rough.shape[0]), points, terms, terms.label[query : query + 1])
+    index, height = together_on_host(*found)
+    return int(index[0]), float(height[0])
 
 
 def nearest_cluster(

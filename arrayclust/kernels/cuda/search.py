@@ -8,8 +8,9 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, counting, filled, indices
 from arrayclust.kernels import measures as m
-from arrayclust.kernels.boxes import SHRINK, SLACK, box_bound
+from arrayclust.kernels.boxes import SHRINK, SLACK
 from arrayclust.kernels.cuda.launcher import Kernel, blocks_for, launch, or_empty
+from arrayclust.kernels.measures import box_bound
 from arrayclust.kernels.operands import (
     SHORTLIST_MARGIN,
     TINY,

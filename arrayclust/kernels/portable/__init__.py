@@ -1,15 +1,19 @@
 """The definition of each primitive, in the Array API."""
 
 from arrayclust.kernels.loops import join_pairs, raise_to_parts
-from arrayclust.kernels.portable.assignment import assign
+from arrayclust.kernels.portable.assignment import assign, reassign
+from arrayclust.kernels.portable.columns import column_sums
 from arrayclust.kernels.portable.mixture import mixture_pass
 from arrayclust.kernels.portable.search import (
     distances,
     nearest,
+    nearest_centre,
     nearest_cluster,
     nearest_listed,
     shortlist,
+    upper_distances,
 )
+from arrayclust.kernels.portable.stored import join_stored
 
 NAME = "portable"
 BATCH_WORK = 10**9

@@ -3,8 +3,8 @@
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices
-from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK, box_bound
-from arrayclust.kernels.measures import CentreSquares, Measure
+from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK
+from arrayclust.kernels.measures import CentreSquares, Measure, box_bound
 from arrayclust.kernels.operands import LinkageTerms, ward_factor
 
 

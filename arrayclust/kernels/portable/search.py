@@ -1,9 +1,9 @@
 """Tiles of distances, and nearest neighbours."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from math import isqrt
 from types import ModuleType
 
 from array_api_compat import array_namespace
@@ -22,8 +22,8 @@ from arrayclust.backend.arrays import (
     to_host,
 )
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.waits import least_places
-from arrayclust.kernels.measures import Measure
+from arrayclust.backend.waits import known_true, least_places
+from arrayclust.kernels.measures import CentreSquares, Measure, Squares
 from arrayclust.kernels.operands import (
     SHORTLIST_MARGIN,
     TINY,
@@ -31,18 +31,33 @@ from arrayclust.kernels.operands import (
     Members,
     Reduction,
     Sketch,
+    rough_limit,
     ward_factor,
 )
 from arrayclust.kernels.portable.boxes import Boxes
+from arrayclust.kernels.portable.screening import screened
 
 # A tile of queries first searches its own boxes and this many more, for a bound.
 FIRST_BOXES = 4
+# Fewer differences than this are quicker to take than to screen.
+SCREENING_WORK = 50_000
 
 
-def distances(measure: Measure, x: Array, y: Array) -> Array:
-    """The (m, n) values of `measure` between the rows of x and of y."""
-    xp = array_namespace(x, y)
-    return _tile(xp, measure, row_major(x.T), row_major(y.T))
+def distances(measure: Measure, x: Array, y: Array, power: float = 1.0, out: Array = None) -> Array:
+    """The (m, n) values of `measure` between the rows of x and of y, to the `power`.
+
+    They go into `out` if it is given, which must be in row-major order.
+    """
+    tile = raised(_tile(array_namespace(x, y), measure, row_major(x.T), row_major(y.T)), power)
+    if out is not None:
+        out[...] = tile
+    return tile
+
+
+def upper_distances(measure: Measure, points: Array, rows: int, power: float, out: Array) -> None:
+    """`distances` from each of the first `rows` points to every later one, into the flat `out`."""
+    band = distances(measure, points[:rows, :], points[1:, :], power)
+    out[...] = band[indices(band.shape[1], band) >= indices(rows, band)[:, None]]
 
 
 def only_valid(
@@ -75,7 +90,18 @@ def nearest(
             index[part], height[part] = _closest(xp, raw, terms, queries[part], targets[None, :])
         return index, height
 
-    group = isqrt(tile_cells(points) // 8)
+    group = math.isqrt(tile_cells(points) // 8)
+    if not terms.boxed and _screening_pays(measure, points, queries):
+        guess, bound = screened(points, measure.width, terms, queries)
+        # Listed twice, since NumPy adds up a lone pair's columns in another order.
+        listed = xp.stack([guess, guess], axis=1)
+        index, height = nearest_listed(measure, points, terms, queries, listed)
+        if (unsure := xp.nonzero(~(height < bound))[0]).shape[0]:
+            for result, found in zip(
+                (index, height), among(queries[unsure], everyone), strict=True
+            ):
+                put(result, unsure, found)
+        return index, height
     if not terms.boxed or queries.shape[0] < 16:
         return among(queries, everyone)
     boxes, (index, height) = Boxes(measure, columns, terms), _results(xp, queries)
@@ -88,6 +114,35 @@ def nearest(
             found = among(some, boxes.points_in(bounds <= reach))
         index[part], height[part] = found
     return index, height
+
+
+def _screening_pays(measure: Measure, points: Array, queries: Array) -> bool:
+    """Not on a GPU, where picking out the unconfirmed guesses would be a wait."""
+    work = queries.shape[0] * math.prod(points.shape)
+    is_squares = type(measure) in (Squares, CentreSquares)
+    return is_squares and is_on_host(points) and queries.shape[0] > 3 and work > SCREENING_WORK
+
+
+def nearest_centre(
+    points: Array, terms: LinkageTerms, rough: Array, scale: float, query: int
+) -> tuple[int, float]:
+    """`nearest` for one query among means with their rounding errors, with no linkage terms.
+
+    `rough` holds the means as float32 columns, shifted and divided by the root of `scale`, and 32
+    spare columns. A mean that was merged away has an inf there.
+    """
+    xp, d, own = array_namespace(points), rough.shape[0], rough[:, query]
+    diff = rough[:, : points.shape[0]] - own[:, None]
+    squares, size = xp.sum(diff * diff, axis=0), float(own @ own)
+    squares[query] = xp.inf
+    limit = rough_limit(rough_limit(float(xp.min(squares)), size, d), size, d)
+    near = xp.nonzero(squares <= limit)[0]
+    diff = xp.take(points, near, axis=0) - points[query, :]
+    diff = diff[:, :d] + diff[:, d:]
+    # A running sum adds the columns in order, as `CentreSquares` does.
+    height = xp.cumulative_sum(diff * diff, axis=1)[:, -1]
+    least = xp.min(height)
+    return int(near[xp.argmin(xp.where(height == least, terms.rank[near], 2**62))]), float(least)
 
 
 def nearest_listed(
@@ -171,10 +226,12 @@ def nearest_cluster(
         column_of = xp.maximum(xp.searchsorted(by_cluster.keys, clusters, side="right") - 1, 0)
     index, height = _results(xp, queries)
     for part, (first, last) in zip(spans(queries.shape[0], step), pairwise(cuts), strict=True):
-        raw = filled((part.stop - part.start, clusters.shape[0]), 0.0, queries)
         kept = xp.nonzero(slots[part] >= 0)[0]
-        if kept.shape[0]:
-            put(raw, kept, xp.take(stored, slots[part][kept], axis=0))
+        raw = xp.take(stored, slots[part][kept], axis=0) if kept.shape[0] else None
+        if kept.shape[0] < part.stop - part.start:
+            raw, some = filled((part.stop - part.start, clusters.shape[0]), 0.0, queries), raw
+            if some is not None:
+                put(raw, kept, some)
         for rows in spans(last, step, first):
             tile = _tile(xp, measure, row_major(pending.points[rows, :].T), columns)
             tile = raised(tile, reduction.power)
@@ -200,7 +257,7 @@ def _results(xp: ModuleType, queries: Array) -> tuple[Array, Array]:
 def _tile(xp: ModuleType, measure: Measure, x: Array, y: Array) -> Array:
     (width, m), n = x.shape, y.shape[1]
     pairs = max(tile_cells(x) // width, 64)
-    across = min(n, max(pairs // min(m, 4), isqrt(pairs)))
+    across = min(n, max(pairs // min(m, 4), math.isqrt(pairs)))
     out = xp.empty((m, n), dtype=xp.float64, device=x.device)
     for right in spans(n, across):
         for left in spans(m, pairs // across):
@@ -213,11 +270,14 @@ def _closest(
 ) -> tuple[Array, Array]:
     """`raw` is divided by the masses. `targets` numbers its columns, for all rows or each."""
     own = queries[:, None]
-    raw += terms.offset[own] + terms.offset[targets]
+    offset, rank = terms.offset[own], terms.rank[targets]
+    raw += terms.offset[targets] + (0.0 if known_true(xp.all(offset == 0)) else offset)
     if terms.ward:
         raw *= ward_factor(terms.size[own], terms.size[targets])
     raw = xp.where(terms.label[own] == terms.label[targets], xp.inf, raw)
-    height = xp.min(raw, axis=1, keepdims=True)
-    winner = xp.argmin(xp.where(raw == height, terms.rank[targets], 2**62), axis=1, keepdims=True)
+    winner = xp.argmin(raw, axis=1, keepdims=True)
+    height = xp.take_along_axis(raw, winner, axis=1)
+    if not known_true(xp.all(rank[:, 1:] >= rank[:, :-1])):
+        winner = xp.argmin(xp.where(raw == height, rank, 2**62), axis=1, keepdims=True)
     index = xp.take_along_axis(xp.broadcast_to(targets, raw.shape), winner, axis=1)
     return index[:, 0], height[:, 0]

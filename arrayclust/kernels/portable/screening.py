@@ -1,0 +1,31 @@
+"""Guessing each point's nearest by a matrix product, with a bound that can confirm the guess."""
+
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, filled, indices, put, spans
+from arrayclust.backend.memory import tile_cells
+from arrayclust.kernels.operands import SHORTLIST_MARGIN, LinkageTerms, float64_error
+
+
+def screened(points: Array, width: int, terms: LinkageTerms, queries: Array) -> tuple[Array, Array]:
+    """Under squared distance: each query's likely nearest, and a lower bound on all the others."""
+    xp, n = array_namespace(points), points.shape[0]
+    rows = points[:, :width] - xp.mean(points[:, :width], axis=0)
+    if points.shape[1] > width:
+        rows += points[:, width:]
+    # A merged-away point gets a finite floor, since a product with inf may make NaN.
+    floors = xp.vecdot(rows, rows) * (1 - float64_error(width)) + terms.offset * SHORTLIST_MARGIN
+    floors, ones = xp.minimum(floors, 1e250)[:, None], filled((n, 1), 1.0, rows)
+    left = xp.take(xp.concat([-2 * rows, ones, floors], axis=1), queries, axis=0)
+    right = xp.concat([rows, floors, ones], axis=1)
+    index, bound = xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
+    for part in spans(queries.shape[0], tile_cells(points) // n):
+        own, low = queries[part, None], left[part, :] @ right.T
+        if terms.ward:
+            low /= 0.5 / terms.size[own] + 0.5 / terms.size
+        flat = xp.reshape(xp.where(terms.label[own] == terms.label, xp.inf, low), (-1,))
+        low = xp.reshape(flat, low.shape)
+        index[part] = best = xp.argmin(low, axis=1)
+        put(flat, best + n * indices(low.shape[0], low), xp.inf)
+        bound[part] = xp.min(xp.reshape(flat, low.shape), axis=1)
+    return index, bound * SHORTLIST_MARGIN
