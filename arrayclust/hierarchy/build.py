@@ -95,7 +95,8 @@ class Builder:
     def _schedule(self, space: Space, weights: np.ndarray) -> Schedule:
         linkage, backend = self.linkage, self.backend
         as_points = plan.searches_points(space, linkage, self.memory_limit)
-        start = arrange(space, backend.asarray(weights), backend, as_points, self.client)
+        weight = backend.asarray(weights)
+        start = arrange(space, weight, backend, as_points, self.client, self.memory_limit)
         if linkage.reduction == "min":
             return Spanning(Forest(start, linkage))
         if not as_points:

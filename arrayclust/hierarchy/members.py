@@ -20,16 +20,14 @@ from arrayclust.backend.arrays import (
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.waits import counted, if_valid, subset
 from arrayclust.common.progress import Advance
-from arrayclust.distance.tiles import fill_square
+from arrayclust.distance.tiles import Tiles, fill_square, tiles_of
 from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.clusters import Clusters
+from arrayclust.hierarchy.folding import fold_by_columns, most_rows, nearest_by_tiles
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.start import Arranged
+from arrayclust.kernels.measures import Columns
 from arrayclust.kernels.operands import Joins, Members, Reduction, SortedColumns
-
-MOST_FOLDED_CELLS = 2**22
-# A search for up to this many clusters is short.
-SHORT = 4
 
 
 class MemberClusters(Clusters):
@@ -60,7 +58,9 @@ class MemberClusters(Clusters):
         self.space = space
         self.short_searches, self.most_short = 0, plan.most_short_searches(n, start.kernels)
         self.columns = plan.summed_columns(space, self.reduction)
+        self.multiplies = plan.multiplies(space, start.kernels, start.opened)
         self.sorted: SortedColumns | None = None
+        self.tiles: Tiles | None = None
 
     def prepare(self, advance: Advance) -> None:
         """If every row is to have a slot, fill them all at once, with each pair measured once."""
@@ -93,59 +93,52 @@ class MemberClusters(Clusters):
         return super().search_work() * math.ceil(self.owner.shape[0] / self.slot.shape[0])
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
-        self.short_searches += queries.shape[0] <= SHORT
+        self.short_searches += queries.shape[0] <= plan.SHORT_SEARCH
         if self.short_searches > self.most_short and self.least == 1 and not self.all_folded:
-            self.most_short, self.least_wanted = math.inf, 1
-            everyone = self.xp.nonzero(self.terms.offset < math.inf)[0]
-            for part in spans(everyone.shape[0], self.batch_size()):
-                self.nearest(everyone[part])
-            self.all_folded = True
-        pending = self._pending(queries)
-        return self.kernels.nearest_cluster(
-            self.measure,
-            self.reduction,
-            pending,
-            Members(self.points, self.owner, self.weight),
-            self.stored,
-            self.slot[queries],
-            self.terms,
-            queries,
-        )
+            self._store_all()
+        (rows, query), everyone = self._pending(queries), self._everyone()
+        rest = everyone, self.stored, self.slot[queries], self.terms, queries
+        if self.multiplies and plan.folds_by_tiles(query, most_rows(self.owner.shape[0])):
+            self.tiles = self.tiles or tiles_of(self.space, self.kernels, 1.0)
+            pending = Members(rows, query, self.weight[rows])
+            return nearest_by_tiles(self.kernels, self.tiles, self.reduction, pending, *rest)
+        pending = Members(self.xp.take(self.points, rows, axis=0), query, self.weight[rows])
+        return self.kernels.nearest_cluster(self.measure, self.reduction, pending, *rest)
 
-    def _pending(self, queries: Array) -> Members:
-        """The queries' rows that no slot includes yet, with their query's place as their owner."""
-        xp = self.xp
+    def _everyone(self) -> Members:
+        return Members(self.points, self.owner, self.weight)
+
+    def _store_all(self) -> None:
+        self.most_short, self.least_wanted = math.inf, 1
+        alive = self.xp.nonzero(self.terms.offset < math.inf)[0]
+        for part in spans(alive.shape[0], self.batch_size()):
+            self.nearest(alive[part])
+        self.all_folded = True
+
+    def _pending(self, queries: Array) -> tuple[Array, Array]:
+        """The queries' rows that no slot includes yet; and the place of each one's query."""
+        xp, count = self.xp, queries.shape[0]
         if self.all_folded:
-            return Members(self.points[:0, :], self.owner[:0], self.weight[:0])
+            return self.owner[:0], self.owner[:0]
         self._give_slots(queries)
-        place = filled(self.slot.shape[0], queries.shape[0], queries)
-        put(place, queries, indices(queries.shape[0], queries))
-        self._fold_by_columns(queries, place := place[self.owner])
-        rows, valid = subset((place < queries.shape[0]) & ~self.folded)
+        place = filled(self.slot.shape[0], count, queries)
+        put(place, queries, indices(count, queries))
+        place = place[self.owner]
+        if self.columns and self.used:
+            self._fold_by_columns(self.columns, (place < count) & ~self.folded, count)
+        rows, valid = subset((place < count) & ~self.folded)
         put(self.folded, rows, self.slot[self.owner[rows]] >= 0, valid=valid)
-        query = if_valid(valid, place[rows], queries.shape[0])
+        query = if_valid(valid, place[rows], count)
         order = xp.argsort(query, stable=True)
-        rows = rows[order]
-        return Members(xp.take(self.points, rows, axis=0), query[order], self.weight[rows])
+        return rows[order], query[order]
 
-    def _fold_by_columns(self, queries: Array, place: Array) -> None:
-        """Fold the pending rows into their slots all at once, if sorted columns do it sooner."""
-        if not (self.used and self.columns):
-            return
-        xp, slots = self.xp, self.xp.concat([self.slot[queries], filled(1, -1, queries)])
-        due = (slots[place] >= 0) & ~self.folded
-        wanted = xp.zeros_like(slots, dtype=xp.bool)
-        put(wanted, place[due], True)
-        if not plan.folds_by_columns(*counted(due, wanted)):
-            return
-        self.sorted = self.sorted or SortedColumns.of(xp, self.points, self.columns)
-        source, slots = xp.where(due, counting(wanted)[place], -1), slots[wanted]
-        for some in spans(slots.shape[0], max(MOST_FOLDED_CELLS // self.stored.shape[1], 64)):
-            sums = xp.empty((some.stop - some.start, self.stored.shape[1]), dtype=xp.float64)
-            own = xp.where((source >= some.start) & (source < some.stop), source - some.start, -1)
-            self.kernels.column_sums(self.sorted, self.weight, own, self.owner, sums)
-            put(self.stored, slots[some], xp.take(self.stored, slots[some], axis=0) + sums)
-        self.folded |= due
+    def _fold_by_columns(self, columns: Columns, pending: Array, queries: int) -> None:
+        xp = self.xp
+        slot = xp.where(pending, self.slot[self.owner], -1)
+        if plan.folds_by_columns(int(xp.count_nonzero(slot >= 0)), min(queries, self.used)):
+            self.sorted = self.sorted or SortedColumns.of(xp, self.points, columns)
+            fold_by_columns(self.kernels, self.sorted, slot, self._everyone(), self.stored)
+            self.folded |= slot >= 0
 
     def _give_slots(self, queries: Array) -> None:
         count, searched = self.count[queries], self.searched[queries]

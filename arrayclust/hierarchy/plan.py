@@ -51,6 +51,12 @@ STORING = 500
 STORED_SHARE, STORED_ROOTS = 1 / 400, 0.2
 # A cluster is stored once its searches may have cost this many times what storing it does.
 MOST_RECOMPUTED = 16
+# A search for up to this many clusters or rows is short.
+SHORT_SEARCH = 4
+# From this many columns, a product and a lookup are quicker than the kernels' differences.
+FEWEST_MULTIPLIED = 300
+# From this many columns, a whole matrix from products is quicker than any search with boxes.
+FEWEST_UNBOXED = 64
 # Fewer queries than this are searched locally, which is quicker than sending them to Dask workers.
 FEWEST_SENT = 256
 # With fewer old or new rows than this, `predict` computes every distance and sets up no search.
@@ -87,12 +93,14 @@ def searches_points(space: Space, linkage: Linkage, limit: int) -> bool:
     return linkage.reduction == "min" or (linkage.reduction == "sum" and squared)
 
 
-def bound_to_try(space: Space, kernels: Searches, as_points: bool) -> Measure | None:
+def bound_to_try(space: Space, kernels: Searches, as_points: bool, limit: int) -> Measure | None:
     """The measure's box bound, if boxes may save work.
 
     All kernels use boxes to search points, but only Numba's use them to search clusters of rows.
     """
-    usable = space.points.shape[0] >= FEWEST_BOXED and (as_points or kernels.NAME == "numba")
+    n, d = space.points.shape
+    stored_whole = is_wide(space) and d >= FEWEST_UNBOXED and 8 * n * n <= limit
+    usable = n >= FEWEST_BOXED and (as_points or (kernels.NAME == "numba" and not stored_whole))
     return box_bound(space.measure) if usable else None
 
 
@@ -119,6 +127,17 @@ def summed_columns(space: Space, reduction: Reduction) -> Columns | None:
 def folds_by_columns(rows: int, clusters: int) -> bool:
     """Whether sorted columns give sums sooner than pairs do, for these rows of these clusters."""
     return rows > 200 + 3 * clusters
+
+
+def multiplies(space: Space, kernels: Searches, opened: float) -> bool:
+    """Whether distances that are not stored come from matrix products."""
+    is_local = is_on_host(space.points) and isinstance(kernels, ModuleType)
+    return is_local and opened == 1 and is_wide(space) and space.measure.width >= FEWEST_MULTIPLIED
+
+
+def folds_by_tiles(query: Array, most: int) -> bool:
+    """Whether pending rows with these queries fill a product, and no query has over `most`."""
+    return query.shape[0] > SHORT_SEARCH and not (query[most:] == query[:-most]).any()
 
 
 def worth_storing(space: Space, reduction: Reduction, kernels: Searches, opened: float) -> int:

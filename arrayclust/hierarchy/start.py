@@ -27,14 +27,22 @@ class Arranged(NamedTuple):
 
 
 def arrange(
-    space: Space, weight: Array, backend: Backend, as_points: bool, client: "Client | None"
+    space: Space,
+    weight: Array,
+    backend: Backend,
+    as_points: bool,
+    client: "Client | None",
+    limit: int = 0,
 ) -> Arranged:
-    """Put the rows in spatial order, if boxes around them would save work."""
+    """Put the rows in spatial order, if boxes around them would save work.
+
+    `limit` is the bytes of distances that may be stored.
+    """
     n, measure = weight.shape[0], space.measure
     kernels: Searches = primitives(backend, pair_work(n * n, measure.width), measure)
     if client is not None:
         kernels = Workers(kernels, client)
-    if (bound := plan.bound_to_try(space, kernels, as_points)) is not None:
+    if (bound := plan.bound_to_try(space, kernels, as_points, limit)) is not None:
         order = spatial_order(space.points, measure)
         ordered = space.rows(order)
         if (opened := share_opened(ordered.points, measure, bound)) < plan.MOST_OPENED:

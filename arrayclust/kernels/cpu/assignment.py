@@ -230,7 +230,7 @@ def _assign(
     for top in range(start, end, TILE):
         if stop[0]:
             break
-        bottom, count = min(top + TILE, end), 0
+        bottom, count = min(top + TILE, end), np.intp(0)
         for i in range(top, bottom):
             listed[count] = i
             if tracks:

@@ -20,12 +20,14 @@ if numba.config.DISABLE_JIT:
     raise ImportError("NUMBA_DISABLE_JIT is set")
 
 # Kernels get their scratch from the caller, so they need no reference counts.
-OPTIONS = {"error_model": "numpy", "_nrt": False}
+OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+# Only kernels are called from Python. The code to do so can take longer to compile than the body.
+INLINE = {"forceinline": True, "no_cpython_wrapper": True, **OPTIONS}
 # Part of the cache key. The two differ if the package was upgraded while this process ran, so
 # kernels compiled from a mix of old and new source are never reused.
 _SOURCE = SOURCE_AT_IMPORT, source_digest()
 
-inline: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(forceinline=True, **OPTIONS)
+inline: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(**INLINE)
 
 
 class KernelError(RuntimeError):

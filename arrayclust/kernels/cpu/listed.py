@@ -10,7 +10,7 @@ import numpy as np
 
 from arrayclust.kernels.boxes import SHRINK, SLACK
 from arrayclust.kernels.cpu.boxes import ward_factor
-from arrayclust.kernels.cpu.compiling import OPTIONS, inline, kernel, primitive
+from arrayclust.kernels.cpu.compiling import INLINE, inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import item
 from arrayclust.kernels.cpu.runtime import in_parallel
 from arrayclust.kernels.measures import Measure
@@ -51,7 +51,7 @@ def among_listed(
     return index, height
 
 
-@numba.njit(fastmath={"reassoc", "contract"}, forceinline=True, **OPTIONS)
+@numba.njit(fastmath={"reassoc", "contract"}, **INLINE)
 def _rough(points: Any, a: int, b: int, width: int) -> float:
     total = 0.0
     for k in range(width):

@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import overload
 
 from arrayclust.kernels import measures as m
-from arrayclust.kernels.cpu.compiling import OPTIONS, inline
+from arrayclust.kernels.cpu.compiling import INLINE, inline
 from arrayclust.kernels.cpu.lanes import (
     LANES,
     item,
@@ -163,7 +163,7 @@ def between(measure: Any, panel: Any, points: Any, at: int) -> Any:
     raise TypeError("between() exists only inside a kernel.")
 
 
-@overload(between, jit_options={"forceinline": True, **OPTIONS})
+@overload(between, jit_options=INLINE)
 def _pick_body(measure: Any, panel: Any, points: Any, at: int) -> Any:
     return _BODIES[measure.instance_class]
 

@@ -56,7 +56,8 @@ def nearest_cluster(
     starts = np.searchsorted(pending.owner, np.arange(len(queries) + 1))
     counts = np.diff(starts)
     if len(pending.owner):
-        rows = grouped(everyone, clusters)
+        by_cores = terms.boxed and suits_cores(measure)
+        rows = grouped(everyone, clusters, with_columns=by_cores)
         everyone = Members(
             rows.points, np.repeat(np.arange(clusters), np.diff(rows.starts)), rows.weight
         )
@@ -84,7 +85,7 @@ def nearest_cluster(
         in_parallel(scan, len(ready), 1, pair_work(len(ready) * clusters, 0))
     # Only a query without a slot may skip far boxes: a stored row must be complete.
     if (unstored := np.flatnonzero(slots < 0)).size:
-        if terms.boxed and suits_cores(measure):
+        if by_cores:
             search_near(measure, reduction, rows, search, unstored)
         else:
             fold(unstored, terms.boxed)
