@@ -20,6 +20,8 @@ import pandas as pd
 # Quick runs are repeated and the best kept, since other work on a machine only ever adds time.
 REPEAT_WITHIN_SECONDS = 8
 MOST_REPEATS = 3
+# Very quick runs go on for this long.
+LEAST_SECONDS = 1
 
 
 class Measured(NamedTuple):
@@ -83,7 +85,7 @@ def _timed(work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int) 
     if warm_rows:
         work(data[:warm_rows])
     times: list[float] = []
-    while len(times) < MOST_REPEATS and sum(times) < REPEAT_WITHIN_SECONDS:
+    while sum(times) < (REPEAT_WITHIN_SECONDS if len(times) < MOST_REPEATS else LEAST_SECONDS):
         start = time.perf_counter()
         answer = work(data)
         times.append(time.perf_counter() - start)
@@ -113,13 +115,17 @@ def measure_r(setup: str, work: str) -> Measured:
 
 
 class Case(NamedTuple):
-    """`agree` compares our answer with the peer's, and says how it came out."""
+    """`agree` compares our answer with the peer's, and says how it came out.
+
+    Where no peer can do the work, `check` judges our answer alone.
+    """
 
     title: str
     ours: Callable[[], Measured]
     peer_name: str = ""
     peer: Callable[[], Measured] | None = None
     agree: Callable[[Any, Any], str] | None = None
+    check: Callable[[Any], str] | None = None
 
 
 def _cells(measured: Measured) -> list[str]:
@@ -135,6 +141,8 @@ def _row(case: Case) -> list[str]:
             peer = case.peer()
             ratio = f"{peer.seconds / ours.seconds:.1f}"
             cells += [*_cells(peer), ratio, case.agree(ours.answer, peer.answer)]
+        elif case.check:
+            cells += ["", "", "", case.check(ours.answer)]
     except Unavailable as reason:
         cells.append(f"skipped: {reason}")
     return cells + [""] * (8 - len(cells))

@@ -5,7 +5,8 @@ from typing import Any
 
 import fastcluster
 import numpy as np
-from harness import Case, blobs, loans, loans_path, main, measure, measure_r, noise
+from harness import Case, blobs, loans, loans_path, main, many_loans, measure, measure_r, noise
+from spot_checks import spot_check
 
 import arrayclust as ac
 
@@ -69,7 +70,15 @@ def against_quitefastmst(shape: Any, n: int, d: int) -> Case:
 
 def alone(method: str, shape: Any, n: int, d: int, **options: Any) -> Case:
     limit = f", limit {options['memory_limit'] >> 30} GiB" if options else ""
-    return Case(title(method, shape, n, d) + limit, timed(method, shape, n, d, **options))
+    check = partial(spot_check, method, partial(shape, n, d))
+    return Case(
+        title(method, shape, n, d) + limit, timed(method, shape, n, d, **options), check=check
+    )
+
+
+def on_loans(method: str, name: str, make: Any) -> Case:
+    run = partial(measure, partial(ours, method=method), make, 20_000)
+    return Case(f"{method}, Gower, {name}", run, check=partial(spot_check, method, make))
 
 
 def mixed_loans(n: int | None = None) -> Any:
@@ -89,6 +98,8 @@ CASES = [
         for case in [
             against_fastcluster("ward", shape, 100_000, 2),
             alone("ward", shape, 10**6, 2),
+            alone("complete", shape, 100_000, 2),
+            alone("complete", shape, 10**6, 2),
             against_fastcluster("ward", shape, 20_000, 32),
             against_fastcluster("single", shape, 20_000, 32),
             against_quitefastmst(shape, 20_000, 32),
@@ -108,11 +119,13 @@ CASES = [
         partial(daisy_and_fastcluster, 20_000),
         close_heights,
     ),
-    Case(
-        "average, Gower, all 45,342 loans, limit 1 GiB",
-        partial(
-            measure, partial(ours, method="average", memory_limit=2**30), mixed_loans, WARM_ROWS
-        ),
+    on_loans("average", "all 45,342 loans", mixed_loans),
+    *(
+        on_loans(
+            method, f"{n:,} loans" + ", 10% missing" * bool(gaps), partial(many_loans, n, gaps)
+        )
+        for n, gaps, note in ((100_000, 0, ""), (100_000, 0.1, ", 10% missing"), (10**6, 0, ""))
+        for method in ("average", "complete")
     ),
 ]
 

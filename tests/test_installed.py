@@ -50,15 +50,19 @@ print(ac.dist([[0, 0], [1, 2]], "manhattan").condensed()[0])
     def install_and_measure():
         options = ["-U", "--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
         run(python, "-m", "pip", "install", *options, source)
-        return run(python, "-c", code, cwd=tmp_path, NUMBA_CACHE_DIR="").stdout
+        return measure()
 
-    assert install_and_measure() == "3.0\n"
+    def measure():
+        done = run(python, "-c", code, cwd=tmp_path, NUMBA_CACHE_DIR="")
+        return done.stdout, done.stderr.count("is compiling")
+
+    assert (install_and_measure(), measure()) == (("3.0\n", 1), ("3.0\n", 0))
     assert list(packages.glob("arrayclust/**/*.nbc"))
     # The kernel's own file stays as it is.
     helper = source / "arrayclust/kernels/cpu/measures.py"
     before, formula, after = helper.read_text().partition("def _manhattan(")
     helper.write_text(before + formula + after.replace("return total", "return total * 2.0", 1))
-    assert install_and_measure() == "6.0\n"
+    assert install_and_measure() == ("6.0\n", 1)
 
 
 def add_one(x):
@@ -88,6 +92,13 @@ def test_a_damaged_cache_is_mended_and_an_unwritable_one_passed_over(
     assert (hits(), hits()) == (0, 1)
     next(tmp_path.rglob(damaged)).write_bytes(b"")
     assert (hits(), hits(), x[0]) == (0, 1, 5)
+
+
+def test_a_users_own_numba_code_compiles_unannounced(caplog, monkeypatch):
+    monkeypatch.setattr(compiling.announcer, "has_spoken", False)
+    exec("def generated(x): return x + 1", names := {})
+    assert compiling.numba.njit(names["generated"])(1) == 2
+    assert not caplog.records
 
 
 def test_without_the_compiler_the_portable_code_runs():

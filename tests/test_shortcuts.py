@@ -75,7 +75,7 @@ def test_cores_hide_no_neighbour(numpy_engine, forced_boxes, calls, rng, method,
     d, weights = distances(rng, 330, shape), rng.choice([0.01, 1, 50], 330)
     searches = calls(cpu_members, "search_near")
     tree = ac.hclust(d, method, sample_weight=weights, memory_limit=0)
-    assert searches or tree.run.path == "centres"
+    assert searches or tree.run.path == "centres" or shape in ("hamming", "concave")
     assert_each_merge_joins_a_closest_pair(tree, d.square(), weights)
 
 
@@ -160,6 +160,16 @@ def test_products_give_the_tree_of_differences(numpy_engine, monkeypatch, rng, s
     assert_allclose(complete.linkage, ac.hclust(x).linkage, rtol=1e-13)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_rare_tie_is_not_left_to_a_products_rounding(engine, seed):
+    x = np.concatenate([np.random.default_rng(seed).normal(size=(130, 40)), np.zeros((5, 40))])
+    # Two pairs that share a row are equally far apart, and so is a third pair elsewhere.
+    x[-5:, :3] = [[2, 0, 0], [3, 3, 0], [4, 6, 0], [0, 0, 9], [1, 3, 9]]
+    for rows in (x[:-2], np.delete(x, -3, axis=0)):
+        first = ac.hclust(engine.asarray(rows)).linkage[0]
+        assert_array_equal(first, [130, 131, 10**0.5, 2])
+
+
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "ward.D"])
 @pytest.mark.parametrize("shape", ["offset", "tight and far", "near copies", "outlier"])
 def test_screens_hide_no_nearer_centre(numpy_engine, rng, method, shape):
@@ -171,11 +181,12 @@ def test_screens_hide_no_nearer_centre(numpy_engine, rng, method, shape):
 @pytest.mark.parametrize(("groups", "room"), [(3, 2**25), (40, 2**25), (140, 200)])
 def test_each_way_of_summing_gives_the_silhouette(engine, monkeypatch, rng, shape, groups, room):
     monkeypatch.setattr(group_sums, "FEWEST_BY_COLUMNS", 3)
+    monkeypatch.setattr(group_sums, "FEWEST_SORTED", 3)
     monkeypatch.setattr(group_sums, "MOST_KEPT_SUMS", room * 20)
     monkeypatch.setattr("arrayclust.backend.memory.CPU_TILE_CELLS", 2**12)
     if shape in ("far squares", "wide"):
         x = wide(rng, "tight and far", 150)
-        d = ac.dist(x * 1e-3 + 1e7, "sqeuclidean") if shape != "wide" else ac.dist(x)
+        d = ac.dist(x % 1e9 % 50 + 1e14, "sqeuclidean") if shape != "wide" else ac.dist(x)
     else:
         d = distances(rng, 150, shape)
     square, labels = to_host(d.square()), np.arange(150) % 3 + 3 * (np.arange(150) * groups // 450)
@@ -215,7 +226,7 @@ def test_leading_components_equal_the_svds(engine, monkeypatch, calls, rng, shap
         x = x[:, :3] @ rng.normal(size=(3, 210))
     elif shape == "repeated":
         # More copies of the largest eigenvalue than Lanczos can see, at first.
-        x = np.linalg.qr(x - x.mean(axis=0))[0] * [*[9] * 5, *np.linspace(8.9, 1, 205)]
+        x = np.linalg.qr(x - x.mean(axis=0))[0] * [*[9] * 5, *np.geomspace(8, 1e-3, 205)]
     elif shape == "units":
         x[:, 0] *= 1e9
     found, fit = calls(leading, "_by_lanczos"), ac.pca(engine.asarray(x), 6)
@@ -228,6 +239,26 @@ def test_leading_components_equal_the_svds(engine, monkeypatch, calls, rng, shap
     assert_allclose(fit.shares, sizes[:6] / sizes.sum(), rtol=1e-10, atol=1e-28)
     assert_allclose(fit.loadings.T @ fit.loadings, np.eye(6), atol=1e-13)
     assert_allclose(to_host(fit.scores).var(axis=0, ddof=1), fit.variances, rtol=1e-9, atol=1e-20)
+
+
+def test_a_huge_constant_column_whitens_nothing_away(rng):
+    x = rng.normal(size=(500, 200))
+    x[:, 5] = 9.97e36
+    assert_allclose(to_host(ac.pca(x, 3, whiten=True).scores).std(axis=0, ddof=1), 1)
+
+
+@with_numba
+def test_updated_sums_leave_no_rounding_in_the_centres(numpy_engine, rng):
+    x = np.hstack([np.eye(size)[rng.integers(0, size, 5000)] for size in (7, 5)])
+    centres = ac.kmeans(x, 8).centers
+    assert (centres.min(), centres.max()) == (0, 1)
+
+
+def test_the_first_of_tied_groups_is_the_neighbour(engine):
+    x, labels = np.eye(3)[np.arange(900) % 3], np.arange(900) // 3 % 4
+    for metric in ("euclidean", "sqeuclidean"):
+        found = ac.silhouette(engine.asarray(x), labels, metric=metric)
+        assert_array_equal(found.neighbors, labels == 0)
 
 
 def test_a_missed_eigenvalue_is_noticed(engine):

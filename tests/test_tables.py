@@ -206,3 +206,11 @@ def test_categories_that_cannot_be_compared_are_refused():
         ac.gower(frame).against(frame.astype(str))
     with pytest.raises(ValueError, match="identifiers as text"):
         ac.gower(pd.DataFrame({"id": [2**60, 2**60 + 1, 5]}), {"id": "nominal"})
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float64", "float64[pyarrow]", "float32[pyarrow]"])
+def test_float_columns_of_any_type_and_name_are_read_alike(dtype):
+    x = np.array([[1.5, 2.5, 1], [np.nan, 3.5, 0], [2.5, 1.5, 4]])
+    frame = pd.DataFrame(x, columns=[1.0, 2.0, np.nan])
+    frame[1.0] = frame[1.0].astype(dtype)
+    assert_array_equal(ac.gower(frame).condensed(), ac.gower(x).condensed())

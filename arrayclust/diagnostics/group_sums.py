@@ -13,12 +13,14 @@ from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
 from arrayclust.distance.tiles import tiles_of
 from arrayclust.kernels.dispatch import primitives
-from arrayclust.kernels.measures import Columns, Squares, by_columns
+from arrayclust.kernels.measures import CentreSquares, Columns, Squares, by_columns
 from arrayclust.kernels.operands import SortedColumns
 from arrayclust.kernels.work import pair_work
 
-# Sorted columns pay if the groups have at least this many rows on average.
-FEWEST_BY_COLUMNS = 100
+# Sorted columns pay from this many rows in all, and on average in each group.
+FEWEST_SORTED, FEWEST_BY_COLUMNS = 3000, 100
+# Below this share of its group's spread, the rounding of a mean is ignored.
+NEGLIGIBLE = 1e-14
 # Each pair of rows is measured only once if all the sums fit in this many cells.
 MOST_KEPT_SUMS = 2**25
 # Up to this many groups in a tile, one sum for each is faster than a segmented reduction.
@@ -42,7 +44,7 @@ def group_sums(space: Space, codes: np.ndarray, backend: Backend) -> Iterator[Bl
     if type(space.measure) is Squares and space.power == 1:
         return _by_means(space.points, codes, sizes, backend)
     columns = by_columns(space.measure) if space.power == 1 else None
-    if columns is not None and len(codes) >= FEWEST_BY_COLUMNS * len(sizes):
+    if columns is not None and len(codes) >= max(FEWEST_SORTED, FEWEST_BY_COLUMNS * len(sizes)):
         return _by_columns(space.points, columns, backend.asarray(codes), len(sizes), backend)
     return _by_pairs(space, codes, len(sizes), backend)
 
@@ -68,11 +70,16 @@ def _by_means(
     # About a row of the group, and with the mean's rounding error, so an offset costs no digits.
     first = xp.take(points, backend.asarray(order[starts]), axis=0)
     mean, error = two_sum(first, totals(first, squared=False) / size[:, None])
-    fixed = totals(mean, squared=True)[:, 0] / size + 2 * xp.vecdot(mean, error)
-    for rows in spans(n, max(8 * tile_cells(points) // len(sizes), 64)):
+    rounding = xp.vecdot(error, error)
+    spread = xp.maximum(totals(mean, squared=True)[:, 0] / size - rounding, 0.0)
+    is_offset = bool(xp.any(rounding > NEGLIGIBLE**2 * spread))
+    measure = CentreSquares(d) if is_offset else Squares(d)
+    mean = xp.concat([mean, error], axis=1) if is_offset else mean
+    for rows in spans(n, max(8 * tile_cells(points) // max(len(sizes), d), 64)):
         x = points[rows, :]
-        squares = kernels.distances(Squares(d), x, mean) + (fixed - 2 * (x @ error.T))
-        yield Block(indices(n, x)[rows], slice(0, len(sizes)), xp.maximum(squares, 0.0) * size)
+        x = xp.concat([x, xp.zeros_like(x)], axis=1) if is_offset else x
+        sums = (kernels.distances(measure, x, mean) + spread) * size
+        yield Block(indices(n, x)[rows], slice(0, len(sizes)), sums)
 
 
 def _by_columns(
@@ -80,12 +87,17 @@ def _by_columns(
 ) -> Iterator[Block]:
     """For a measure that is a sum over the columns, each column needs only one sort."""
     xp, (n, d) = backend.xp, points.shape
-    kernels, rows = primitives(backend, 8 * n * d * count), indices(n, code)
-    ordered, weight = SortedColumns.of(xp, points, columns), filled(n, 1.0, code)
-    for groups in spans(count, max(MOST_KEPT_SUMS // 8 // n, 32)):
-        sums = filled((groups.stop - groups.start, n), 0.0, code)
+    kernels, rows = primitives(backend, 50 * n * d * count), indices(n, code)
+    # So many groups or columns at a time keep the scratch small.
+    step, weight = max(MOST_KEPT_SUMS // 16 // n, 32), filled(n, 1.0, code)
+    for groups in spans(count, step):
+        sums, part = (filled((groups.stop - groups.start, n), 0.0, code) for _ in range(2))
         source = xp.where((code >= groups.start) & (code < groups.stop), code - groups.start, -1)
-        kernels.column_sums(ordered, weight, source, rows, sums)
+        for some in spans(d, step):
+            own = Columns(columns.weight[some], columns.is_level[some], columns.total)
+            ordered = SortedColumns.of(xp, points[:, some], own)
+            kernels.column_sums(ordered, weight, source, rows, part)
+            sums += part
         yield Block(rows, groups, sums.T)
 
 

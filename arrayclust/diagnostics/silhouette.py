@@ -19,6 +19,9 @@ from arrayclust.table.labels import read_labels
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# Mean distances within this factor differ only by rounding, so the first group is the neighbour.
+TIED = 1 + 1e-13
+
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Silhouette(Result):
@@ -151,8 +154,9 @@ def silhouette(
             own = code[rows][:, None] == indices(len(groups), code)[some]
             put(within, rows, within[rows] + xp.sum(xp.where(own, sums, 0.0), axis=1))
             others = xp.where(own, xp.inf, sums / size[some])
-            least, at = xp.min(others, axis=1), some.start + xp.argmin(others, axis=1)
-            put(neighbors, rows, at, valid=least < b[rows])
+            least = xp.min(others, axis=1)
+            first = xp.argmax(xp.astype(others <= TIED * least[:, None], xp.int8), axis=1)
+            put(neighbors, rows, some.start + first, valid=TIED * least < b[rows])
             put(b, rows, xp.minimum(least, b[rows]))
             advance(sums.shape[0] * sums.shape[1])
     rest = size[code] - 1

@@ -15,6 +15,7 @@ from arrayclust.common.progress import Advance
 from arrayclust.distance.space import Space
 from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.measures import Squares
+from arrayclust.kernels.operands import float64_error
 
 # Gives the tile of these rows and columns. On the host, either may also be an array of numbers.
 Tiles = Callable[[slice | np.ndarray, slice | np.ndarray], Array]
@@ -26,7 +27,7 @@ FEWEST_COLUMNS, FEWEST_ROWS = 32, 100
 NEAR = 2.0**-6
 # With a larger share of near pairs, computing the whole tile again is quicker than picking them.
 MOST_NEAR = 1 / 32
-PROBED_ROWS = 48
+PROBED_ROWS, PROBED_NEIGHBOURS = 48, 100
 
 
 def is_wide(space: Space) -> bool:
@@ -34,29 +35,37 @@ def is_wide(space: Space) -> bool:
     return type(space.measure) is Squares and d >= FEWEST_COLUMNS and n >= FEWEST_ROWS
 
 
-def tiles_of(space: Space, kernels: Searches, power: float) -> Tiles:
-    """Tiles of the measure to this power."""
+def product_error(width: int) -> float:
+    """A bound on the relative difference between a product's value and that of differences."""
+    return float64_error(width) / NEAR
+
+
+def tiles_of(space: Space, kernels: Searches, power: float, *, exact: bool = False) -> Tiles:
+    """Tiles of the measure to this power: within `product_error` of it, or `exact` to the bit."""
     points = space.points
-    if is_wide(space) and (products := _Products(points, kernels, power)).keeps_ties():
-        return products.tile
+    if not exact and is_wide(space):
+        products = _Products(points, kernels, power)
+        if products.keeps_ties():
+            return products.tile
     return lambda rows, columns: kernels.distances(
         space.measure, points[rows, :], points[columns, :], power
     )
 
 
 def fill_square(
-    out: Array, space: Space, kernels: Searches, power: float, advance: Advance
+    out: Array, space: Space, kernels: Searches, power: float, advance: Advance, *, exact: bool
 ) -> None:
     """Write all the tiles into `out`, which comes out symmetric. It advances by rows."""
     points, n, side = space.points, out.shape[0], isqrt(2 * tile_cells(out))
-    if kernels.NAME == "numba" and not is_wide(space):
+    if kernels.NAME == "numba" and space.measure.width < FEWEST_COLUMNS:
         # Threads compute a tile in less time than it takes to copy its mirror image.
         for rows in spans(n, 2 * side):
             kernels.distances(space.measure, points[rows, :], points, power, out[rows, :])
             advance(rows.stop - rows.start)
         return
-    xp, tile_at = array_namespace(out), tiles_of(space, kernels, power)
-    for rows in spans(n, side if is_wide(space) else side // 4):
+    xp, tile_at = array_namespace(out), tiles_of(space, kernels, power, exact=exact)
+    # A tile on the diagonal is half wasted.
+    for rows in spans(n, min(side, max(n // 8, 128))):
         tile = tile_at(rows, rows)
         out[rows, rows] = xp.maximum(tile, tile.T)
         for columns in spans(n, 2 * side, rows.stop):
@@ -80,13 +89,15 @@ class _Products:
             self.right[rows, :d], self.right[rows, d] = centred, xp.vecdot(centred, centred)
 
     def keeps_ties(self) -> bool:
-        """Whether a sample's equal distances stay equal. If not, rounding would settle ties."""
-        xp, some = self.xp, slice(0, None, self.step)
-        others = slice(1, None, self.step)
-        direct = self.kernels.distances(self.measure, self.points[some, :], self.points[others, :])
-        order = xp.argsort(direct := xp.reshape(direct, (-1,)))
-        direct, found = direct[order], xp.reshape(self._squares(some, others), (-1,))[order]
-        return not xp.any((direct[1:] == direct[:-1]) & (found[1:] != found[:-1]))
+        """Whether equal distances from a few rows to their nearest stay equal."""
+        xp, some = self.xp, slice(0, None, 4 * self.step)
+        direct = self.kernels.distances(self.measure, self.points, self.points[some, :]).T
+        nearest = xp.argsort(direct, axis=1, stable=False)[:, :PROBED_NEIGHBOURS]
+        direct, found = (
+            xp.take_along_axis(x, nearest, axis=1)
+            for x in (direct, self._squares(some, slice(None)))
+        )
+        return not xp.any((direct[:, 1:] == direct[:, :-1]) & (found[:, 1:] != found[:, :-1]))
 
     def tile(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Array:
         return raised(self._squares(rows, columns), self.power)

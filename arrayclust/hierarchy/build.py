@@ -1,6 +1,7 @@
 """From a space of rows to the linkage matrix: setting the merge loop up, and reading it out."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import times_power_of_two, to_host
 from arrayclust.backend.selection import Backend
-from arrayclust.common.progress import progress_bar
+from arrayclust.common.progress import Advance, progress_bar
 from arrayclust.distance.lookup import lookup_space
 from arrayclust.distance.reader import condensed
 from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
@@ -16,7 +17,7 @@ from arrayclust.distance.space import WORKING_EXPONENT, Space
 from arrayclust.hierarchy import forecast, plan
 from arrayclust.hierarchy.assembly import in_merge_order, linkage_matrix
 from arrayclust.hierarchy.closest_first import ClosestFirst
-from arrayclust.hierarchy.clusters import Centres, Clusters, Forest, LoneCentres
+from arrayclust.hierarchy.clusters import Centres, Clusters, Forest, LoneCentres, NearTieError
 from arrayclust.hierarchy.linkages import Linkage
 from arrayclust.hierarchy.members import MemberClusters
 from arrayclust.hierarchy.reciprocal import Reciprocal
@@ -46,6 +47,8 @@ class Builder:
     memory_limit: int
     client: "Client | None"
     progress: bool | None
+    # Rules out matrix products, whose rounding could settle a tie.
+    exact: bool = False
 
     def build(self, space: Space, weights: np.ndarray) -> tuple[np.ndarray, Run]:
         """Identical rows are taken out first, and put back as the matrix's first merges."""
@@ -88,9 +91,20 @@ class Builder:
             "hclust", STEPS_PER_ROW * n, self.progress, ADVICE, expected_seconds=seconds
         )
         with bar as advance:
-            merges = merge_all(schedule := self._schedule(space, weights), advance)
+            merges, schedule = self._run(space, weights, advance)
         path, kernels = schedule.clusters.path, schedule.clusters.kernels.NAME
         return merges, Run(path, kernels, n, schedule.rounds, schedule.searches)
+
+    def _run(self, space: Space, weights: np.ndarray, advance: Advance) -> tuple[Merges, Schedule]:
+        with suppress(NearTieError):
+            merges = merge_all(schedule := self._schedule(space, weights), advance)
+            if schedule.clusters.doubt:
+                heights = np.sort(merges.height)
+                schedule.clusters.require_apart(heights[:-1], heights[1:])
+            return merges, schedule
+        # The first matrix must go before another is made.
+        del schedule
+        return replace(self, exact=True)._run(space, weights, advance)
 
     def _schedule(self, space: Space, weights: np.ndarray) -> Schedule:
         linkage, backend = self.linkage, self.backend
@@ -100,7 +114,7 @@ class Builder:
         if linkage.reduction == "min":
             return Spanning(Forest(start, linkage))
         if not as_points:
-            clusters: Clusters = MemberClusters(start, linkage, self.memory_limit)
+            clusters: Clusters = MemberClusters(start, linkage, self.memory_limit, self.exact)
         else:
             clusters = (Centres if linkage.reducible else LoneCentres)(start, linkage)
         return Reciprocal(clusters) if linkage.reducible else ClosestFirst(clusters)
@@ -108,10 +122,11 @@ class Builder:
     def _expected_seconds(self, space: Space, weights: np.ndarray) -> float:
         def visits_every_pair(count: int) -> bool:
             some = np.linspace(0, len(weights) - 1, count).astype(np.int64)
-            schedule = self._schedule(space.rows(self.backend.asarray(some)), weights[some])
-            merge_all(schedule, lambda _: None)
-            return (
-                isinstance(schedule.clusters, MemberClusters) or not schedule.clusters.terms.boxed
+            sample = space.rows(self.backend.asarray(some))
+            schedule = self._run(sample, weights[some], lambda _: None)[1]
+            clusters = schedule.clusters
+            return not clusters.terms.boxed or (
+                isinstance(clusters, MemberClusters) and not clusters.skips_pairs
             )
 
         if self.linkage.reducible:

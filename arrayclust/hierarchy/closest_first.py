@@ -75,8 +75,7 @@ class ClosestFirst(Schedule):
                 self.is_alive[b], a = False, self.number[a]
                 self._link(a, *clusters.merge_one(a, self.number[b], height))
         self.rounds += len(ties)
-        # This also brings the count of stored rows up to date.
-        clusters.counted(clusters.terms.label[:0] > 0)
+        clusters.end_round()
         if 1 < self.remaining < clusters.compact_below * len(self.rank):
             clusters.compact(self.place(np.flatnonzero([self.is_alive[r] for r in self.rank])))
             self._renumber()

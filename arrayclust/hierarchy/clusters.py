@@ -12,8 +12,12 @@ from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.shortlists import Shortlists, float32_frame
 from arrayclust.hierarchy.start import Arranged
 from arrayclust.kernels.measures import CentreSquares
-from arrayclust.kernels.operands import LinkageTerms
+from arrayclust.kernels.operands import SPARE_COLUMNS, LinkageTerms
 from arrayclust.kernels.work import pair_work
+
+
+class NearTieError(Exception):
+    """Two heights are too close to be told apart by the matrix products that gave them."""
 
 
 class Clusters(ABC):
@@ -24,6 +28,8 @@ class Clusters(ABC):
     spare_searches = 32
     # They are renumbered when fewer than this share of the numbers are in use.
     compact_below = 0.75
+    # If heights come from products and must order exactly: the share within which they may not.
+    doubt = 0.0
 
     def __init__(self, start: Arranged, linkage: Linkage) -> None:
         space, weight, rank, kernels, self.opened = start
@@ -66,6 +72,14 @@ class Clusters(ABC):
         self.merge(label[a : a + 1], label[b : b + 1], filled(1, height, label))
         index, found = together_on_host(*self.nearest(label[a : a + 1]))
         return int(index[0]), float(found[0])
+
+    def require_apart(self, lower: Array, higher: Array) -> None:
+        if self.doubt and self.xp.any(higher <= lower * (1 + self.doubt)):
+            raise NearTieError
+
+    def end_round(self) -> None:
+        """For a schedule that has nothing to count."""
+        self.counted(self.terms.label[:0] > 0)
 
     def counted(self, *masks: Array) -> list[int]:
         """The number of true cells in each mask. This waits for a GPU."""
@@ -137,11 +151,11 @@ class LoneCentres(Centres):
     def __init__(self, start: Arranged, linkage: Linkage) -> None:
         super().__init__(start, linkage)
         self.origin, self.unit = float32_frame(start.space.points)
-        self._sketch()
+        self._round_means()
 
-    def _sketch(self) -> None:
+    def _round_means(self) -> None:
         xp, d, n = self.xp, self.measure.width, self.points.shape[0]
-        self.rough = xp.zeros((d, n + 32), dtype=xp.float32, device=self.points.device)
+        self.rough = xp.zeros((d, n + SPARE_COLUMNS), dtype=xp.float32, device=self.points.device)
         rows = (self.points[:, :d] - self.origin + self.points[:, d:]) * self.unit
         self.rough[:, :n] = xp.astype(rows, xp.float32).T
 
@@ -156,7 +170,7 @@ class LoneCentres(Centres):
 
     def compact(self, keep: Array) -> None:
         super().compact(keep)
-        self._sketch()
+        self._round_means()
 
 
 class Forest(_Points):

@@ -19,10 +19,9 @@ def fold_by_columns(
     kernels: Searches, columns: SortedColumns, slot: np.ndarray, rows: Members, stored: np.ndarray
 ) -> None:
     """Add each row's distances, summed by cluster, to the stored row of its `slot`; -1 for none."""
-    slots, source = np.unique(slot, return_inverse=True)
-    for some in spans(
-        len(slots), max(MOST_CELLS // stored.shape[1], FEWEST_ROWS), int(slots[0] < 0)
-    ):
+    slots = np.unique(slot[slot >= 0])
+    source = np.where(slot >= 0, np.searchsorted(slots, slot), -1)
+    for some in spans(len(slots), max(MOST_CELLS // stored.shape[1], FEWEST_ROWS)):
         sums = np.empty((some.stop - some.start, stored.shape[1]))
         own = np.where((source >= some.start) & (source < some.stop), source - some.start, -1)
         kernels.column_sums(columns, rows.weight, own, rows.owner, sums)
@@ -52,7 +51,7 @@ def nearest_by_tiles(
     for at in range(len(cuts) - 1):
         part, rows = slice(*cuts[at : at + 2]), slice(*starts[at : at + 2])
         tile = tile_at(pending.points[rows], slice(None))
-        # A row numbered -1 comes before all others, so its own start locates its values.
+        # `Lookup` reads from the start of the lower-numbered row, which -1 always is.
         points = np.column_stack([np.full(len(tile), -1.0), n * np.arange(len(tile))])
         some = Members(points, pending.owner[rows] - part.start, pending.weight[rows])
         rest = everyone, stored, slots[part], terms, queries[part]

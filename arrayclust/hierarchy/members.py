@@ -7,12 +7,14 @@ matrix to the whole. After a merge, only the rows not yet folded into the slot a
 """
 
 import math
+from functools import partial
 
 from arrayclust.backend.arrays import (
     Array,
     counting,
     filled,
     indices,
+    is_on_host,
     put,
     redirected,
     spans,
@@ -20,12 +22,13 @@ from arrayclust.backend.arrays import (
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.waits import counted, if_valid, subset
 from arrayclust.common.progress import Advance
-from arrayclust.distance.tiles import Tiles, fill_square, tiles_of
+from arrayclust.distance.tiles import Tiles, fill_square, is_wide, product_error, tiles_of
 from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.folding import fold_by_columns, most_rows, nearest_by_tiles
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.hierarchy.start import Arranged
+from arrayclust.kernels.boxes import suits_cores
 from arrayclust.kernels.measures import Columns
 from arrayclust.kernels.operands import Joins, Members, Reduction, SortedColumns
 
@@ -33,7 +36,7 @@ from arrayclust.kernels.operands import Joins, Members, Reduction, SortedColumns
 class MemberClusters(Clusters):
     spare_searches, compact_below = 2, 0.6
 
-    def __init__(self, start: Arranged, linkage: Linkage, memory_limit: int) -> None:
+    def __init__(self, start: Arranged, linkage: Linkage, memory_limit: int, exact: bool) -> None:
         super().__init__(start, linkage)
         xp, space, weight, n = self.xp, start.space, start.weight, start.weight.shape[0]
         largest = linkage.reduction == "max"
@@ -45,36 +48,45 @@ class MemberClusters(Clusters):
         self.folded, self.all_folded = filled(n, False, weight), False
         # For each cluster: its number of rows, and its row of `stored` or -1.
         self.count, self.slot = filled(n, 1, weight), filled(n, -1, weight)
-        self.least_wanted = plan.worth_storing(space, self.reduction, start.kernels, start.opened)
+        # A cluster gets a slot from this many rows on, if it also has `fewest_fitting`.
+        self.fewest_paying = plan.worth_storing(space, self.reduction, start.kernels, start.opened)
         # For each cluster: how often its rows have been searched for without a slot, in all.
         self.searched, self.most_searches = filled(n, 0, weight), plan.most_searches(start.opened)
-        cells = min(memory_limit // 8, n * n)
+        # The host commits only the pages that are written, but a GPU all that is asked for.
+        cells = min(memory_limit // 8, n * (n if is_on_host(weight) else n // self.fewest_paying))
         self.buffer = xp.empty(cells, dtype=xp.float64, device=weight.device)
         # The number of slots handed out, and an upper bound on it that is known without waiting
         # for a GPU. The rows of `stored` between the two hold zeros.
         self.next_slot, self.used = filled(1, 0, weight), 0
         self.most_cells = 0
         self._lay_out(n)
-        self.space = space
-        self.short_searches, self.most_short = 0, plan.most_short_searches(n, start.kernels)
-        self.columns = plan.summed_columns(space, self.reduction)
-        self.multiplies = plan.multiplies(space, start.kernels, start.opened)
-        self.sorted: SortedColumns | None = None
+        self.space, self.exact = space, exact
+        self.short_searches = 0
+        self.most_short_searches = plan.most_short_searches(n, start.kernels)
+        self.summed = plan.summed_columns(space, self.reduction)
+        self.multiplies = plan.multiplies(space, self.reduction, start.kernels, start.opened)
+        self.sorted_columns: SortedColumns | None = None
         self.tiles: Tiles | None = None
 
     def prepare(self, advance: Advance) -> None:
         """If every row is to have a slot, fill them all at once, with each pair measured once."""
-        xp, weight, n = self.xp, self.weight, self.weight.shape[0]
-        if max(self.least, self.least_wanted) > 1 or not plan.fills_at_once(
-            self.space, self.kernels
+        xp, weight, n, space = self.xp, self.weight, self.weight.shape[0], self.space
+        # Watching for near ties would be a wait on a GPU.
+        exact = (
+            self.exact or not is_wide(space) or (self.reduction.largest and not is_on_host(weight))
+        )
+        if max(self.fewest_fitting, self.fewest_paying) > 1 or not plan.fills_at_once(
+            not exact, self.kernels
         ):
             return
-        fill_square(self.stored, self.space, self.kernels, self.reduction.power, advance)
+        fill_square(self.stored, space, self.kernels, self.reduction.power, advance, exact=exact)
         if xp.any(weight != 1):
             for rows in spans(n, tile_cells(weight) // n):
                 self.stored[rows, :] *= weight[rows, None] * weight
         self.slot, self.used = indices(n, weight), n
         self.next_slot[...], self.folded[...], self.all_folded = n, True, True
+        if self.reduction.largest and not exact:
+            self.doubt = 2 * product_error(space.measure.width)
 
     @property
     def path(self) -> str:  # type: ignore[override]
@@ -82,19 +94,28 @@ class MemberClusters(Clusters):
             return "stored matrix"
         return "partly stored matrix" if self.most_cells else "matrix-free"
 
+    @property
+    def skips_pairs(self) -> bool:
+        """Whether, given boxes, most pairs of rows are never visited."""
+        return suits_cores(self.measure) and (bool(self.summed) or not self.most_cells)
+
     def _lay_out(self, clusters: int) -> None:
         n, rows = self.owner.shape[0], min(self.buffer.shape[0] // clusters, clusters)
         # A view: the slice is contiguous.
         self.stored = self.xp.reshape(self.buffer[: rows * clusters], (rows, clusters))
         # At most n / least disjoint clusters have `least` rows, so the slots cannot run out.
-        self.least = 1 if rows == clusters else n // (rows + 1) + 1
+        self.fewest_fitting = 1 if rows == clusters else n // (rows + 1) + 1
 
     def search_work(self) -> float:
         return super().search_work() * math.ceil(self.owner.shape[0] / self.slot.shape[0])
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         self.short_searches += queries.shape[0] <= plan.SHORT_SEARCH
-        if self.short_searches > self.most_short and self.least == 1 and not self.all_folded:
+        if (
+            self.short_searches > self.most_short_searches
+            and self.fewest_fitting == 1
+            and not self.all_folded
+        ):
             self._store_all()
         (rows, query), everyone = self._pending(queries), self._everyone()
         rest = everyone, self.stored, self.slot[queries], self.terms, queries
@@ -103,13 +124,21 @@ class MemberClusters(Clusters):
             pending = Members(rows, query, self.weight[rows])
             return nearest_by_tiles(self.kernels, self.tiles, self.reduction, pending, *rest)
         pending = Members(self.xp.take(self.points, rows, axis=0), query, self.weight[rows])
-        return self.kernels.nearest_cluster(self.measure, self.reduction, pending, *rest)
+        search = partial(self.kernels.nearest_cluster, self.measure, self.reduction, pending, *rest)
+        index, height = search()
+        if self.doubt:
+            # Search again with the winners hidden, for the runners-up.
+            cells = self.slot[queries], index
+            winners, self.stored[cells] = self.stored[cells], math.inf
+            self.require_apart(height, search()[1])
+            self.stored[cells] = winners
+        return index, height
 
     def _everyone(self) -> Members:
         return Members(self.points, self.owner, self.weight)
 
     def _store_all(self) -> None:
-        self.most_short, self.least_wanted = math.inf, 1
+        self.most_short_searches, self.fewest_paying = math.inf, 1
         alive = self.xp.nonzero(self.terms.offset < math.inf)[0]
         for part in spans(alive.shape[0], self.batch_size()):
             self.nearest(alive[part])
@@ -124,8 +153,8 @@ class MemberClusters(Clusters):
         place = filled(self.slot.shape[0], count, queries)
         put(place, queries, indices(count, queries))
         place = place[self.owner]
-        if self.columns and self.used:
-            self._fold_by_columns(self.columns, (place < count) & ~self.folded, count)
+        if self.summed and self.used:
+            self._fold_by_columns(self.summed, (place < count) & ~self.folded, count)
         rows, valid = subset((place < count) & ~self.folded)
         put(self.folded, rows, self.slot[self.owner[rows]] >= 0, valid=valid)
         query = if_valid(valid, place[rows], count)
@@ -136,15 +165,15 @@ class MemberClusters(Clusters):
         xp = self.xp
         slot = xp.where(pending, self.slot[self.owner], -1)
         if plan.folds_by_columns(int(xp.count_nonzero(slot >= 0)), min(queries, self.used)):
-            self.sorted = self.sorted or SortedColumns.of(xp, self.points, columns)
-            fold_by_columns(self.kernels, self.sorted, slot, self._everyone(), self.stored)
+            self.sorted_columns = self.sorted_columns or SortedColumns.of(xp, self.points, columns)
+            fold_by_columns(self.kernels, self.sorted_columns, slot, self._everyone(), self.stored)
             self.folded |= slot >= 0
 
     def _give_slots(self, queries: Array) -> None:
         count, searched = self.count[queries], self.searched[queries]
         put(self.searched, queries, searched + count)
-        pays = (count >= self.least_wanted) | (searched >= count * self.most_searches)
-        wanting = (self.slot[queries] < 0) & (count >= self.least) & pays
+        pays = (count >= self.fewest_paying) | (searched >= count * self.most_searches)
+        wanting = (self.slot[queries] < 0) & (count >= self.fewest_fitting) & pays
         at, valid = subset(wanting)
         if at.shape[0]:
             slots = self.next_slot + counting(wanting)

@@ -55,8 +55,8 @@ MOST_RECOMPUTED = 16
 SHORT_SEARCH = 4
 # From this many columns, a product and a lookup are quicker than the kernels' differences.
 FEWEST_MULTIPLIED = 300
-# From this many columns, a whole matrix from products is quicker than any search with boxes.
-FEWEST_UNBOXED = 64
+# Against a whole matrix from products, boxes must cut a pair's work to this many columns' worth.
+MOST_OPENED_COLUMNS = 5
 # Fewer queries than this are searched locally, which is quicker than sending them to Dask workers.
 FEWEST_SENT = 256
 # With fewer old or new rows than this, `predict` computes every distance and sets up no search.
@@ -93,15 +93,20 @@ def searches_points(space: Space, linkage: Linkage, limit: int) -> bool:
     return linkage.reduction == "min" or (linkage.reduction == "sum" and squared)
 
 
-def bound_to_try(space: Space, kernels: Searches, as_points: bool, limit: int) -> Measure | None:
+def bound_to_try(space: Space, kernels: Searches, as_points: bool) -> Measure | None:
     """The measure's box bound, if boxes may save work.
 
     All kernels use boxes to search points, but only Numba's use them to search clusters of rows.
     """
-    n, d = space.points.shape
-    stored_whole = is_wide(space) and d >= FEWEST_UNBOXED and 8 * n * n <= limit
-    usable = n >= FEWEST_BOXED and (as_points or (kernels.NAME == "numba" and not stored_whole))
+    usable = space.points.shape[0] >= FEWEST_BOXED and (as_points or kernels.NAME == "numba")
     return box_bound(space.measure) if usable else None
+
+
+def most_opened(space: Space, as_points: bool, limit: int) -> float:
+    """Boxes are kept if a search opens less than this share of them."""
+    n, d = space.points.shape
+    by_products = not as_points and is_wide(space) and 8 * n * n <= limit
+    return MOST_OPENED_COLUMNS / d if by_products else MOST_OPENED
 
 
 def worth_listing(measure: Measure, weight: Array) -> bool:
@@ -129,10 +134,14 @@ def folds_by_columns(rows: int, clusters: int) -> bool:
     return rows > 200 + 3 * clusters
 
 
-def multiplies(space: Space, kernels: Searches, opened: float) -> bool:
-    """Whether distances that are not stored come from matrix products."""
+def multiplies(space: Space, reduction: Reduction, kernels: Searches, opened: float) -> bool:
+    """Whether distances that are not stored come from matrix products.
+
+    Only for sums, which round anyway: a near tie among maxima could not be noticed here.
+    """
     is_local = is_on_host(space.points) and isinstance(kernels, ModuleType)
-    return is_local and opened == 1 and is_wide(space) and space.measure.width >= FEWEST_MULTIPLIED
+    is_long = is_wide(space) and space.measure.width >= FEWEST_MULTIPLIED
+    return is_local and is_long and opened == 1 and not reduction.largest
 
 
 def folds_by_tiles(query: Array, most: int) -> bool:
@@ -143,7 +152,7 @@ def folds_by_tiles(query: Array, most: int) -> bool:
 def worth_storing(space: Space, reduction: Reduction, kernels: Searches, opened: float) -> int:
     """The number of rows from which storing a cluster's distances beats recomputing them."""
     n, measure = space.points.shape[0], space.measure
-    if kernels.NAME == "portable" or isinstance(measure, Lookup):
+    if kernels.NAME == "portable" or isinstance(measure, Lookup | Minkowski):
         return 1
     if opened < 1 and suits_cores(measure):
         # Cores leave a few neighbours to be measured, where a stored row needs all the clusters.
@@ -151,7 +160,7 @@ def worth_storing(space: Space, reduction: Reduction, kernels: Searches, opened:
             return n
         columns = summed_columns(space, reduction)
         return math.ceil(STORED_ROOTS * n**0.5 if columns else STORED_SHARE * n)
-    if (opened == 1 and measure.width >= FEWEST_COLUMNS) or isinstance(measure, Minkowski):
+    if opened == 1 and measure.width >= FEWEST_COLUMNS:
         return 1
     # Recomputing the height between two clusters of s rows takes s * s pairs.
     return max(round(math.sqrt(STORING / (opened * pair_work(1, measure.width)))), 1)
@@ -174,9 +183,9 @@ def most_short_searches(n: int, kernels: Searches) -> float:
     return n // 32 if kernels.NAME == "numba" else math.inf
 
 
-def fills_at_once(space: Space, kernels: Searches) -> bool:
+def fills_at_once(by_products: bool, kernels: Searches) -> bool:
     """Whether a matrix that is stored whole is filled before the first search, and not by it.
 
     CUDA's kernels and Dask's workers are quicker in a search, unless products can do the work.
     """
-    return is_wide(space) or (isinstance(kernels, ModuleType) and kernels.NAME != "cuda")
+    return by_products or (isinstance(kernels, ModuleType) and kernels.NAME != "cuda")

@@ -42,9 +42,10 @@ def arrange(
     kernels: Searches = primitives(backend, pair_work(n * n, measure.width), measure)
     if client is not None:
         kernels = Workers(kernels, client)
-    if (bound := plan.bound_to_try(space, kernels, as_points, limit)) is not None:
+    if (bound := plan.bound_to_try(space, kernels, as_points)) is not None:
         order = spatial_order(space.points, measure)
         ordered = space.rows(order)
-        if (opened := share_opened(ordered.points, measure, bound)) < plan.MOST_OPENED:
+        opened = share_opened(ordered.points, measure, bound)
+        if opened < plan.most_opened(space, as_points, limit):
             return Arranged(ordered, weight[order], order, kernels, opened)
     return Arranged(space, weight, indices(n, weight), kernels, 1.0)

@@ -15,8 +15,8 @@ from arrayclust.kernels import measures as m
 LEAF = 32
 # A category with this share of the largest weight comes before all measurements in the order.
 LEAST_SPLITTING = 0.1
-# The most columns of measurements for which `suits_cores` holds.
-MOST_MEANS = 10
+# Cores serve up to this many columns with a mean, among this many in all.
+MOST_MEANS, MOST_CORED = 10, 40
 # A run's widest column is estimated from about this many of its rows.
 SPREAD_SAMPLE = 32
 # `share_opened` samples this many rows, rows around each in the order, and boxes.
@@ -30,7 +30,7 @@ SLACK = 2.0 ** (-104 + 21)
 
 def suits_cores(measure: m.Measure) -> bool:
     """Whether clusters are well told apart by their means, as they are in few columns."""
-    return int(m.convex(measure).sum()) <= MOST_MEANS and measure.width <= 4 * MOST_MEANS
+    return 0 < int(m.convex(measure).sum()) <= MOST_MEANS and measure.width <= MOST_CORED
 
 
 def spatial_order(points: Array, measure: m.Measure) -> Array:

@@ -14,6 +14,8 @@ TINY = 1e-30
 SHORTLIST_MARGIN = 1 - 2.0**-40
 # The same for the bounds of `reassign`.
 BOUND_MARGIN = 1 + 1e-9
+# `nearest_centre` may read a whole vector from the last of its float32 means.
+SPARE_COLUMNS = 32
 
 
 def float32_error(width: int) -> float:

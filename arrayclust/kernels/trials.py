@@ -37,6 +37,7 @@ _OF_ROWS = [kind for kind in m.FUSED_MEASURES if kind is not m.CentreSquares]
 TRIALS = [
     *(Trial("nearest", kind) for kind in m.FUSED_MEASURES),
     *(Trial(function, kind) for function in ("nearest_cluster", "distances") for kind in _OF_ROWS),
+    Trial("distances", m.CentreSquares),
     *(Trial("column_sums", kind) for kind in (m.Manhattan, m.Hamming, m.Gower)),
     *map(Trial, ("upper_distances", "nearest_centre", "join_stored", "reassign")),
     *(Trial("nearest_listed", kind) for kind in (m.Squares, m.CentreSquares)),

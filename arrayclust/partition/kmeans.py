@@ -190,8 +190,7 @@ class Problem:
         return self._result(rows, best)
 
     def _result(self, rows: Rows, solution: Solution) -> KMeans:
-        centres = solution.centres
-        labels, (count, first, second) = rows.labelled(centres, solution.tally)
+        labels, centres, (count, first, second) = rows.labelled(solution.centres, solution.tally)
         firsts = over_chunks(partial(_first_rows, len(centres)), labels, chunk_starts(labels))
         order = np.argsort(np.min(firsts, axis=0))
         label_of, about_means = np.argsort(order), np.maximum(second - first**2 / count[:, None], 0)

@@ -38,9 +38,9 @@ class Rows:
         parts = over_chunks(partial(_tally, self.kernels, centres), self.x, self.weight)
         return Tally(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
 
-    def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[Array, Tally]:
-        """The final labels and tally, given what `tally` gave for these centres."""
-        return nearest_labels(self.kernels, centres, pinned(self.x)), tally
+    def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[Array, np.ndarray, Tally]:
+        """The final labels, centres and tally, given what `tally` gave for these centres."""
+        return nearest_labels(self.kernels, centres, pinned(self.x)), centres, tally
 
     def farthest(self, centres: np.ndarray, most: int) -> Picked:
         """The rows farthest from their centres, scored by squared distance."""

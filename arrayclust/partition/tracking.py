@@ -11,6 +11,7 @@ import numpy as np
 
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import BOUND_MARGIN, Drift, Tally
+from arrayclust.partition.lloyd import ROUNDING
 from arrayclust.partition.passes import Picked, Rows, movers_among
 
 # Sums are updated by the rows that leave and join. They are taken afresh once one has fallen to
@@ -55,9 +56,13 @@ class TrackedRows(Rows):
         self.last = Tally(count, first, np.maximum(second, 0))
         return self.last
 
-    def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[np.ndarray, Tally]:
-        fresh = self._afresh(centres)
-        return self.labels, fresh
+    def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[np.ndarray, np.ndarray, Tally]:
+        count, first, second = self._afresh(centres)
+        # The updates' rounding must not show, as in a centre of -1e-17 for a column of zeros.
+        step, radius = first / count[:, None], np.sqrt(second.sum(axis=1) / count)[:, None]
+        centres = np.where(np.abs(step) <= ROUNDING * radius, centres + step, centres)
+        tally = self.tally(centres)
+        return self.labels, centres, tally
 
     def movers(self, centres: np.ndarray, count: np.ndarray, most: int) -> Picked:
         if not np.array_equal(centres, self.centres):

@@ -17,6 +17,8 @@ BLOCK = 8
 LARGEST_BASIS = 0.45
 # The basis grows by this factor between tests for convergence.
 GROWTH = 1.25
+# Each entry of a converged vector's residual is about this many roundings of the largest value.
+ROUNDINGS = 4
 
 
 def leading_axes(scatter: Array, count: int) -> Axes:
@@ -30,11 +32,11 @@ def leading_axes(scatter: Array, count: int) -> Axes:
 
 def _by_lanczos(scatter: Array, count: int) -> Axes | None:
     xp, d = array_namespace(scatter), scatter.shape[0]
-    most, due = int(LARGEST_BASIS * d) // BLOCK * BLOCK, 3 * count + 4 * BLOCK
-    if 2 * due > most:
+    most, next_test = int(LARGEST_BASIS * d) // BLOCK * BLOCK, 3 * count + 4 * BLOCK
+    if 2 * next_test > most:
         return None
     # The basis and its product with the scatter, as rows; and the scatter within that basis.
-    basis, images, small = (filled((most, width), 0.0, scatter) for width in (d, d, most))
+    basis, images, projected = (filled((most, width), 0.0, scatter) for width in (d, d, most))
     block = backend_of(scatter).asarray(np.random.default_rng(0).normal(size=(BLOCK, d)))
     scale = 1 / xp.max(xp.linalg.diagonal(scatter))
     for size in range(BLOCK, most + 1, BLOCK):
@@ -44,15 +46,15 @@ def _by_lanczos(scatter: Array, count: int) -> Axes | None:
             block = xp.linalg.qr((block - (block @ rows.T) @ rows).T)[0].T
         basis[new, :] = block
         images[new, :] = block = basis[new, :] @ scatter * scale
-        small[new, :size] = block @ basis[:size, :].T
-        small[:size, new] = small[new, :size].T + 0.0
-        if size < due and size < most:
+        overlaps = block @ basis[:size, :].T
+        projected[new, :size], projected[:size, new] = overlaps, overlaps.T
+        if size < next_test and size < most:
             continue
-        values, mix = xp.linalg.eigh(small[:size, :size])
+        values, mix = xp.linalg.eigh(projected[:size, :size])
         values, mix = xp.flip(values)[:count], xp.flip(mix, axis=1)[:, :count].T
-        vectors, due = mix @ basis[:size, :], int(GROWTH * size)
+        vectors, next_test = mix @ basis[:size, :], int(GROWTH * size)
         residual = mix @ images[:size, :] - values[:, None] * vectors
-        if xp.max(xp.vecdot(residual, residual)) <= d * (EPSILON * values[0]) ** 2 * 16:
+        if xp.max(xp.vecdot(residual, residual)) <= d * (ROUNDINGS * EPSILON * values[0]) ** 2:
             return Axes(values / scale, vectors.T)
     return None
 

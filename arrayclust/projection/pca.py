@@ -153,16 +153,24 @@ def _axes(x: Array, summary: Summary, wanted: float | None) -> tuple[Axes, Summa
     (n, d), place = x.shape, backend_of(x).asarray
     # One more than is kept, for the variance that is left out.
     leading = min(max(int(wanted), 0) + 1 if isinstance(wanted, Integral) else d, n, d)
-    rows = None if n > d else Scaling(*summary[1:3], np.ones(d)).apply(_gathered(x))
-    if min(n, d) >= MANY_COLUMNS and (rows is None or leading < n):
-        sizes, axes = leading_axes(
-            place(summary.scatter) if rows is None else rows @ rows.T, leading
-        )
-        if sizes[-1] >= SOUND * sizes[0]:
-            return Axes(sizes, axes if rows is None else rows.T @ axes / sizes**0.5), summary
-    if rows is None:
+    is_large = min(n, d) >= MANY_COLUMNS
+    if n > d:
+        if is_large and (found := _sound_axes(place(summary.scatter), leading)):
+            # A constant column must have loadings of exactly 0, as its value may be huge.
+            varies = place((np.diagonal(summary.scatter) > 0)[:, None] * 1.0)
+            return found._replace(axes=found.axes * varies), summary
         root, summary = scatter_root(x, summary, leading)
-    return axes_of_root(root if rows is None else rows.T), summary
+        return axes_of_root(root), summary
+    rows = Scaling(summary.centre, summary.residue, np.ones(d)).apply(_gathered(x))
+    if is_large and leading < n and (found := _sound_axes(rows @ rows.T, leading)):
+        return found._replace(axes=rows.T @ found.axes / found.variances**0.5), summary
+    return axes_of_root(rows.T), summary
+
+
+def _sound_axes(scatter: Array, count: int) -> Axes | None:
+    """The leading axes, unless the scatter has lost their digits."""
+    found = leading_axes(scatter, count)
+    return found if found.variances[-1] >= SOUND * found.variances[0] else None
 
 
 def _gathered(x: Array) -> Array:

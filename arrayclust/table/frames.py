@@ -66,8 +66,13 @@ def read_columns(
     """Describe and code these columns. The floats come in one call, as they may be thousands."""
     schema, columns, values = frame.schema, [], np.empty((len(frame), len(names)))
     position, floats = {name: at for at, name in enumerate(schema)}, []
+    # pandas' extension types would turn the whole block into Python objects.
+    plain = set(position)
+    if frame.implementation.is_pandas_like():
+        dtypes = zip(position, frame.to_native().dtypes, strict=True)
+        plain = {name for name, dtype in dtypes if isinstance(dtype, np.dtype)}
     for j, name in enumerate(names):
-        if resolution := _RESOLUTIONS.get(type(schema[name])):
+        if name in plain and (resolution := _RESOLUTIONS.get(type(schema[name]))):
             column = Column(name, resolution=resolution)
             floats.append(j)
         else:

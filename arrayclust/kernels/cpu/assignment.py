@@ -224,7 +224,7 @@ def _assign(
     buffers: Any,
     stop: Any,
 ) -> None:
-    """`assign`; or `reassign`, if there is a drift."""
+    """`assign`; or `reassign`, if there is a drift. Its `out` holds distances, not squares."""
     (x, _, labels, out), tracks = rows, len(drift.own) > 0
     listed, found = buffers[4][0], buffers[4][1]
     for top in range(start, end, TILE):
@@ -252,5 +252,6 @@ def _assign(
                 for a in range(measure.width):
                     distance += (x[i, a] - centres[label, a]) ** 2
                 out[i, 0] = distance
-        for i in range(top, top if drift.changes_only else bottom):
-            _add(rows, i, 1.0, centres, labels[i] if tracks else found[i - top], sums)
+        if not drift.changes_only:
+            for i in range(top, bottom):
+                _add(rows, i, 1.0, centres, labels[i] if tracks else found[i - top], sums)

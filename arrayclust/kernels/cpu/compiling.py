@@ -60,18 +60,20 @@ class _Announcer(event.Listener):
     has_spoken = False
 
     def on_start(self, begun: event.Event) -> None:
-        if begun.data["dispatcher"].__module__.startswith("arrayclust.") and not self.has_spoken:
+        # Every Numba function of the process comes here, some with no module.
+        module = getattr(begun.data["dispatcher"], "__module__", None) or ""
+        if module.startswith("arrayclust.") and not self.has_spoken:
             self.has_spoken = True
             logging.getLogger("arrayclust").warning(
-                "arrayclust is compiling its kernels, which takes some seconds. They are kept on "
-                "disk for later runs."
+                "arrayclust is compiling its kernels, which takes some seconds. Later runs load "
+                "them from disk, if they can be saved."
             )
 
     def on_end(self, ended: event.Event) -> None:
         pass
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", announcer := _Announcer())
 
 
 def kernel(function: Callable[..., Returned]) -> Callable[..., Returned]:

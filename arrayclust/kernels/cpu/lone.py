@@ -8,8 +8,9 @@ from arrayclust.kernels import operands
 from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import LANES, any_in_both, load, multiply_add, splat, store
 from arrayclust.kernels.cpu.listed import exact_squares
-from arrayclust.kernels.operands import LinkageTerms
+from arrayclust.kernels.operands import SPARE_COLUMNS, LinkageTerms
 
+assert SPARE_COLUMNS >= LANES
 rough_limit = inline(operands.rough_limit)
 
 

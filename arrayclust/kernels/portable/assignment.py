@@ -64,7 +64,7 @@ def reassign(
 
     `bounds` is (n, 2): at least the distance to the row's centre, and at most that to any other.
     Only rows whose bounds cross are measured. If `changes_only`, the tally is of the rows that
-    joined each group, less those that left.
+    joined each group, less those that left. It is used only with Numba, which it stands in for.
     """
     xp = array_namespace(x)
     bounds += xp.stack([drift.own[labels], -drift.others[labels]], axis=1)

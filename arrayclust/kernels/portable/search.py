@@ -128,8 +128,8 @@ def nearest_centre(
 ) -> tuple[int, float]:
     """`nearest` for one query among means with their rounding errors, with no linkage terms.
 
-    `rough` holds the means as float32 columns, shifted and divided by the root of `scale`, and 32
-    spare columns. A mean that was merged away has an inf there.
+    `rough` holds the means as float32 columns, shifted and divided by the root of `scale`, and then
+    `SPARE_COLUMNS` more. A mean that was merged away has an inf there.
     """
     xp, d, own = array_namespace(points), rough.shape[0], rough[:, query]
     diff = rough[:, : points.shape[0]] - own[:, None]
