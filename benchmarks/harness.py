@@ -139,7 +139,7 @@ def _row(case: Case) -> list[str]:
         cells += [*_cells(ours), case.peer_name]
         if case.peer and case.agree:
             peer = case.peer()
-            ratio = f"{peer.seconds / ours.seconds:.1f}"
+            ratio = f"{peer.seconds / ours.seconds:.{2 if peer.seconds < 2 * ours.seconds else 1}f}"
             cells += [*_cells(peer), ratio, case.agree(ours.answer, peer.answer)]
         elif case.check:
             cells += ["", "", "", case.check(ours.answer)]

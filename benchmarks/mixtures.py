@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from harness import Case, blobs, loans, loans_path, main, measure, measure_r
+from scipy.stats import multivariate_normal
 
 import arrayclust as ac
 
@@ -28,6 +29,21 @@ def defaulted() -> pd.DataFrame:
 
 def search(table: Any, **options: Any) -> float:
     return ac.mclust(table, **options).bic
+
+
+def fitted(table: Any, **options: Any) -> tuple[Any, ...]:
+    fit = ac.mclust(table, **options)
+    return fit.loglik, fit.proportions, fit.means, fit.covariances
+
+
+def recomputed(make: Any, fit: tuple[Any, ...], *_: Any) -> str:
+    """Where no peer fits the same mixture: SciPy must find the stated likelihood."""
+    x, (loglik, *parameters) = make(), fit
+    parts = [
+        np.log(p) + multivariate_normal(*own).logpdf(x) for p, *own in zip(*parameters, strict=True)
+    ]
+    is_right = np.isclose(np.logaddexp.reduce(parts).sum(), loglik, rtol=1e-9)
+    return "likelihood recomputed" if is_right else "DIFFERS"
 
 
 def r_search(table: str) -> Any:
@@ -77,6 +93,11 @@ def same_likelihood(ours: float, theirs: float) -> str:
     return "same likelihood" if np.isclose(ours, theirs, rtol=1e-8) else "DIFFERS"
 
 
+def as_likely(ours: float, theirs: float) -> str:
+    verdict = "" if ours >= theirs - 1e-4 else "DIFFERS: "
+    return f"{verdict}log-likelihood a row {ours:.3f} against {theirs:.3f}"
+
+
 def steps(given_start: bool) -> Case:
     make = partial(blobs, 200_000, 8)
     return Case(
@@ -85,13 +106,13 @@ def steps(given_start: bool) -> Case:
         partial(measure, partial(our_steps, given_start=given_start), make, 200_000),
         "scikit-learn",
         partial(measure, partial(their_steps, given_start=given_start), make),
-        same_likelihood if given_start else "log-likelihood a row {:.3f} against {:.3f}".format,
+        same_likelihood if given_start else as_likely,
     )
 
 
-def our_wide_steps(x: np.ndarray, model: str) -> float:
+def our_wide_steps(x: np.ndarray, model: str) -> tuple[Any, ...]:
     start = np.arange(len(x)) % 10
-    return ac.mclust(x, models=model, init=start, tol=0, max_iter=10).loglik / len(x)
+    return fitted(x, models=model, init=start, tol=0, max_iter=10)
 
 
 def their_wide_steps(x: np.ndarray, kind: str) -> float:
@@ -111,7 +132,7 @@ def wide_steps(model: str, kind: str) -> Case:
         partial(measure, partial(our_wide_steps, model=model), make, 20_000),
         "scikit-learn",
         partial(measure, partial(their_wide_steps, kind=kind), make),
-        lambda ours, theirs: "different starts",
+        partial(recomputed, make),
     )
 
 
@@ -137,7 +158,8 @@ CASES = [
     *(
         Case(
             f"default search, {n:,} x {d}, {groups} blobs",
-            partial(measure, search, partial(blobs, n, d, groups), 3000),
+            partial(measure, fitted, partial(blobs, n, d, groups), 3000),
+            check=partial(recomputed, partial(blobs, n, d, groups)),
         )
         for n, d in ((10**6, 8), (3000, 30))
         for groups in (5, 20)

@@ -1,6 +1,12 @@
 """Two sequential loops over a tree's merges, on the host. Numba compiles this same source."""
 
+from collections.abc import Callable
 from typing import Any
+
+
+def interpreted(loop: Callable[..., None]) -> Callable[..., None]:
+    """Python indexes a memoryview several times faster than an array."""
+    return lambda *arrays: loop(*(array.data for array in arrays))
 
 
 def raise_to_parts(first: Any, second: Any, place: Any, latest: Any) -> None:

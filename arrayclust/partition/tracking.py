@@ -60,7 +60,8 @@ class TrackedRows(Rows):
         count, first, second = self._afresh(centres)
         # The updates' rounding must not show, as in a centre of -1e-17 for a column of zeros.
         step, radius = first / count[:, None], np.sqrt(second.sum(axis=1) / count)[:, None]
-        centres = np.where(np.abs(step) <= ROUNDING * radius, centres + step, centres)
+        means = np.where(np.abs(centres + step) < ROUNDING * np.abs(step), 0.0, centres + step)
+        centres = np.where(np.abs(step) <= ROUNDING * radius, means, centres)
         tally = self.tally(centres)
         return self.labels, centres, tally
 

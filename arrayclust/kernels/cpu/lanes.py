@@ -211,6 +211,21 @@ def item(typing: Any, array: Any, at: Any) -> Any:
     return (types.float64(array, types.intp), lower) if _is_plain(array) else None
 
 
+@intrinsic
+def gather(typing: Any, array: Any, places: Any) -> Any:
+    """The floats at the lanes' places, which are whole numbers."""
+
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        whole, found = builder.fptosi(args[1], ir.VectorType(ir.IntType(64), LANES)), args[1]
+        for lane in map(ir.IntType(32), range(LANES)):
+            at = builder.extract_element(whole, lane)
+            value = builder.load(_address(context, builder, array, args[0], at, ir.DoubleType()))
+            found = builder.insert_element(found, value, lane)
+        return found
+
+    return (_floats(array, _floats), lower) if _is_plain(array) else None
+
+
 def _lanes_of(array: Any) -> Any:
     return {types.float64: _floats, types.float32: _narrow}[array.dtype]
 

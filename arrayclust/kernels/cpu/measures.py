@@ -1,7 +1,6 @@
 """`kernels.measures` for a panel of 32 rows against one row.
 
-A panel is (columns + 1, LANES): a row in each lane, then a spare line. The other row starts at
-`points.flat[at]`.
+A panel is (columns, LANES), with a row in each lane. The other row starts at `points.flat[at]`.
 """
 
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from arrayclust.kernels import measures as m
 from arrayclust.kernels.cpu.compiling import INLINE, inline
 from arrayclust.kernels.cpu.lanes import (
     LANES,
+    gather,
     item,
     larger,
     load,
@@ -27,7 +27,7 @@ from arrayclust.kernels.cpu.runtime import scratch
 
 
 def new_panel(points: np.ndarray) -> np.ndarray:
-    return scratch(points.shape[1] + 1, LANES)
+    return scratch(points.shape[1], LANES)
 
 
 @inline
@@ -135,12 +135,10 @@ def _partial_gower(measure: Any, panel: Any, points: Any, at: int) -> Any:
 
 
 def _lookup(measure: Any, panel: Any, points: Any, at: int) -> Any:
-    j, start = item(points, at), item(points, at + 1)
-    for lane in range(LANES):
-        i = panel[0, lane]
-        place = panel[1, lane] + j if i < j else start + i
-        panel[2, lane] = 0.0 if i == j else item(measure.values, int(place))
-    return larger(load(panel, 2 * LANES), 0.0) * measure.factor
+    i, j = load(panel, 0), item(points, at)
+    places = where(i < j, load(panel, LANES) + j, i + item(points, at + 1))
+    found = gather(measure.values, where(i != j, places, 0.0))
+    return where(i != j, larger(found, 0.0) * measure.factor, 0.0)
 
 
 _BODIES: dict[type, Callable[..., Any]] = {

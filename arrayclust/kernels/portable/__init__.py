@@ -1,6 +1,6 @@
 """The definition of each primitive, in the Array API."""
 
-from arrayclust.kernels.loops import join_pairs, raise_to_parts
+from arrayclust.kernels import loops
 from arrayclust.kernels.portable.assignment import assign, reassign
 from arrayclust.kernels.portable.columns import column_sums
 from arrayclust.kernels.portable.mixture import mixture_pass
@@ -17,3 +17,4 @@ from arrayclust.kernels.portable.stored import join_stored
 
 NAME = "portable"
 BATCH_WORK = 10**9
+join_pairs, raise_to_parts = map(loops.interpreted, (loops.join_pairs, loops.raise_to_parts))

@@ -1,8 +1,11 @@
-"""Guessing each point's nearest by a matrix product, with a bound that can confirm the guess."""
+"""Guessing each point's nearest by a matrix product, with a bound that can confirm the guess.
+
+It is for the host, where arrays can be assigned through indices.
+"""
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, put, spans
+from arrayclust.backend.arrays import Array, filled, indices, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.operands import SHORTLIST_MARGIN, LinkageTerms, float64_error
 
@@ -19,13 +22,14 @@ def screened(points: Array, width: int, terms: LinkageTerms, queries: Array) -> 
     left = xp.take(xp.concat([-2 * rows, ones, floors], axis=1), queries, axis=0)
     right = xp.concat([rows, floors, ones], axis=1)
     index, bound = xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
+    are_distinct = xp.all(terms.label[1:] > terms.label[:-1])
     for part in spans(queries.shape[0], tile_cells(points) // n):
-        own, low = queries[part, None], left[part, :] @ right.T
+        own, low = queries[part], left[part, :] @ right.T
+        lines = indices(own.shape[0], own)
         if terms.ward:
-            low /= 0.5 / terms.size[own] + 0.5 / terms.size
-        flat = xp.reshape(xp.where(terms.label[own] == terms.label, xp.inf, low), (-1,))
-        low = xp.reshape(flat, low.shape)
+            low /= 0.5 / terms.size[own, None] + 0.5 / terms.size
+        low[(lines, own) if are_distinct else terms.label[own, None] == terms.label] = xp.inf
         index[part] = best = xp.argmin(low, axis=1)
-        put(flat, best + n * indices(low.shape[0], low), xp.inf)
-        bound[part] = xp.min(xp.reshape(flat, low.shape), axis=1)
+        low[lines, best] = xp.inf
+        bound[part] = xp.min(low, axis=1)
     return index, bound * SHORTLIST_MARGIN

@@ -224,7 +224,7 @@ def nearest_cluster(
         columns, by_cluster = row_major(everyone.points.T), Segments(everyone.owner)
         # A cluster merged away has no rows, and may read any column.
         column_of = xp.maximum(xp.searchsorted(by_cluster.keys, clusters, side="right") - 1, 0)
-    index, height = _results(xp, queries)
+    (index, height), is_unweighted = _results(xp, queries), known_true(xp.all(terms.mass == 1))
     for part, (first, last) in zip(spans(queries.shape[0], step), pairwise(cuts), strict=True):
         kept = xp.nonzero(slots[part] >= 0)[0]
         raw = xp.take(stored, slots[part][kept], axis=0) if kept.shape[0] else None
@@ -245,7 +245,8 @@ def nearest_cluster(
             put(raw, by_query.keys, combine(xp.take(raw, by_query.keys, axis=0), tile))
         if last > first:
             put(stored, slots[part][kept], xp.take(raw, kept, axis=0))
-        raw /= terms.mass[queries[part]][:, None] * terms.mass
+        if not is_unweighted:
+            raw /= terms.mass[queries[part]][:, None] * terms.mass
         index[part], height[part] = _closest(xp, raw, terms, queries[part], clusters[None, :])
     return index, height
 
@@ -274,7 +275,12 @@ def _closest(
     raw += terms.offset[targets] + (0.0 if known_true(xp.all(offset == 0)) else offset)
     if terms.ward:
         raw *= ward_factor(terms.size[own], terms.size[targets])
-    raw = xp.where(terms.label[own] == terms.label[targets], xp.inf, raw)
+    label, n = terms.label[targets], terms.label.shape[0]
+    if label.shape == (1, n) and known_true(xp.all(label == indices(n, label))):
+        # Each query has only itself to pass over.
+        raw[indices(queries.shape[0], queries), terms.label[queries]] = xp.inf
+    else:
+        raw = xp.where(terms.label[own] == label, xp.inf, raw)
     winner = xp.argmin(raw, axis=1, keepdims=True)
     height = xp.take_along_axis(raw, winner, axis=1)
     if not known_true(xp.all(rank[:, 1:] >= rank[:, :-1])):
