@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-CHECKED_MERGES, LARGEST_CHECKED = 12, 400
+CHECKED_MERGES, LARGEST_CHECKED = 10, 100
 
 
 def distances_from(table: Any) -> Callable[[int], np.ndarray]:

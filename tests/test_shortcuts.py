@@ -15,6 +15,7 @@ from arrayclust.distance import tiles
 from arrayclust.hierarchy import members, plan
 from arrayclust.kernels import cpu, portable
 from arrayclust.kernels.cpu import members as cpu_members
+from arrayclust.kernels.operands import Densities
 from arrayclust.partition.passes import Rows
 from arrayclust.partition.tracking import TrackedRows
 from arrayclust.projection import leading
@@ -267,3 +268,17 @@ def test_a_missed_eigenvalue_is_noticed(engine):
         values = engine.asarray(np.array([9.0, 9, 9, 5])[columns])
         found = values, engine.asarray(np.eye(5)[:, columns])
         assert leading._misses_none(scatter, found) == is_whole
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("apart", [0.3, 3, 30])
+def test_wide_moments_skip_only_rows_of_no_probability(rng, apart):
+    centres = apart * rng.normal(size=(5, 27))
+    x = centres[rng.choice(5, 700, p=[0.6, 0.3, 0.1, 0, 0])] + rng.normal(size=(700, 27))
+    whiten = np.eye(27) + 0.1 * np.tril(rng.normal(size=(1, 5, 27, 27)))
+    bias, noise = rng.normal(size=(1, 5, 27)), np.array([-np.inf])
+    given = x, rng.random(700), Densities(centres[None], whiten, bias, np.zeros((1, 5)), noise)
+    for found, expected in zip(
+        cpu.mixture_pass(*given), portable.mixture_pass(*given), strict=True
+    ):
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-12 * np.abs(expected).max())

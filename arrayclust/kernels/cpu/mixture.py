@@ -25,6 +25,7 @@ from arrayclust.kernels.portable.mixture import NEGLIGIBLE
 TILE = 8 * LANES
 # Each line of scratch is padded, so that the lines do not compete for the same cache sets.
 LINE = TILE + 8
+FEWEST_PACKED = 24
 
 
 @primitive
@@ -74,7 +75,9 @@ def mixture_pass(
     added = Moments(
         *(part.reshape(len(blocks), fits, *part.shape[1:]).sum(axis=0) for part in sums)
     )
-    return added._replace(second=added.second.reshape(densities.whiten.shape))
+    second = added.second.reshape(densities.whiten.shape)
+    # The kernel fills only the lower triangle.
+    return added._replace(second=second + np.tril(second, -1).mT if full else second)
 
 
 @inline
@@ -88,8 +91,20 @@ def _diffs(columns: Any, centre: Any, diffs: Any) -> None:
 def _log_density(diffs: Any, whiten: Any, bias: Any, constant: float, full: bool, z: Any) -> None:
     d = len(bias)
     for at in range(0, TILE, LANES):
-        squares = splat(0.0)
-        for a in range(d):
+        squares, grouped = splat(0.0), d - d % 4 if full else 0
+        # Four outputs at a time share each load. `whiten` has zeros above its diagonal.
+        for a in range(0, grouped, 4):
+            w0, w1 = splat(-item(bias, a)), splat(-item(bias, a + 1))
+            w2, w3 = splat(-item(bias, a + 2)), splat(-item(bias, a + 3))
+            for b in range(a + 4):
+                diff = load(diffs, b * LINE + at)
+                w0 = multiply_add(diff, item(whiten, a * d + b), w0)
+                w1 = multiply_add(diff, item(whiten, (a + 1) * d + b), w1)
+                w2 = multiply_add(diff, item(whiten, (a + 2) * d + b), w2)
+                w3 = multiply_add(diff, item(whiten, (a + 3) * d + b), w3)
+            squares = multiply_add(w1, w1, multiply_add(w0, w0, squares))
+            squares = multiply_add(w3, w3, multiply_add(w2, w2, squares))
+        for a in range(grouped, d):
             white = splat(-item(bias, a))
             if full:
                 for b in range(a + 1):
@@ -117,9 +132,9 @@ def _exponentiate(z: Any, used: int, lines: Any) -> None:
 
 
 @inline
-def _dot(a: Any, a_at: int, b: Any, b_at: int) -> float:
+def _dot(a: Any, a_at: int, b: Any, b_at: int, length: int = TILE) -> float:
     products = load(a, a_at) * load(b, b_at)
-    for at in range(LANES, TILE, LANES):
+    for at in range(LANES, length, LANES):
         products = multiply_add(load(a, a_at + at), load(b, b_at + at), products)
     return total(products)
 
@@ -141,19 +156,37 @@ def _log_sums(lines: Any, count: int, weighted: bool) -> float:
 
 
 @inline
+def _packed(diffs: Any, z: Any, places: Any) -> int:
+    """Move the rows with z above 0 to the front, if that pays. Gives the length that holds them."""
+    count = 0
+    for row in range(TILE):
+        places[count] = row
+        count += z[row] > 0
+    if 2 * count > TILE:
+        return TILE
+    for a in range(len(diffs)):
+        for to in range(count):
+            diffs[a, to] = item(diffs, a * LINE + int(places[to]))
+    for to in range(TILE):
+        z[to] = z[int(places[to])] if to < count else 0.0
+    return count + -count % LANES
+
+
+@inline
 def _add_moments(diffs: Any, z: Any, full: bool, first: Any, second: Any, lines: Any) -> None:
     d = len(first)
-    for a in range(d):
+    # In many columns, most rows have probability 0 in most components.
+    length = _packed(diffs, z, lines[2]) if full and d >= FEWEST_PACKED else TILE
+    for a in range(d if length else 0):
         summed = splat(0.0)
-        for at in range(0, TILE, LANES):
+        for at in range(0, length, LANES):
             weighted = load(z, at) * load(diffs, a * LINE + at)
             store(lines, LINE + at, weighted)
             summed = summed + weighted
         first[a] += total(summed)
         if full:
             for b in range(a + 1):
-                second[a * d + b] += _dot(lines, LINE, diffs, b * LINE)
-                second[b * d + a] = second[a * d + b]
+                second[a * d + b] += _dot(lines, LINE, diffs, b * LINE, length)
         else:
             second[a] += _dot(lines, LINE, diffs, a * LINE)
 
