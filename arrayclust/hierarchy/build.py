@@ -68,7 +68,9 @@ class Builder:
         summed = np.bincount(copy_of, np.ldexp(weights, -weight_exponent))[distinct]
         merges, run = replace(self, memory_limit=self.memory_limit - size)._merge(space, summed)
 
-        kernels = host_primitives(self.backend, max(plan.LOOP_WORK * n, pair_work(n * n, 0)))
+        # If the searches have loaded the kernels, the loops may as well use them.
+        work = max(plan.LOOP_WORK * n, pair_work(len(distinct) ** 2, 0))
+        kernels = host_primitives(self.backend, work)
         first, second, heights = in_merge_order(
             merges.first, merges.second, merges.height, linkage, kernels
         )

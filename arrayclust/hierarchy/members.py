@@ -62,7 +62,7 @@ class MemberClusters(Clusters):
         self._lay_out(n)
         self.space, self.exact = space, exact
         self.short_searches = 0
-        self.most_short_searches = plan.most_short_searches(n, start.kernels)
+        self.most_short_searches = plan.most_short_searches(space, start.kernels)
         self.summed = plan.summed_columns(space, self.reduction)
         self.multiplies = plan.multiplies(space, self.reduction, start.kernels, start.opened)
         self.sorted_columns: SortedColumns | None = None

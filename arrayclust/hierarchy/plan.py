@@ -53,6 +53,8 @@ STORED_SHARE, STORED_ROOTS = 1 / 400, 0.2
 MOST_RECOMPUTED = 16
 # A search for up to this many clusters or rows is short.
 SHORT_SEARCH = 4
+# From this many columns, many short searches have all the clusters stored.
+FEWEST_HUB_COLUMNS = 8
 # From this many columns, a product and a lookup are quicker than the kernels' differences.
 FEWEST_MULTIPLIED = 300
 # Against a whole matrix from products, boxes must cut a pair's work to this many columns' worth.
@@ -174,13 +176,15 @@ def most_searches(opened: float) -> int:
     return math.ceil(MOST_RECOMPUTED / opened)
 
 
-def most_short_searches(n: int, kernels: Searches) -> float:
+def most_short_searches(space: Space, kernels: Searches) -> float:
     """After this many searches for only a few clusters, all are stored if there is room.
 
     Around a hub each round makes one merge. Its search fills one lane of a kernel's 32, so by then
-    such searches have cost as much as storing does.
+    such searches have cost as much as storing does. On few columns, updating the stored matrix
+    would cost more than they do.
     """
-    return n // 32 if kernels.NAME == "numba" else math.inf
+    pays = kernels.NAME == "numba" and space.measure.width >= FEWEST_HUB_COLUMNS
+    return space.points.shape[0] // 32 if pays else math.inf
 
 
 def fills_at_once(by_products: bool, kernels: Searches) -> bool:

@@ -17,7 +17,7 @@ RANGE, MEAN, LEVEL = range(3)
 class Grouped(NamedTuple):
     """Rows in the order of their owners. Cluster c has those from `starts[c]` on.
 
-    `columns` is `points` transposed, if wanted. It and `weight` end in `LANES` spare cells.
+    `columns` is `points` transposed. It and `weight` end in `LANES` spare cells.
     """
 
     points: np.ndarray
@@ -49,12 +49,12 @@ class Runs(NamedTuple):
     starts: np.ndarray
 
 
-def grouped(members: Members, clusters: int, *, with_columns: bool) -> Grouped:
+def grouped(members: Members, clusters: int) -> Grouped:
     starts = np.zeros(clusters + 1, dtype=np.int64)
     n, width = members.points.shape
     rows = Grouped(
         np.empty((n, width)),
-        np.empty((width * with_columns, n + LANES)),
+        np.empty((width, n + LANES)),
         np.zeros(n + LANES),
         starts,
     )
@@ -75,7 +75,6 @@ def _group(members: Any, rows: Any) -> None:
         rows.weight[to] = weight[row]
         for k in range(points.shape[1]):
             rows.points[to, k] = points[row, k]
-        for k in range(len(rows.columns)):
             rows.columns[k, to] = points[row, k]
 
 

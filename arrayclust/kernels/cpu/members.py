@@ -46,21 +46,21 @@ def nearest_cluster(
     # Where ranks ascend with the clusters' numbers, a later cluster loses any tie.
     ascending = not terms.boxed and bool((terms.rank[1:] > terms.rank[:-1]).all())
     search, clusters = (terms, queries, index, height, ascending), len(terms.label)
-    if (
-        len(pending.owner) <= (FEW_ROWS if terms.boxed else 3 * FEW_ROWS)
-        and len(queries) <= LANES + FEW_ROWS
-    ):
+    # Summarising every cluster does not pay for a panel or two of rows.
+    by_cores = terms.boxed and len(pending.owner) > 2 * LANES and suits_cores(measure)
+    few = FEW_ROWS if terms.boxed else 3 * FEW_ROWS
+    if len(pending.owner) <= few and len(queries) <= LANES + FEW_ROWS:
         panel, raw = np.empty((measure.width + 2, LANES)), np.empty(clusters)
         _fold_few(measure, *reduction, *pending, *everyone, stored, slots, search, panel, raw)
         return index, height
     starts = np.searchsorted(pending.owner, np.arange(len(queries) + 1))
     counts = np.diff(starts)
-    if len(pending.owner):
-        by_cores = terms.boxed and suits_cores(measure)
-        rows = grouped(everyone, clusters, with_columns=by_cores)
-        everyone = Members(
-            rows.points, np.repeat(np.arange(clusters), np.diff(rows.starts)), rows.weight
-        )
+    if by_cores:
+        rows = grouped(everyone, clusters)
+        owner = np.repeat(np.arange(clusters), np.diff(rows.starts))
+        everyone = Members(rows.points, owner, rows.weight)
+    elif len(pending.owner):
+        everyone = everyone.by_owner(np)
 
     def scan(part: slice, stop: np.ndarray) -> None:
         _scan_stored(stored, slots, search, ready[part])
