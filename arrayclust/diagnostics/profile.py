@@ -13,8 +13,11 @@ from arrayclust.backend.arrays import (
     first_true,
     lexical_order,
     run_starts,
+    spans,
     to_host,
+    together_on_host,
 )
+from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import select
 from arrayclust.common.types import BackendName, ColumnLike, Frame, TableLike
 from arrayclust.results.base import Result
@@ -143,18 +146,20 @@ def profile(table: TableLike, labels: ColumnLike, *, backend: BackendName | None
     order = chosen.asarray(np.argsort(codes, kind="stable"))
     code = chosen.asarray(codes)[order]
     by_group, means, commonest, shares = Segments(code), {}, {}, {}
-    for j, column in enumerate(data.columns):
-        cells = values[:, j][order]
+    for some in spans(values.shape[1], 4 * tile_cells(values) // values.shape[0]):
+        cells = xp.take(values[:, some], order, axis=0)
         present = ~xp.isnan(cells)
-        count = to_host(by_group.reduce(xp.astype(present, xp.float64), xp.add))
+        terms = xp.astype(present, xp.float64), xp.where(present, cells, 0.0)
+        count, sums = together_on_host(*(by_group.reduce(term, xp.add) for term in terms))
         count = np.where(count > 0, count, np.nan)
-        if column.is_coded:
-            levels, most = _commonest(code[present], cells[present], len(groups))
-            commonest[column.name] = [None if i < 0 else column.levels[i] for i in levels]
-            shares[column.name] = most / count
-        else:
-            sums = to_host(by_group.reduce(xp.where(present, cells, 0.0), xp.add))
-            means[column.name] = column.in_own_terms(sums / count)
+        for j, column in enumerate(data.columns[some]):
+            if column.is_coded:
+                known = present[:, j]
+                levels, most = _commonest(code[known], cells[:, j][known], len(groups))
+                commonest[column.name] = [None if i < 0 else column.levels[i] for i in levels]
+                shares[column.name] = most / count[:, j]
+            else:
+                means[column.name] = column.in_own_terms(sums[:, j] / count[:, j])
     names = [column.name for column in data.columns]
     return Profile(groups, np.bincount(codes), names, means, commonest, shares, chosen.name)
 
