@@ -72,12 +72,10 @@ class MemberClusters(Clusters):
         """If every row is to have a slot, fill them all at once, with each pair measured once."""
         xp, weight, n, space = self.xp, self.weight, self.weight.shape[0], self.space
         # Watching for near ties would be a wait on a GPU.
-        exact = (
-            self.exact or not is_wide(space) or (self.reduction.largest and not is_on_host(weight))
-        )
-        if max(self.fewest_fitting, self.fewest_paying) > 1 or not plan.fills_at_once(
-            not exact, self.kernels
-        ):
+        unwatched = self.reduction.largest and not is_on_host(weight)
+        exact = self.exact or unwatched or not is_wide(space)
+        is_whole = self.fewest_fitting == self.fewest_paying == 1
+        if not (is_whole and plan.fills_at_once(not exact, self.kernels)):
             return
         fill_square(self.stored, space, self.kernels, self.reduction.power, advance, exact=exact)
         if xp.any(weight != 1):

@@ -1,4 +1,4 @@
-"""Every threshold that picks the path of `hclust` and `predict`. None of them changes an answer.
+"""The thresholds that pick the path of `hclust` and `predict`. None of them changes an answer.
 
 Whether fused kernels run at all is decided for every method alike, in `kernels.dispatch`.
 """

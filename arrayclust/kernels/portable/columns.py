@@ -42,5 +42,6 @@ def column_sums(
 def _running(x: Array, *, backwards: bool = False) -> Array:
     """Along each row, the sums before each place; or if `backwards`, from each place on."""
     xp = array_namespace(x)
-    sums = xp.cumulative_sum(xp.flip(x, axis=1) if backwards else x, axis=1, include_initial=True)
+    terms = filled((x.shape[0], 1), 0.0, x), xp.flip(x, axis=1) if backwards else x
+    sums = xp.cumulative_sum(xp.concat(terms, axis=1), axis=1)
     return xp.flip(sums, axis=1) if backwards else sums
