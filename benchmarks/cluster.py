@@ -86,12 +86,10 @@ if __name__ == "__main__":
         large = on_disk(folder, 4 * 2 * WORKER_BYTES // (64 * CHUNK_ROWS))
         size = f"{large.nbytes / 1e9:g} GB on disk; the workers have {2 * WORKER_BYTES / 1e9:g} GB"
         for title, work in WORK.items():
-            row(
-                title,
-                f"{len(large):,} x 8, {size}",
-                f"{best_of(1, work, large)[0]:.0f} s",
-                "",
-                "",
-                "",
-            )
+            seconds, answer = best_of(1, work, large)
+            # No machine need hold this table, so the check is a run in other chunks, on threads.
+            with dask.config.set(scheduler="threads"):
+                expected = work(large.rechunk((CHUNK_ROWS // 2, -1)))
+            same = "same" if np.isclose(answer, expected, rtol=1e-10) else "DIFFERS"
+            row(title, f"{len(large):,} x 8, {size}", f"{seconds:.0f} s", "", "", same)
     print(f"\n`import arrayclust` takes {import_seconds():.2f} s beyond NumPy's own import.")

@@ -1,5 +1,6 @@
 """Draws docs/images/growth.png, time against rows; then times what follows a million-leaf tree."""
 
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 import fastcluster
 import matplotlib.pyplot as plt
 from harness import blobs
+from spot_checks import spot_check
 
 import arrayclust as ac
 
@@ -27,7 +29,12 @@ def seconds(work: Callable[[], Any]) -> float:
 def line(cluster: Callable[..., Any], method: str, d: int) -> tuple[list[int], list[float]]:
     times: list[float] = []
     for n in SIZES:
-        times.append(seconds(partial(cluster, blobs(n, d), method)))
+        make = partial(blobs, n, d)
+        x, start = make(), time.perf_counter()
+        linkage = cluster(x, method)
+        times.append(time.perf_counter() - start)
+        if spot_check(method, make, linkage) == "DIFFERS":
+            sys.exit(f"{method} linkage of {n:,} x {d} is wrong")
         if times[-1] > LONG_SECONDS:
             break
     return SIZES[: len(times)], times
@@ -41,7 +48,7 @@ if __name__ == "__main__":
     for ax, (method, d) in zip(axes, work, strict=True):
         ac.hclust(blobs(30_000, d), method)
         peer = fastcluster.linkage_vector if method == "ward" else fastcluster.linkage
-        ax.loglog(*line(ac.hclust, method, d), marker="o", label="arrayclust")
+        ax.loglog(*line(ac.linkage, method, d), marker="o", label="arrayclust")
         ax.loglog(*line(peer, method, d), marker="s", label="fastcluster")
         ax.set(title=f"{method}, {d} columns", xlabel="rows")
         ax.grid(alpha=0.3)
