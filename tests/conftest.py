@@ -1,20 +1,16 @@
-import shutil
-import sys
 from dataclasses import dataclass
 
 import array_api_strict
-import emulation
 import matplotlib
 import numpy as np
 import pytest
+import simulated
 from hypothesis import HealthCheck, settings
 
 import arrayclust as ac
 from arrayclust.backend import selection
 from arrayclust.backend.selection import backend_of
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.kernels import cuda, dispatch
-from arrayclust.kernels.cuda import launcher
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -31,29 +27,37 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption(
         "--backend",
-        choices=["cupy", "strict"],
+        choices=["cupy", "simulated", "strict"],
         help="run every test on this backend, less those about the CPU itself",
     )
+
+
+def pytest_configure(config):
+    if config.getoption("backend") == "simulated":
+        simulated.install()
+
+
+def chosen_backend(config):
+    return {"simulated": "cupy"}.get(name := config.getoption("backend"), name)
 
 
 def pytest_collection_modifyitems(config, items):
     def runs_on(backend, item):
         if "engine" in item.fixturenames:
             return item.callspec.params["engine"].startswith(backend)
-        on_cpu = {"numpy_engine", "compiler"} & set(item.fixturenames)
-        return not (on_cpu or item.get_closest_marker("cpu"))
+        return not ("numpy_engine" in item.fixturenames or item.get_closest_marker("cpu"))
 
-    if backend := config.getoption("backend"):
+    if backend := chosen_backend(config):
         items[:] = [item for item in items if runs_on(backend, item)]
 
 
 @pytest.fixture(autouse=True)
 def selected_backend(request, monkeypatch):
     """As after `set_backend` in a notebook. An `engine` test follows its input instead."""
-    backend = request.config.getoption("backend")
+    backend = chosen_backend(request.config)
     if backend and "engine" not in request.fixturenames:
         if backend == "strict":
-            named, strict = selection._named, backend_of(emulation.on_device([0.0]))
+            named, strict = selection._named, backend_of(Engine("strict").asarray([0.0]))
             monkeypatch.setattr(selection, "_named", lambda n: strict if n == backend else named(n))
         monkeypatch.setattr(selection, "_lasting", selection._Choice(backend))
 
@@ -98,28 +102,6 @@ def engine(request):
 def numpy_engine(request):
     """For inputs too large for the strict arrays, which are slow."""
     yield from _engine(request.param)
-
-
-@pytest.fixture(scope="session")
-def compiler():
-    if sys.platform != "linux" or not shutil.which("g++"):
-        emulation.lacking("g++ on Linux")
-
-
-@pytest.fixture(scope="session")
-def library(compiler, tmp_path_factory):
-    return emulation.build(tmp_path_factory.mktemp("cuda") / "kernels.so", "-O1")
-
-
-@pytest.fixture
-def emulator(library, monkeypatch):
-    """Strict arrays stand in for CuPy's, with the emulated kernels beneath them."""
-    monkeypatch.setattr(launcher, "driver", emulation.Emulator(library))
-    monkeypatch.setattr(dispatch, "CUDA_LIBRARIES", {"array_api_strict"})
-    # Each kernel's check has its own test.
-    monkeypatch.setattr(cuda, "faults", dict.fromkeys(cuda.KERNELS))
-    with ac.use_backend(kernels=True):
-        yield launcher.driver
 
 
 @pytest.fixture

@@ -56,7 +56,9 @@ def test_a_block_that_fails_restores_the_choice():
     assert ac.hclust(STRICT).backend == "array_api_strict"
 
 
-def test_auto_takes_the_best_that_works():
+def test_auto_takes_a_gpu_only_if_one_works(monkeypatch):
+    assert ac.hclust(ROWS, backend="auto").backend == "numpy"
+    monkeypatch.setattr("arrayclust.backend.gpu.CORE_PACE", 1)
     assert ac.hclust(ROWS, backend="auto").backend == ac.available_backends()[-1]
 
 

@@ -1,17 +1,12 @@
 """What a user is told when the GPU is not there, and when its memory runs out."""
 
-import operator
-import re
 import sys
-import warnings
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from emulation import lacking
 
 import arrayclust as ac
-from arrayclust.backend import memory
+from arrayclust.backend import gpu, memory
 from arrayclust.backend.selection import Backend
 
 pytestmark = pytest.mark.cpu
@@ -26,9 +21,8 @@ def failing(message):
 
 def fake_cupy(driver, count):
     runtime = SimpleNamespace(getDeviceCount=count, driverGetVersion=lambda: driver)
-    return SimpleNamespace(
-        cuda=SimpleNamespace(runtime=runtime), zeros=failing("libnvrtc.so not found")
-    )
+    cuda = SimpleNamespace(runtime=runtime, compiler=SimpleNamespace(CompileException=SyntaxError))
+    return SimpleNamespace(cuda=cuda, ElementwiseKernel=failing("libnvrtc.so not found"))
 
 
 @pytest.mark.parametrize(
@@ -42,33 +36,22 @@ def fake_cupy(driver, count):
 )
 def test_cuda_set_up_faults_each_have_a_remedy(monkeypatch, cupy, message):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
+    gpu.require_gpu.cache_clear()
     with pytest.raises(RuntimeError, match=message):
         ac.set_backend("cupy")
     assert ac.available_backends() == ["numpy"]
 
 
-def test_cuda_namespace_has_every_function_that_the_package_calls():
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            import array_api_compat.cupy as xp
-    except ImportError:
-        lacking("CuPy: install the cuda-check extra")
-    sources = "".join(path.read_text("utf-8") for path in Path(ac.__file__).parent.rglob("*.py"))
-    names = set(re.findall(r"\bxp\.((?:linalg\.|minimum\.)?\w+)", sources))
-    assert len(names) > 50
-    assert all(operator.attrgetter(name)(xp) is not None for name in names)
-
-
-@pytest.mark.parametrize(("free", "cells"), [(80 * 2**30, 2**25), (3 * 2**28, 2**21), (0, 2**17)])
+@pytest.mark.parametrize(("free", "cells"), [(80 * 2**30, 2**25), (3 * 2**28, 2**20), (0, 2**17)])
 def test_cuda_tiles_shrink_with_free_memory(monkeypatch, free, cells):
     pool = SimpleNamespace(free_bytes=lambda: 0, used_bytes=lambda: 0, get_limit=lambda: 0)
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(get_default_memory_pool=lambda: pool))
     monkeypatch.setattr(memory, "is_cupy_array", lambda _: True)
     monkeypatch.setattr(memory, "_gpu_tile_cells", None)
-    gpu = Backend("cupy", None, SimpleNamespace(mem_info=(free, 80 * 2**30)))
-    memory.size_gpu_tiles(gpu)
+    card = Backend("cupy", None, SimpleNamespace(mem_info=(free, 80 * 2**30)))
+    memory.size_gpu_tiles(card)
     assert memory.tile_cells(None) == cells
-    assert {gpu: "CuPy's devices are as unhashable as this one"}
+    assert {card: "CuPy's devices are as unhashable as this one"}
 
 
 def test_cuda_running_out_of_memory_says_what_to_do(monkeypatch):

@@ -4,49 +4,67 @@ import importlib.util
 import sys
 from pathlib import Path
 
+import gpu_checks
+import gpu_timings
 import psutil
 import pytest
-from emulation import on_device
 
 import arrayclust as ac
-from arrayclust.timing.agreement import parts_of, same
 
 pytestmark = pytest.mark.cpu
 
+# By path, since the tests have a package of the same name.
 spec = importlib.util.spec_from_file_location(
-    "gpu", Path(__file__).parents[1] / "benchmarks/gpu.py"
+    "script", Path(gpu_checks.__file__).with_name("gpu.py")
 )
-gpu = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(gpu)
-
-
-@pytest.mark.parametrize("title", [title for title in gpu.CASES if "mixture" not in title])
-def test_cuda_case_equals_numpy(emulator, title):
-    work, make, *_ = gpu.CASES[title]
-    found = parts_of(work(on_device(make(150))))
-    assert emulator.launches
-    with ac.use_backend(kernels=False):
-        assert same(parts_of(work(make(150))), found)
+script = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(script)
 
 
 def test_a_part_that_overruns_is_stopped_with_its_workers():
     child = "[sys.executable, '-c', 'import time; time.sleep(99)']"
     code = f"import subprocess, sys; p = subprocess.Popen({child}); print(p.pid); p.wait()"
-    passed, text = gpu.run(["-c", code], 3)
-    worker, *ending = text.split()
-    assert (passed, ending) == (False, ["out", "of", "time"])
-    left = [process for process in psutil.process_iter() if process.pid == int(worker)]
+    lines = []
+    assert not script.run(["-c", code], 3, lines.append)
+    assert lines[1:] == ["out of time"]
+    left = [process for process in psutil.process_iter() if process.pid == int(lines[0])]
     assert all(p.status() == psutil.STATUS_ZOMBIE for p in psutil.wait_procs(left, 1)[1])
 
 
-@pytest.mark.parametrize(
-    ("last", "status"), [((True, "2 s | yes"), 0), ((True, "2 s | NO"), 1), ((False, ""), 1)]
-)
-def test_the_report_fails_with_any_part(monkeypatch, tmp_path, last, status):
-    parts = iter([(True, "9 passed"), *[(True, "1 s | yes")] * (len(gpu.CASES) - 1), last])
-    monkeypatch.setattr(gpu, "run", lambda *_: next(parts))
-    monkeypatch.setattr(sys, "argv", ["gpu", "--backend", "numpy", "--out", str(tmp_path / "out")])
-    assert gpu.main() == status
-    text = (tmp_path / "out").read_text()
-    assert text.startswith("# No GPU")
-    assert all(words in text for words in ("9 passed", *gpu.CASES))
+@pytest.mark.parametrize("failing", [None, "--check", "--case", "pytest"])
+def test_the_report_is_written_as_it_goes_and_fails_with_any_part(monkeypatch, tmp_path, failing):
+    out, parts = tmp_path / "out", []
+
+    def run(arguments, seconds, say):
+        assert out.read_text().count("a line") == len(parts)
+        parts.append(next(word for word in ("--check", "--case", "pytest") if word in arguments))
+        say("a line")
+        return parts[-1] != failing
+
+    monkeypatch.setattr(script, "run", run)
+    monkeypatch.setattr(sys, "argv", ["gpu", "--backend", "numpy", "--out", str(out)])
+    assert script.main() == bool(failing)
+    assert parts == ["--check", *["--case"] * len(script.CASES), "pytest"]
+    assert out.read_text().startswith("# No GPU")
+
+
+def test_a_missing_package_skips_only_its_case(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    assert script.time_one("Gower and average linkage", "numpy", 50)
+    assert "skipped: needs pandas" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("title", ["Average linkage", "Silhouette"])
+def test_a_wrong_answer_is_noticed(title):
+    case = gpu_timings.CASES[title]
+    table = case.make(200, case.columns)
+    result = case.work(table)
+    assert case.check(result, table)
+    table[:, 0] *= 1.001
+    assert not case.check(result, table)
+
+
+def test_a_check_that_differs_says_so(monkeypatch):
+    answers = iter([ac.scale([1, 2, 3]), ac.scale([1, 2, 4])])
+    monkeypatch.setitem(gpu_checks.CHECKS, "scale", (lambda _: next(answers), 1))
+    assert script.checked("numpy", "scale") == "- scale: DIFFERS"

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 from arrayclust.hierarchy.shortlists import Shortlists
-from arrayclust.kernels import cpu, cuda, portable
+from arrayclust.kernels import cpu, portable
 from arrayclust.kernels.boxes import share_opened, spatial_order
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import LinkageTerms
@@ -115,18 +115,21 @@ def test_spatial_order_is_a_permutation_that_makes_runs_compact(engine, rng, n):
         assert share_opened(engine.asarray(x), Squares(2), Squares(2)) > 0.9
 
 
-@pytest.mark.parametrize("run", [cpu, portable, cuda], ids=lambda run: run.NAME)
+@pytest.mark.parametrize("run", [cpu, portable], ids=lambda run: run.NAME)
 @pytest.mark.parametrize("width", [1, 17, 1500])
 @pytest.mark.parametrize("ward", [False, True])
 @pytest.mark.cpu
-def test_no_unlisted_point_undercuts_the_bound(request, rng, run, width, ward):
-    if run is cuda:
-        request.getfixturevalue("emulator")
+def test_no_unlisted_point_undercuts_the_bound(rng, run, width, ward):
+    assert_no_unlisted_point_undercuts_the_bound(rng, run, width, ward, np.asarray)
+
+
+def assert_no_unlisted_point_undercuts_the_bound(rng, run, width, ward, place):
     # Mostly one far direction, so that the float32 sums cancel badly.
     x = rng.normal(size=(150, width)) + np.resize([3, -3, 300, -300, 3e4, -3e4], (150, 1))
     everyone, size, offset = np.arange(150), rng.uniform(1e-3, 9, 150), rng.random(150) * (not ward)
-    terms = LinkageTerms(everyone, offset, np.ones(150), size, everyone, ward, False)
-    listed, bound = run.shortlist(Shortlists(x, terms, width, run).sketch, x, terms, everyone, 5)
+    terms = LinkageTerms(*map(place, (everyone, offset, np.ones(150), size, everyone)), ward, False)
+    sketch = Shortlists(place(x), terms, width, run).sketch
+    listed, bound = map(to_host, run.shortlist(sketch, place(x), terms, terms.label, 5))
     exact = cdist(x, x, "sqeuclidean") + offset + offset[:, None]
     exact *= 2 * np.outer(size, size) / np.add.outer(size, size) if ward else 1
     exact[everyone[:, None], np.column_stack([listed, everyone])] = np.inf

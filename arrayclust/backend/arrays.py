@@ -9,6 +9,9 @@ from array_api_compat import array_namespace, device, is_cupy_array, is_dask_arr
 
 Array: TypeAlias = Any
 
+# A reduction down this many columns fills a large GPU.
+BUSY_COLUMNS = 2**15
+
 
 def is_on_host(x: Array) -> bool:
     return isinstance(x, (np.ndarray, np.generic))
@@ -61,14 +64,37 @@ def first_true(mask: Array) -> tuple[int, ...] | None:
     return tuple(int(i) for i in np.unravel_index(flat, mask.shape))
 
 
-def put(target: Array, where: Array, values: Array, axis: int = 0, valid: Array = None) -> None:
-    """`target[where] = values` along axis 0 or 1, in place, for the entries that are `valid`.
+def positions(mask: Array) -> Array:
+    """The numbers of the true cells of a vector."""
+    return mask.nonzero()[0] if is_on_host(mask) else array_namespace(mask).nonzero(mask)[0]
+
+
+def least_places(x: Array, count: int) -> Array:
+    """The positions of the `count` least values along the last axis, in any order."""
+    # The standard has no partition, and CuPy's sorts anyway.
+    order = np.argpartition(x, count - 1) if is_on_host(x) else array_namespace(x).argsort(x)
+    return order[..., :count]
+
+
+def down_rows(reduce: Callable[..., Array], x: Array) -> Array:
+    """`reduce(x, axis=0)` for a table, where `reduce` is a sum, a minimum or a maximum.
+
+    CuPy gives a block to every 32 columns, so a narrow table would leave the GPU idle. Many rows
+    are first laid side by side.
+    """
+    n, d = x.shape
+    if not is_cupy_array(x) or not 1 < (abreast := BUSY_COLUMNS // d) < n // 4:
+        return reduce(x, axis=0)
+    xp, whole = array_namespace(x), n - n % abreast
+    partly = reduce(xp.reshape(x[:whole, :], (-1, abreast * d)), axis=0)
+    return reduce(xp.concat([xp.reshape(partly, (abreast, d)), x[whole:, :]]), axis=0)
+
+
+def put(target: Array, where: Array, values: Array, axis: int = 0) -> None:
+    """`target[where] = values` along axis 0 or 1, in place.
 
     An index that `where` repeats gets any one of its values.
     """
-    if valid is not None:
-        xp, valid = array_namespace(target), valid[(..., *[None] * (target.ndim - axis - 1))]
-        values = xp.where(valid, values, xp.take(target, where, axis=axis))
     if isinstance(target, np.ndarray) or is_cupy_array(target):
         target[(slice(None), where) if axis else where] = values
     elif where.shape[0]:
@@ -89,6 +115,8 @@ def scatter_min(n: int, where: Array, values: Array) -> Array:
     if is_on_host(values):
         np.minimum.at(least := np.full(n, np.inf), where, values)
         return least
+    if not where.shape[0]:
+        return filled(n, math.inf, values)
     xp, order, places = array_namespace(values), lexical_order(where, values), indices(n, where)
     first = order[xp.minimum(xp.searchsorted(where[order], places), where.shape[0] - 1)]
     return xp.where(where[first] == places, values[first], xp.inf)
@@ -144,8 +172,7 @@ def roots(parent: Array, children: Array = None) -> Array:
             parent = above
         else:
             put(parent, children, above)
-        # On a GPU, the test would cost a wait, which is slower than the remaining steps.
-        if is_on_host(parent) and np.array_equal(above, below):
+        if array_namespace(above).all(above == below):
             break
     return parent
 

@@ -15,7 +15,9 @@ Returned = TypeVar("Returned")
 CPU_TILE_CELLS = 2**17
 MOST_GPU_TILE_CELLS = 2**25
 # A step holds several tiles at once, so one may take this share of a GPU's free memory.
-GPU_TILE_SHARE = 1 / 32
+GPU_TILE_SHARE = 1 / 64
+# Bytes for as many of the smallest tiles as a step may hold.
+LEAST_GPU_SCRATCH = 16 * 8 * CPU_TILE_CELLS
 _gpu_tile_cells = MOST_GPU_TILE_CELLS
 
 
@@ -96,6 +98,9 @@ def free_and_total(backend: Place) -> tuple[int, int]:
 def require_room(cells: int, backend: Place, what: str, way_out: str) -> None:
     """Refuse a float64 result of this many cells if it cannot fit."""
     free = free_and_total(backend)[0]
+    if backend.name == "cupy":
+        # Tiles shrink to fit beside the result, but only so far.
+        free = max(free - LEAST_GPU_SCRATCH, 0)
     if 8 * cells > free:
         raise TooLargeError(
             f"{what} would take {8 * cells / 2**30:,.1f} GiB ({8 * cells:,} bytes), but only "

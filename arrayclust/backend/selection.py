@@ -1,5 +1,6 @@
 """Choosing the array library that does the work."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.gpu import Effort, gpu_is_quicker, gpu_works, require_gpu
 from arrayclust.backend.memory import size_gpu_tiles
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName
@@ -71,30 +73,10 @@ def host() -> Backend:
 
 
 def _gpu() -> Backend:
-    def unusable(cause: str, error: Exception, remedy: str) -> RuntimeError:
-        said = str(error).strip().partition("\n")[0]
-        return RuntimeError(
-            f"backend 'cupy' {cause} ({said}). {remedy}, or use backend 'numpy' or 'auto'."
-        )
+    require_gpu()
+    import cupy
 
-    extra = "Install arrayclust with its cuda12 or cuda13 extra"
-    try:
-        import cupy
-    except ImportError as error:
-        raise unusable("needs CuPy, which could not be imported", error, extra) from error
-    try:
-        cupy.cuda.runtime.getDeviceCount()
-    except RuntimeError as error:
-        # With no driver at all, CUDA's own message blames an old one.
-        if not cupy.cuda.runtime.driverGetVersion():
-            raise unusable("found CuPy but no NVIDIA driver", error, "Install one") from error
-        remedy = "Check nvidia-smi, CUDA_VISIBLE_DEVICES and that the driver suits this CuPy"
-        raise unusable("found CuPy and a driver but no usable GPU", error, remedy) from error
-    try:
-        # Only a launch and a product show that NVRTC and cuBLAS load.
-        return backend_of((cupy.zeros((2, 2)) + 1) @ cupy.zeros((2, 2)))
-    except (RuntimeError, ImportError, OSError) as error:
-        raise unusable("found CuPy and a GPU, but not the CUDA libraries", error, extra) from error
+    return backend_of(cupy.empty(0))
 
 
 def available_backends() -> list[BackendName]:
@@ -110,18 +92,24 @@ def available_backends() -> list[BackendName]:
     >>> ac.available_backends()[0]
     'numpy'
     """
-    try:
-        _gpu()
-    except RuntimeError:
-        return ["numpy"]
-    return ["numpy", "cupy"]
+    return ["numpy", "cupy"] if gpu_works() else ["numpy"]
 
 
 def _named(name: str) -> Backend:
-    name = choose("backend", name, get_args(BackendName))
-    if name == "auto":
-        name = available_backends()[-1]
     return host() if name == "numpy" else _gpu()
+
+
+def _quickest(data: Array, effort: Effort | None) -> Backend:
+    """What "auto" means for this job. Without an `effort`, moving the data would take longest."""
+    if data is None:
+        return _named(available_backends()[-1])
+    # A Dask array's chunks would have to cross over for every pass.
+    if effort is None or is_dask_array(data):
+        return backend_of(data)
+    is_there = is_cupy_array(data)
+    if not gpu_is_quicker(effort, math.prod(data.shape), is_there=is_there):
+        return host()
+    return backend_of(data) if is_there else _gpu()
 
 
 def _moved(name: str, chunk: Array) -> Array:
@@ -131,7 +119,9 @@ def _moved(name: str, chunk: Array) -> Array:
 def _checked(name: str | None, kernels: bool | None) -> _Choice:
     if not (kernels is None or isinstance(kernels, bool)):
         raise TypeError(f"kernels must be True, False or None, not {kernels!r}.")
-    return _Choice(None if name is None else _named(name).name, kernels)
+    if name is not None and (name := choose("backend", name, get_args(BackendName))) == "cupy":
+        require_gpu()
+    return _Choice(name, kernels)
 
 
 def set_backend(name: BackendName | None, *, kernels: bool | None = None) -> None:
@@ -143,7 +133,8 @@ def set_backend(name: BackendName | None, *, kernels: bool | None = None) -> Non
     Parameters
     ----------
     name : {"numpy", "cupy", "auto"} or None
-        "auto" takes a GPU if one works. None goes back to running where the input lives.
+        "auto" takes a GPU for the jobs that it would finish sooner. None goes back to running
+        where the input lives.
     kernels : bool, optional
         True forces the compiled kernels, and False the portable array code. By default the size
         of the job decides.
@@ -171,7 +162,8 @@ def use_backend(name: BackendName | None = None, *, kernels: bool | None = None)
     Parameters
     ----------
     name : {"numpy", "cupy", "auto"}, optional
-        "auto" takes a GPU if one works. None keeps the setting from outside the block.
+        "auto" takes a GPU for the jobs that it would finish sooner. None keeps the setting from
+        outside the block.
     kernels : bool, optional
         True forces the compiled kernels, and False the portable array code. None keeps the
         setting from outside the block.
@@ -207,11 +199,15 @@ def _overriding(inner: _Choice, outer: _Choice) -> _Choice:
     )
 
 
-def select(name: str | None, data: Array) -> Backend:
+def select(name: str | None, data: Array, effort: Effort | None = None) -> Backend:
     """`name`, else `use_backend`, else `set_backend`, else where `data` lives."""
-    choice = _overriding(_Choice(name), _overriding(_scoped.get() or _Choice(), _lasting))
-    backend = backend_of(data) if choice.name is None else _named(choice.name)
+    choice = _overriding(_checked(name, None), _overriding(_scoped.get() or _Choice(), _lasting))
+    if choice.name == "auto":
+        backend = _quickest(data, effort)
+    else:
+        backend = backend_of(data) if choice.name is None else _named(choice.name)
     if backend.name == "cupy":
+        require_gpu()
         if backend.device != type(backend.device)():
             raise ValueError(
                 f"The table is on GPU {backend.device.id}, which is not the current one. Make the "

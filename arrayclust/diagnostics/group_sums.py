@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, Segments, filled, indices, spans, two_sum
+from arrayclust.backend.arrays import Array, Segments, down_rows, filled, indices, spans, two_sum
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
@@ -133,4 +133,6 @@ def _run_sums(tile: Array, codes: np.ndarray, axis: int, backend: Backend) -> Ar
         return Segments(backend.asarray(codes)).reduce(tile, xp.add, axis)
     ends = pairwise(np.searchsorted(codes, np.arange(codes[0], codes[-1] + 2)).tolist())
     runs = (tile[:, a:b] if axis else tile[a:b, :] for a, b in ends)
-    return xp.stack([xp.sum(run, axis=axis) for run in runs], axis=axis)
+    return xp.stack(
+        [xp.sum(run, axis=1) if axis else down_rows(xp.sum, run) for run in runs], axis=axis
+    )

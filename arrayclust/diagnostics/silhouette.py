@@ -156,7 +156,8 @@ def silhouette(
             others = xp.where(own, xp.inf, sums / size[some])
             least = xp.min(others, axis=1)
             first = xp.argmax(xp.astype(others <= TIED * least[:, None], xp.int8), axis=1)
-            put(neighbors, rows, some.start + first, valid=TIED * least < b[rows])
+            is_nearer = TIED * least < b[rows]
+            put(neighbors, rows, xp.where(is_nearer, some.start + first, neighbors[rows]))
             put(b, rows, xp.minimum(least, b[rows]))
             advance(sums.shape[0] * sums.shape[1])
     rest = size[code] - 1

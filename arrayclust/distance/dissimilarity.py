@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from arrayclust.backend.arrays import Array, indices
+from arrayclust.backend.gpu import CPU_ONLY, Effort
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, TableLike
@@ -16,6 +18,7 @@ from arrayclust.distance.metrics import FUNCTION
 from arrayclust.distance.numeric_coder import NumericCoder
 from arrayclust.distance.reader import Reader, allocate, bands, condensed
 from arrayclust.distance.space import Coder, Space
+from arrayclust.kernels.work import all_pairs
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import checksum
 from arrayclust.results.records import Record
@@ -89,6 +92,7 @@ class Dissimilarity(Result):
             ".square(). For one that takes rows, such as K-means or PCA, pass the table."
         )
 
+    @explains_memory
     def condensed(
         self, *, backend: BackendName | None = None, progress: bool | None = None
     ) -> Array:
@@ -118,9 +122,10 @@ class Dissimilarity(Result):
         >>> ac.dist([0, 1, 5]).condensed().tolist()
         [1.0, 5.0, 4.0]
         """
-        reader = self.reader(backend)
+        reader = self._reader_for_output(backend)
         return condensed(reader.space, reader.backend, self._origin, progress, _NO_MATRIX)
 
+    @explains_memory
     def square(self, *, backend: BackendName | None = None, progress: bool | None = None) -> Array:
         """The distances as a symmetric matrix with a zero diagonal.
 
@@ -174,13 +179,14 @@ class Dissimilarity(Result):
         ...     print(rows.start, rows.stop, tile.max(axis=1).tolist())
         0 3 [5.0, 4.0, 5.0]
         """
-        reader = self.reader(backend)
+        reader = self._reader_for_output(backend)
         space, xp = reader.space, reader.backend.xp
         for rows, band in bands(space, space.points, reader.backend):
             own = indices(band.shape[0], band)
             band[:, rows] = xp.where(own[:, None] == own, 0.0, band[:, rows])
             yield rows, self._origin.asarray(space.to_distances(band))
 
+    @explains_memory
     def against(
         self,
         new_rows: TableLike,
@@ -219,7 +225,7 @@ class Dissimilarity(Result):
         >>> ac.dist([[0, 0], [3, 4]]).against([[0, 4]]).tolist()
         [[4.0, 3.0]]
         """
-        reader = self.reader(backend)
+        reader = self._reader_for_output(backend)
         new, origin = reader.new_rows(new_rows)
         m = new.points.shape[0]
         out = allocate((m, self.n), origin, f"The {m:,} x {self.n:,} distances", _NO_MATRIX)
@@ -227,7 +233,7 @@ class Dissimilarity(Result):
         tiles = ((rows, origin.asarray(new.to_distances(band))) for rows, band in found)
         return _filled(out, tiles, progress)
 
-    def reader(self, backend: BackendName | None = None) -> Reader:
+    def reader(self, backend: BackendName | None = None, effort: Effort | None = None) -> Reader:
         """Access to the distances for the library's own methods, and for contributors.
 
         To read distances in an analysis, use `tiles`, `condensed` or `square`.
@@ -237,6 +243,8 @@ class Dissimilarity(Result):
         backend : {"numpy", "cupy", "auto"}, optional
             Where to compute. By default as `use_backend` or `set_backend` says, or else where
             the distances are kept.
+        effort : arrayclust.backend.gpu.Effort, optional
+            The size of the job, by which "auto" chooses. By default that of measuring every pair.
 
         Returns
         -------
@@ -253,9 +261,17 @@ class Dissimilarity(Result):
         [0.0, 1.0, 5.0]
         """
         self._verify("Restore it, or pass precomputed a copy.")
-        chosen = select(backend, self._space.points)
+        effort = CPU_ONLY if self.metric == FUNCTION else effort or all_pairs(*self._shape)
+        chosen = select(backend, self._space.points, effort)
         space = self._space.on(chosen)
         return Reader(self.metric, space, self._coder, self.rows, chosen, self._origin)
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self._space.points.shape
+
+    def _reader_for_output(self, backend: BackendName | None) -> Reader:
+        return self.reader(backend, all_pairs(*self._shape, returned=self._origin.name == "numpy"))
 
     def _on(self, backend: Backend) -> Self:
         moved = copy(self)

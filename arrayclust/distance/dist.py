@@ -8,6 +8,7 @@ from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower import gower_of
 from arrayclust.distance.metrics import METRICS, metric_name, numeric_metric
 from arrayclust.distance.numeric_coder import NumericCoder, values_for
+from arrayclust.kernels.work import all_pairs
 from arrayclust.table.prepare import prepare
 from arrayclust.table.scaling import scaling_method
 from arrayclust.table.table import Table, read_table
@@ -89,6 +90,6 @@ def dist_of(
         raise ValueError(f"Metric {name!r} compares values as they are. Leave standardize out.")
     scaling: Standardize = "standard" if chosen.divides_by else standardize
     weights = sample_weight if scaling else None
-    data = prepare(table, partial(values_for, chosen), backend, scaling, weights)
+    data = prepare(table, partial(values_for, chosen), backend, scaling, weights, all_pairs)
     coder, space = NumericCoder.learn(chosen, None if p is None else float(p), data)
     return Dissimilarity(name, coder, space, table.rows, backend_of(table.values))

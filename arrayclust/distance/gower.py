@@ -12,6 +12,7 @@ from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower_coder import GowerCoder
 from arrayclust.distance.gower_columns import TypeName, learn_term
+from arrayclust.kernels.work import all_pairs
 from arrayclust.table.new_rows import with_order
 from arrayclust.table.table import Table, read_unchecked, with_text_checked
 
@@ -89,7 +90,8 @@ def gower_of(
             table, declared[j] = with_order(table, j, tuple(declared[j])), "ordered"
         terms[j] = learn_term(table, j, declared[j])
     coder = GowerCoder(table.schema, terms, weight[weight > 0] / weight.max())
-    space = coder.space(coder.points(table), has_missing=False).on(select(backend, table.values))
+    chosen = select(backend, table.values, all_pairs(*table.shape))
+    space = coder.space(coder.points(table), has_missing=False).on(chosen)
     return Dissimilarity("gower", coder, space, table.rows, backend_of(table.values))
 
 

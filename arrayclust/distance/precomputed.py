@@ -62,7 +62,7 @@ def precomputed(
     3
     """
     if isinstance(distances, Dissimilarity):
-        return distances if backend is None else distances._on(select(backend, None))
+        return distances if backend is None else distances._on(distances.reader(backend).backend)
     table = read_table(distances)
     return given_distances(table, backend, protect=table.borrowed)
 

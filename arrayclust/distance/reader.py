@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, filled, first_true, spans
-from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.arrays import Array, filled, first_true, is_on_host, spans
+from arrayclust.backend.memory import require_room, size_gpu_tiles, tile_cells
 from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import TableLike
@@ -97,13 +97,19 @@ def upper_bands(space: Space, backend: Backend) -> Iterator[tuple[slice, Array]]
 
 def _band_rows(points: Array) -> int:
     """Rows in a band against these points: a multiple of 64, unless that takes much memory."""
+    if not is_on_host(points):
+        # A GPU's tile is large already.
+        return max(2 * tile_cells(points) // points.shape[0], 1)
     panels = max(BAND_TILES * tile_cells(points) // points.shape[0] // 64, 1) * 64
     return max(min(panels, 16 * BAND_TILES * tile_cells(points) // points.shape[0]), 1)
 
 
 def allocate(shape: tuple[int, ...], where: Backend, what: str, way_out: str) -> Array:
     require_room(int(np.prod(shape, dtype=object)), where, what, way_out)
-    return where.xp.empty(shape, dtype=where.xp.float64, device=where.device)
+    out = where.xp.empty(shape, dtype=where.xp.float64, device=where.device)
+    if where.name == "cupy":
+        size_gpu_tiles(where)
+    return out
 
 
 def condensed(

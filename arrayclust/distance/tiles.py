@@ -17,7 +17,7 @@ from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import float64_error
 
-# Gives the tile of these rows and columns. On the host, either may also be an array of numbers.
+# Gives the tile of these rows and columns. Either may also be an array of numbers.
 Tiles = Callable[[slice | np.ndarray, slice | np.ndarray], Array]
 
 # Products pay from this many columns and rows.
@@ -57,8 +57,8 @@ def fill_square(
 ) -> None:
     """Write all the tiles into `out`, which comes out symmetric. It advances by rows."""
     points, n, side = space.points, out.shape[0], isqrt(2 * tile_cells(out))
-    if kernels.NAME == "numba" and space.measure.width < FEWEST_COLUMNS:
-        # Threads compute a tile in less time than it takes to copy its mirror image.
+    if kernels.NAME != "portable" and space.measure.width < FEWEST_COLUMNS:
+        # Kernels compute a tile in less time than it takes to copy its mirror image.
         for rows in spans(n, 2 * side):
             kernels.distances(space.measure, points[rows, :], points, power, out[rows, :])
             advance(rows.stop - rows.start)

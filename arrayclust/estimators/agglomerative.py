@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 
+from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import non_negative, whole_number
 from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
 from arrayclust.distance.dist import dist
@@ -143,6 +144,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
             below = np.nextafter(non_negative("distance_threshold", self.distance_threshold), -1)
             self.labels_ = cutree(tree, height=below)
         self.n_clusters_ = int(self.labels_.max()) + 1
+        self.labels_ = backend_of(x).asarray(self.labels_)
         self.n_leaves_, self.n_connected_components_ = tree.n, 1
         self.children_, self.distances_ = tree.linkage[:, :2].astype(np.intp), tree.heights
         return self

@@ -7,15 +7,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from array_api_compat import is_cupy_array
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.tensors import as_array
 from arrayclust.common.types import ColumnLike, TableLike
 from arrayclust.table.columns import Column
 from arrayclust.table.file_layout import index_and_data, refuse_misread
 from arrayclust.table.frames import as_frame, row_names
+from arrayclust.table.numeric import measurements
 from arrayclust.table.row_names import refuse_misaligned
 from arrayclust.table.table import Schema, Table, read_table, refuse_result
 
@@ -38,11 +42,14 @@ def seed_of(estimator: BaseEstimator) -> int:
     return int(check_random_state(estimator.random_state).randint(2**31 - 1))
 
 
-def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> np.ndarray:
+def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> Array:
     """scikit-learn's checks, on the columns that hold data, with our messages about text."""
     refuse_result(data)
     known = () if options.get("reset", True) else getattr(estimator, "feature_names_in_", ())
     frame = as_frame(data) if hasattr(data, "columns") else None
+    data = as_array(data) if frame is None else frame.to_native()
+    if is_cupy_array(data):
+        return _checked_on_gpu(estimator, data, reset=options.get("reset", True))
     if frame is not None and (columns := index_and_data(frame, set(known))[1]) != frame.columns:
         data = frame.select(columns).to_native()
     try:
@@ -64,6 +71,15 @@ def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> n
     return rows
 
 
+def _checked_on_gpu(estimator: BaseEstimator, x: Array, *, reset: bool) -> Array:
+    """scikit-learn checks such an array only under a global setting, so our own checks stand in."""
+    if x.ndim != 2:
+        raise ValueError(f"X needs 2 dimensions, rows and columns, but has shape {x.shape}.")
+    validate_data(estimator, x, skip_check_array=True, reset=reset)
+    values = measurements(read_table(x), type(estimator).__name__)
+    return x if x.dtype in FLOATS else values
+
+
 def refuse_misaligned_weights(data: TableLike, weights: ColumnLike | None) -> None:
     table, given = as_frame(data), as_frame(weights)
     if table is not None and given is not None and len(table) == len(given):
@@ -71,12 +87,12 @@ def refuse_misaligned_weights(data: TableLike, weights: ColumnLike | None) -> No
         refuse_misaligned("sample_weight", row_names(given, []), names)
 
 
-def new_rows(estimator: BaseEstimator, x: TableLike) -> np.ndarray:
+def new_rows(estimator: BaseEstimator, x: TableLike) -> Array:
     check_is_fitted(estimator)
     return checked_rows(estimator, x, reset=False)
 
 
-def named(estimator: BaseEstimator, x: np.ndarray) -> Table:
+def named(estimator: BaseEstimator, x: Array) -> Table:
     """The rows with their original column names, so that the wrapped result has them too."""
     table = read_table(x)
     if not hasattr(estimator, "feature_names_in_"):

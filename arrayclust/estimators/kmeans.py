@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
+from array_api_compat import is_cupy_array
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -14,6 +15,9 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array
 
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.selection import backend_of
+from arrayclust.backend.tensors import as_array
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.distance.dist import dist
@@ -27,11 +31,14 @@ from arrayclust.estimators.common import (
     seed_of,
 )
 from arrayclust.partition.kmeans import TOL, kmeans
+from arrayclust.partition.passes import relabelled
 from arrayclust.partition.result import KMeans as Partition
 from arrayclust.table.duplicates import distinct_rows
 
 
 def _weights(given: ColumnLike | None, n: int) -> np.ndarray:
+    given = as_array(given)
+    given = to_host(given) if is_cupy_array(given) else given
     weights = np.ones(n) if given is None else check_array(given, ensure_2d=False, dtype=np.float64)
     if weights.shape != (n,) or weights.min() < 0 or not weights.any():
         raise ValueError(f"sample_weight needs {n} numbers, none negative and not all zero.")
@@ -44,7 +51,7 @@ def _in_starting_order(result: Partition) -> Partition:
     by_group = {
         name: getattr(result, name)[order] for name in ("centers", "sizes", "within", "_profile")
     }
-    labels = np.argsort(order)[result.labels]
+    labels = relabelled(result.labels, np.argsort(order))
     return replace(result, labels=labels, _label_of=np.arange(len(order)), **by_group)
 
 
@@ -195,10 +202,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self._n_features_out = self.n_clusters
         return self
 
-    def _nearest(self, x: np.ndarray) -> np.ndarray:
+    def _nearest(self, x: Array) -> Array:
         return self.result_.predict(x, backend=self.backend)
 
-    def predict(self, X: TableLike) -> np.ndarray:
+    def predict(self, X: TableLike) -> Array:
         """Give each row the label of its nearest centre.
 
         Parameters
@@ -219,7 +226,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """
         return self._nearest(new_rows(self, X))
 
-    def transform(self, X: TableLike) -> np.ndarray:
+    def transform(self, X: TableLike) -> Array:
         """Give the Euclidean distance from each row to each centre.
 
         Parameters
@@ -239,8 +246,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         [[2.0, 7.0]]
         """
         x = new_rows(self, X)
-        distances: np.ndarray = dist(self.cluster_centers_).against(x, backend=self.backend)
-        return distances
+        return dist(backend_of(x).asarray(self.cluster_centers_)).against(x, backend=self.backend)
 
     def score(
         self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None
@@ -270,5 +276,5 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """
         x = new_rows(self, X)
         refuse_misaligned_weights(X, sample_weight)
-        diffs = x - self.cluster_centers_[self._nearest(x)]
-        return -float(_weights(sample_weight, len(x)) @ np.sum(diffs * diffs, axis=1))
+        diffs = x - backend_of(x).asarray(self.cluster_centers_)[self._nearest(x)]
+        return -float(_weights(sample_weight, len(x)) @ to_host((diffs * diffs).sum(axis=1)))

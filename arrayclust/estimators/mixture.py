@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
+from arrayclust.backend.arrays import Array
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.estimators.common import (
     checked_rows,
@@ -211,7 +212,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.precisions_cholesky_ = np.tril(np.linalg.inv(np.linalg.cholesky(self.covariances_))).mT
         self.precisions_ = self.precisions_cholesky_ @ self.precisions_cholesky_.mT
 
-    def fit_predict(self, X: TableLike, y: object = None) -> np.ndarray:
+    def fit_predict(self, X: TableLike, y: object = None) -> Array:
         """Fit, and give each row its likeliest component.
 
         Parameters
@@ -235,7 +236,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         """
         return self.fit(X).result_.labels
 
-    def predict(self, X: TableLike) -> np.ndarray:
+    def predict(self, X: TableLike) -> Array:
         """Give each row its likeliest component.
 
         Parameters
@@ -258,7 +259,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         x = new_rows(self, X)
         return self.result_.predict(x, backend=self.backend)
 
-    def predict_proba(self, X: TableLike) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> Array:
         """Give each row's probability of belonging to each component.
 
         Parameters
@@ -282,7 +283,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         x = new_rows(self, X)
         return self.result_.predict_proba(x, backend=self.backend)
 
-    def score_samples(self, X: TableLike) -> np.ndarray:
+    def score_samples(self, X: TableLike) -> Array:
         """Give the log of the mixture's density at each row.
 
         Parameters

@@ -3,9 +3,13 @@
 from typing import Literal, Self
 
 import numpy as np
+from array_api_compat import is_cupy_array
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.selection import backend_of
+from arrayclust.backend.tensors import as_array
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.estimators.common import checked_rows, named, new_rows, refuse_options
 from arrayclust.numerics.linalg import factor
@@ -131,7 +135,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.noise_variance_ = left_out
         return self
 
-    def transform(self, X: TableLike) -> np.ndarray:
+    def transform(self, X: TableLike) -> Array:
         """Give the scores of these rows on the components.
 
         Parameters
@@ -153,7 +157,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         x = new_rows(self, X)
         return self.result_.transform(x, backend=self.backend)
 
-    def inverse_transform(self, X: TableLike) -> np.ndarray:
+    def inverse_transform(self, X: TableLike) -> Array:
         """Turn scores back into rows in the original units.
 
         Parameters
@@ -174,7 +178,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         [[2.0, 2.0]]
         """
         check_is_fitted(self)
-        return self.result_.inverse_transform(check_array(X), backend=self.backend)
+        scores = x if is_cupy_array(x := as_array(X)) else check_array(x)
+        return self.result_.inverse_transform(scores, backend=self.backend)
 
     def get_covariance(self) -> np.ndarray:
         """Give the covariance of probabilistic PCA.
@@ -222,7 +227,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError("The fitted covariance is singular. Keep fewer components.")
         return whiten.T @ whiten
 
-    def score_samples(self, X: TableLike) -> np.ndarray:
+    def score_samples(self, X: TableLike) -> Array:
         """Give each row's log density under the Gaussian of `mean_` and `get_covariance`.
 
         Parameters
@@ -246,9 +251,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> model.score_samples([[0, 0], [0, 3]]).round(2).tolist()
         [-2.59, -8.59]
         """
-        diffs, precision = new_rows(self, X) - self.mean_, self.get_precision()
+        place, precision = backend_of(x := new_rows(self, X)).asarray, self.get_precision()
+        diffs = x - place(self.mean_)
         scale = np.linalg.slogdet(precision / (2 * np.pi)).logabsdet
-        return (scale - np.sum(diffs @ precision * diffs, axis=1)) / 2
+        return (scale - (diffs @ place(precision) * diffs).sum(axis=1)) / 2
 
     def score(self, X: TableLike, y: object = None) -> float:
         """Give the mean of `score_samples`.

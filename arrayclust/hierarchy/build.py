@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from arrayclust.backend.arrays import times_power_of_two, to_host
+from arrayclust.backend.gpu import current_card
 from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import Advance, progress_bar
 from arrayclust.distance.lookup import lookup_space
@@ -131,10 +132,15 @@ class Builder:
                 isinstance(clusters, MemberClusters) and not clusters.skips_pairs
             )
 
+        if self.backend.name == "cupy":
+            # A sample would time the launches. Clusters of rows measure each pair at least once,
+            # and the pace of the first round shows what searches of points will take.
+            as_points = plan.searches_points(space, self.linkage, self.memory_limit)
+            work = 0 if as_points else pair_work(len(weights) ** 2, space.measure.width)
+            return work / current_card().pace
         if self.linkage.reducible:
             return forecast.by_samples(len(weights), visits_every_pair)
-        on_cpu = self.backend.name == "numpy"
-        return forecast.one_merge_at_a_time(len(weights), space.measure.width) if on_cpu else 0.0
+        return forecast.one_merge_at_a_time(len(weights), space.measure.width)
 
 
 def _refuse_lost_squares(space: Space, linkage: Linkage) -> None:

@@ -75,7 +75,6 @@ class ClosestFirst(Schedule):
                 self.is_alive[b], a = False, self.number[a]
                 self._link(a, *clusters.merge_one(a, self.number[b], height))
         self.rounds += len(ties)
-        clusters.end_round()
         if 1 < self.remaining < clusters.compact_below * len(self.rank):
             clusters.compact(self.place(np.flatnonzero([self.is_alive[r] for r in self.rank])))
             self._renumber()

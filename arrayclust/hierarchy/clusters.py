@@ -5,14 +5,13 @@ from abc import ABC, abstractmethod
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, roots, together_on_host, two_sum
-from arrayclust.backend.waits import counted, if_valid
 from arrayclust.common.progress import Advance
 from arrayclust.hierarchy import plan
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
-from arrayclust.hierarchy.shortlists import Shortlists, float32_frame
+from arrayclust.hierarchy.shortlists import Shortlists
 from arrayclust.hierarchy.start import Arranged
 from arrayclust.kernels.measures import CentreSquares
-from arrayclust.kernels.operands import SPARE_COLUMNS, LinkageTerms
+from arrayclust.kernels.operands import SPARE_COLUMNS, LinkageTerms, float32_frame
 from arrayclust.kernels.work import pair_work
 
 
@@ -53,7 +52,7 @@ class Clusters(ABC):
 
     def batch_size(self) -> int:
         """Queries for a second or two, so that the progress bar moves and Ctrl-C gets through."""
-        return max(int(self.kernels.BATCH_WORK / self.search_work()), 256)
+        return max(int(self.kernels.batch_work() / self.search_work()), 256)
 
     def prepare(self, advance: Advance) -> None:  # noqa: B027
         """Do any long work that comes before the first search, advancing by rows."""
@@ -74,16 +73,8 @@ class Clusters(ABC):
         return int(index[0]), float(found[0])
 
     def require_apart(self, lower: Array, higher: Array) -> None:
-        if self.doubt and self.xp.any(higher <= lower * (1 + self.doubt)):
+        if self.doubt and array_namespace(lower).any(higher <= lower * (1 + self.doubt)):
             raise NearTieError
-
-    def end_round(self) -> None:
-        """For a schedule that has nothing to count."""
-        self.counted(self.terms.label[:0] > 0)
-
-    def counted(self, *masks: Array) -> list[int]:
-        """The number of true cells in each mask. This waits for a GPU."""
-        return counted(*masks)
 
     def compact(self, keep: Array) -> None:
         """Forget all clusters but `keep`, and number those afresh."""
@@ -100,7 +91,9 @@ class _Points(Clusters):
     def __init__(self, start: Arranged, linkage: Linkage) -> None:
         super().__init__(start, linkage)
         self.lists: Shortlists | None = None
-        if linkage.reducible and plan.worth_listing(start.space.measure, start.weight):
+        if linkage.reducible and plan.worth_listing(
+            self.measure, start.weight, self.kernels, self.opened
+        ):
             self.lists = Shortlists(self.points, self.terms, self.measure.width, self.kernels)
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
@@ -178,9 +171,8 @@ class Forest(_Points):
 
     path = "spanning tree"
 
-    def merge(self, a: Array, b: Array, height: Array, valid: Array = None) -> None:
+    def merge(self, a: Array, b: Array, height: Array) -> None:
         """Merge the cluster labelled b into that labelled a, which may be another pair's b."""
-        label, n = self.terms.label, self.terms.label.shape[0]
-        parent = indices(n + 1, label)
-        put(parent, b := if_valid(valid, b, n), a)
+        label = self.terms.label
+        put(parent := indices(label.shape[0], label), b, a)
         label[...] = roots(parent, b)[label]

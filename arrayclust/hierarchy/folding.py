@@ -1,6 +1,6 @@
 """Two ways, quicker than pairs of differences, to fold rows into their clusters' raw values.
 
-Both are for the host, since on a GPU choosing them would be a wait.
+Both are for the host.
 """
 
 import numpy as np

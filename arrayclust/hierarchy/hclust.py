@@ -102,7 +102,7 @@ def hclust(
         raise ValueError("A tree needs at least 2 rows, but there is only 1.")
     if optimal_ordering:
         require_orderable(n)
-    reader = distances.reader(backend)
+    reader = distances.reader(backend, plan.effort(*distances._shape, distances.metric, linkage))
     weights = read_weights(sample_weight, n, reader.rows)
     limit = plan.memory_limit(memory_limit, reader.backend)
     reader = reader.fully_defined(progress)

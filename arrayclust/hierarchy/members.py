@@ -11,16 +11,15 @@ from functools import partial
 
 from arrayclust.backend.arrays import (
     Array,
-    counting,
     filled,
     indices,
     is_on_host,
+    positions,
     put,
     redirected,
     spans,
 )
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.waits import counted, if_valid, subset
 from arrayclust.common.progress import Advance
 from arrayclust.distance.tiles import Tiles, fill_square, is_wide, product_error, tiles_of
 from arrayclust.hierarchy import plan
@@ -55,10 +54,8 @@ class MemberClusters(Clusters):
         # The host commits only the pages that are written, but a GPU all that is asked for.
         cells = min(memory_limit // 8, n * (n if is_on_host(weight) else n // self.fewest_paying))
         self.buffer = xp.empty(cells, dtype=xp.float64, device=weight.device)
-        # The number of slots handed out, and an upper bound on it that is known without waiting
-        # for a GPU. The rows of `stored` between the two hold zeros.
-        self.next_slot, self.used = filled(1, 0, weight), 0
-        self.most_cells = 0
+        # The number of slots handed out, and the most cells that they have ever taken.
+        self.used = self.most_cells = 0
         self._lay_out(n)
         self.space, self.exact = space, exact
         self.short_searches = 0
@@ -71,9 +68,7 @@ class MemberClusters(Clusters):
     def prepare(self, advance: Advance) -> None:
         """If every row is to have a slot, fill them all at once, with each pair measured once."""
         xp, weight, n, space = self.xp, self.weight, self.weight.shape[0], self.space
-        # Watching for near ties would be a wait on a GPU.
-        unwatched = self.reduction.largest and not is_on_host(weight)
-        exact = self.exact or unwatched or not is_wide(space)
+        exact = self.exact or not is_wide(space)
         is_whole = self.fewest_fitting == self.fewest_paying == 1
         if not (is_whole and plan.fills_at_once(not exact, self.kernels)):
             return
@@ -81,8 +76,8 @@ class MemberClusters(Clusters):
         if xp.any(weight != 1):
             for rows in spans(n, tile_cells(weight) // n):
                 self.stored[rows, :] *= weight[rows, None] * weight
-        self.slot, self.used = indices(n, weight), n
-        self.next_slot[...], self.folded[...], self.all_folded = n, True, True
+        self.slot, self.used, self.most_cells = indices(n, weight), n, n * n
+        self.folded[...], self.all_folded = True, True
         if self.reduction.largest and not exact:
             self.doubt = 2 * product_error(space.measure.width)
 
@@ -126,10 +121,11 @@ class MemberClusters(Clusters):
         index, height = search()
         if self.doubt:
             # Search again with the winners hidden, for the runners-up.
-            cells = self.slot[queries], index
-            winners, self.stored[cells] = self.stored[cells], math.inf
+            cells = self.slot[queries] * self.stored.shape[1] + index
+            winners = self.buffer[cells]
+            put(self.buffer, cells, math.inf)
             self.require_apart(height, search()[1])
-            self.stored[cells] = winners
+            put(self.buffer, cells, winners)
         return index, height
 
     def _everyone(self) -> Members:
@@ -137,7 +133,7 @@ class MemberClusters(Clusters):
 
     def _store_all(self) -> None:
         self.most_short_searches, self.fewest_paying = math.inf, 1
-        alive = self.xp.nonzero(self.terms.offset < math.inf)[0]
+        alive = positions(self.terms.offset < math.inf)
         for part in spans(alive.shape[0], self.batch_size()):
             self.nearest(alive[part])
         self.all_folded = True
@@ -153,9 +149,9 @@ class MemberClusters(Clusters):
         place = place[self.owner]
         if self.summed and self.used:
             self._fold_by_columns(self.summed, (place < count) & ~self.folded, count)
-        rows, valid = subset((place < count) & ~self.folded)
-        put(self.folded, rows, self.slot[self.owner[rows]] >= 0, valid=valid)
-        query = if_valid(valid, place[rows], count)
+        rows = positions((place < count) & ~self.folded)
+        put(self.folded, rows, self.slot[self.owner[rows]] >= 0)
+        query = place[rows]
         order = xp.argsort(query, stable=True)
         return rows[order], query[order]
 
@@ -172,21 +168,11 @@ class MemberClusters(Clusters):
         put(self.searched, queries, searched + count)
         pays = (count >= self.fewest_paying) | (searched >= count * self.most_searches)
         wanting = (self.slot[queries] < 0) & (count >= self.fewest_fitting) & pays
-        at, valid = subset(wanting)
-        if at.shape[0]:
-            slots = self.next_slot + counting(wanting)
-            put(self.slot, queries[at], slots[at], valid=valid)
-            self.next_slot = slots[-1:] + 1
-            used = min(self.used + at.shape[0], self.stored.shape[0])
-            if used > self.used:
-                self.stored[self.used : used, :] = 0.0
-            self.used = used
-
-    def counted(self, *masks: Array) -> list[int]:
-        """Also reads the number of slots in use, in the same wait for a GPU."""
-        *counts, self.used = counted(*masks, also=self.next_slot)
-        self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
-        return counts
+        if (new := queries[wanting]).shape[0]:
+            first, self.used = self.used, self.used + new.shape[0]
+            put(self.slot, new, first + indices(new.shape[0], new))
+            self.stored[first : self.used, :] = 0.0
+            self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
 
     def merge(self, a: Array, b: Array, height: Array) -> None:
         xp, linkage, (_, offset, mass, size, *_) = self.xp, self.linkage, self.terms
@@ -227,14 +213,10 @@ class MemberClusters(Clusters):
         put(number, keep, indices(keep.shape[0], keep))
         self.owner, self.count, slot = number[self.owner], self.count[keep], self.slot[keep]
         self.searched = self.searched[keep]
-        at, valid = subset(slot >= 0, self.used)
-        live = xp.sort(if_valid(valid, slot[at], self.used - 1))
+        live = xp.sort(slot[slot >= 0])
         self.slot = xp.where(slot >= 0, xp.searchsorted(live, slot), -1)
-        self.next_slot[...], self.used = xp.count_nonzero(slot >= 0), live.shape[0]
+        self.used = live.shape[0]
         self._lay_out(keep.shape[0])
         # In place: each row moves towards the front of the buffer, onto rows already moved.
         for rows in spans(self.used, tile_cells(keep) // old.shape[1]):
-            moved = xp.take(xp.take(old, live[rows], axis=0), keep, axis=1)
-            if valid is not None:
-                moved = xp.where(indices(self.used, keep)[rows, None] < self.next_slot, moved, 0.0)
-            self.stored[rows, :] = moved
+            self.stored[rows, :] = xp.take(xp.take(old, live[rows], axis=0), keep, axis=1)

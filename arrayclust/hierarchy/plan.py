@@ -11,6 +11,7 @@ from types import ModuleType
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, is_on_host
+from arrayclust.backend.gpu import CPU_ONLY, Effort
 from arrayclust.backend.memory import free_and_total
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
@@ -38,6 +39,16 @@ LOOP_WORK = 4000
 WIDE = 256
 # Boxes are tried from this many rows, and kept if a search opens less than this share of them.
 FEWEST_BOXED, MOST_OPENED = 2500, 0.6
+# The same on a GPU, which is far quicker at measuring every pair than at opening boxes.
+FEWEST_WALKED, MOST_WALKED = 30_000, 0.1
+# There, shortlists pay from this much work in a search of all the rows.
+LEAST_LISTED_WORK = 10**10
+# And with boxes, a cluster is stored from this many rows on.
+STORED_ROWS = 64
+# A tree takes about this many calls to a GPU.
+TREE_CALLS = 8000
+# With boxes, a point costs a CPU as much as this many pairs, times two for each column.
+SEARCHED_NEAR = 4000
 # Shortlists pay from this many columns and rows.
 FEWEST_LISTED_COLUMNS, FEWEST_LISTED = 12, 1000
 # No more lists are drawn once those that failed to decide outnumber the rest by this many.
@@ -63,6 +74,15 @@ MOST_OPENED_COLUMNS = 5
 FEWEST_SENT = 256
 # With fewer old or new rows than this, `predict` computes every distance and sets up no search.
 FEWEST_SEARCHED = 1000
+
+
+def effort(n: int, d: int, metric: str, linkage: Linkage) -> Effort:
+    """By which "auto" chooses."""
+    if not linkage.reducible:
+        return CPU_ONLY
+    by_points = linkage.reduction == "min" or (linkage.power == 2 and metric == "euclidean")
+    near = min(n, SEARCHED_NEAR * 2.0 ** min(d, 64)) if by_points else n
+    return Effort(pair_work(int(n * near), d), TREE_CALLS, in_float32=by_points)
 
 
 def memory_limit(given: object, backend: Backend) -> int:
@@ -96,37 +116,41 @@ def searches_points(space: Space, linkage: Linkage, limit: int) -> bool:
 
 
 def bound_to_try(space: Space, kernels: Searches, as_points: bool) -> Measure | None:
-    """The measure's box bound, if boxes may save work.
-
-    All kernels use boxes to search points, but only Numba's use them to search clusters of rows.
-    """
-    usable = space.points.shape[0] >= FEWEST_BOXED and (as_points or kernels.NAME == "numba")
+    """The measure's box bound, if boxes may save work. The portable code's serve only points."""
+    fewest = FEWEST_WALKED if kernels.NAME == "cuda" else FEWEST_BOXED
+    usable = space.points.shape[0] >= fewest and (as_points or kernels.NAME != "portable")
     return box_bound(space.measure) if usable else None
 
 
-def most_opened(space: Space, as_points: bool, limit: int) -> float:
+def most_opened(space: Space, kernels: Searches, as_points: bool, limit: int) -> float:
     """Boxes are kept if a search opens less than this share of them."""
+    if kernels.NAME == "cuda":
+        return MOST_WALKED
     n, d = space.points.shape
     by_products = not as_points and is_wide(space) and 8 * n * n <= limit
     return MOST_OPENED_COLUMNS / d if by_products else MOST_OPENED
 
 
-def worth_listing(measure: Measure, weight: Array) -> bool:
+def worth_listing(measure: Measure, weight: Array, kernels: Searches, opened: float) -> bool:
     """Whether float32 shortlists pay, and their error bound holds.
 
     It does not for weights too small for float32, or if CuPy multiplies in TF32.
     """
+    n, d = weight.shape[0], measure.width
+    if kernels.NAME == "cuda":
+        pays = opened == 1 and pair_work(n * n, d) >= LEAST_LISTED_WORK
+    else:
+        pays = d >= FEWEST_LISTED_COLUMNS and n >= FEWEST_LISTED
     return (
-        type(measure) is Squares
-        and measure.width >= FEWEST_LISTED_COLUMNS
-        and weight.shape[0] >= FEWEST_LISTED
+        pays
+        and type(measure) is Squares
         and bool(array_namespace(weight).min(weight) > 1e-10)
         and not int(os.environ.get("CUPY_TF32") or 0)
     )
 
 
 def summed_columns(space: Space, reduction: Reduction) -> Columns | None:
-    """The measure's columns, if sums can be read from them. Choosing to would be a GPU's wait."""
+    """The measure's columns, if sums can be read from them. A GPU is quicker by pairs."""
     usable = reduction == (False, 1) and is_on_host(space.points)
     return by_columns(space.measure) if usable else None
 
@@ -154,6 +178,8 @@ def folds_by_tiles(query: Array, most: int) -> bool:
 def worth_storing(space: Space, reduction: Reduction, kernels: Searches, opened: float) -> int:
     """The number of rows from which storing a cluster's distances beats recomputing them."""
     n, measure = space.points.shape[0], space.measure
+    if kernels.NAME == "cuda":
+        return 1 if opened == 1 else STORED_ROWS
     if kernels.NAME == "portable" or isinstance(measure, Lookup | Minkowski):
         return 1
     if opened < 1 and suits_cores(measure):
@@ -190,6 +216,6 @@ def most_short_searches(space: Space, kernels: Searches) -> float:
 def fills_at_once(by_products: bool, kernels: Searches) -> bool:
     """Whether a matrix that is stored whole is filled before the first search, and not by it.
 
-    CUDA's kernels and Dask's workers are quicker in a search, unless products can do the work.
+    Dask's workers are quicker in a search, unless products can do the work.
     """
-    return by_products or (isinstance(kernels, ModuleType) and kernels.NAME != "cuda")
+    return by_products or isinstance(kernels, ModuleType)

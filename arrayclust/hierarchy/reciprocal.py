@@ -1,7 +1,6 @@
 """The schedule for complete, average, weighted and Ward linkage."""
 
-from arrayclust.backend.arrays import Array, counting, put
-from arrayclust.backend.waits import if_valid, known_true, least_places, positions, subset
+from arrayclust.backend.arrays import Array, counting, least_places, positions, put
 from arrayclust.hierarchy.clusters import Clusters
 from arrayclust.hierarchy.schedules import Batched
 
@@ -9,7 +8,6 @@ from arrayclust.hierarchy.schedules import Batched
 SEARCHES_PER_MERGE = 6
 # After a lone merge, only the new cluster is searched if more than this many are stale.
 FEW_STALE = 3
-LAST_TIE = 2**63 - 1
 
 
 class Reciprocal(Batched):
@@ -39,61 +37,53 @@ class Reciprocal(Batched):
         return self._most_urgent(budget)
 
     def merge_certain(self) -> tuple[Array, Array]:
-        xp, other, own = self.xp, self.neighbour, self.clusters.terms.label
+        other, own = self.neighbour, self.clusters.terms.label
         waits = self.stale[other]
         # A cluster that was merged away is its own neighbour, which `own != other` excludes.
         merging = (other[other] == own) & (own != other) & ~(self.stale | waits)
-        links, idle = merging & (own < other), xp.count_nonzero(merging) == 0
-        if not known_true(~idle):
-            self._extend_chain(waits, idle, links, merging)
+        if not (links := positions(merging & (own < other))).shape[0]:
+            links = self._extend_chain(waits)
+            put(merging, links, True)
+            put(merging, other[links], True)
         self.stale |= merging | merging[other]
-        merges, stale = self.clusters.counted(links, self.stale)
-        self.remaining, self.stale_count = self.remaining - merges, stale - merges
-        links = self.newest = positions(links, merges)
+        self.newest, merges = links, links.shape[0]
+        self.remaining -= merges
+        self.stale_count = int(self.xp.count_nonzero(self.stale)) - merges
         tie, height = self.tie[links], self.height[links]
         if merges:
             self._join(*self._ends(links), height)
             self._compact_if_sparse()
         return tie, height
 
-    def _extend_chain(self, waits: Array, idle: Array, links: Array, merging: Array) -> None:
-        """If the round is `idle` (has no merge), follow the first link to a stale cluster.
+    def _extend_chain(self, waits: Array) -> Array:
+        """Follow the first link to a stale cluster, and return the link if its merge is certain.
 
-        `waits` marks such links. The two clusters are marked in `links` and `merging` if their
-        merge is certain, and otherwise the stale one is searched next. If none is stale, rounding
-        has made a cycle of tied links, and the first of them is taken as reciprocal.
+        `waits` marks such links. If the merge is not certain, the stale cluster is searched next.
+        If none is stale, rounding has made a cycle of tied links, and the first of them is taken as
+        reciprocal.
         """
         xp, height, tie = self.xp, self.height, self.tie
-        among = ~self.stale & (waits if self.stale_count else height < xp.inf)
-        at, valid = subset(among)
-        if not at.shape[0]:
-            return
-        link = self._first_link(if_valid(valid, height[at], xp.inf), at)
-        tip, found = self.neighbour[link], idle & among[link]
+        links = positions(~self.stale & (waits if self.stale_count else height < xp.inf))
+        if not links.shape[0]:
+            return links
+        heights = height[links]
+        tied = links[heights == xp.min(heights)]
+        link = tied[xp.argmin(tie[tied], keepdims=True)]
+        tip = self.neighbour[link]
         # The tip's link is a lower bound on its pairs. Unless that comes before this link, the two
         # are reciprocal.
-        first = (height[link] < height[tip]) | (
-            (height[link] == height[tip]) & (tie[link] <= tie[tip])
-        )
-        put(height, tip, xp.where(found & ~first, -xp.inf, height[tip]))
-        certain = found & first
-        for mask, place in ((links, link), (merging, link), (merging, tip)):
-            put(mask, place, mask[place] | certain)
+        own, theirs = height[link], height[tip]
+        if ((own < theirs) | ((own == theirs) & (tie[link] <= tie[tip])))[0]:
+            return link
+        put(height, tip, -xp.inf)
+        return link[:0]
 
     def _most_urgent(self, budget: int) -> Array:
         """Up to `budget` stale clusters, those with the lowest bounds."""
-        stale = positions(self.stale, self.stale_count)
+        stale = positions(self.stale)
         if self.stale_count <= budget:
             return stale
         return self.xp.sort(stale[least_places(self.height[stale], budget)])
-
-    def _first_link(self, height: Array, of: Array) -> Array:
-        """The one cluster whose link comes first, given the heights `of` some."""
-        xp = self.xp
-        tied, valid = subset(height == height[xp.argmin(height)])
-        if (tied := of[tied]).shape[0] == 1:
-            return tied
-        return tied[xp.argmin(if_valid(valid, self.tie[tied], LAST_TIE), keepdims=True)]
 
     def _ends(self, links: Array) -> tuple[Array, Array]:
         """The two clusters of each link: that of lower rank, then the other."""
@@ -114,7 +104,7 @@ class Reciprocal(Batched):
         if not 1 < self.remaining < self.clusters.compact_below * self.height.shape[0]:
             return
         alive = self.height < self.xp.inf
-        keep, number = positions(alive, self.remaining), self.xp.maximum(counting(alive), 0)
+        keep, number = positions(alive), self.xp.maximum(counting(alive), 0)
         self.clusters.compact(keep)
         # A link to a cluster that was merged away is stale, so any number in range will do for it.
         self.neighbour, self.newest = number[self.neighbour[keep]], number[self.newest]

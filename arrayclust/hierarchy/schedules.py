@@ -37,8 +37,7 @@ class Batched(Schedule):
     """Keeps each cluster's link to its nearest `neighbour`: the pair's `height`, and its `tie`.
 
     A link is `stale` until it is searched, and again once a merge affects it. It is then only a
-    lower bound in the order of pairs. A round's decisions are boolean masks, and counting them
-    (`Clusters.counted`) is its one wait for a GPU.
+    lower bound in the order of pairs.
     """
 
     def __init__(self, clusters: Clusters) -> None:

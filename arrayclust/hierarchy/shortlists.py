@@ -6,26 +6,16 @@ search whenever its nearest candidate, followed through any merges, is below the
 is never taken from float32.
 """
 
-import math
-
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, put, redirected, spans
+from arrayclust.backend.arrays import Array, filled, indices, positions, put, redirected, spans
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.waits import subset
 from arrayclust.hierarchy import plan
 from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.measures import Measure
-from arrayclust.kernels.operands import LinkageTerms, Sketch, float32_error
+from arrayclust.kernels.operands import LinkageTerms, Sketch, float32_error, float32_frame
 
 LENGTH = 10
-
-
-def float32_frame(points: Array) -> tuple[Array, float]:
-    """An origin, so that an offset costs no digits; and a factor that brings the rows near 1."""
-    xp = array_namespace(points)
-    reach = xp.max(xp.max(points, axis=0) - xp.min(points, axis=0))
-    return xp.mean(points, axis=0), 2.0 ** -max(math.frexp(float(reach))[1], -400)
 
 
 class Shortlists:
@@ -39,7 +29,7 @@ class Shortlists:
         # through merges and compaction, and `first` maps back.
         self.current, self.first = indices(n, points), indices(n, points)
         self.candidates, self.bound = filled((n, LENGTH), 0, points), filled(n, 0.0, points)
-        self.drawn = self.undecided = filled((), 0, points)
+        self.drawn = self.undecided = 0
         for some in spans(n, tile_cells(points) // width):
             self._update_sketch(points, terms, self.first[some])
 
@@ -61,32 +51,28 @@ class Shortlists:
         index, height = xp.zeros_like(queries), filled(queries.shape[0], xp.inf, queries)
 
         def undecided_after(todo: Array) -> Array:
-            listed = self.current[xp.take(self.candidates, queries[todo], axis=0)]
-            found = self.kernels.nearest_listed(measure, points, terms, queries[todo], listed)
+            if todo.shape[0]:
+                some = queries[todo]
+                listed = self.current[xp.take(self.candidates, some, axis=0)]
+                found = self.kernels.nearest_listed(measure, points, terms, some, listed)
+                put(index, todo, found[0])
+                put(height, todo, found[1])
+            return positions(~(height < self.bound[queries]))
+
+        todo = undecided_after(positions(self.bound[queries] > 0))
+        # Among many ties, or in tight groups far apart, float32 decides too little to pay.
+        pays = 2 * self.undecided <= self.drawn + plan.SPARE_LISTS
+        if pays and todo.shape[0] >= plan.FEWEST_TO_LIST:
+            some = queries[todo]
+            listed, bound = self.kernels.shortlist(self.sketch, points, terms, some, LENGTH)
+            put(self.candidates, some, self.first[listed])
+            put(self.bound, some, bound)
+            todo = undecided_after(todo)
+            self.drawn, self.undecided = self.drawn + some.shape[0], self.undecided + todo.shape[0]
+        if todo.shape[0]:
+            found = self.kernels.nearest(measure, points, terms, queries[todo])
             put(index, todo, found[0])
             put(height, todo, found[1])
-            return ~(height < self.bound[queries])
-
-        undecided = undecided_after(subset(self.bound[queries] > 0).at)
-        count = xp.count_nonzero(undecided)
-        # Among many ties, or in tight groups far apart, float32 decides too little to pay.
-        pays = (count >= plan.FEWEST_TO_LIST) & (
-            2 * self.undecided <= self.drawn + plan.SPARE_LISTS
-        )
-        todo, valid = subset(undecided & pays)
-        if todo.shape[0]:
-            some = queries[todo]
-            listed, bound = self.kernels.shortlist(self.sketch, points, terms, some, LENGTH, valid)
-            put(self.candidates, some, self.first[listed], valid=valid)
-            put(self.bound, some, bound, valid=valid)
-            undecided = undecided_after(todo)
-            self.drawn = self.drawn + xp.where(pays, count, 0)
-            self.undecided = self.undecided + xp.count_nonzero(undecided & pays)
-        todo, valid = subset(undecided)
-        if todo.shape[0]:
-            found = self.kernels.nearest(measure, points, terms, queries[todo], valid)
-            put(index, todo, found[0], valid=valid)
-            put(height, todo, found[1], valid=valid)
         return index, height
 
     def merged(self, points: Array, terms: LinkageTerms, a: Array, b: Array) -> None:

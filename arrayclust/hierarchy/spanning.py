@@ -1,7 +1,6 @@
 """The schedule for single linkage."""
 
-from arrayclust.backend.arrays import Array, filled, put, run_starts, scatter_min
-from arrayclust.backend.waits import Subset, if_valid, positions, subset
+from arrayclust.backend.arrays import Array, filled, positions, put, run_starts, scatter_min
 from arrayclust.hierarchy.clusters import Forest
 from arrayclust.hierarchy.schedules import RANKS, Batched
 
@@ -24,53 +23,48 @@ class Spanning(Batched):
 
     def merge_certain(self) -> tuple[Array, Array]:
         xp, label, n = self.xp, self.clusters.terms.label, self.height.shape[0]
-        links, valid = self._shortest_links()
+        links = self._shortest_links()
         source, target = label[links], label[self.neighbour[links]]
         # A link is followed only if its target's own link comes earlier, or it has none. So a
         # mutual link is taken once, and no cycle forms if rounding makes a distance asymmetric.
-        chosen = filled(n + 1, -1, label)
-        put(chosen, if_valid(valid, source, n), links)
+        chosen = filled(n, -1, label)
+        put(chosen, source, links)
         theirs = xp.maximum(chosen[target], 0)
         earlier = target < source
         for key in (self.tie, self.height):
             earlier = (key[theirs] < key[links]) | ((key[theirs] == key[links]) & earlier)
-        follow = if_valid(valid, earlier | (chosen[target] < 0), False)
-        at, valid = subset(follow)
-        self.clusters.merge(target[at], source[at], self.height[links[at]], valid)
+        at = positions(earlier | (chosen[target] < 0))
+        links, self.remaining = links[at], self.remaining - at.shape[0]
+        self.clusters.merge(target[at], source[at], self.height[links])
         self.stale |= label[self.neighbour] == label
-        due = self._due()
-        merges, queries = self.clusters.counted(follow, due)
-        self.remaining -= merges
-        links, self.queries = links[positions(follow, merges)], positions(due, queries)
+        self.queries = positions(self._due())
         return self.tie[links], self.height[links]
 
-    def _least(self, rows: Subset, values: Array) -> Array:
+    def _least(self, rows: Array, values: Array) -> Array:
         """By label, the least of the values of these rows."""
-        label, values = self.clusters.terms.label, if_valid(rows.valid, values, self.xp.inf)
-        return scatter_min(label.shape[0], label[rows.at], values)
+        label = self.clusters.terms.label
+        return scatter_min(label.shape[0], label[rows], values)
 
-    def _shortest_links(self) -> Subset:
+    def _shortest_links(self) -> Array:
         """For each cluster that takes part, the row whose link comes first."""
         xp, label = self.xp, self.clusters.terms.label
-        rows = subset(self.taking_part & ~self.stale)
+        rows = positions(self.taking_part & ~self.stale)
         for key in (
             lambda at: self.height[at],
             lambda at: xp.astype(self.tie[at] // RANKS, xp.float64),
             lambda at: xp.astype(self.tie[at] % RANKS, xp.float64),
         ):
-            values = key(rows.at)
-            is_least = values == self._least(rows, values)[label[rows.at]]
-            at, valid = subset(if_valid(rows.valid, is_least, False))
-            rows = Subset(rows.at[at], valid)
+            values = key(rows)
+            rows = rows[positions(values == self._least(rows, values)[label[rows]])]
         return rows
 
     def _due(self) -> Array:
         """Choose the next round's clusters; mark their stale rows that may beat a known link."""
         xp, label = self.xp, self.clusters.terms.label
         ordered = xp.sort(label, stable=False)
-        starts = subset(run_starts(ordered)).at
+        starts = positions(run_starts(ordered))
         counts = xp.searchsorted(ordered, ordered[starts], side="right") - starts
         self.taking_part = label != xp.max(xp.where(counts == xp.max(counts), ordered[starts], -1))
-        fresh = subset(self.taking_part & ~self.stale)
-        known = self._least(fresh, self.height[fresh.at])
+        fresh = positions(self.taking_part & ~self.stale)
+        known = self._least(fresh, self.height[fresh])
         return self.taking_part & self.stale & (self.height <= known[label])

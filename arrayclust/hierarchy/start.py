@@ -46,6 +46,6 @@ def arrange(
         order = spatial_order(space.points, measure)
         ordered = space.rows(order)
         opened = share_opened(ordered.points, measure, bound)
-        if opened < plan.most_opened(space, as_points, limit):
+        if opened < plan.most_opened(space, kernels, as_points, limit):
             return Arranged(ordered, weight[order], order, kernels, opened)
     return Arranged(space, weight, indices(n, weight), kernels, 1.0)

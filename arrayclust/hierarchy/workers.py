@@ -11,7 +11,6 @@ from arrayclust.hierarchy.plan import FEWEST_SENT
 from arrayclust.kernels.interface import Nearest, Searches
 from arrayclust.kernels.measures import Lookup, Measure
 from arrayclust.kernels.operands import LinkageTerms, Members, Reduction, Sketch
-from arrayclust.kernels.portable.search import only_valid
 
 if TYPE_CHECKING:
     from dask.distributed import Client
@@ -24,11 +23,14 @@ class Workers:
         if not hasattr(client, "nthreads"):
             raise TypeError(f"client must be a distributed.Client, not a {type(client).__name__}.")
         self._kernels, self._client, self._count = kernels, client, max(len(client.nthreads()), 1)
-        self.NAME, self.BATCH_WORK = kernels.NAME, kernels.BATCH_WORK * self._count
+        self.NAME = kernels.NAME
         # These do too little work for the data that they would have to send.
         self.nearest_listed, self.join_stored = kernels.nearest_listed, kernels.join_stored
         self.nearest_centre = kernels.nearest_centre
         self.distances, self.column_sums = kernels.distances, kernels.column_sums
+
+    def batch_work(self) -> float:
+        return self._kernels.batch_work() * self._count
 
     def _shared(
         self, work: Callable[..., Any], common: tuple[Any, ...], each: list[Any]
@@ -45,13 +47,7 @@ class Workers:
     def _parts(self, queries: Array) -> list[slice]:
         return list(spans(queries.shape[0], -(-queries.shape[0] // self._count)))
 
-    def _points(
-        self, name: str, common: tuple[Any, ...], valid: Array, queries: Array, *rest: Any
-    ) -> Any:
-        if valid is not None:
-            return only_valid(
-                lambda some: self._points(name, common, None, some, *rest), queries, valid
-            )
+    def _points(self, name: str, common: tuple[Any, ...], queries: Array, *rest: Any) -> Any:
         search = getattr(self._kernels, name)
         if queries.shape[0] < FEWEST_SENT or isinstance(common[0], Lookup):
             return search(*common, queries, *rest)
@@ -65,9 +61,8 @@ class Workers:
         points: Array,
         terms: LinkageTerms,
         queries: Array,
-        valid: Array = None,
     ) -> Nearest:
-        return self._points("nearest", (measure, points, terms), valid, queries)
+        return self._points("nearest", (measure, points, terms), queries)
 
     def shortlist(
         self,
@@ -76,9 +71,8 @@ class Workers:
         terms: LinkageTerms,
         queries: Array,
         length: int,
-        valid: Array = None,
     ) -> tuple[Array, Array]:
-        return self._points("shortlist", (sketch, points, terms), valid, queries, length)
+        return self._points("shortlist", (sketch, points, terms), queries, length)
 
     def nearest_cluster(
         self,
@@ -90,7 +84,7 @@ class Workers:
     ) -> Nearest:
         search, (stored, slots, terms, queries) = self._kernels.nearest_cluster, rest
         xp, parts, each = array_namespace(queries), self._parts(queries), []
-        few = xp.count_nonzero(pending.owner < queries.shape[0]) < FEWEST_SENT
+        few = pending.owner.shape[0] < FEWEST_SENT
         if few or isinstance(measure, Lookup):
             return search(measure, reduction, pending, everyone, *rest)
         for part in parts:

@@ -8,9 +8,7 @@ from arrayclust.kernels import numba_state, portable
 from arrayclust.kernels.interface import HostPrimitives, Primitives
 from arrayclust.kernels.measures import FUSED_MEASURES, Measure
 
-# The array libraries whose arrays the CUDA kernels accept.
-CUDA_LIBRARIES = {"cupy"}
-# Below this much work the portable code is done before the kernels have loaded.
+# Below this much work the portable code is done before Numba's kernels have loaded.
 KERNEL_WORK = 10**8
 
 
@@ -24,7 +22,8 @@ def primitives(backend: Backend, work: int, measure: Measure | None = None) -> P
         return portable
     if backend.name == "numpy":
         return host_primitives(backend, work)
-    if backend.name in CUDA_LIBRARIES and _kernels_pay(backend, work):
+    # On a GPU the kernels are quicker at any size, as they take far fewer calls.
+    if backend.name == "cupy" and backend.kernels is not False:
         from arrayclust.kernels import cuda
 
         return cuda
@@ -33,7 +32,8 @@ def primitives(backend: Backend, work: int, measure: Measure | None = None) -> P
 
 def host_primitives(backend: Backend, work: int) -> HostPrimitives:
     """The same, for a part of the backend's job that runs on the host."""
-    if _kernels_pay(backend, work) and not numba_state.faults:
+    pays = work >= KERNEL_WORK if backend.kernels is None else backend.kernels
+    if pays and not numba_state.faults:
         try:
             from arrayclust.kernels import cpu
         except Exception as error:
@@ -41,7 +41,3 @@ def host_primitives(backend: Backend, work: int) -> HostPrimitives:
         else:
             return cpu
     return portable
-
-
-def _kernels_pay(backend: Backend, work: int) -> bool:
-    return work >= KERNEL_WORK if backend.kernels is None else backend.kernels

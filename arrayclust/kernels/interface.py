@@ -28,8 +28,9 @@ class Searches(Protocol):
     """The primitives that build trees."""
 
     NAME: str
-    # The arithmetic steps in one batch of a search: a second or two of work.
-    BATCH_WORK: int
+
+    def batch_work(self) -> float:
+        """The arithmetic steps in one batch of a search: a second or two of work."""
 
     def nearest(
         self,
@@ -37,7 +38,6 @@ class Searches(Protocol):
         points: Array,
         terms: LinkageTerms,
         queries: Array,
-        valid: Array = None,
         /,
     ) -> Nearest:
         """Each query's nearest point, and the height at which they would merge."""
@@ -54,7 +54,6 @@ class Searches(Protocol):
         terms: LinkageTerms,
         queries: Array,
         length: int,
-        valid: Array = None,
         /,
     ) -> tuple[Array, Array]:
         """Each query's likely nearest points, found in float32, and a bound on all the others."""

@@ -1,11 +1,13 @@
 """What the primitives take, and the formulas that all their implementations share."""
 
+import math
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, row_major
+from arrayclust.backend.arrays import Array, down_rows, row_major
 from arrayclust.kernels.measures import Columns
 
 # An absolute margin in float32 bounds, larger than anything lost to underflow.
@@ -25,6 +27,13 @@ def float32_error(width: int) -> float:
     additions at most 2, in whatever order. The rest covers second-order terms and float64.
     """
     return (width + 8) * 2.0**-23 * (1 + width * 2.0**-22)
+
+
+def float32_frame(points: Array) -> tuple[Array, float]:
+    """An origin, so that an offset costs no digits; and a factor that brings the rows near 1."""
+    xp = array_namespace(points)
+    reach = float(xp.max(down_rows(xp.max, points) - down_rows(xp.min, points)))
+    return down_rows(xp.sum, points) / points.shape[0], 2.0 ** -max(math.frexp(reach)[1], -400)
 
 
 def float64_error(width: int) -> float:

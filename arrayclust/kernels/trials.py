@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.backend.selection import Backend
+from arrayclust.backend.selection import Backend, host, is_backend_array
 from arrayclust.kernels import measures as m
 from arrayclust.kernels import portable
 from arrayclust.kernels.measures import box_bound
@@ -22,24 +22,28 @@ from arrayclust.kernels.operands import (
     Reduction,
     Sketch,
     SortedColumns,
+    ward_factor,
 )
 
 
 class Trial(NamedTuple):
-    """A primitive and its kind of `measure`. For mixtures, `size` is columns plus components."""
+    """A primitive and its kind of `measure`."""
 
     function: str
     measure: type = m.Squares
-    size: int = 20
+
+    def __str__(self) -> str:
+        return f"{self.function} ({self.measure.__name__})"
 
 
+_WITH_MEASURES = "nearest_cluster", "distances", "upper_distances"
 _OF_ROWS = [kind for kind in m.FUSED_MEASURES if kind is not m.CentreSquares]
 TRIALS = [
     *(Trial("nearest", kind) for kind in m.FUSED_MEASURES),
-    *(Trial(function, kind) for function in ("nearest_cluster", "distances") for kind in _OF_ROWS),
+    *(Trial(function, kind) for function in _WITH_MEASURES for kind in _OF_ROWS),
     Trial("distances", m.CentreSquares),
     *(Trial("column_sums", kind) for kind in (m.Manhattan, m.Hamming, m.Gower)),
-    *map(Trial, ("upper_distances", "nearest_centre", "join_stored", "reassign")),
+    *map(Trial, ("nearest_centre", "join_stored", "reassign")),
     *(Trial("nearest_listed", kind) for kind in (m.Squares, m.CentreSquares)),
     *map(Trial, ("shortlist", "assign", "mixture_pass")),
 ]
@@ -48,7 +52,7 @@ TRIALS = [
 def _placed(value: Any, backend: Backend) -> Any:
     if isinstance(value, tuple):
         return type(value)(*(_placed(field, backend) for field in value))
-    return backend.asarray(value.copy()) if isinstance(value, np.ndarray) else value
+    return backend.asarray(value.copy()) if is_backend_array(value) else value
 
 
 def _points(kind: type, n: int, d: int, rng: np.random.Generator) -> tuple[m.Measure, np.ndarray]:
@@ -86,10 +90,11 @@ def _terms(alive: np.ndarray, ward: bool, boxed: bool, rng: np.random.Generator)
     )
 
 
-def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generator) -> list[Any]:
-    """The arguments of the primitive. `flag` switches its options."""
+def _arguments(trial: Trial, n: int, d: int, variant: int, rng: np.random.Generator) -> list[Any]:
+    """The arguments of the primitive. The two bits of `variant` switch its options."""
+    flag, other_flag = bool(variant & 1), bool(variant & 2)
     if trial.function == "assign":
-        x, centres = (rng.integers(0, 4, (rows, d)) * 1.0 for rows in (n, 19))
+        x, centres = (rng.integers(0, 4, (rows, d)) * 1.0 for rows in (n, 5 if other_flag else 139))
         return [
             x,
             rng.random(n) if flag else None,
@@ -98,7 +103,7 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
             np.zeros((n, 2)),
         ]
     if trial.function == "reassign":
-        x, weight, centres, labels, bounds = _arguments(Trial("assign"), n, d, flag, rng)
+        x, weight, centres, labels, bounds = _arguments(Trial("assign"), n, d, variant, rng)
         portable.assign(x, None, centres, labels, bounds)
         centres[3, 0] += 1
         own = (np.arange(len(centres)) == 3) * 1.0
@@ -106,10 +111,9 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
     if trial.function == "join_stored":
         slots, (a, b) = np.where(np.arange(n) % 3, np.arange(n), -1), np.arange(6).reshape(2, 3)
         other, slots[b] = np.array([-1, -1, 5]), -1
-        return [rng.random((n, n)), slots, Joins(a, b, other, d % 2 == 1 and not flag, flag)]
+        return [rng.random((n, n)), slots, Joins(a, b, other, other_flag and not flag, flag)]
     if trial.function == "mixture_pass":
-        d = min(d, 8)
-        fits, size = 1 if flag else 2, trial.size - d
+        fits, size = 1 if other_flag else 2, 12
         whiten = (
             np.tril(rng.normal(size=(fits, size, d, d))) if flag else rng.random((fits, size, d))
         )
@@ -118,10 +122,11 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
         )
         centre, bias = rng.normal(size=(2, fits, size, d))
         densities = Densities(centre, whiten, bias, constant, np.array([-5.0, -np.inf][:fits]))
-        return [rng.normal(size=(n, d)), rng.random(n) if flag else None, densities, None]
+        out = np.zeros((n, size + 2)) if other_flag else None
+        return [rng.normal(size=(n, d)), rng.random(n) if flag else None, densities, out]
     measure, points = _points(trial.measure, n, d, rng)
     if trial.function == "distances":
-        return [measure, points[::3], points, 0.5 if flag else 1.0]
+        return [measure, points[::3], points[:9] if other_flag else points, 0.5 if flag else 1.0]
     if trial.function == "upper_distances":
         return [measure, points, n - 2, 0.5 if flag else 1.0, np.zeros(n * (n - 1) // 2 - 1)]
     if trial.function == "column_sums":
@@ -136,19 +141,17 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
         return [np.hstack([points, points * 2.0**-60]), terms, rough, 1.0, 2 * flag]
     if trial.function == "nearest_cluster":
         owner = rng.permutation(np.arange(n) % (n // 3 + 2)) * 2
-        terms = _terms(np.bincount(owner) > 0, flag, False, rng)
-        clusters, queries = len(terms.label), np.unique(owner)[::-1][::2][::-1]
-        terms = terms._replace(mass=terms.size)
+        weight, is_boxed = rng.integers(1, 3, n) * 1.0, other_flag and bool(box_bound(measure))
+        terms = _terms(np.bincount(owner) > 0, flag, is_boxed, rng)
+        clusters, queries = len(terms.label), np.unique(owner)[:: 1 if is_boxed else 2]
+        if flag:
+            terms = terms._replace(mass=np.maximum(np.bincount(owner, weight), 1))
         slots = np.where(np.arange(len(queries)) % 3 < 2, np.arange(len(queries)), -1)
         # The first of every three has its row stored and nothing pending.
         rows = np.concatenate(
             [np.flatnonzero(owner == q) for q in np.delete(queries, np.s_[::3])] or [owner[:0]]
         )
-        weight = rng.integers(1, 3, n) * 1.0
-        # The last row is padding.
-        query = np.append(np.searchsorted(queries, owner[rows]), len(queries))
-        rows = np.append(rows, 0)
-        pending = Members(points[rows], query, weight[rows])
+        pending = Members(points[rows], np.searchsorted(queries, owner[rows]), weight[rows])
         stored = rng.integers(0, 3, (len(queries), clusters)) * 1.0
         reduction = Reduction(not flag, 2.0 if flag else 1.0)
         return [
@@ -162,11 +165,10 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
             queries,
         ]
     alive = (rng.random(n) < 0.9) | (np.arange(n) < 3)
-    terms = _terms(alive, flag, flag and box_bound(measure) is not None, rng)
-    queries = np.flatnonzero(alive)[::2]
-    valid = np.arange(len(queries)) % 3 != 1 if flag else None
+    terms = _terms(alive, flag, other_flag and bool(box_bound(measure)), rng)
+    queries = np.flatnonzero(alive)[:: 40 if variant == 1 else 2]
     if trial.function == "nearest":
-        return [measure, points, terms, queries, valid]
+        return [measure, points, terms, queries]
     if trial.function == "nearest_listed":
         # Points 0 and 1 are never merged away, so each query has a candidate other than itself.
         candidates = np.column_stack([rng.integers(0, n, (len(queries), 4)), queries == 0])
@@ -178,7 +180,6 @@ def _arguments(trial: Trial, n: int, d: int, flag: bool, rng: np.random.Generato
         terms,
         queries,
         3,
-        valid,
     ]
 
 
@@ -186,11 +187,11 @@ def disagreement(
     trial: Trial, fused: Callable[..., Any], backend: Backend, n: int = 300, d: int = 5
 ) -> str | None:
     """How `fused` differs from the portable primitive on n rows of d columns, if it does."""
-    for flag in (False, True):
-        given = _arguments(trial, n, d, flag, np.random.default_rng(0))
+    for variant in range(4):
+        given = _arguments(trial, n, d, variant, np.random.default_rng(0))
         found, expected = (
-            _outcome(trial, run, [_placed(value, backend) for value in given])
-            for run in (fused, getattr(portable, trial.function))
+            _outcome(trial, run, [_placed(value, where) for value in given])
+            for run, where in ((fused, backend), (getattr(portable, trial.function), host()))
         )
         for at, (a, b) in enumerate(zip(found, expected, strict=True)):
             if a.shape != b.shape or not np.allclose(a, b, rtol=1e-9, atol=1e-12):
@@ -200,37 +201,40 @@ def disagreement(
 
 def _outcome(trial: Trial, run: Callable[..., Any], given: list[Any]) -> list[np.ndarray]:
     """What a primitive returns and writes, without the parts that its contract leaves open."""
-    if trial.function == "distances":
-        return [np.nan_to_num(to_host(run(*given)), nan=-1)]
-    if trial.function in ("upper_distances", "column_sums", "join_stored"):
-        run(*given)
-        return [given[0][given[1] >= 0] if trial.function == "join_stored" else given[-1]]
+    returned = run(*given)
+    given = [_placed(value, host()) for value in given]
+    if trial.function in ("distances", "upper_distances", "column_sums"):
+        return [np.nan_to_num(given[-1] if returned is None else to_host(returned), nan=-1)]
+    if trial.function == "join_stored":
+        return [given[0][given[1] >= 0]]
     if trial.function == "nearest_centre":
-        return [np.array(run(*given))]
-    results = [to_host(result) for result in run(*given)]
+        return [np.array(returned)]
+    results = [to_host(result) for result in returned]
     if trial.function == "reassign":
         x, _, centres, labels, bounds, _ = given
         least = np.sort(np.sqrt(np.sum((x[:, None] - centres) ** 2, axis=2)))[:, :2]
         return [*results, labels, (bounds - least) * [1, -1] > -1e-12]
     if trial.function == "assign":
-        x, centres, out = (to_host(given[at]) for at in (0, 2, 4))
+        x, _, centres, labels, out = given
         # The distance to the second centre may be any close bound from below.
         second = np.sort(np.sum((x[:, None] - centres) ** 2, axis=2))[:, 1]
         is_bound = (out[:, 1] <= second) & (out[:, 1] >= 0.99 * second - 0.01)
-        return [*results, to_host(given[3]), out[:, 0], is_bound]
+        return [*results, labels, out[:, 0], is_bound]
     if trial.function == "nearest_cluster":
-        return [*results, to_host(given[4])[:, np.isfinite(to_host(given[6].offset))]]
-    valid: Any = slice(None)
-    if trial.function in ("nearest", "shortlist") and given[-1] is not None:
-        valid = to_host(given[-1])
-    if trial.function == "shortlist":
-        # Tied candidates are interchangeable, so compare their heights and not their numbers.
-        points, (_, offset, _, size, *_), queries = to_host(given[1]), given[2], to_host(given[3])
-        near = (
-            np.sum((points[results[0]] - points[queries, None]) ** 2, axis=2)
-            + to_host(offset)[results[0]]
-        )
-        if given[2].ward:
-            near /= 1 / to_host(size)[results[0]] + 1 / to_host(size)[queries, None]
-        results = [np.sort(near), results[1]]
-    return [result[valid] for result in results]
+        return [*results, given[4][:, np.isfinite(given[6].offset)]]
+    if trial.function == "mixture_pass" and given[3] is not None:
+        return [*results, given[3]]
+    return _of_lists(given, *results) if trial.function == "shortlist" else results
+
+
+def _of_lists(given: list[Any], listed: np.ndarray, bound: np.ndarray) -> list[np.ndarray]:
+    """A list has the nearest, and a bound between the second nearest and every unlisted point."""
+    sketch, points, terms, queries, _ = given
+    heights = np.sum((points - points[queries, None]) ** 2, axis=2)
+    heights = sketch.scale * (heights + terms.offset + terms.offset[queries, None])
+    if terms.ward:
+        heights *= ward_factor(terms.size, terms.size[queries, None])
+    heights[np.arange(len(queries)), queries] = np.inf
+    second, least = np.sort(heights)[:, 1], np.take_along_axis(heights, listed, 1).min(axis=1)
+    np.put_along_axis(heights, listed, np.inf, 1)
+    return [least, bound <= heights.min(axis=1), bound >= 0.999 * second]

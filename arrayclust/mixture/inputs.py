@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.arrays import Array, down_rows, first_true, to_host
 from arrayclust.backend.chunks import beside
+from arrayclust.backend.gpu import Effort
 from arrayclust.common.arguments import whole_numbers
 from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
+from arrayclust.kernels.work import mixture_work
 from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
 from arrayclust.table.labels import read_labels
 from arrayclust.table.numeric import measurements
@@ -19,6 +21,9 @@ from arrayclust.table.table import Table
 
 # Variances, and their products with counts, must stay within float64.
 WIDEST_RANGE = 1e130
+
+# A default search is about one pass of so many components over all rows, and so many GPU calls.
+SEARCHED_COMPONENTS, SEARCH_CALLS = 150, 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +56,7 @@ def read_request(
     standardize: Standardize,
     backend: BackendName | None,
 ) -> Request:
-    prepared = prepare(data, _varying_measurements, backend, standardize, sample_weight)
+    prepared = prepare(data, _varying_measurements, backend, standardize, sample_weight, _effort)
     table, n, weights = prepared.table, prepared.x.shape[0], prepared.host_weight
     total = float(n if weights is None else weights.sum())
     if not 2 <= total < 1e30:
@@ -81,11 +86,16 @@ def read_request(
     )
 
 
+def _effort(n: int, d: int) -> Effort:
+    """Of a usual search, by which "auto" chooses. Full covariances make wide rows dearer still."""
+    return Effort(mixture_work(n, SEARCHED_COMPONENTS, d) * (1 + d / 16), SEARCH_CALLS)
+
+
 def _varying_measurements(table: Table) -> Array:
     xp = array_namespace(x := measurements(table, "mclust"))
     if x.shape[0] < 2:
         raise ValueError("A mixture needs at least 2 rows, but there is only 1.")
-    low, high = to_host(xp.stack([xp.min(x, axis=0), xp.max(x, axis=0)]))
+    low, high = to_host(xp.stack([down_rows(xp.min, x), down_rows(xp.max, x)]))
     half = high / 2 - low / 2
     if at := first_true(is_constant(low, high)):
         raise ValueError(

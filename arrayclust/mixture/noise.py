@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.arrays import Array, down_rows, first_true, to_host
 from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.types import ColumnLike
@@ -36,7 +36,7 @@ def log_volume(x: Array, summary: Summary, given: object, log_unit: float) -> fl
             raise ValueError(f"noise_volume must be a positive number, not {given!r}.")
         return math.log(given) - log_unit
     xp, place = array_namespace(x), backend_of(x).asarray
-    ranges = [to_host(xp.max(x, axis=0) - xp.min(x, axis=0))]
+    ranges = [to_host(down_rows(xp.max, x) - down_rows(xp.min, x))]
     # Around dependent columns the second box is flat, and noise in it infinitely dense.
     if summary.scatter.ndim == 2 and factor(summary.scatter).usable:
         axes, centre = place(axes_of(summary.scatter).axes), place(summary.centre)
@@ -47,7 +47,7 @@ def log_volume(x: Array, summary: Summary, given: object, log_unit: float) -> fl
 
 def _score_extremes(centre: Array, axes: Array, tile: Array, weight: None) -> Array:
     xp, scores = array_namespace(tile), (tile - centre) @ axes
-    return xp.stack([xp.min(scores, axis=0), xp.max(scores, axis=0)])
+    return xp.stack([down_rows(xp.min, scores), down_rows(xp.max, scores)])
 
 
 def noise_mask(given: ColumnLike, n: int, table_rows: RowNames) -> np.ndarray:

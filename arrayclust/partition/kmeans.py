@@ -5,11 +5,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import chunk_starts, over_chunks
+from arrayclust.backend.gpu import Effort
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import non_negative, whole_number
@@ -37,6 +39,9 @@ USUAL_STEPS = 60
 # Arithmetic steps a second, at best: of seeding, and of Lloyd's steps on each core.
 SEEDING_PACE, LLOYD_PACE = 1e10, 1e11
 ADVICE = "Lower n_init or k, or fit a sample and label the other rows with predict."
+
+# For "auto": the calls to a GPU in a step, and the centres to assume if k is not one number.
+STEP_CALLS, USUAL_K = 30, 10
 
 
 @explains_memory
@@ -111,7 +116,7 @@ def kmeans(
     if init is not None and n_init not in (None, 1):
         raise ValueError(f"init is one start, so n_init={n_init!r} cannot apply. Leave one out.")
     n_init = N_INIT if n_init is None else n_init
-    problem = read_problem(table, sample_weight, standardize, n_init, max_iter, tol, backend)
+    problem = read_problem(table, k, sample_weight, standardize, n_init, max_iter, tol, backend)
     start = None if init is None else _given_centres(init, problem.data, k)
     k = whole_number("k", k, 1) if start is None else len(start)
     steps = (n_init + 1 if start is None else 1) * max_iter
@@ -177,7 +182,7 @@ class Problem:
             advance(limit - ended.steps)
             return ended
 
-        starts = many_starts(*sample, k, self.n_init if k > 1 else 1, rng, host_kernels)
+        starts = many_starts(*sample, k, self.n_init if k > 1 else 1, rng, host_kernels, rows)
         runs = list(map(begun, starts))
         if pair_work(n * k, d) > LONG_STEP:
             runs = sorted(runs, key=lambda run: run.inertia)[: math.ceil(FINISHED * len(runs))]
@@ -220,6 +225,7 @@ class Problem:
 
 def read_problem(
     data: TableLike,
+    k: object,
     sample_weight: ColumnLike | None,
     standardize: Standardize,
     n_init: int,
@@ -228,7 +234,16 @@ def read_problem(
     backend: BackendName | None,
 ) -> Problem:
     limits = whole_number("n_init", n_init, 1), whole_number("max_iter", max_iter, 1)
-    prepared = prepare(data, measurements_for("K-means"), backend, standardize, sample_weight)
+
+    def effort(n: int, d: int) -> Effort:
+        steps, centres = (
+            min(USUAL_STEPS, max_iter) * n_init,
+            k if isinstance(k, Integral) else USUAL_K,
+        )
+        return Effort(steps * pair_work(n * int(centres), d), steps * STEP_CALLS, in_float32=True)
+
+    check = measurements_for("K-means")
+    prepared = prepare(data, check, backend, standardize, sample_weight, effort)
     largest = largest_size(prepared.x)
     if largest > LARGEST or 0 < largest < 1 / LARGEST:
         raise ValueError(

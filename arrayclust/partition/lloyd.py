@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.kernels import portable
+from arrayclust.backend.arrays import to_host
+from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Tally
 from arrayclust.partition.passes import Rows
@@ -111,7 +112,8 @@ def relocated(rows: Rows, solution: Solution) -> np.ndarray | None:
     if not tally.count.all():
         return None
     means, count = grown.means, tally.count
-    cost = portable.distances(Squares(means.shape[1]), means, means)
+    placed = backend_of(rows.x).asarray(means)
+    cost = np.array(to_host(rows.kernels.distances(Squares(means.shape[1]), placed, placed)))
     cost *= count[:, None] * count / (count[:, None] + count)
     np.fill_diagonal(cost, np.inf)
     a, b = np.unravel_index(cost.argmin(), cost.shape)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, is_on_host, spans, together_on_host
+from arrayclust.backend.arrays import Array, filled, indices, spans, together_on_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
@@ -90,14 +90,13 @@ def _picked(
 ) -> Picked:
     xp = array_namespace(x)
     order = xp.argsort(-score, stable=True)[: min(score.shape[0], most)]
-    if is_on_host(order):
-        order = order[score[order] > 0]
+    order = order[score[order] > 0]
     which = among[order]
     w = filled(which.shape[0], 1.0, x) if weight is None else weight[which]
     score, rows, w, labels = together_on_host(
         score[order], xp.take(x, which, axis=0), w, labels[which]
     )
-    return Picked(*(field[score > 0] for field in (score, rows, w, labels.astype(np.int64))))
+    return Picked(score, rows, w, labels.astype(np.int64))
 
 
 def _farthest(

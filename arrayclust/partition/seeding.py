@@ -1,12 +1,13 @@
-"""k-means++ starts (Arthur and Vassilvitskii 2007), drawn on the host."""
+"""k-means++ starts (Arthur and Vassilvitskii 2007). The random numbers come from the host."""
 
 import math
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, spans, to_host, together_on_host
+from arrayclust.backend.arrays import Array, filled, indices, spans, to_host, together_on_host
 from arrayclust.backend.selection import backend_of
 from arrayclust.distance.space import Space
 from arrayclust.distance.tiles import is_wide, tiles_of
@@ -22,11 +23,17 @@ ROWS_PER_CENTRE = 30
 SPARE_CENTRES = 8
 ROUGH_ROWS = 2000
 MOST_TOGETHER = 10
+# From this much work for each centre, a GPU repays the calls that it takes to choose one.
+LEAST_GPU_WORK = 10**7
 
 
-def _pick(odds: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    ends = np.cumsum(odds)
-    return np.searchsorted(ends, draws * ends[-1], "right").clip(max=len(odds) - 1)
+def _picks(odds: Array, draws: Array) -> Array:
+    """For each line of `odds`, the places that its `draws` from 0 to 1 fall on."""
+    xp = array_namespace(odds)
+    ends = xp.cumulative_sum(odds, axis=1)
+    lines = zip(ends, draws * ends[:, -1:], strict=True)
+    found = xp.stack([xp.searchsorted(*line, side="right") for line in lines])
+    return xp.minimum(found, odds.shape[1] - 1)
 
 
 def _tries(k: int) -> int:
@@ -59,7 +66,7 @@ def sample_by_centres(
     """A sample stratified by rough centres for k groups, with the columns divided by `spread`."""
     x, weight, _ = even_sample(rows.x, rows.weight, max(ROUGH_ROWS, 4 * k), rng)
     x = x if spread is None else x / spread
-    centres = plus_plus(x, weight, k + SPARE_CENTRES, rng, host_kernels)
+    centres = next(many_starts(x, weight, k + SPARE_CENTRES, 1, rng, host_kernels, rows))
     # One Lloyd step, because distances from single rows would make ordinary rows look remote.
     tally = host_kernels.assign(x, weight, centres)
     centres = centres + tally.first / np.where(tally.count > 0, tally.count, 1)[:, None]
@@ -94,24 +101,35 @@ def many_starts(
     count: int,
     rng: np.random.Generator,
     kernels: Primitives,
+    table: Rows | None = None,
 ) -> Iterator[np.ndarray]:
-    """`count` of `plus_plus`. Wide rows are read once for several starts, to the same effect."""
-    space, tries = Space(x, Squares(x.shape[1])), _tries(k)
-    tile_at = tiles_of(space, kernels, 1.0)
-    for some in spans(count, MOST_TOGETHER if is_wide(space) else 1):
-        draws = rng.random((some.stop - some.start, 1 + (k - 1) * tries))
-        chosen, each = np.empty((k, len(draws)), dtype=np.int64), np.arange(len(draws))
-        nearest = np.full((len(draws), len(x)), np.inf)
+    """`count` of `plus_plus`. Wide rows are read once for several starts, to the same effect.
+
+    If x is a sample of a `table` on a GPU, a large job runs there.
+    """
+    points, tries, most = x, _tries(k), min(count, MOST_TOGETHER)
+    is_large = pair_work(len(x) * tries * most, x.shape[1]) >= LEAST_GPU_WORK
+    if table is not None and table.kernels.NAME == "cuda" and is_large:
+        points, kernels = backend_of(table.x).asarray(x), table.kernels
+    xp, place = array_namespace(points), backend_of(points).asarray
+    space, weight = Space(points, Squares(x.shape[1])), place(weight)
+    tile_at, together = tiles_of(space, kernels, 1.0), is_wide(space) or points is not x
+    for some in spans(count, most if together else 1):
+        starts = some.stop - some.start
+        draws = place(rng.random((starts, 1 + (k - 1) * tries)))
+        chosen, each = filled((k, starts), 0, points), indices(starts, points)
+        nearest = filled((starts, len(x)), math.inf, points)
         for step in range(k):
             own = draws[:, 1 + (step - 1) * tries :][:, :tries] if step else draws[:, :1]
-            odds = weight * nearest if step else [weight] * len(draws)
-            candidates = np.array(list(map(_pick, odds, own)))
-            if is_wide(space):
+            odds = weight * nearest if step else xp.broadcast_to(weight, nearest.shape)
+            candidates = _picks(odds, own)
+            if together:
                 squares = tile_at(candidates.ravel(), slice(None))
             else:
-                # The kernels are quickest with the many rows first.
-                squares = tile_at(slice(None), candidates.ravel()).T
-            squares = np.minimum(squares.reshape(*own.shape, -1), nearest[:, None], order="C")
-            best = np.argmin(squares @ weight, axis=1)
+                # Numba's kernels are quickest with the many rows first.
+                squares = np.ascontiguousarray(tile_at(slice(None), candidates.ravel()).T)
+            squares = squares.reshape(*own.shape, -1)
+            xp.minimum(squares, nearest[:, None], out=squares)
+            best = xp.argmin((squares.reshape(own.size, -1) @ weight).reshape(own.shape), axis=1)
             chosen[step], nearest = candidates[each, best], squares[each, best]
-        yield from x[chosen.T]
+        yield from x[to_host(chosen).T]

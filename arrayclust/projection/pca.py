@@ -7,10 +7,12 @@ import numpy as np
 from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.gpu import Effort
 from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, Standardize, TableLike
+from arrayclust.kernels.work import PAIR_OVERHEAD, PASS_CALLS
 from arrayclust.numerics.axes import EPSILON, Axes, axes_of_root
 from arrayclust.numerics.summary import Summary, summarise
 from arrayclust.projection.leading import leading_axes
@@ -93,7 +95,11 @@ def prepare_for_pca(
         is_plain = not any(column.is_coded or column.kind == "date" for column in table.columns)
         return table.values if is_plain and not standardize else measurements(table, "PCA")
 
-    return prepare(table, check, backend, standardize)
+    def effort(n: int, d: int) -> Effort:
+        # A matrix product does several steps in the time of one.
+        return Effort(n * d * (min(n, d) / 2 + PAIR_OVERHEAD), PASS_CALLS)
+
+    return prepare(table, check, backend, standardize, effort=effort)
 
 
 def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA, float]:

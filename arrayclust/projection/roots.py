@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, spans, together_on_host
+from arrayclust.backend.arrays import Array, down_rows, spans, together_on_host
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
@@ -74,5 +74,5 @@ def _projected(unit: Scaling, directions: np.ndarray, x: Array) -> list[np.ndarr
     for rows in spans(x.shape[0], max(tile_cells(x) // x.shape[1], 512)):
         z = unit.apply(x[rows, :])
         y = z @ onto
-        total, across, own = total + xp.sum(z, axis=0), across + z.T @ y, own + y.T @ y
+        total, across, own = total + down_rows(xp.sum, z), across + z.T @ y, own + y.T @ y
     return together_on_host(total, across, own)

@@ -1,4 +1,4 @@
-"""pandas, polars and pyarrow tables, through narwhals."""
+"""pandas, polars, pyarrow and cuDF tables, through narwhals."""
 
 import re
 from collections.abc import Hashable, Mapping
@@ -9,6 +9,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_cudf_dataframe, is_cudf_series
 from narwhals.exceptions import DuplicateError
 
 from arrayclust.backend.arrays import spans
@@ -27,6 +28,9 @@ from arrayclust.table.row_names import RowNames
 
 def as_frame(data: object) -> nw.DataFrame[Any] | None:
     """`data` as a narwhals frame, or None if it is no frame or series."""
+    if is_cudf_dataframe(data) or is_cudf_series(data):
+        # Text, levels and row names are read on the host, and cuDF refuses to give them piecemeal.
+        data = data.to_pandas()
     try:
         frame: Any = nw.from_native(data, allow_series=True, pass_through=True)
     except DuplicateError as error:

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, first_true, to_host
+from arrayclust.backend.arrays import Array, down_rows, filled, first_true, to_host
 from arrayclust.backend.chunks import over_tiles
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.arguments import choose
@@ -89,7 +89,7 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
 def _extremes(tile: Array, weight: None) -> Array:
     xp = array_namespace(tile)
     low, high = (xp.where(xp.isnan(tile), fill, tile) for fill in (xp.inf, -xp.inf))
-    return xp.stack([xp.min(low, axis=0), xp.max(high, axis=0)])
+    return xp.stack([down_rows(xp.min, low), down_rows(xp.max, high)])
 
 
 def _powers(scaling: Scaling, tile: Array, weight: Array | None) -> Array:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, is_dask_array
 
-from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.arrays import Array, down_rows, to_host
 from arrayclust.backend.chunks import in_row_chunks
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import backend_of, is_backend_array
+from arrayclust.backend.tensors import is_tensor, viewed, widened
 from arrayclust.common.types import TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record
@@ -141,7 +142,7 @@ def read_unchecked(
     if is_dask_array(data):
         return _read_dask(data, origins, lazy)
     if is_backend_array(data):
-        return _read_array(data, origins)
+        return _read_array(widened(data), origins)
     if hasattr(data, "to_dask_array"):
         raise TypeError(
             "This is a Dask frame. Pass table.to_dask_array(lengths=True) to keep its numbers "
@@ -159,8 +160,8 @@ def read_unchecked(
         return replace(
             table, rows=frames.row_names(frame, index), frame=frame, frame_columns=tuple(names)
         )
-    if hasattr(data, "__array__") and not hasattr(data, "schema"):
-        return _read_array(np.asanyarray(data), origins)
+    if is_tensor(data) and not hasattr(data, "schema"):
+        return _read_array(viewed(data), origins)
     raise TypeError(
         f"Cannot read a {type(data).__name__} as a table. Pass a dense 2-D array, a list of rows, "
         "or a pandas, polars or pyarrow table."
@@ -236,7 +237,7 @@ def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
         for j in range(d)
     )
     if xp.isdtype(x.dtype, "integral"):
-        lows, highs = to_host(xp.min(x, axis=0)).tolist(), to_host(xp.max(x, axis=0)).tolist()
+        lows, highs = (to_host(down_rows(end, x)).tolist() for end in (xp.min, xp.max))
         columns = tuple(map(whole_column, range(d), lows, highs))
     if is_dask_array(x) and isinstance(x._meta, np.ma.MaskedArray):
         x = x.map_blocks(

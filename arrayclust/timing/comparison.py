@@ -17,6 +17,7 @@ from arrayclust.backend.selection import (
     select,
     use_backend,
 )
+from arrayclust.backend.tensors import as_array
 from arrayclust.common.arguments import whole_number, whole_numbers
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
@@ -212,6 +213,7 @@ def compare_backends(
     chosen, repeats = [select(name, None) for name in names], whole_number("repeats", repeats, 1)
     if not chosen:
         raise ValueError(f"backends is empty. Name some of {available_backends()}.")
+    table = as_array(table)
     n = _row_count(table)
     counts = [n] if sizes is None else whole_numbers("sizes", sizes, 1)
     if counts[-1] > n:

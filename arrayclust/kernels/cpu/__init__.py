@@ -13,6 +13,9 @@ from arrayclust.kernels.cpu.shortlist import shortlist
 from arrayclust.kernels.cpu.stored import join_stored
 
 NAME = "numba"
-BATCH_WORK = 4 * 10**10
 join_pairs = primitive(kernel(loops.join_pairs))
 raise_to_parts = primitive(kernel(loops.raise_to_parts))
+
+
+def batch_work() -> float:
+    return 4e10

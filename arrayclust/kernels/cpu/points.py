@@ -125,9 +125,7 @@ def nearest(
     points: np.ndarray,
     terms: LinkageTerms,
     queries: np.ndarray,
-    valid: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Every query is answered, `valid` or not."""
     screen = isinstance(measure, (Squares, CentreSquares))
     if screen and len(queries) <= FEW_QUERIES:
         return among_listed(measure, points, terms, queries)

@@ -36,7 +36,6 @@ def shortlist(
     terms: LinkageTerms,
     queries: np.ndarray,
     length: int,
-    valid: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     width = sketch.rows.shape[1]
     candidates, values = (

@@ -1,94 +1,77 @@
 """The primitives as CUDA kernels, through CuPy.
 
-A kernel is tried against the portable code on its first use in a process. If it does not compile
-or disagrees, the portable code runs on the GPU in its place, with one warning.
+Each is tried against the portable code on its first use in a process, for each measure. If it does
+not compile or disagrees, the portable code runs on the GPU in its place, with one warning.
 """
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from arrayclust.backend.arrays import Array, together_on_host
-from arrayclust.backend.selection import Backend, backend_of
+from arrayclust.backend.selection import select
 from arrayclust.kernels import portable, trials
-from arrayclust.kernels.cuda import passes, search
-from arrayclust.kernels.cuda.launcher import Kernel
-from arrayclust.kernels.measures import CentreSquares, Measure
-from arrayclust.kernels.operands import (
-    Densities,
-    LinkageTerms,
-    Members,
-    Moments,
-    Reduction,
-    Sketch,
-    Tally,
-)
-from arrayclust.kernels.portable import (
-    column_sums,
-    distances,
-    join_stored,
-    nearest_listed,
-    reassign,
-    upper_distances,
-)
+from arrayclust.kernels.cuda import assignment, members, mixture, search, tiles
+from arrayclust.kernels.cuda.launcher import batch_work
+from arrayclust.kernels.measures import FUSED_MEASURES, CentreSquares
+from arrayclust.kernels.operands import LinkageTerms
+from arrayclust.kernels.portable import column_sums, reassign
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 
 NAME = "cuda"
-BATCH_WORK = 2 * 10**13
-
-# Every kernel, with its trial.
-KERNELS = {
-    **{
-        search.kernel_for(trial.function, trial.measure): trial
-        for trial in trials.TRIALS
-        if trial.function in ("nearest", "nearest_cluster")
-    },
-    search.SHORTLIST: trials.Trial("shortlist"),
-    passes.ASSIGN: trials.Trial("assign"),
-    **{
-        Kernel("mixture.cu", "mixture_pass", lines): trials.Trial("mixture_pass", size=lines - 4)
-        for lines in passes.LINES
-    },
-}
-faults: dict[Kernel, str | None] = {}
+FUSED: dict[str, Callable[..., Any]] = {}
+faults: dict[trials.Trial, str | None] = {}
 
 
-def disagreement(kernel: Kernel, backend: Backend, *shape: int) -> str | None:
-    """How the kernel fails its trial, if it does."""
-    module = passes if kernel.function in ("assign", "mixture_pass") else search
-    return trials.disagreement(KERNELS[kernel], getattr(module, kernel.function), backend, *shape)
+def disagreement(trial: trials.Trial, *shape: int) -> str | None:
+    """How the primitive fails its trial, if it does."""
+    return trials.disagreement(trial, FUSED[trial.function], select("cupy", None), *shape)
 
 
-def fault(kernel: Kernel, backend: Backend) -> str | None:
-    """Why the kernel cannot be used, if it cannot."""
-    if kernel not in faults:
+def fault(trial: trials.Trial) -> str | None:
+    """Why the primitive cannot be used, if it cannot."""
+    if trial not in faults:
         try:
-            found = disagreement(kernel, backend)
+            found = disagreement(trial)
         except MemoryError:
             raise
         except Exception as error:
             found = f"{type(error).__name__}: {str(error).strip()[:300]}"
         is_first = found and not any(faults.values())
-        faults[kernel] = found
+        faults[trial] = found
         if is_first:
             warnings.warn(
-                f"The CUDA kernel {kernel.name} failed its check ({found}). The portable code runs "
-                "on the GPU in its place, as for any other that fails: the same answers, more "
+                f"The CUDA kernel {trial} failed its check ({found}). The portable code runs on "
+                "the GPU in its place, as for any other that fails: the same answers, more "
                 "slowly. `python -m arrayclust` checks them all.",
                 RuntimeWarning,
                 stacklevel=2,
             )
-    return faults[kernel]
+    return faults[trial]
 
 
-def _trusted(fused: Callable[..., Any], kernel: Kernel | None, like: Array) -> Callable[..., Any]:
-    """`fused` if its kernel is sound, and otherwise the portable function of the same name."""
-    sound = kernel is not None and fault(kernel, backend_of(like)) is None
-    return fused if sound else getattr(portable, fused.__name__)
+def _trusted(fused: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """`fused` if it passes its trial, and otherwise the portable function of the same name."""
+    FUSED[name := fused.__name__] = fused
+
+    @wraps(fused)
+    def run(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
+        kind = type(args[0])
+        trial = trials.Trial(name, kind) if kind in FUSED_MEASURES else trials.Trial(name)
+        return (getattr(portable, name) if fault(trial) else fused)(*args, **keywords)
+
+    return run
 
 
-def nearest(measure: Measure, points: Array, *rest: Any) -> tuple[Array, Array]:
-    kernel = search.kernel_for("nearest", type(measure))
-    return _trusted(search.nearest, kernel, points)(measure, points, *rest)
+distances, upper_distances = _trusted(tiles.distances), _trusted(tiles.upper_distances)
+nearest, nearest_listed = _trusted(search.nearest), _trusted(search.nearest_listed)
+shortlist = _trusted(search.shortlist)
+nearest_cluster, join_stored = _trusted(members.nearest_cluster), _trusted(members.join_stored)
+assign, mixture_pass = _trusted(assignment.assign), _trusted(mixture.mixture_pass)
+TRIALS = [trial for trial in trials.TRIALS if trial.function in FUSED]
 
 
 def nearest_centre(
@@ -97,28 +80,3 @@ def nearest_centre(
     found = nearest(CentreSquares(rough.shape[0]), points, terms, terms.label[query : query + 1])
     index, height = together_on_host(*found)
     return int(index[0]), float(height[0])
-
-
-def nearest_cluster(
-    measure: Measure, reduction: Reduction, pending: Members, *rest: Any
-) -> tuple[Array, Array]:
-    kernel = search.kernel_for("nearest_cluster", type(measure))
-    return _trusted(search.nearest_cluster, kernel, pending.owner)(
-        measure, reduction, pending, *rest
-    )
-
-
-def shortlist(sketch: Sketch, points: Array, *rest: Any) -> tuple[Array, Array]:
-    return _trusted(search.shortlist, search.SHORTLIST, points)(sketch, points, *rest)
-
-
-def assign(x: Array, *rest: Any) -> Tally:
-    return _trusted(passes.assign, passes.ASSIGN, x)(x, *rest)
-
-
-def mixture_pass(
-    x: Array, weight: Array | None, densities: Densities, out: Array = None, moments: bool = True
-) -> Moments:
-    """If a tile would not fit in shared memory, the portable code's matrix products run."""
-    kernel = passes.mixture_kernel(*densities.centre.shape[1:])
-    return _trusted(passes.mixture_pass, kernel, x)(x, weight, densities, out, moments)

@@ -1,73 +1,84 @@
-// The K-means step. A block takes every `blocks`-th tile of rows and owns one slice of `sums`, in
-// which each cell has one writer that adds the rows in order. So there are no atomics.
+// The K-means step in float64: labels, and then the groups' moments.
 
-constexpr int NARROW = 16;  // columns in shared memory
-
-// Copy up to NARROW columns from `left` on, of ROWS rows from `first` on, with row `last` standing
-// in for those beyond it. Neighbouring threads read neighbouring cells.
-template <int ROWS, int PITCH>
-__device__ inline void stage(double (&lines)[NARROW][PITCH], const double* table, index_t d,
-                             index_t left, index_t first, index_t last) {
-  const int column = threadIdx.x % NARROW;
-  for (int row = threadIdx.x / NARROW; left + column < d && row < ROWS; row += BLOCK / NARROW)
-    lines[column][row] = table[lesser(first + row, last) * d + left + column];
+// A thread labels one row: one of those numbered in `rows`, or of all if there are none.
+extern "C" __global__ void exact_labels(
+    const double* x /* n * d */, index_t n, index_t d, const index_t* rows /* listed */, index_t listed,
+    const double* centres /* k * d */, index_t k,
+    index_t* labels /* n */, double* out /* 2 * outs */, index_t outs) {
+  const index_t at = lesser(thread_number(), (listed ? listed : n) - 1), i = listed ? rows[at] : at;
+  double best = infinity(), second = best;
+  index_t winner = 0;
+  for (index_t first = 0; first < k; first += TILE) {
+    double value[TILE];
+    tile_values(Measure{d}, x + i * d, 1, centres, first, k - 1, value);
+#pragma unroll
+    for (int t = 0; t < TILE; ++t) {
+      if (first + t >= k || !(value[t] < second)) continue;
+      if (value[t] < best) second = best, best = value[t], winner = first + t;
+      else second = value[t];
+    }
+  }
+  if (at != thread_number()) return;
+  labels[i] = winner;
+  if (outs) out[2 * i + 1] = second;
 }
 
-__global__ void assign(
-    const double* x /* n * d */, index_t n, index_t d,
-    const double* weight /* weights */, index_t weights,
-    const double* centres /* k * d */, index_t k, index_t* labels /* labelled */, index_t labelled,
-    double* out /* 2 * outs */, index_t outs,
-    double* sums /* blocks * k * cells */, index_t cells, index_t blocks) {
-  // The padding spreads the transposing writes over the banks.
-  alignas(16) __shared__ double own[NARROW][BLOCK + 1], tile[NARROW][TILE + 2];
-  __shared__ index_t found[BLOCK];
-  __shared__ int team_of[BLOCK];
-  // A centre's cells are d first moments, d second moments and the count. A team of threads, one
-  // for each column, adds up the rows of every `teams`-th centre.
-  double* own_sums = sums + blockIdx.x * k * cells;
-  const int across = (int)lesser(d, BLOCK), teams = BLOCK / across;
-  const int team = threadIdx.x / across, place = threadIdx.x % across;
-  for (index_t top = (index_t)blockIdx.x * BLOCK; top < n; top += blocks * BLOCK) {
-    const index_t i = top + threadIdx.x;
-    double best = infinity(), second = best;
-    index_t winner = 0;
-    for (index_t first = 0; first < k; first += TILE) {
-      double value[TILE] = {};
-      for (index_t left = 0; left < d; left += NARROW) {
-        __syncthreads();  // the last tiles, and the last rows' labels, have been read
-        if (first == 0 || d > NARROW) stage<BLOCK>(own, x, d, left, top, n - 1);
-        stage<TILE>(tile, centres, d, left, first, k - 1);
-        __syncthreads();  // these tiles have been written
-        for (int a = 0; a < (int)lesser(NARROW, d - left); ++a) {
-#pragma unroll
-          for (int t = 0; t < TILE; ++t) {
-            const double diff = own[a][threadIdx.x] - tile[a][t];
-            value[t] += diff * diff;
-          }
-        }
-      }
-#pragma unroll
-      for (int t = 0; t < TILE; ++t) {
-        if (first + t >= k || !(value[t] < second)) continue;
-        if (value[t] < best) second = best, best = value[t], winner = first + t;
-        else second = value[t];
-      }
+// A thread measures one row against its own centre.
+extern "C" __global__ void own_squares(
+    const double* x /* n * d */, index_t n, index_t d, const double* centres /* k * d */, index_t k,
+    const index_t* labels /* n */, double* out /* 2 * n */) {
+  const index_t i = thread_number();
+  if (i < n) out[2 * i] = between(Measure{d}, x + i * d, centres + labels[i] * d, 1);
+}
+
+// A block sums SLAB columns of up to GROUP centres in shared memory, over one split of the rows.
+constexpr int SLAB = 16, GROUP = 96, TEAMS = BLOCK / SLAB;
+
+// A centre's cells are d first moments, d second moments and the count. Each line of `own_sums` has
+// one team of threads, which adds its rows in order.
+extern "C" __global__ void tally(
+    const double* x /* n * d */, index_t n, index_t d, const double* weight /* weights */, index_t weights,
+    const double* centres /* k * d */, index_t k, const index_t* labels /* n */,
+    double* sums /* splits * k * cells */, index_t splits, index_t cells) {
+  __shared__ double own_sums[GROUP][2 * SLAB + 1];
+  const index_t slabs = (d + SLAB - 1) / SLAB, first = blockIdx.x / slabs * GROUP;
+  const int team = threadIdx.x / SLAB, place = threadIdx.x % SLAB, count = (int)lesser(GROUP, k - first);
+  const index_t column = blockIdx.x % slabs * SLAB + place;
+  // With few centres each has several lines, so that a large group keeps all teams busy.
+  int copies = TEAMS;
+  while (copies * count > GROUP) copies /= 2;
+  for (int at = threadIdx.x; at < GROUP * (2 * SLAB + 1); at += BLOCK)
+    own_sums[at / (2 * SLAB + 1)][at % (2 * SLAB + 1)] = 0;
+  __syncthreads();  // the sums have been cleared
+
+  const index_t end = n * (blockIdx.y + 1) / splits;
+  for (index_t top = n * blockIdx.y / splits; top < end; top += WARP) {
+    const auto line_of = [&](int row) {
+      const index_t centre = labels[top + row] - first;
+      return centre >= 0 && centre < count ? (int)centre * copies + (row & (copies - 1)) : -1;
+    };
+    // A warp holds two teams.
+    const int whose = top + lane() < end ? line_of(lane()) % TEAMS : -1;
+    const unsigned even = __ballot_sync(EVERY_LANE, whose == (team & ~1));
+    const unsigned odd = __ballot_sync(EVERY_LANE, whose == (team | 1));
+    for (unsigned rows = column < d ? team % 2 ? odd : even : 0; rows; rows &= rows - 1) {
+      const index_t i = top + __ffs(rows) - 1;
+      const double w = weights ? weight[i] : 1, diff = x[i * d + column] - centres[labels[i] * d + column];
+      double* line = own_sums[line_of(__ffs(rows) - 1)];
+      line[place] += w * diff, line[SLAB + place] += w * diff * diff;
+      if (!place) line[2 * SLAB] += w;
     }
-    if (i < n && labelled) labels[i] = winner;
-    if (i < n && outs) out[2 * i] = best, out[2 * i + 1] = second;
-    found[threadIdx.x] = winner, team_of[threadIdx.x] = i < n ? (int)winner % teams : -1;
-    __syncthreads();  // the labels have been written
-    for (int row = 0; row < BLOCK; ++row) {
-      if (team_of[row] != team) continue;
-      const double w = weights ? weight[top + row] : 1;
-      const double *point = x + (top + row) * d, *centre = centres + found[row] * d;
-      double* cell = own_sums + found[row] * cells;
-      for (index_t a = place; a < d; a += across) {
-        const double diff = point[a] - centre[a];
-        cell[a] += w * diff, cell[d + a] += w * diff * diff;
-      }
-      if (place == 0) cell[2 * d] += w;
-    }
+  }
+  __syncthreads();  // all the rows have been added
+
+  for (int centre = team; column < d && centre < count; centre += TEAMS) {
+    const auto total = [&](int at) {
+      double sum = 0;
+      for (int copy = 0; copy < copies; ++copy) sum += own_sums[centre * copies + copy][at];
+      return sum;
+    };
+    double* cell = sums + (blockIdx.y * k + first + centre) * cells;
+    cell[column] = total(place), cell[d + column] = total(SLAB + place);
+    if (!column) cell[2 * d] = total(2 * SLAB);
   }
 }

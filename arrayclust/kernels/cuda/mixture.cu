@@ -1,71 +1,124 @@
-// The EM pass for many mixtures, one along the grid's second axis. For each tile of rows, a thread
-// first takes a row for its probabilities, and then cells of the moments, adding the rows in order.
+// The EM pass for many mixtures: each row's probabilities, and then the moments under them.
+//
+// Between the two, each mixture has lines with a cell for each row: one for each component's
+// weighted probability, and then the noise's, the log-likelihood and the classified one.
 
-template <int LINES>
-__global__ void mixture_pass(
-    const double* x /* n * d */, index_t n, index_t d,
-    const double* weight /* weights */, index_t weights,
-    const double* centre /* fits * components * d */,
-    const double* whiten /* fits * components * entries */, index_t entries, index_t full,
-    const double* bias /* fits * components * d */, const double* constant /* fits * components */,
-    const double* noise /* fits */, index_t fits, index_t components, double negligible,
-    const index_t* first_factor /* pairs */, const index_t* second_factor /* pairs */, index_t pairs,
-    double* out /* outs * out_width */, index_t outs, index_t out_width,
-    double* sums /* blocks * fits * cells */, index_t blocks, index_t cells) {
-  // The lines: d columns, ones, each component's probability, the noise's, loglik and classified.
-  __shared__ double lines[LINES][BLOCK + 1];
-  const index_t fit = blockIdx.y, z = d + 1, extra = z + components;
-  const int t = threadIdx.x;
-  centre += fit * components * d, bias += fit * components * d;
-  whiten += fit * components * entries, constant += fit * components;
-  sums += (blockIdx.x * fits + fit) * cells;
-  index_t size = components;
-  while (size && constant[size - 1] == -infinity()) --size;
+constexpr int EXTRA_LINES = 3;
+constexpr int WHITENED = 8;  // columns at a time, in registers
+constexpr int SIDE = 4;      // of the square of second moments that a warp sums
 
-  for (index_t top = (index_t)blockIdx.x * BLOCK; top < n; top += blocks * BLOCK) {
-    __syncthreads();  // the last tile has been read
-    for (index_t at = t; at < BLOCK * d; at += BLOCK)
-      lines[at % d][at / d] = x[lesser(top + at / d, n - 1) * d + at % d];
-    __syncthreads();  // the rows have been written
-    const double w = top + t >= n ? 0 : weights ? weight[top + t] : 1;
-    double largest = noise[fit], total = 0;
-    for (index_t g = 0; g < size; ++g) {
-      const double *c = centre + g * d, *matrix = whiten + g * entries;
-      double squares = 0;
-      for (index_t a = 0; a < d; ++a) {
-        double white = -bias[g * d + a];
-        for (index_t b = full ? 0 : a; b <= a; ++b)
-          white = fma(lines[b][t] - c[b], matrix[full ? a * d + b : a], white);
-        squares = fma(white, white, squares);
-      }
-      lines[z + g][t] = constant[g] - squares / 2;
-      largest = fmax(largest, lines[z + g][t]);
+#define MIXTURES const double* columns /* d * n */, index_t d, index_t n, \
+    const double* centre /* fits * components * d */, const double* constant /* fits * components */, \
+    index_t fits, index_t components, index_t full
+
+// The squared length of `whiten` (x - centre) - `bias`, for a row whose columns lie `step` apart.
+__device__ inline double white_squares(const double* x, index_t step, int d, const double* centre,
+                                       const double* whiten, const double* bias, bool full) {
+  double squares = 0;
+  for (int a = 0; !full && a < d; ++a) {
+    const double white = fma(x[a * step] - centre[a], whiten[a], -bias[a]);
+    squares = fma(white, white, squares);
+  }
+  for (int top = 0; full && top < d; top += WHITENED) {
+    double white[WHITENED] = {};
+    const int count = (int)lesser(WHITENED, d - top);
+    for (int b = 0; b < top + count; ++b) {
+      const double diff = x[b * step] - centre[b], *column = whiten + (index_t)top * d + b;
+#pragma unroll
+      for (int t = 0; t < WHITENED; ++t)
+        if (t < count) white[t] = fma(diff, column[t * d], white[t]);
+    }
+#pragma unroll
+    for (int t = 0; t < WHITENED; ++t)
+      if (t < count) white[t] -= bias[top + t], squares = fma(white[t], white[t], squares);
+  }
+  return squares;
+}
+
+// A thread has one row, and the grid's second axis splits the mixtures.
+extern "C" __global__ void probabilities(
+    MIXTURES, const double* whiten /* fits * components * entries */, index_t entries,
+    const double* bias /* fits * components * d */, const double* noise /* fits */, double negligible,
+    const double* weight /* weights */, index_t weights, double* lines /* fits * each * n */, index_t each,
+    double* out /* outs * out_width */, index_t outs, index_t out_width) {
+  const index_t i = thread_number();
+  for (index_t fit = blockIdx.y; i < n && fit < fits; fit += gridDim.y) {
+    double* z = lines + fit * each * n + i;
+    double largest = z[components * n] = noise[fit], total = 0;
+    // A smaller mixture's padding is left out, also by `moments`.
+    const auto is_present = [&](index_t g) { return g == components || constant[fit * components + g] != -infinity(); };
+    for (index_t g = 0, at = fit * components; g < components; ++g, ++at) {
+      if (!is_present(g)) continue;
+      z[g * n] = constant[at] - white_squares(columns + i, n, (int)d, centre + at * d,
+                                              whiten + at * entries, bias + at * d, full) / 2;
+      largest = fmax(largest, z[g * n]);
     }
     for (index_t g = 0; g <= components; ++g) {
-      const double relative = (g < size ? lines[z + g][t] : g < components ? -infinity() : noise[fit]) - largest;
-      total += lines[z + g][t] = relative < negligible ? 0 : exp(relative);
+      if (!is_present(g)) continue;
+      const double relative = z[g * n] - largest;
+      total += z[g * n] = relative < negligible ? 0 : exp(relative);
     }
-    const double density = largest + log(total);
+    const double w = weights ? weight[i] : 1, factor = w / total, density = largest + log(total);
     for (index_t g = 0; g <= components; ++g) {
-      if (top + t < outs) out[(top + t) * out_width + g] = lines[z + g][t] / total;
-      lines[z + g][t] *= w / total;
+      if (outs) out[i * out_width + g] = is_present(g) ? z[g * n] / total : 0;
+      if (is_present(g)) z[g * n] *= factor;
     }
-    if (top + t < outs) out[(top + t) * out_width + components + 1] = density;
-    lines[d][t] = 1, lines[extra + 1][t] = w * density, lines[extra + 2][t] = w * largest;
-    __syncthreads();  // the probabilities have been written
+    if (outs) out[i * out_width + components + 1] = density;
+    z[(components + 1) * n] = w * density, z[(components + 2) * n] = w * largest;
+  }
+}
 
-    for (index_t cell = t; cell < size * pairs; cell += BLOCK) {
-      const index_t g = cell / pairs, a = first_factor[cell % pairs], b = second_factor[cell % pairs];
-      const double from_a = a < d ? centre[g * d + a] : 0, from_b = b < d ? centre[g * d + b] : 0;
-      double sum = 0;
-      for (int row = 0; row < BLOCK; ++row)
-        sum = fma(lines[z + g][row] * (lines[a][row] - from_a), lines[b][row] - from_b, sum);
-      sums[cell] += sum;
+// A warp has one line and one of the `squares` on or below the diagonal, and its lanes share a split
+// of the rows. It adds to the line's cells: the count, and if there is room the two moments.
+extern "C" __global__ void moments(
+    MIXTURES, const double* lines /* fits * each * n */, index_t each, index_t squares,
+    double* sums /* splits * fits * each * cells */, index_t splits, index_t cells) {
+  const index_t line = warp_number() % (fits * each), square = warp_number() / (fits * each);
+  const index_t g = line % each, at = line / each * components + g;
+  const bool has_moments = cells > 1 && g < components;
+  if (square >= (has_moments ? squares : 1) || (g < components && constant[at] == -infinity())) return;
+  index_t top = full ? 0 : square * SIDE, left = square * SIDE;
+  while (left > top) top += SIDE, left -= top;
+
+  const double *down[SIDE], *across[SIDE];
+  double from_down[SIDE], from_across[SIDE], count = 0, first[SIDE] = {}, second[SIDE][SIDE] = {};
+#pragma unroll
+  for (int s = 0; s < SIDE; ++s) {
+    const index_t a = lesser(top + s, d - 1), b = lesser(left + s, d - 1);
+    down[s] = columns + a * n, from_down[s] = has_moments ? centre[at * d + a] : 0;
+    across[s] = columns + b * n, from_across[s] = has_moments ? centre[at * d + b] : 0;
+  }
+  for (index_t i = (index_t)blockIdx.y * WARP + lane(); i < n; i += splits * WARP) {
+    const double z = lines[line * n + i];
+    count += z;
+    if (!has_moments) continue;
+#pragma unroll
+    for (int s = 0; s < SIDE; ++s) {
+      const double weighted = z * (down[s][i] - from_down[s]);
+      first[s] += weighted;
+#pragma unroll
+      for (int t = 0; t < SIDE; ++t) second[s][t] = fma(weighted, across[t][i] - from_across[t], second[s][t]);
     }
-    if (t >= BLOCK - 3) {
-      double sum = 0;
-      for (int row = 0; row < BLOCK; ++row) sum += lines[extra + t - (BLOCK - 3)][row];
-      sums[cells - (BLOCK - t)] += sum;
+  }
+
+  double* cell = sums + (blockIdx.y * fits * each + line) * cells;
+  const auto add_to = [&](index_t place, double value) {
+    value = across_lanes(value, Fold{false});
+    if (!lane()) cell[place] += value;
+  };
+  if (!square) add_to(0, count);
+#pragma unroll
+  for (int s = 0; s < SIDE; ++s) {
+    const index_t a = top + s;
+    if (!has_moments || a >= d) break;
+    if (left == top) add_to(1 + a, first[s]);
+    if (!full) add_to(1 + d + a, second[s][s]);
+#pragma unroll
+    for (int t = 0; t < SIDE; ++t) {
+      const index_t b = left + t;
+      if (!full || b > a) break;
+      add_to(1 + d + a * d + b, second[s][t]);
+      if (!lane()) cell[1 + d + b * d + a] = cell[1 + d + a * d + b];
     }
   }
 }

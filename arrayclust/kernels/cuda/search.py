@@ -1,216 +1,80 @@
-"""Operands for the kernels of search.cu and shortlist.cu. Nothing here waits for the device."""
+"""Searching points: launching search.cu, and the shortlists of screening.cu."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import cupy
 
-from array_api_compat import array_namespace
+from arrayclust.backend.arrays import Array
+from arrayclust.kernels.cuda.arguments import kernel_for, links, of_measure
+from arrayclust.kernels.cuda.launcher import WARP, Kernel, blocks_for, launch, splits_for
+from arrayclust.kernels.cuda.walk import nearest_point
+from arrayclust.kernels.interface import Nearest
+from arrayclust.kernels.measures import Measure, box_bound
+from arrayclust.kernels.operands import TINY, LinkageTerms, Sketch
 
-from arrayclust.backend.arrays import Array, counting, filled, indices
-from arrayclust.kernels import measures as m
-from arrayclust.kernels.boxes import SHRINK, SLACK
-from arrayclust.kernels.cuda.launcher import Kernel, blocks_for, launch, or_empty
-from arrayclust.kernels.measures import box_bound
-from arrayclust.kernels.operands import (
-    SHORTLIST_MARGIN,
-    TINY,
-    LinkageTerms,
-    Members,
-    Reduction,
-    Sketch,
-)
-from arrayclust.kernels.portable.boxes import Boxes
-
-# As in search.cu and shortlist.cu.
-BOX, OWN = 256, 2
-# Enough blocks to fill a large GPU several times over.
-TARGET_BLOCKS = 2048
-# For no more queries than this, building boxes takes longer than opening them all.
-FEW_QUERIES = 64
-FIRST_BAND, BAND_GROWTH = 1024, 8
-SHORTLIST = Kernel("shortlist.cu", "shortlist")
+# As in screening.cu.
+OWN, OTHERS, BUCKETS = 64, 128, 16
+# Up to this many queries each get warps of their own, and repay no boxes.
+FEW_QUERIES = 16
+# A split has at least this many points.
+FEWEST_SPLIT = 128
+# A list is good until two of the nearest share a bucket, which takes about 10 with 64 buckets.
+FEWEST_BUCKETS = 64
 
 
-def kernel_for(function: str, kind: type) -> Kernel:
-    return Kernel("search.cu", function, m.FUSED_MEASURES.index(kind))
+def nearest(measure: Measure, points: Array, terms: LinkageTerms, queries: Array) -> Nearest:
+    (n, stride), count = points.shape, queries.shape[0]
+    if count <= FEW_QUERIES:
+        return nearest_listed(measure, points, terms, queries, None)
+    if terms.boxed and box_bound(measure):
+        return nearest_point(measure, points, terms, queries)
+    grid = blocks_for(count), splits_for(blocks_for(count), n // FEWEST_SPLIT)
+    tables = {"points": points, "stride": stride, "own": points[queries].T}
+    kernel = kernel_for("search.cu", "nearest", measure)
+    return links(kernel, grid, terms, queries, **of_measure(measure), **tables)
 
 
-def _grid(threads: int, targets: int) -> tuple[int, int]:
-    across = blocks_for(threads)
-    return across, max(min(TARGET_BLOCKS // across, targets // BOX), 1)
-
-
-def _in_bands(search: Callable[..., Any], queries: Array, valid: Array) -> Any:
-    """`search(queries, live)`, whose blocks end at once if they lie beyond the first `live`.
-
-    Counting the `valid` queries would mean a wait. So they are sorted first and launched in growing
-    bands, each with a grid that suits its size. However few are valid, they fill the GPU.
-    """
-    xp, count = array_namespace(queries), queries.shape[0]
-    if valid is None:
-        return search(queries, filled(1, count, queries))
-    packed = queries[xp.argsort(xp.astype(~valid, xp.int8), stable=True)]
-    place, found, start = counting(valid), [], 0
-    while start < count:
-        stop = min(max(BAND_GROWTH * start, FIRST_BAND), count)
-        found.append(search(packed[start:stop], place[-1:] + (1 - start)))
-        start = stop
-    place = xp.maximum(place, 0)
-    return tuple(xp.take(xp.concat(field), place, axis=0) for field in zip(*found, strict=True))
-
-
-def _measure(measure: m.Measure, like: Array) -> dict[str, Any]:
-    xp, table, number = array_namespace(like), or_empty(None, like), 0.0
-    if isinstance(measure, m.Gower | m.PartialGower):
-        floor = [measure.floor] if isinstance(measure, m.PartialGower) else []
-        table, number = xp.concat([measure.weight, measure.cap, *floor]), measure.total
-    elif isinstance(measure, m.Lookup):
-        table, number = measure.values, measure.factor
-    elif isinstance(measure, m.Minkowski):
-        number = measure.p
-    return {"width": measure.width, "table": table, "cells": table.shape[0], "number": number}
-
-
-def _search(
-    kernel: Kernel, grid: tuple[int, int], terms: LinkageTerms, queries: Array, **given: Any
-) -> tuple[Array, Array]:
-    xp, count, splits = array_namespace(queries), queries.shape[0], grid[1]
-    index, height = filled((splits, count), 0, queries), filled((splits, count), 0.0, queries)
-    known = {name: getattr(terms, name) for name in ("label", "rank", "offset", "size", "ward")}
-    launch(
-        kernel,
-        grid,
-        **known,
-        **given,
-        queries=queries,
-        count=count,
-        index=index,
-        height=height,
-        splits=splits,
-    )
-    least = xp.min(height, axis=0)
-    split = xp.argmin(xp.where(height == least, terms.rank[index], 2**62), axis=0, keepdims=True)
-    return xp.take_along_axis(index, split, axis=0)[0, :], least
-
-
-def nearest(
-    measure: m.Measure, points: Array, terms: LinkageTerms, queries: Array, valid: Array = None
-) -> tuple[Array, Array]:
-    xp, (n, stride), none = array_namespace(points), points.shape, or_empty(None, points)
-    box = {
-        "low": none,
-        "high": none,
-        "box_offset": none,
-        "box_size": none,
-        "box_label": queries[:0],
-    }
-    if terms.boxed and box_bound(measure) and queries.shape[0] > FEW_QUERIES:
-        boxes = Boxes(measure, points.T, terms, BOX)
-        box = dict(
-            zip(box, (boxes.low, boxes.high, boxes.offset, boxes.size, boxes.label), strict=True)
-        )
-    known = _measure(measure, points) | box
-
-    def search(some: Array, live: Array) -> tuple[Array, Array]:
-        return _search(
-            kernel_for("nearest", type(measure)),
-            _grid(some.shape[0], n),
-            terms,
-            some,
-            **known,
-            points=points,
-            n=n,
-            stride=stride,
-            own=xp.take(points, some, axis=0).T,
-            live=live,
-            boxes=box["box_size"].shape[0],
-            shrink=SHRINK,
-            slack=SLACK,
-        )
-
-    return _in_bands(search, queries, valid)
-
-
-def nearest_cluster(
-    measure: m.Measure,
-    reduction: Reduction,
-    pending: Members,
-    everyone: Members,
-    stored: Array,
-    slots: Array,
-    terms: LinkageTerms,
-    queries: Array,
-) -> tuple[Array, Array]:
-    xp, count, n = array_namespace(queries), queries.shape[0], everyone.owner.shape[0]
-    (points, owner, weight), grid = everyone.by_owner(xp), _grid(count, n)
-    cuts = xp.searchsorted(owner, owner[indices(grid[1], owner) * n // grid[1]])
-    starts = xp.searchsorted(pending.owner, indices(count + 1, owner))
-    lengths = starts[1:] - starts[:-1]
-    return _search(
-        kernel_for("nearest_cluster", type(measure)),
-        grid,
-        terms,
-        queries,
-        **_measure(measure, points),
-        **reduction._asdict(),
-        points=points,
-        owner=owner,
-        weight=weight,
-        n=n,
-        cuts=xp.concat([cuts, xp.concat([cuts, filled(1, n, cuts)])[1:]]),
-        own=pending.points.T,
-        own_weight=pending.weight,
-        rows=pending.owner.shape[0],
-        starts=starts[:-1],
-        lengths=lengths,
-        order=xp.argsort(-lengths, stable=True),
-        stored=stored,
-        kept=stored.shape[0],
-        slots=slots,
-        mass=terms.mass,
-        clusters=terms.mass.shape[0],
-    )
+def nearest_listed(
+    measure: Measure, points: Array, terms: LinkageTerms, queries: Array, candidates: Array | None
+) -> Nearest:
+    """With no `candidates`, among all the points."""
+    (n, stride), blocks = points.shape, blocks_for(WARP * queries.shape[0])
+    length = 0 if candidates is None else candidates.shape[1]
+    grid = blocks, splits_for(blocks, (length or n) // FEWEST_SPLIT)
+    tables = {"points": points, "stride": stride, "candidates": candidates, "length": length}
+    kernel = kernel_for("search.cu", "nearest_listed", measure)
+    return links(kernel, grid, terms, queries, **of_measure(measure), **tables)
 
 
 def shortlist(
-    sketch: Sketch,
-    points: Array,
-    terms: LinkageTerms,
-    queries: Array,
-    length: int,
-    valid: Array = None,
+    sketch: Sketch, points: Array, terms: LinkageTerms, queries: Array, length: int
 ) -> tuple[Array, Array]:
-    return _in_bands(partial(_shortlist, sketch, terms, length), queries, valid)
-
-
-def _shortlist(
-    sketch: Sketch, terms: LinkageTerms, length: int, queries: Array, live: Array
-) -> tuple[Array, Array]:
-    xp, (n, width), count = array_namespace(queries), sketch.rows.shape, queries.shape[0]
-    grid = _grid(-(-count // OWN), n)
-    shape = count, grid[1] * length
-    candidates, values = filled(shape, 0, queries), filled(shape, xp.inf, queries)
+    (n, width), count = sketch.rows.shape, queries.shape[0]
+    blocks = -(-count // OWN)
+    splits = max(splits_for(blocks, n // (4 * OTHERS)), FEWEST_BUCKETS // BUCKETS)
+    shape = count, splits * BUCKETS
+    buckets = {
+        "winners": cupy.empty(shape, cupy.int32),
+        "bests": cupy.empty(shape, cupy.float32),
+        "limits": cupy.empty(shape, cupy.float32),
+        "count": count,
+        "buckets": shape[1],
+    }
+    halves = 0.5 / terms.size if terms.ward else cupy.full(n, 0.5)
     launch(
-        SHORTLIST,
-        grid,
+        Kernel("screening.cu", "fill_buckets"),
+        (blocks, splits),
         rows=sketch.rows,
         floors=sketch.floors,
+        halves=halves.astype(cupy.float32),
+        label=terms.label,
         n=n,
         width=width,
-        own=(-2 * xp.take(sketch.rows, queries, axis=0)).T,
-        queries=queries,
-        count=count,
-        live=live,
-        label=terms.label,
-        size=terms.size,
-        ward=terms.ward,
         tiny=TINY,
-        candidates=candidates,
-        values=values,
-        splits=grid[1],
-        length=length,
+        queries=queries,
+        **buckets,
     )
-    if grid[1] > 1:
-        best = xp.argsort(values, axis=1, stable=True)[:, :length]
-        candidates, values = (xp.take_along_axis(x, best, axis=1) for x in (candidates, values))
-    return candidates, values[:, -1] * (sketch.scale * SHORTLIST_MARGIN)
+    candidates, bound = cupy.empty((count, length), cupy.int64), cupy.empty(count)
+    lists = {"candidates": candidates, "length": length, "bound": bound, "scale": sketch.scale}
+    launch(
+        Kernel("screening.cu", "list_buckets"), (blocks_for(WARP * count), 1), **buckets, **lists
+    )
+    return candidates, bound

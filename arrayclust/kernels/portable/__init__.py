@@ -16,5 +16,8 @@ from arrayclust.kernels.portable.search import (
 from arrayclust.kernels.portable.stored import join_stored
 
 NAME = "portable"
-BATCH_WORK = 10**9
 join_pairs, raise_to_parts = map(loops.interpreted, (loops.join_pairs, loops.raise_to_parts))
+
+
+def batch_work() -> float:
+    return 1e9

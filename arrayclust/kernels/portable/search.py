@@ -1,8 +1,6 @@
 """Tiles of distances, and nearest neighbours."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 from types import ModuleType
 
@@ -11,10 +9,10 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import (
     Array,
     Segments,
-    counting,
     filled,
     indices,
     is_on_host,
+    least_places,
     put,
     raised,
     row_major,
@@ -22,7 +20,6 @@ from arrayclust.backend.arrays import (
     to_host,
 )
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.waits import known_true, least_places
 from arrayclust.kernels.measures import CentreSquares, Measure, Squares
 from arrayclust.kernels.operands import (
     SHORTLIST_MARGIN,
@@ -60,25 +57,10 @@ def upper_distances(measure: Measure, points: Array, rows: int, power: float, ou
     out[...] = band[indices(band.shape[1], band) >= indices(rows, band)[:, None]]
 
 
-def only_valid(
-    search: Callable[[Array], tuple[Array, Array]], queries: Array, valid: Array
-) -> tuple[Array, Array]:
-    """`search(queries)`, where any answer will do for a query that is not `valid`."""
-    xp = array_namespace(queries)
-    some, place = queries[valid], xp.maximum(counting(valid), 0)
-    first, second = search(some if some.shape[0] else queries[:1])
-    return xp.take(first, place, axis=0), xp.take(second, place, axis=0)
-
-
 def nearest(
-    measure: Measure, points: Array, terms: LinkageTerms, queries: Array, valid: Array = None
+    measure: Measure, points: Array, terms: LinkageTerms, queries: Array
 ) -> tuple[Array, Array]:
-    """For each of the points numbered in `queries`: its nearest point, and their height.
-
-    Queries that are not `valid` are padding: they may be skipped, and get any index in range.
-    """
-    if valid is not None:
-        return only_valid(partial(nearest, measure, points, terms), queries, valid)
+    """For each of the points numbered in `queries`: its nearest point, and their height."""
     xp = array_namespace(points)
     columns, everyone = row_major(points.T), indices(points.shape[0], points)
 
@@ -117,7 +99,6 @@ def nearest(
 
 
 def _screening_pays(measure: Measure, points: Array, queries: Array) -> bool:
-    """Not on a GPU, where picking out the unconfirmed guesses would be a wait."""
     work = queries.shape[0] * math.prod(points.shape)
     is_squares = type(measure) in (Squares, CentreSquares)
     return is_squares and is_on_host(points) and queries.shape[0] > 3 and work > SCREENING_WORK
@@ -166,15 +147,11 @@ def shortlist(
     terms: LinkageTerms,
     queries: Array,
     length: int,
-    valid: Array = None,
 ) -> tuple[Array, Array]:
     """For each query, `length` likely nearest points, and a lower bound on the others' heights.
 
     It takes one float32 matrix product. A list with too few points to choose from is padded.
-    `valid` is as in `nearest`.
     """
-    if valid is not None:
-        return only_valid(partial(shortlist, sketch, points, terms, length=length), queries, valid)
     xp, (rows, floors, scale) = array_namespace(points), sketch
     candidates, bound = filled((queries.shape[0], length), 0, points), _results(xp, queries)[1]
     # A CPU's tiles are cut to its cache, and are too small for a matrix product.
@@ -210,8 +187,7 @@ def nearest_cluster(
 
     Query i starts from the raw values `stored[slots[i]]`, or from zeros if its slot is -1. Its
     `pending` rows, those with owner i, are reduced against `everyone` and folded in. The outcome
-    is written back to its slot. `pending` is sorted by owner, and may end in rows whose owner is
-    one past the last query.
+    is written back to its slot. `pending` is sorted by owner.
     """
     xp = array_namespace(queries)
     combine = xp.maximum if reduction.largest else xp.add
@@ -224,7 +200,7 @@ def nearest_cluster(
         columns, by_cluster = row_major(everyone.points.T), Segments(everyone.owner)
         # A cluster merged away has no rows, and may read any column.
         column_of = xp.maximum(xp.searchsorted(by_cluster.keys, clusters, side="right") - 1, 0)
-    (index, height), is_unweighted = _results(xp, queries), known_true(xp.all(terms.mass == 1))
+    (index, height), is_unweighted = _results(xp, queries), bool(xp.all(terms.mass == 1))
     for part, (first, last) in zip(spans(queries.shape[0], step), pairwise(cuts), strict=True):
         kept = xp.nonzero(slots[part] >= 0)[0]
         raw = xp.take(stored, slots[part][kept], axis=0) if kept.shape[0] else None
@@ -272,18 +248,18 @@ def _closest(
     """`raw` is divided by the masses. `targets` numbers its columns, for all rows or each."""
     own = queries[:, None]
     offset, rank = terms.offset[own], terms.rank[targets]
-    raw += terms.offset[targets] + (0.0 if known_true(xp.all(offset == 0)) else offset)
+    raw += terms.offset[targets] + (0.0 if xp.all(offset == 0) else offset)
     if terms.ward:
         raw *= ward_factor(terms.size[own], terms.size[targets])
     label, n = terms.label[targets], terms.label.shape[0]
-    if label.shape == (1, n) and known_true(xp.all(label == indices(n, label))):
+    if is_on_host(raw) and label.shape == (1, n) and xp.all(label == indices(n, label)):
         # Each query has only itself to pass over.
         raw[indices(queries.shape[0], queries), terms.label[queries]] = xp.inf
     else:
         raw = xp.where(terms.label[own] == label, xp.inf, raw)
     winner = xp.argmin(raw, axis=1, keepdims=True)
     height = xp.take_along_axis(raw, winner, axis=1)
-    if not known_true(xp.all(rank[:, 1:] >= rank[:, :-1])):
+    if not xp.all(rank[:, 1:] >= rank[:, :-1]):
         winner = xp.argmin(xp.where(raw == height, rank, 2**62), axis=1, keepdims=True)
     index = xp.take_along_axis(xp.broadcast_to(targets, raw.shape), winner, axis=1)
     return index[:, 0], height[:, 0]

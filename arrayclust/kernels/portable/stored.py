@@ -2,9 +2,8 @@
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, put, spans
+from arrayclust.backend.arrays import Array, positions, put, spans
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.waits import subset
 from arrayclust.kernels.operands import Joins, merged_raw
 
 
@@ -22,19 +21,12 @@ def join_stored(stored: Array, slots: Array, joins: Joins) -> None:
 
 
 def _join_rows(stored: Array, kept: Array, joins: Joins) -> None:
-    xp, used, (_, _, other, largest, halves) = array_namespace(stored), stored.shape[0], joins
-    at, valid = subset(kept >= 0 if halves else other >= 0)
+    xp, (_, _, other, largest, halves) = array_namespace(stored), joins
+    at = positions(kept >= 0 if halves else other >= 0)
     kept, other = kept[at], other[at]
-    if valid is not None:
-        # Padded entries must name slots that exist and that no valid pair writes. Listing the
-        # pairs by slot pads them with such slots.
-        partner = filled(used + 1, -2, kept)
-        put(partner, xp.where(valid, kept, used), other)
-        kept, valid = subset(partner[:used] > -2, kept.shape[0])
-        other = partner[kept]
     for part in spans(kept.shape[0], tile_cells(kept) // stored.shape[1]):
         second = xp.take(stored, xp.maximum(other[part], 0), axis=0)
         if halves:
             second *= xp.astype(other[part] >= 0, xp.float64)[:, None]
         merged = merged_raw(xp, largest, halves, xp.take(stored, kept[part], axis=0), second)
-        put(stored, kept[part], merged, valid=None if valid is None else valid[part])
+        put(stored, kept[part], merged)

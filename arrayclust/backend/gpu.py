@@ -1,0 +1,137 @@
+"""The GPU: whether it can be used, how fast it is, and whether a job is worth moving there."""
+
+import logging
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from arrayclust.common.machine import usable_cores
+
+# Arithmetic steps a second: of one core, and of one multiprocessor in float32.
+CORE_PACE, MULTIPROCESSOR_PACE = 1e10, 1e11
+# A call to the GPU takes this long however little it does, and a float64 this long to cross over.
+CALL_SECONDS, CELL_SECONDS = 15e-6, 2e-9
+
+
+class Card(NamedTuple):
+    """`float64_ratio` is how many times faster float32 is: 2 on an H100, 32 or 64 on most cards."""
+
+    multiprocessors: int
+    float64_ratio: int
+
+    @property
+    def pace(self) -> float:
+        """Arithmetic steps a second, in float64."""
+        return MULTIPROCESSOR_PACE * self.multiprocessors / self.float64_ratio
+
+    @property
+    def is_slow_in_float64(self) -> bool:
+        return self.float64_ratio > 4
+
+
+class Effort(NamedTuple):
+    """A job's arithmetic steps, its calls to a GPU, and the cells that it would send back."""
+
+    work: float
+    calls: float
+    returned: float = 0
+    in_float32: bool = False
+
+
+# For work that is a long sequence of tiny steps, or that calls Python for each.
+CPU_ONLY = Effort(0, math.inf)
+
+
+def current_card() -> Card:
+    import cupy
+
+    return _card(cupy.cuda.runtime.getDevice())
+
+
+@cache
+def _card(device: int) -> Card:
+    import cupy
+
+    known = cupy.cuda.Device(device).attributes
+    return Card(known["MultiProcessorCount"], known["SingleToDoublePrecisionPerfRatio"])
+
+
+def gpu_is_quicker(effort: Effort, cells: int, *, is_there: bool) -> bool:
+    """Whether a working GPU would finish first, on a table of `cells` that may be there already."""
+    crossing = cells * CELL_SECONDS
+    on_cpu = effort.work / (CORE_PACE * usable_cores()) + crossing * is_there
+    fixed = effort.calls * CALL_SECONDS + effort.returned * CELL_SECONDS + crossing * (not is_there)
+    # Small jobs stop here, before CuPy takes a second to start.
+    if fixed >= on_cpu or not gpu_works():
+        return False
+    card = current_card()
+    return (
+        fixed + effort.work / (card.pace * (card.float64_ratio if effort.in_float32 else 1))
+        < on_cpu
+    )
+
+
+def gpu_works() -> bool:
+    try:
+        require_gpu()
+    except RuntimeError:
+        return False
+    return True
+
+
+@cache
+def require_gpu() -> None:
+    """Raise a RuntimeError with the cause and a remedy, unless CuPy can run."""
+
+    def unusable(cause: str, error: Exception, remedy: str) -> RuntimeError:
+        said = str(error).strip().partition("\n")[0]
+        return RuntimeError(
+            f"backend 'cupy' {cause} ({said}). {remedy}, or use backend 'numpy' or 'auto'."
+        )
+
+    extra = "Install arrayclust with its cuda12 or cuda13 extra"
+    try:
+        import cupy
+    except ImportError as error:
+        raise unusable("needs CuPy, which could not be imported", error, extra) from error
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        # With no driver at all, CUDA's own message blames an old one.
+        if not cupy.cuda.runtime.driverGetVersion():
+            raise unusable("found CuPy but no NVIDIA driver", error, "Install one") from error
+        remedy = "Check nvidia-smi, CUDA_VISIBLE_DEVICES and that the driver suits this CuPy"
+        raise unusable("found CuPy and a driver but no usable GPU", error, remedy) from error
+    try:
+        # Only a launch and a product show that NVRTC and cuBLAS load. A kernel of our own is not
+        # in the cache before our first run, and then most of those that we need are not either.
+        with announcing_compilation():
+            ones = cupy.ElementwiseKernel("", "float64 y", "y = 1", "arrayclust_probe")(size=4)
+        ones.reshape(2, 2) @ ones.reshape(2, 2)
+    except cupy.cuda.compiler.CompileException as error:
+        remedy = "CUDA 13 has dropped cards older than a T4: install the cuda12 extra in its place"
+        raise unusable("found a GPU that CuPy cannot compile for", error, remedy) from error
+    except (RuntimeError, ImportError, OSError) as error:
+        raise unusable("found CuPy and a GPU, but not the CUDA libraries", error, extra) from error
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say once why the process is pausing, if the block adds a kernel to CuPy's cache."""
+    folder = Path(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")).expanduser()
+    before = folder.exists() and folder.stat().st_mtime_ns
+    yield
+    if folder.exists() and folder.stat().st_mtime_ns != before:
+        _announce()
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("arrayclust").warning(
+        "CuPy is compiling GPU kernels, which can take half a minute for each new kind of job. "
+        "Later runs load them from disk."
+    )

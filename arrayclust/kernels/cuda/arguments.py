@@ -1,0 +1,58 @@
+"""Measures and linkage terms as kernels take them, and the launches that end in links."""
+
+from typing import Any
+
+import cupy
+
+from arrayclust.backend.arrays import Array
+from arrayclust.kernels import measures as m
+from arrayclust.kernels.cuda.launcher import WARP, Kernel, blocks_for, launch, length_of
+from arrayclust.kernels.interface import Nearest
+from arrayclust.kernels.operands import LinkageTerms
+
+
+def kernel_for(file: str, function: str, measure: m.Measure) -> Kernel:
+    return Kernel(file, function, m.FUSED_MEASURES.index(type(measure)))
+
+
+def of_measure(measure: m.Measure) -> dict[str, Any]:
+    """MEASURE in measures.cuh."""
+    table, number = None, 0.0
+    if isinstance(measure, m.Gower | m.PartialGower):
+        floor = [measure.floor] if isinstance(measure, m.PartialGower) else []
+        table, number = cupy.concatenate([measure.weight, measure.cap, *floor]), measure.total
+    elif isinstance(measure, m.Lookup):
+        table, number = measure.values, measure.factor
+    elif isinstance(measure, m.Minkowski):
+        number = measure.p
+    return {"width": measure.width, "table": table, "cells": length_of(table), "number": number}
+
+
+def of_terms(terms: LinkageTerms) -> dict[str, Any]:
+    """TERMS in links.cuh."""
+    names = "label", "rank", "offset", "mass", "size", "ward"
+    return {name: getattr(terms, name) for name in names} | {"clusters": terms.label.shape[0]}
+
+
+def empty_links(*shape: int) -> Nearest:
+    return cupy.empty(shape, cupy.int64), cupy.empty(shape)
+
+
+def links(
+    kernel: Kernel, grid: tuple[int, int], terms: LinkageTerms, queries: Array, **given: Any
+) -> Nearest:
+    """Launch a kernel that finds a link for each query and split, and keep each query's best."""
+    count, splits = queries.shape[0], grid[1]
+    indices, heights = empty_links(count, splits)
+    sizes = {"count": count, "splits": splits}
+    given |= of_terms(terms) | sizes
+    launch(kernel, grid, **given, queries=queries, index=indices, height=heights)
+    if splits == 1:
+        return indices[:, 0], heights[:, 0]
+    index, height = empty_links(count)
+    found = {"indices": indices, "heights": heights, "index": index, "height": height}
+    ranks = {"rank": terms.rank, "clusters": terms.rank.shape[0]}
+    launch(
+        Kernel("stored.cu", "best_links"), (blocks_for(WARP * count), 1), **ranks, **found, **sizes
+    )
+    return index, height

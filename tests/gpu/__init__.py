@@ -1,0 +1,1 @@
+"""Tests that need CuPy: on a GPU, or with `--backend simulated` on the simulated one."""

@@ -1,0 +1,61 @@
+import pytest
+import simulated
+
+import arrayclust as ac
+from arrayclust.backend import gpu
+
+
+@pytest.fixture(autouse=True)
+def cupy():
+    if "cupy" not in ac.available_backends():
+        pytest.skip("no GPU")
+    import cupy
+
+    return cupy
+
+
+@pytest.fixture
+def cuda(cupy):
+    from arrayclust.kernels import cuda
+
+    return cuda
+
+
+@pytest.fixture
+def device(request, monkeypatch):
+    """The simulated device, with its counts at zero. Its settings are put back afterwards."""
+    if request.config.getoption("backend") != "simulated":
+        pytest.skip("only on the simulated device")
+    for name, fresh in vars(simulated.Device()).items():
+        monkeypatch.setattr(simulated.device, name, fresh)
+    return simulated.device
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """Call it with a card's multiprocessors and float64 ratio, to have work planned for that."""
+    return lambda *known: monkeypatch.setattr(gpu, "_card", lambda _: gpu.Card(*known))
+
+
+@pytest.fixture
+def launched(cuda, monkeypatch):
+    """The names of our kernels as they are launched. Their trials have tests of their own."""
+    from arrayclust.kernels.cuda import launcher
+
+    names, compiled = [], launcher._compiled
+
+    def noted(device, kernel):
+        names.append(kernel.function)
+        return compiled(device, kernel)
+
+    monkeypatch.setattr(launcher, "_compiled", noted)
+    monkeypatch.setattr(cuda, "faults", dict.fromkeys(cuda.TRIALS))
+    return names
+
+
+@pytest.fixture
+def boxed(monkeypatch):
+    """Small tables get boxes as large ones do, and their clusters are stored from 8 rows."""
+    for name, value in {"FEWEST_WALKED": 0, "MOST_WALKED": 2, "STORED_ROWS": 8}.items():
+        monkeypatch.setattr(f"arrayclust.hierarchy.plan.{name}", value)
+    monkeypatch.setattr("arrayclust.hierarchy.start.share_opened", lambda *_: 0.05)

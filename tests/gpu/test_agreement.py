@@ -1,0 +1,120 @@
+"""Whole functions on CuPy against NumPy, by each path that a large table would take."""
+
+import inspect
+import operator
+import re
+from pathlib import Path
+
+import gpu_checks
+import gpu_timings
+import numpy as np
+import pytest
+from naive import METHODS, assert_each_merge_joins_a_closest_pair
+from numpy.testing import assert_allclose, assert_array_equal
+
+import arrayclust as ac
+from arrayclust.backend.arrays import down_rows
+from arrayclust.timing.agreement import parts_of, same
+
+
+def assert_agrees(work, x):
+    with ac.use_backend("numpy", kernels=False):
+        expected = parts_of(work(x))
+    with ac.use_backend("cupy"):
+        assert same(expected, parts_of(work(x)))
+
+
+@pytest.mark.parametrize("title", gpu_checks.CHECKS)
+def test_a_function_agrees_with_numpy(title):
+    assert gpu_checks.verdict(title, "cupy") == "agrees"
+
+
+def test_every_public_function_has_such_a_check():
+    functions = {name for name in ac.__all__ if inspect.isfunction(getattr(ac, name))}
+    unchecked = {name for name in functions if f"ac.{name}" not in inspect.getsource(gpu_checks)}
+    assert unchecked == {"available_backends", "set_backend", "compare_backends"}
+
+
+def test_compare_backends(rng):
+    comparison = ac.compare_backends(ac.kmeans, rng.normal(size=(50, 2)), 2, repeats=1)
+    assert [timing.backend for timing in comparison] == ["numpy", "cupy"]
+    assert comparison.agrees
+
+
+@pytest.mark.filterwarnings("ignore:The best fit has")
+@pytest.mark.parametrize("title", ["Gower and average linkage", "Silhouette", "Ward, few rows"])
+def test_a_timing_checks_its_answer(monkeypatch, title):
+    monkeypatch.setattr(gpu_timings, "MOST_REPEATS", 1)
+    assert gpu_timings.table_row(title, "cupy", 120).endswith(("checked |", "agrees |"))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("metric", "memory_limit"), [("euclidean", None), ("gower", 0), ("gower", None)]
+)
+def test_trees_among_ties_with_boxes(boxed, launched, rng, method, metric, memory_limit):
+    x, weights = rng.integers(0, 6, (110, 4)) / 10, rng.uniform(0.5, 3, 110)
+    if metric == "gower":
+        x[::7, 2] = np.nan
+    options = {"metric": metric, "memory_limit": memory_limit, "sample_weight": weights}
+    tree = ac.hclust(x, method, backend="cupy", **options)
+    assert (tree.run.kernels, "walk" in launched) == ("cuda", True)
+    assert_each_merge_joins_a_closest_pair(tree, tree.dissimilarity.square(), weights)
+
+
+@pytest.mark.parametrize("method", ["single", "ward", "complete", "average"])
+def test_trees_with_three_levels_of_boxes(boxed, launched, rng, method):
+    assert_agrees(lambda x: ac.hclust(x, method), rng.normal(size=(1100, 2)) + 1e6)
+    assert "walk" in launched
+
+
+@pytest.mark.parametrize("method", ["single", "ward"])
+@pytest.mark.parametrize("apart", [0, 1e5])
+def test_trees_with_shortlists(launched, monkeypatch, rng, method, apart):
+    monkeypatch.setattr("arrayclust.hierarchy.plan.LEAST_LISTED_WORK", 0)
+    x = rng.normal(size=(600, 16)) + apart * (np.arange(600)[:, None] % 2)
+    assert_agrees(lambda x: ac.hclust(x, method), x)
+    assert "fill_buckets" in launched
+    # In tight groups far apart, float32 decides nothing.
+    assert ("nearest" in launched) == bool(apart)
+
+
+def test_a_tree_labels_new_rows_by_boxes(boxed, launched, monkeypatch, rng):
+    monkeypatch.setattr("arrayclust.hierarchy.nearest_rows.FEWEST_SEARCHED", 50)
+    tree, new = ac.hclust(rng.normal(size=(200, 2)), backend="numpy"), rng.normal(size=(90, 2))
+    assert_agrees(lambda x: tree.predict(x, k=30), new)
+    assert "walk" in launched
+
+
+@pytest.mark.parametrize("d", [3, 40])
+def test_kmeans_seeded_on_the_device(launched, monkeypatch, rng, d):
+    monkeypatch.setattr("arrayclust.partition.seeding.LEAST_GPU_WORK", 0)
+    monkeypatch.setattr("arrayclust.partition.seeding.SEEDING_ROWS", 200)
+    assert_agrees(lambda x: ac.kmeans(x, 5, n_init=3), rng.normal(size=(400, d)) + 1e6)
+    assert "distances" in launched
+
+
+def test_mclust_races_on_a_sample(rng):
+    x = rng.normal(size=(5200, 2)) + np.arange(5200)[:, None] % 2 * 9
+    fits = [
+        ac.mclust(x, [1, 2, 3], models=["EII", "VVV"], backend=name) for name in ("numpy", "cupy")
+    ]
+    assert_allclose(fits[1].bic_table.values, fits[0].bic_table.values, rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(1003, 3), (1000, 1), (7, 3), (500, 40)])
+def test_reductions_down_narrow_tables(cupy, monkeypatch, rng, shape):
+    monkeypatch.setattr("arrayclust.backend.arrays.BUSY_COLUMNS", 32)
+    x = rng.integers(-1000, 1000, shape) * 1.0
+    for name in ("sum", "min", "max"):
+        found = down_rows(getattr(cupy, name), cupy.asarray(x))
+        assert_array_equal(found.get(), getattr(x, name)(axis=0))
+
+
+def test_cupy_has_every_function_that_the_package_calls():
+    import array_api_compat.cupy as xp
+
+    sources = "".join(path.read_text("utf-8") for path in Path(ac.__file__).parent.rglob("*.py"))
+    names = set(re.findall(r"\bxp\.((?:linalg\.)?\w+)", sources))
+    assert len(names) > 50
+    assert all(operator.attrgetter(name)(xp) is not None for name in names)

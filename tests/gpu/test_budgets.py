@@ -1,0 +1,229 @@
+"""What can be counted without a GPU: calls to the device, blocks in each launch, and memory.
+
+A call takes about 15 microseconds however little it does, and a launch of few blocks leaves most of
+a card idle.
+"""
+
+import warnings
+
+import numpy as np
+import pytest
+from test_mixture import MODELS
+
+import arrayclust as ac
+from arrayclust.kernels.measures import Squares
+from arrayclust.kernels.operands import Densities, LinkageTerms, Members, Reduction, Sketch
+
+MILLION = 10**6
+
+
+def calls_of(device, work):
+    device.calls.clear()
+    with warnings.catch_warnings(action="ignore"):
+        result = work()
+    return device.calls.total() - device.calls["wait"], result
+
+
+@pytest.mark.parametrize(
+    ("model", "d"), [*((model, 3) for model in MODELS), ("VVE", 50), ("EEE", 50)]
+)
+def test_calls_in_a_pass_of_em(cupy, device, launched, rng, model, d):
+    x, labels = cupy.asarray(rng.normal(size=(160, d))), np.arange(160) % 2
+    short, long = (
+        calls_of(device, lambda n=n: ac.mclust(x, init=labels, models=model, max_iter=n, tol=0))[0]
+        for n in (1, 3)
+    )
+    assert 0 < (long - short) / 2 < 50
+
+
+@pytest.mark.parametrize(("k", "most"), [(8, 20), (40, 40)])
+def test_calls_in_a_step_of_kmeans(cupy, device, launched, rng, k, most):
+    x = cupy.asarray(rng.normal(size=(1000, 3)))
+    short, long = (
+        calls_of(device, lambda n=n: ac.kmeans(x, init=x[:k], max_iter=n, tol=0))[0] for n in (2, 6)
+    )
+    assert 0 < (long - short) / 4 < most
+
+
+@pytest.mark.parametrize("with_boxes", [False, True])
+@pytest.mark.parametrize(
+    ("method", "metric", "most"),
+    [
+        ("ward", None, 150),
+        ("single", None, 400),
+        ("average", None, 250),
+        ("complete", None, 250),
+        ("weighted", "gower", 250),
+        ("centroid", None, 60),
+    ],
+)
+def test_calls_in_a_round_of_merges(
+    request, cupy, device, launched, rng, method, metric, most, with_boxes
+):
+    if with_boxes:
+        request.getfixturevalue("boxed")
+    distances = ac.dist(cupy.asarray(rng.normal(size=(400, 3))), metric)
+    device.cells_to_host = 0
+    calls, tree = calls_of(device, lambda: ac.hclust(distances, method))
+    assert calls / tree.run.rounds < most
+    # The merges come to the host, and a few numbers for each search; the table never does.
+    assert device.cells_to_host < 3 * 400 + 3 * tree.run.searches + 10 * tree.run.rounds
+
+
+@pytest.mark.parametrize("method", ["average", "complete"])
+def test_each_row_is_folded_about_once(boxed, cuda, launched, monkeypatch, rng, method):
+    """Without boxes and stored rows, each is folded against all the others a dozen times."""
+    folded, launch = [], cuda.members.launch
+
+    def noted(kernel, grid, **given):
+        if kernel.function == "fold":
+            folded.append(given["end_row"] - given["first_row"])
+        launch(kernel, grid, **given)
+
+    monkeypatch.setattr(cuda.members, "launch", noted)
+    ac.hclust(rng.normal(size=(1000, 4)), method, backend="cupy")
+    assert 900 < sum(folded) < 1500
+
+
+def terms_of(cupy, n):
+    return LinkageTerms(cupy.arange(n), *cupy.ones((3, n)), cupy.arange(n), True, False)
+
+
+def wide_kmeans(cuda, cupy):
+    cuda.assign(cupy.empty((100_000, 768)), None, cupy.zeros((1024, 768)), cupy.zeros(100_000, int))
+
+
+def narrow_kmeans(cuda, cupy):
+    cuda.assign(cupy.empty((MILLION, 2)), None, cupy.zeros((2, 2)))
+
+
+def one_query(cuda, cupy):
+    cuda.nearest(Squares(8), cupy.empty((MILLION, 8)), terms_of(cupy, MILLION), cupy.zeros(1, int))
+
+
+def few_lists(cuda, cupy):
+    sketch = Sketch(cupy.empty((MILLION, 8), "f"), cupy.empty(MILLION, "f"), 1.0)
+    cuda.shortlist(sketch, None, terms_of(cupy, MILLION), cupy.zeros(3, int), 10)
+
+
+def giant_clusters(cuda, cupy):
+    owner = cupy.asarray(np.arange(MILLION) * 2 // MILLION)
+    rows, own = (
+        Members(cupy.empty((n, 2)), owner[:n], cupy.empty(n)) for n in (MILLION, MILLION // 2)
+    )
+    first, terms = cupy.zeros(1, int), terms_of(cupy, 2)
+    cuda.nearest_cluster(
+        Squares(2), Reduction(False, 0.5), own, rows, cupy.empty((1, 2)), first, terms, first
+    )
+
+
+def one_mixture(cuda, cupy, d=2):
+    shapes = (1, 1, d), (1, 1, d, d), (1, 1, d), (1, 1), 1
+    cuda.mixture_pass(cupy.empty((200_000, d)), None, Densities(*map(cupy.zeros, shapes)))
+
+
+def wide_mixture(cuda, cupy):
+    one_mixture(cuda, cupy, 100)
+
+
+def few_distances(cuda, cupy):
+    cuda.distances(Squares(8), cupy.empty((MILLION, 8)), cupy.empty((3, 8)))
+
+
+@pytest.fixture
+def grids(cuda, device, launched, monkeypatch):
+    """The blocks of each launch of our kernels, none of which is run."""
+    found = []
+    monkeypatch.setattr(
+        cuda.launcher,
+        "_compiled",
+        lambda _, kernel: lambda grid, *_: found.append((kernel.function, grid[0] * grid[1])),
+    )
+    return found
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        wide_kmeans,
+        narrow_kmeans,
+        one_query,
+        few_lists,
+        giant_clusters,
+        one_mixture,
+        wide_mixture,
+        few_distances,
+    ],
+)
+def test_a_large_job_fills_the_card(cuda, cupy, device, grids, job):
+    job(cuda, cupy)
+    # These only pick among a few values for each query.
+    names = {name for name, _ in grids} - {"best_links", "list_buckets", "scan"}
+    assert (
+        min(max(count for own, count in grids if own == name) for name in names)
+        >= 4 * device.multiprocessors
+    )
+
+
+def test_a_slow_card_gets_shorter_launches_with_a_wait_after_each(card, cuda, cupy, device, grids):
+    counts = []
+    for known in ((132, 2), (40, 32)):
+        card(*known)
+        grids.clear()
+        device.calls.clear()
+        giant_clusters(cuda, cupy)
+        counts.append(sum(name == "fold" for name, _ in grids))
+        assert device.calls["wait"] >= counts[-1] - 1
+    # 500,000 rows against a million take an H100 about a second, and a T4 a minute.
+    assert counts[0] <= 2
+    assert counts[1] > 30
+
+
+@pytest.fixture
+def small_card(cupy, launched):
+    """Only 96 MiB may be taken. Gives that, in cells."""
+    (pool := cupy.get_default_memory_pool()).free_all_blocks()
+    pool.set_limit(pool.used_bytes() + 96 * 2**20)
+    yield 96 * 2**17
+    pool.set_limit(0)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.8])
+def test_a_result_that_fits_leaves_room_for_its_scratch(cupy, small_card, share):
+    n = int((share * small_card) ** 0.5)
+    square = ac.dist(cupy.arange(n, dtype=float)).square()
+    assert square[n - 1, :3].tolist() == [n - 1, n - 2, n - 3]
+
+
+def test_a_result_that_leaves_no_room_is_refused_at_once(cupy, launched, small_card):
+    with pytest.raises(ac.TooLargeError, match="would take"):
+        ac.dist(cupy.arange(int((0.97 * small_card) ** 0.5), dtype=float)).square()
+    assert not launched
+
+
+def test_running_out_of_memory_says_what_to_do(cupy, small_card):
+    with pytest.raises(ac.TooLargeError, match=r"ran out of memory.*backend='numpy'"):
+        ac.kmeans(np.zeros((small_card, 2)), 2, backend="cupy")
+
+
+@pytest.mark.parametrize(
+    ("work", "tables"),
+    [
+        (lambda x: ac.kmeans(x, init=x[:20], max_iter=1, tol=0), 1),
+        (lambda x: ac.mclust(x, init=np.arange(len(x)) % 2, models="VVV", max_iter=1, tol=0), 5),
+        (lambda x: ac.hclust(x[:1000], "average", memory_limit=10**5), 16),
+    ],
+    ids=["kmeans", "mclust", "hclust"],
+)
+def test_peak_memory(cupy, device, launched, rng, work, tables):
+    """Beyond the table itself, in multiples of its size."""
+    x, pool, used = cupy.asarray(rng.normal(size=(10_000, 8))), cupy.get_default_memory_pool(), []
+
+    class Watch(cupy.cuda.MemoryHook):
+        def malloc_postprocess(self, **_):
+            used.append(pool.used_bytes())
+
+    before = pool.used_bytes()
+    with Watch(), warnings.catch_warnings(action="ignore"):
+        work(x)
+    assert max(used) - before < tables * x.nbytes

@@ -1,0 +1,1 @@
+// Hides CuPy's own, which needs the CUDA toolkit.
