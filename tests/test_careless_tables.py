@@ -6,15 +6,16 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from optional import optional
 
 import arrayclust as ac
 from arrayclust import estimators
 
+pl = optional("polars")
 _rng = np.random.default_rng(0)
 GROUP = _rng.integers(0, 3, 300)
 CLEAN = pd.DataFrame(
@@ -94,7 +95,6 @@ def test_a_misread_file_is_refused_with_its_cause(reader, text, message):
         (read("a,b\n1.5,2,\n3.5,4,\n"), "index_col=False"),
         (read("a,b\n7,89,0,80\n1,25,3,5\n4,1,2,2\n"), "decimal commas"),
         (READERS["pyarrow"]("a,b\n1,x\n2,\n"), "column 'b' has '' among its levels"),
-        (READERS["polars"]("a,b\n1,x\n2,NA\n"), "column 'b' has 'NA' among.*null_values"),
         (read("a,b\n1,\n3,\n"), "column 'b' is wholly empty"),
         (read("a,,b\n1,5,2\n3,6,4\n"), "column 'Unnamed: 1' holds values"),
         (read(",a\n0.5,1\n0.7,2\n"), "column 'Unnamed: 0' holds values"),
@@ -107,6 +107,11 @@ def test_a_misread_file_is_refused_with_its_cause(reader, text, message):
 def test_other_misread_tables(table, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ac.hclust(table)
+
+
+def test_a_missing_value_that_polars_read_as_text():
+    table = READERS["polars"]("a,b\n1,x\n2,NA\n")
+    test_other_misread_tables(table, "column 'b' has 'NA' among.*null_values")
 
 
 DAYS = pd.date_range("2020-01-05 09:30", periods=300, freq="31h")

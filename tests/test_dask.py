@@ -4,17 +4,16 @@ import signal
 import time
 import warnings
 
-import dask
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
 
 import arrayclust as ac
 from arrayclust.mixture import em
 
+distributed = pytest.importorskip("distributed")
+dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
 pytestmark = [pytest.mark.cpu, pytest.mark.filterwarnings("ignore:The best fit has")]
 
 
@@ -171,8 +170,10 @@ def client():
     local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         warnings.catch_warnings(action="ignore"),
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, processes=True, **local
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
@@ -182,7 +183,7 @@ def client():
 )
 def test_workers_share_the_search_of_a_tree(client, method, d, metric):
     x = table(2600, d)
-    with get_task_stream(client) as stream:
+    with distributed.get_task_stream(client) as stream:
         tree = ac.hclust(x, method, metric=metric, client=client)
     assert len({task["worker"] for task in stream.data}) == 2
     assert_allclose(tree.linkage, ac.hclust(x, method, metric=metric).linkage, rtol=1e-12)
@@ -209,7 +210,7 @@ def test_a_worker_may_die_in_mid_fit(client, monkeypatch):
         return solve(*args)
 
     monkeypatch.setattr(em, "solve", solve_and_kill)
-    with client.as_current(), get_task_stream(client) as stream:
+    with client.as_current(), distributed.get_task_stream(client) as stream:
         found = ac.mclust(da.from_array(x, chunks=(500, -1)).persist(), 3, **options)
         assert_array_equal(computed(found.labels), expected.labels)
         assert_allclose(

@@ -2,13 +2,15 @@ import io
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from optional import optional
 from r_cases import cases, distances_of
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
+
+pl = optional("polars")
 
 
 @pytest.mark.parametrize("case", cases("silhouette"))

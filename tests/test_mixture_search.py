@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from optional import optional
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.mixture import GaussianMixture
 
@@ -18,6 +18,7 @@ from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.models import parameter_count
 from arrayclust.mixture.passes import Rows
 
+da = optional("dask.array")
 pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
 
 DATA = Path(__file__).parent / "reference" / "data"

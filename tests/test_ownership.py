@@ -4,17 +4,18 @@ import copy
 import pickle
 import tracemalloc
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from optional import optional
 from scipy.spatial.distance import pdist, squareform
 
 import arrayclust as ac
 from arrayclust.results.checksums import checksum
 from arrayclust.timing.agreement import parts_of, same
 
+da = optional("dask.array")
 pytestmark = pytest.mark.cpu
 
 

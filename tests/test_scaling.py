@@ -1,14 +1,15 @@
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from optional import optional
 from r_cases import cases, frame_of
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 
+pl = optional("polars")
 NAN = np.nan
 LIBRARIES = [pd.DataFrame, pl.DataFrame, pa.table]
 

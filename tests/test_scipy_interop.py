@@ -71,7 +71,7 @@ def test_optimal_ordering_equals_brute_force(method, seed):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::PendingDeprecationWarning")
 def test_scipy_and_seaborn_take_our_trees(rng, figures):
-    import seaborn
+    seaborn = pytest.importorskip("seaborn")
 
     x = rng.normal(size=(20, 4))
     tree = ac.hclust(x, "average")

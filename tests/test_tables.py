@@ -3,14 +3,15 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from optional import optional
 
 import arrayclust as ac
 
+pl = optional("polars")
 LEVELS = ["low", "mid", "unused", "high"]
 DAYS = [dt.date(2020, 1, 1), dt.date(2020, 1, 11), None, dt.date(2020, 2, 10), dt.date(2020, 1, 2)]
 CELLS = {
@@ -147,7 +148,6 @@ def test_inputs_are_not_changed():
         ([], ValueError, "empty"),
         (np.empty((0, 3)), ValueError, "empty"),
         (pd.DataFrame(index=[1, 2]), ValueError, "empty"),
-        (pl.DataFrame({"a": []}), ValueError, "empty"),
         ([[1, 2], [3]], ValueError, "row 1 has 1 values"),
         (np.ones((2, 2, 2)), ValueError, r"shape \(2, 2, 2\)"),
         (np.ones((2, 2)) * 1j, TypeError, "complex"),
@@ -157,8 +157,6 @@ def test_inputs_are_not_changed():
         (pd.DataFrame({"a": ["1.5", "?"]}), TypeError, r"row 1, column 'a' holds '\?'.*gower"),
         (pd.DataFrame({"a": [1, None]}, dtype="Int64"), ValueError, "row 1, column 'a' is missing"),
         (np.array([[2**60], [2**60 + 1]]), ValueError, "Subtract an offset"),
-        (pl.DataFrame({"a": [2**60, 2**60 + 1]}), ValueError, "Subtract an offset"),
-        (pl.LazyFrame({"a": [1]}), TypeError, "Collect"),
         (scipy.sparse.eye(3).tocsr(), TypeError, "dense"),
         ("table.csv", TypeError, "Cannot read a str"),
     ],
@@ -166,6 +164,12 @@ def test_inputs_are_not_changed():
 def test_bad_tables_are_named(table, error, message):
     with pytest.raises(error, match=message):
         ac.dist(table, "euclidean")
+
+
+def test_bad_polars_tables_are_named():
+    test_bad_tables_are_named(pl.DataFrame({"a": []}), ValueError, "empty")
+    test_bad_tables_are_named(pl.DataFrame({"a": [2**60, 2**60 + 1]}), ValueError, "an offset")
+    test_bad_tables_are_named(pl.LazyFrame({"a": [1]}), TypeError, "Collect")
 
 
 def test_an_index_that_arrow_saved_is_not_data():
