@@ -34,7 +34,7 @@ def test_kernels_give_the_bits_of_the_portable_code(rng, metric):
     d = ac.dist(rng.normal(size=(257, 21)), metric)
     with ac.use_backend(kernels=True):
         fused = d.condensed()
-    with ac.use_backend(kernels=False):
+    with ac.use_backend("numpy", kernels=False):
         assert_array_equal(d.condensed(), fused)
 
 

@@ -59,7 +59,8 @@ def test_the_likelihood_rises_within_the_model(engine, model, seed, d, noise):
     options = {"models": model, "init": labels, "tol": 0, "noise": noise}
     fits = [ac.mclust(engine.asarray(x), max_iter=steps, **options) for steps in (1, 2, 3, 4)]
     assert [fit.n_iter for fit in fits] == [1, 2, 3, 4]
-    assert (np.diff([fit.loglik for fit in fits]) > -1e-9).all()
+    # Once it has converged it moves by rounding, which depends on the backend's order of sums.
+    assert (np.diff([fit.loglik for fit in fits]) > -1e-11 * abs(fits[0].loglik)).all()
     assert_obeys(model, fits[-1].covariances)
 
 

@@ -25,10 +25,13 @@ def boxed(request, monkeypatch, engine):
             patch.setattr("arrayclust.backend.memory.CPU_TILE_CELLS", 2**13)
             if request.param != "shortlists":
                 patch.setattr("arrayclust.hierarchy.plan.FEWEST_BOXED", 2)
+                patch.setattr("arrayclust.hierarchy.plan.FEWEST_WALKED", 2)
+                patch.setattr("arrayclust.hierarchy.plan.MOST_WALKED", 1)
                 patch.setattr("arrayclust.hierarchy.start.share_opened", lambda *_: 0.5)
             if request.param != "boxes":
                 patch.setattr("arrayclust.hierarchy.plan.FEWEST_LISTED_COLUMNS", 1)
                 patch.setattr("arrayclust.hierarchy.plan.FEWEST_LISTED", 2)
+                patch.setattr("arrayclust.hierarchy.plan.LEAST_LISTED_WORK", 0)
                 patch.setattr("arrayclust.hierarchy.shortlists.LENGTH", 4)
             lazy = isinstance(table, ac.Dissimilarity)
             return ac.hclust(
@@ -38,9 +41,9 @@ def boxed(request, monkeypatch, engine):
     return cluster
 
 
-def searched_in_numba_only(test):
+def searched_in_kernels_only(test):
     """The portable body of `nearest_cluster` uses no boxes, and shortlists are for points."""
-    test = pytest.mark.parametrize("engine", ["kernels"], indirect=True)(test)
+    test = pytest.mark.parametrize("engine", ["kernels", "cupy-kernels"], indirect=True)(test)
     return pytest.mark.parametrize("boxed", ["boxes"], indirect=True)(test)
 
 
@@ -67,7 +70,7 @@ def test_searches_of_points_give_a_legal_tree(boxed, rng, method, metric, shape)
     assert_each_merge_joins_a_closest_pair(boxed(d, method, sample_weight=weights), square, weights)
 
 
-@searched_in_numba_only
+@searched_in_kernels_only
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     "metric", ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "gower", "gaps"]

@@ -6,8 +6,11 @@ from arrayclust.backend import gpu
 
 
 @pytest.fixture(autouse=True)
-def cupy():
-    if "cupy" not in ac.available_backends():
+def cupy(request):
+    if request.config.getoption("backend") in ("cupy", "simulated"):
+        # Asked for, so its absence must fail and not skip.
+        gpu.require_gpu()
+    elif "cupy" not in ac.available_backends():
         pytest.skip("no GPU")
     import cupy
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from naive import METHODS, assert_each_merge_joins_a_closest_pair
 from numpy.testing import assert_allclose, assert_array_equal
+from test_shortcuts import SHAPES, distances
 
 import arrayclust as ac
 from arrayclust.backend.arrays import down_rows
@@ -60,6 +61,15 @@ def test_trees_among_ties_with_boxes(boxed, launched, rng, method, metric, memor
     tree = ac.hclust(x, method, backend="cupy", **options)
     assert (tree.run.kernels, "walk" in launched) == ("cuda", True)
     assert_each_merge_joins_a_closest_pair(tree, tree.dissimilarity.square(), weights)
+
+
+@pytest.mark.parametrize("method", ["complete", "average", "weighted", "ward.D"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_cores_hide_no_neighbour(boxed, launched, rng, method, shape):
+    d, weights = distances(rng, 200, shape), rng.choice([0.01, 1, 50], 200)
+    tree = ac.hclust(d, method, sample_weight=weights, memory_limit=0, backend="cupy")
+    assert "walk" in launched
+    assert_each_merge_joins_a_closest_pair(tree, d.square(), weights)
 
 
 @pytest.mark.parametrize("method", ["single", "ward", "complete", "average"])
