@@ -26,7 +26,7 @@ from arrayclust.table.one_hot import one_hot
 from arrayclust.table.scaling import scale
 from arrayclust.timing.comparison import Comparison, Timing, compare_backends
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "PCA",

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -34,16 +34,25 @@ class Card(NamedTuple):
 
 
 class Effort(NamedTuple):
-    """A job's arithmetic steps, its calls to a GPU, and the cells that it would send back."""
+    """A job's arithmetic steps, its calls to a GPU, and the cells that it would send back.
+
+    It holds up to `copies` of its table there.
+    """
 
     work: float
     calls: float
     returned: float = 0
     in_float32: bool = False
+    copies: int = 10
 
 
-# For work that is a long sequence of tiny steps, or that calls Python for each.
-CPU_ONLY = Effort(0, math.inf)
+# The effort of a job on n rows of d columns.
+Estimate = Callable[[int, int], Effort]
+
+
+def cpu_only(n: int, d: int) -> Effort:
+    """For work that is a long sequence of tiny steps, or that calls Python for each."""
+    return Effort(0, math.inf)
 
 
 def current_card() -> Card:

@@ -12,8 +12,8 @@ import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.gpu import Effort, gpu_is_quicker, gpu_works, require_gpu
-from arrayclust.backend.memory import size_gpu_tiles
+from arrayclust.backend.gpu import Estimate, gpu_is_quicker, gpu_works, require_gpu
+from arrayclust.backend.memory import LEAST_GPU_SCRATCH, free_and_total, size_gpu_tiles
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName
 
@@ -99,17 +99,19 @@ def _named(name: str) -> Backend:
     return host() if name == "numpy" else _gpu()
 
 
-def _quickest(data: Array, effort: Effort | None) -> Backend:
-    """What "auto" means for this job. Without an `effort`, moving the data would take longest."""
+def _quickest(data: Array, estimate: Estimate | None) -> Backend:
+    """What "auto" means for this job. Without an `estimate`, moving the data would take longest."""
     if data is None:
         return _named(available_backends()[-1])
     # A Dask array's chunks would have to cross over for every pass.
-    if effort is None or is_dask_array(data):
+    if estimate is None or is_dask_array(data):
         return backend_of(data)
-    is_there = is_cupy_array(data)
-    if not gpu_is_quicker(effort, math.prod(data.shape), is_there=is_there):
+    is_there, cells, effort = is_cupy_array(data), math.prod(data.shape), estimate(*data.shape)
+    if not gpu_is_quicker(effort, cells, is_there=is_there):
         return host()
-    return backend_of(data) if is_there else _gpu()
+    gpu = backend_of(data) if is_there else _gpu()
+    needed = 8 * cells * (effort.copies - is_there) + LEAST_GPU_SCRATCH
+    return gpu if needed < free_and_total(gpu)[0] else host()
 
 
 def _moved(name: str, chunk: Array) -> Array:
@@ -199,11 +201,11 @@ def _overriding(inner: _Choice, outer: _Choice) -> _Choice:
     )
 
 
-def select(name: str | None, data: Array, effort: Effort | None = None) -> Backend:
+def select(name: str | None, data: Array, estimate: Estimate | None = None) -> Backend:
     """`name`, else `use_backend`, else `set_backend`, else where `data` lives."""
     choice = _overriding(_checked(name, None), _overriding(_scoped.get() or _Choice(), _lasting))
     if choice.name == "auto":
-        backend = _quickest(data, effort)
+        backend = _quickest(data, estimate)
     else:
         backend = backend_of(data) if choice.name is None else _named(choice.name)
     if backend.name == "cupy":

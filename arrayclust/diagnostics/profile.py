@@ -17,7 +17,7 @@ from arrayclust.backend.arrays import (
     to_host,
     together_on_host,
 )
-from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.memory import explains_memory, tile_cells
 from arrayclust.backend.selection import select
 from arrayclust.common.types import BackendName, ColumnLike, Frame, TableLike
 from arrayclust.results.base import Result
@@ -114,6 +114,7 @@ class Profile(Result):
         return f"Means and commonest levels of {len(self.groups):,} groups\n{table}"
 
 
+@explains_memory
 def profile(table: TableLike, labels: ColumnLike, *, backend: BackendName | None = None) -> Profile:
     """Describe each group by its size, its means and its commonest categories.
 

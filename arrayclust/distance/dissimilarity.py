@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterator
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array, indices
-from arrayclust.backend.gpu import CPU_ONLY, Effort
+from arrayclust.backend.gpu import Estimate, cpu_only
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
@@ -225,7 +226,7 @@ class Dissimilarity(Result):
         >>> ac.dist([[0, 0], [3, 4]]).against([[0, 4]]).tolist()
         [[4.0, 3.0]]
         """
-        reader = self._reader_for_output(backend)
+        reader = self.reader(backend, None)
         new, origin = reader.new_rows(new_rows)
         m = new.points.shape[0]
         out = allocate((m, self.n), origin, f"The {m:,} x {self.n:,} distances", _NO_MATRIX)
@@ -233,7 +234,10 @@ class Dissimilarity(Result):
         tiles = ((rows, origin.asarray(new.to_distances(band))) for rows, band in found)
         return _filled(out, tiles, progress)
 
-    def reader(self, backend: BackendName | None = None, effort: Effort | None = None) -> Reader:
+    @explains_memory
+    def reader(
+        self, backend: BackendName | None = None, estimate: Estimate | None = all_pairs
+    ) -> Reader:
         """Access to the distances for the library's own methods, and for contributors.
 
         To read distances in an analysis, use `tiles`, `condensed` or `square`.
@@ -243,8 +247,9 @@ class Dissimilarity(Result):
         backend : {"numpy", "cupy", "auto"}, optional
             Where to compute. By default as `use_backend` or `set_backend` says, or else where
             the distances are kept.
-        effort : arrayclust.backend.gpu.Effort, optional
-            The size of the job, by which "auto" chooses. By default that of measuring every pair.
+        estimate : callable, optional
+            The job's effort on n rows of d columns, by which "auto" chooses. By default that of
+            measuring every pair. With None, "auto" stays where the distances are kept.
 
         Returns
         -------
@@ -261,17 +266,13 @@ class Dissimilarity(Result):
         [0.0, 1.0, 5.0]
         """
         self._verify("Restore it, or pass precomputed a copy.")
-        effort = CPU_ONLY if self.metric == FUNCTION else effort or all_pairs(*self._shape)
-        chosen = select(backend, self._space.points, effort)
+        estimate = cpu_only if self.metric == FUNCTION else estimate
+        chosen = select(backend, self._space.points, estimate)
         space = self._space.on(chosen)
         return Reader(self.metric, space, self._coder, self.rows, chosen, self._origin)
 
-    @property
-    def _shape(self) -> tuple[int, int]:
-        return self._space.points.shape
-
     def _reader_for_output(self, backend: BackendName | None) -> Reader:
-        return self.reader(backend, all_pairs(*self._shape, returned=self._origin.name == "numpy"))
+        return self.reader(backend, partial(all_pairs, returned=self._origin.name == "numpy"))
 
     def _on(self, backend: Backend) -> Self:
         moved = copy(self)

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from arrayclust.backend.gpu import Estimate, cpu_only
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
@@ -14,6 +16,7 @@ from arrayclust.table.scaling import scaling_method
 from arrayclust.table.table import Table, read_table
 
 
+@explains_memory
 def dist(
     table: TableLike,
     metric: MetricLike | None = None,
@@ -75,6 +78,7 @@ def dist_of(
     standardize: Standardize,
     sample_weight: ColumnLike | None,
     backend: BackendName | None,
+    estimate: Estimate = all_pairs,
 ) -> Dissimilarity:
     """`dist` for a table that is already read. `sample_weight` affects only the scaling."""
     if metric is None:
@@ -84,12 +88,13 @@ def dist_of(
         raise ValueError(f"p belongs to metric='minkowski', and means nothing for {name!r}.")
     if name == "gower":
         # Gower's distance divides each column by its range, so scaling would change nothing.
-        return gower_of(table, None, None, backend)
+        return gower_of(table, None, None, backend, estimate)
     chosen = numeric_metric(metric, p)
     if method and chosen.reads != "numbers":
         raise ValueError(f"Metric {name!r} compares values as they are. Leave standardize out.")
     scaling: Standardize = "standard" if chosen.divides_by else standardize
     weights = sample_weight if scaling else None
-    data = prepare(table, partial(values_for, chosen), backend, scaling, weights, all_pairs)
+    estimate = cpu_only if callable(metric) else estimate
+    data = prepare(table, partial(values_for, chosen), backend, scaling, weights, estimate)
     coder, space = NumericCoder.learn(chosen, None if p is None else float(p), data)
     return Dissimilarity(name, coder, space, table.rows, backend_of(table.values))

@@ -6,8 +6,13 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
+from array_api_compat import is_array_api_obj
 
+from arrayclust.backend.arrays import to_host
+from arrayclust.backend.gpu import Estimate
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of, select
+from arrayclust.backend.tensors import as_array, viewed
 from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower_coder import GowerCoder
@@ -23,6 +28,7 @@ Types: TypeAlias = (
 Weights: TypeAlias = Mapping[Any, float] | ColumnLike
 
 
+@explains_memory
 def gower(
     table: TableLike,
     types: Types | None = None,
@@ -79,7 +85,11 @@ def gower(
 
 
 def gower_of(
-    table: Table, types: Types | None, weights: Weights | None, backend: BackendName | None
+    table: Table,
+    types: Types | None,
+    weights: Weights | None,
+    backend: BackendName | None,
+    estimate: Estimate = all_pairs,
 ) -> Dissimilarity:
     declared, weight = _per_column(table, "types", types), _column_weights(table, weights)
     terms = {}
@@ -90,7 +100,7 @@ def gower_of(
             table, declared[j] = with_order(table, j, tuple(declared[j])), "ordered"
         terms[j] = learn_term(table, j, declared[j])
     coder = GowerCoder(table.schema, terms, weight[weight > 0] / weight.max())
-    chosen = select(backend, table.values, all_pairs(*table.shape))
+    chosen = select(backend, table.values, estimate)
     space = coder.space(coder.points(table), has_missing=False).on(chosen)
     return Dissimilarity("gower", coder, space, table.rows, backend_of(table.values))
 
@@ -117,6 +127,8 @@ def _per_column(table: Table, what: str, given: Any) -> list[Any]:
 
 
 def _column_weights(table: Table, weights: Weights | None) -> np.ndarray:
+    if is_array_api_obj(weights := as_array(weights)):
+        weights = to_host(viewed(weights)).tolist()
     given = [1.0 if w is None else w for w in _per_column(table, "weights", weights)]
     for column, weight in zip(table.columns, given, strict=True):
         if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:

@@ -3,12 +3,14 @@
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.gpu import Estimate
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import dist_of, read_for
 from arrayclust.distance.metrics import metric_name
 from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomputed, resolution_of
 from arrayclust.distance.rounding import Tolerance, sampled_cells, tolerance, typical
+from arrayclust.kernels.work import all_pairs
 from arrayclust.table.scaling import scaling_method
 from arrayclust.table.table import Table
 
@@ -22,6 +24,7 @@ def as_dissimilarity(
     standardize: Standardize,
     sample_weight: ColumnLike | None,
     backend: BackendName | None,
+    estimate: Estimate = all_pairs,
 ) -> Dissimilarity:
     """A dissimilarity as it is, or the one that `metric` gives on a table."""
     name = None if metric is None else metric_name(metric, "precomputed")
@@ -48,7 +51,7 @@ def as_dissimilarity(
             "it is: pass precomputed(x) for distances, or metric='euclidean' (or dist(x)) for "
             "points."
         )
-    return dist_of(table, metric, None, standardize, sample_weight, backend)
+    return dist_of(table, metric, None, standardize, sample_weight, backend, estimate)
 
 
 def looks_like_distances(table: Table) -> bool:

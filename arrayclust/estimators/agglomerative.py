@@ -44,7 +44,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
 
     Attributes
     ----------
-    labels_ : numpy.ndarray of shape (n,)
+    labels_ : array of shape (n,)
         Each row's group, numbered from 0 by first appearance.
     n_clusters_ : int
         The number of groups.

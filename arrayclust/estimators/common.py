@@ -46,8 +46,7 @@ def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> A
     """scikit-learn's checks, on the columns that hold data, with our messages about text."""
     refuse_result(data)
     known = () if options.get("reset", True) else getattr(estimator, "feature_names_in_", ())
-    frame = as_frame(data) if hasattr(data, "columns") else None
-    data = as_array(data) if frame is None else frame.to_native()
+    frame = as_frame(data) if hasattr(data := as_array(data), "columns") else None
     if is_cupy_array(data):
         return _checked_on_gpu(estimator, data, reset=options.get("reset", True))
     if frame is not None and (columns := index_and_data(frame, set(known))[1]) != frame.columns:

@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of
 from arrayclust.backend.tensors import as_array
 from arrayclust.common.arguments import whole_number
@@ -87,7 +88,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     ----------
     cluster_centers_ : numpy.ndarray of shape (k, d)
         The centres. If fewer than k rows are distinct, some repeat, with a warning.
-    labels_ : numpy.ndarray of shape (n,)
+    labels_ : array of shape (n,)
         Each row's group.
     inertia_ : float
         The weighted sum of squared distances from the rows to their centres.
@@ -133,6 +134,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.backend = backend
 
     @convergence_warnings()
+    @explains_memory
     def fit(self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None) -> Self:
         """Find the centres.
 
@@ -174,7 +176,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         n_init = None if self.n_init == "auto" else self.n_init
         if not drawn and n_init not in (None, 1):
             message = f"init is one start, so K-means runs once and not n_init={n_init} times."
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
             n_init = 1
         k = whole_number("n_clusters", self.n_clusters, 1)
         if drawn and (few := distinct_rows(x, weights, k - 1)):
@@ -182,7 +184,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             message = (
                 f"Only {k} rows are distinct, so some of the {self.n_clusters} centres repeat."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         result = kmeans(
             named(self, x[counted]),
             k,
@@ -215,7 +217,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
         Returns
         -------
-        numpy.ndarray of shape (n,)
+        array of shape (n,)
 
         Examples
         --------
@@ -236,7 +238,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
         Returns
         -------
-        numpy.ndarray of shape (n, k)
+        array of shape (n, k)
 
         Examples
         --------
@@ -248,6 +250,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         x = new_rows(self, X)
         return dist(backend_of(x).asarray(self.cluster_centers_)).against(x, backend=self.backend)
 
+    @explains_memory
     def score(
         self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None
     ) -> float:

@@ -224,7 +224,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
         Returns
         -------
-        numpy.ndarray of shape (n,)
+        array of shape (n,)
 
         Examples
         --------
@@ -246,7 +246,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
         Returns
         -------
-        numpy.ndarray of shape (n,)
+        array of shape (n,)
 
         Examples
         --------
@@ -269,7 +269,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
         Returns
         -------
-        numpy.ndarray of shape (n, G)
+        array of shape (n, G)
             Each row sums to 1.
 
         Examples
@@ -293,7 +293,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
         Returns
         -------
-        numpy.ndarray of shape (n,)
+        array of shape (n,)
 
         Examples
         --------

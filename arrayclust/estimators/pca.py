@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of
 from arrayclust.backend.tensors import as_array
 from arrayclust.common.types import BackendName, TableLike
@@ -94,6 +95,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.backend = backend
 
+    @explains_memory
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Find the principal components of the centred columns.
 
@@ -145,7 +147,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Returns
         -------
-        numpy.ndarray of shape (n, k)
+        array of shape (n, k)
 
         Examples
         --------
@@ -167,7 +169,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Returns
         -------
-        numpy.ndarray of shape (n, d)
+        array of shape (n, d)
             The rows, less whatever lay along the components that were left out.
 
         Examples
@@ -227,6 +229,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError("The fitted covariance is singular. Keep fewer components.")
         return whiten.T @ whiten
 
+    @explains_memory
     def score_samples(self, X: TableLike) -> Array:
         """Give each row's log density under the Gaussian of `mean_` and `get_covariance`.
 
@@ -237,7 +240,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Returns
         -------
-        numpy.ndarray of shape (n,)
+        array of shape (n,)
 
         Raises
         ------

@@ -1,5 +1,6 @@
 """`hclust`: checks the arguments, and has the tree built."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from arrayclust.backend.memory import explains_memory
@@ -97,12 +98,13 @@ def hclust(
     [0, 0, 1, 1]
     """
     linkage, optimal_ordering = linkage_named(method), flag("optimal_ordering", optimal_ordering)
-    distances = as_dissimilarity(table, metric, standardize, sample_weight, backend)
+    estimate = partial(plan.effort, linkage, metric)
+    distances = as_dissimilarity(table, metric, standardize, sample_weight, backend, estimate)
     if (n := distances.n) < 2:
         raise ValueError("A tree needs at least 2 rows, but there is only 1.")
     if optimal_ordering:
         require_orderable(n)
-    reader = distances.reader(backend, plan.effort(*distances._shape, distances.metric, linkage))
+    reader = distances.reader(backend, partial(plan.effort, linkage, distances.metric))
     weights = read_weights(sample_weight, n, reader.rows)
     limit = plan.memory_limit(memory_limit, reader.backend)
     reader = reader.fully_defined(progress)

@@ -11,7 +11,7 @@ from types import ModuleType
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, is_on_host
-from arrayclust.backend.gpu import CPU_ONLY, Effort
+from arrayclust.backend.gpu import Effort, cpu_only
 from arrayclust.backend.memory import free_and_total
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
@@ -76,11 +76,11 @@ FEWEST_SENT = 256
 FEWEST_SEARCHED = 1000
 
 
-def effort(n: int, d: int, metric: str, linkage: Linkage) -> Effort:
+def effort(linkage: Linkage, metric: object, n: int, d: int) -> Effort:
     """By which "auto" chooses."""
     if not linkage.reducible:
-        return CPU_ONLY
-    by_points = linkage.reduction == "min" or (linkage.power == 2 and metric == "euclidean")
+        return cpu_only(n, d)
+    by_points = linkage.reduction == "min" or (linkage.power == 2 and metric in (None, "euclidean"))
     near = min(n, SEARCHED_NEAR * 2.0 ** min(d, 64)) if by_points else n
     return Effort(pair_work(int(n * near), d), TREE_CALLS, in_float32=by_points)
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import flag, non_negative, whole_number
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
@@ -242,6 +243,7 @@ class Tree(Result):
         order[self._starts[: self.n]] = np.arange(self.n)
         return order
 
+    @explains_memory
     def cophenetic_correlation(
         self,
         *,
@@ -290,7 +292,7 @@ class Tree(Result):
             warnings.warn(
                 f"The cophenetic correlation is estimated from a sample of {max_rows:,} of the "
                 f"{self.n:,} rows. Pass max_rows=None for the exact value.",
-                stacklevel=2,
+                stacklevel=3,
             )
             sample = sampled_leaves(self.linkage, self.order, max_rows, np.random.default_rng(seed))
         reader = self._distances().reader(backend)
@@ -324,6 +326,7 @@ class Tree(Result):
         progress: bool | None = None,
     ) -> Array: ...
 
+    @explains_memory
     def predict(
         self,
         new_rows: TableLike,

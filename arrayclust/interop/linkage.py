@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from arrayclust.backend.memory import explains_memory
 from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
 from arrayclust.distance.dist import dist, read_for
 from arrayclust.distance.intent import looks_like_distances
@@ -13,6 +14,7 @@ from arrayclust.hierarchy.hclust import hclust
 from arrayclust.hierarchy.linkages import linkage_named
 
 
+@explains_memory
 def linkage(
     y: TableLike,
     method: LinkageName = "single",
@@ -75,7 +77,7 @@ def linkage(
             warnings.warn(
                 "y looks like a distance matrix, but a 2-D y is read as observations. For "
                 "distances, pass precomputed(y).condensed().",
-                stacklevel=2,
+                stacklevel=3,
             )
         distances = dist(table, metric, backend=backend)
     tree = hclust(

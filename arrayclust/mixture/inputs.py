@@ -88,7 +88,7 @@ def read_request(
 
 def _effort(n: int, d: int) -> Effort:
     """Of a usual search, by which "auto" chooses. Full covariances make wide rows dearer still."""
-    return Effort(mixture_work(n, SEARCHED_COMPONENTS, d) * (1 + d / 16), SEARCH_CALLS)
+    return Effort(mixture_work(n, SEARCHED_COMPONENTS, d) * (1 + d / 16), SEARCH_CALLS, copies=5)
 
 
 def _varying_measurements(table: Table) -> Array:

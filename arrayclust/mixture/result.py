@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 import numpy as np
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.memory import require_room
+from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, TableLike
@@ -153,6 +153,7 @@ class Mixture(Result):
         )
         return new.as_input(self._distribution.evaluate(new.x, new.table.row_names, new.backend))
 
+    @explains_memory
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its likeliest component.
 
@@ -179,6 +180,7 @@ class Mixture(Result):
         """
         return self._distribution.labels(self._evaluated(new_rows, backend))
 
+    @explains_memory
     def predict_proba(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Give each row's probability of belonging to each component.
 
@@ -205,6 +207,7 @@ class Mixture(Result):
         """
         return self._distribution.probabilities(self._evaluated(new_rows, backend))
 
+    @explains_memory
     def log_density(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Give the natural log of the mixture's density at each row, noise included.
 

@@ -240,7 +240,9 @@ def read_problem(
             min(USUAL_STEPS, max_iter) * n_init,
             k if isinstance(k, Integral) else USUAL_K,
         )
-        return Effort(steps * pair_work(n * int(centres), d), steps * STEP_CALLS, in_float32=True)
+        return Effort(
+            steps * pair_work(n * int(centres), d), steps * STEP_CALLS, in_float32=True, copies=3
+        )
 
     check = measurements_for("K-means")
     prepared = prepare(data, check, backend, standardize, sample_weight, effort)

@@ -7,6 +7,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true
+from arrayclust.backend.memory import explains_memory
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.work import pair_work
@@ -102,6 +103,7 @@ class KMeans(Result):
         """The names of the d columns."""
         return [column.name for column in self._schema.columns]
 
+    @explains_memory
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its nearest centre, on the scale that was clustered.
 

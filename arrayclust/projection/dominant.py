@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.numerics.summary import summarise
@@ -89,6 +90,7 @@ class Dominance(Result):
         )
 
 
+@explains_memory
 def dominant_variables(
     table: TableLike, n_components: int = 2, *, backend: BackendName | None = None
 ) -> Dominance:

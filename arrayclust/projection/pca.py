@@ -97,9 +97,9 @@ def prepare_for_pca(
 
     def effort(n: int, d: int) -> Effort:
         # A matrix product does several steps in the time of one.
-        return Effort(n * d * (min(n, d) / 2 + PAIR_OVERHEAD), PASS_CALLS)
+        return Effort(n * d * (min(n, d) / 2 + PAIR_OVERHEAD), PASS_CALLS, copies=4)
 
-    return prepare(table, check, backend, standardize, effort=effort)
+    return prepare(table, check, backend, standardize, estimate=effort)
 
 
 def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA, float]:

@@ -9,11 +9,11 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_cudf_dataframe, is_cudf_series
 from narwhals.exceptions import DuplicateError
 
 from arrayclust.backend.arrays import spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.tensors import without_cudf
 from arrayclust.table.columns import (
     Column,
     code_levels,
@@ -28,11 +28,8 @@ from arrayclust.table.row_names import RowNames
 
 def as_frame(data: object) -> nw.DataFrame[Any] | None:
     """`data` as a narwhals frame, or None if it is no frame or series."""
-    if is_cudf_dataframe(data) or is_cudf_series(data):
-        # Text, levels and row names are read on the host, and cuDF refuses to give them piecemeal.
-        data = data.to_pandas()
     try:
-        frame: Any = nw.from_native(data, allow_series=True, pass_through=True)
+        frame: Any = nw.from_native(without_cudf(data), allow_series=True, pass_through=True)
     except DuplicateError as error:
         raise ValueError(f"The table repeats a column name; rename one. {error}") from None
     if isinstance(frame, nw.LazyFrame):

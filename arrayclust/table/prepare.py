@@ -7,7 +7,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.chunks import beside
-from arrayclust.backend.gpu import Effort
+from arrayclust.backend.gpu import Estimate
 from arrayclust.backend.selection import Backend, backend_of, select
 from arrayclust.common.types import ColumnLike, TableLike
 from arrayclust.table.new_rows import read_like
@@ -41,14 +41,11 @@ def prepare(
     backend: str | None,
     standardize: bool | str | None = False,
     sample_weight: ColumnLike | None = None,
-    effort: Callable[[int, int], Effort] | None = None,
+    estimate: Estimate | None = None,
 ) -> Prepared:
-    """A table to fit. A Dask array stays lazy, unless it has been read already.
-
-    `effort` gives the size of the job on n rows of d columns, by which "auto" chooses.
-    """
+    """A table to fit. A Dask array stays lazy, unless it has been read already."""
     method, table = scaling_method(standardize), read_table(data, lazy=True)
-    chosen = select(backend, table.values, effort(*table.shape) if effort else None)
+    chosen = select(backend, table.values, estimate)
     x = chosen.asarray(check(table))
     weights = None if sample_weight is None else read_weights(sample_weight, x.shape[0], table.rows)
     weight = beside(x, weights)

@@ -12,7 +12,7 @@ from arrayclust.backend.arrays import Array, down_rows, to_host
 from arrayclust.backend.chunks import in_row_chunks
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import backend_of, is_backend_array
-from arrayclust.backend.tensors import is_tensor, viewed, widened
+from arrayclust.backend.tensors import is_tensor, short_resolution, viewed
 from arrayclust.common.types import TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record
@@ -142,7 +142,7 @@ def read_unchecked(
     if is_dask_array(data):
         return _read_dask(data, origins, lazy)
     if is_backend_array(data):
-        return _read_array(widened(data), origins)
+        return _read_tensor(data, origins) if short_resolution(data) else _read_array(data, origins)
     if hasattr(data, "to_dask_array"):
         raise TypeError(
             "This is a Dask frame. Pass table.to_dask_array(lengths=True) to keep its numbers "
@@ -161,7 +161,7 @@ def read_unchecked(
             table, rows=frames.row_names(frame, index), frame=frame, frame_columns=tuple(names)
         )
     if is_tensor(data) and not hasattr(data, "schema"):
-        return _read_array(viewed(data), origins)
+        return _read_tensor(data, origins)
     raise TypeError(
         f"Cannot read a {type(data).__name__} as a table. Pass a dense 2-D array, a list of rows, "
         "or a pandas, polars or pyarrow table."
@@ -172,6 +172,14 @@ def _require_room(n: int, d: int, like: Array) -> None:
     if n * d > LARGE_CELLS:
         way_out = "Take a sample, or give kmeans, mclust or pca a Dask array, which they stream."
         require_room(n * d, backend_of(like), "Reading the table as float64", way_out)
+
+
+def _read_tensor(data: Any, origins: Mapping[Hashable, int]) -> Table:
+    table = _read_array(viewed(data), origins)
+    if (resolution := short_resolution(data)) is None:
+        return table
+    columns = tuple(replace(column, resolution=resolution) for column in table.columns)
+    return replace(table, schema=Schema(columns))
 
 
 def _read_dask(data: Array, origins: Mapping[Hashable, int], lazy: bool) -> Table:

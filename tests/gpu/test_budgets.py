@@ -201,9 +201,38 @@ def test_a_result_that_leaves_no_room_is_refused_at_once(cupy, launched, small_c
     assert not launched
 
 
-def test_running_out_of_memory_says_what_to_do(cupy, small_card):
-    with pytest.raises(ac.TooLargeError, match=r"ran out of memory.*backend='numpy'"):
-        ac.kmeans(np.zeros((small_card, 2)), 2, backend="cupy")
+FEW = np.random.default_rng(0).normal(size=(50, 20))
+HUNGRY = {
+    **{
+        name: getattr(ac, name)
+        for name in ["dist", "gower", "hclust", "linkage", "mclust", "pca", "scale"]
+    },
+    "dominant_variables": ac.dominant_variables,
+    "kmeans": lambda x: ac.kmeans(x, 2),
+    "profile": lambda x: ac.profile(x, np.arange(len(x)) % 2),
+    "precomputed": lambda x: ac.precomputed(x.ravel()[: 5090 * 5089 // 2] ** 2),
+    "tiles": lambda x: next(ac.dist(x, backend="numpy").tiles()),
+    "KMeans.predict": lambda x: ac.kmeans(FEW, 2, backend="numpy").predict(x),
+    "Tree.predict": lambda x: ac.hclust(FEW, backend="numpy").predict(x, k=2),
+    "log_density": lambda x: ac.mclust(FEW, 1, models="EII", backend="numpy").log_density(x),
+    "inverse_transform": lambda x: ac.pca(FEW, backend="numpy").inverse_transform(x),
+}
+
+
+@pytest.fixture(scope="module")
+def too_large():
+    return np.random.default_rng(0).random((650_000, 20))
+
+
+@pytest.mark.parametrize("name", HUNGRY)
+def test_running_out_of_memory_says_what_to_do(small_card, too_large, name):
+    with ac.use_backend("cupy"), pytest.raises(ac.TooLargeError, match="backend='numpy'"):
+        HUNGRY[name](too_large)
+
+
+def test_auto_leaves_a_table_that_does_not_fit_on_the_cpu(small_card, too_large):
+    assert ac.dist(too_large[:50_000], backend="auto").backend == "cupy"
+    assert ac.dist(too_large, backend="auto").backend == "numpy"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """GPU data as people hold it, and the choice that "auto" makes."""
 
 import logging
+from functools import partial
 
 import numpy as np
 import pytest
@@ -56,6 +57,9 @@ def test_a_gpu_array_runs_there_and_gives_cupy_arrays(cupy, held):
     assert (fit.backend, fit.labels.tolist()) == ("cupy", [0, 0, 0, 1, 1, 1])
     widths = ac.silhouette(x, held(fit.labels * 1.0)).widths
     assert_allclose(widths.get(), ac.silhouette(ROWS, fit.labels).widths)
+    assert ac.gower(x, weights=held(cupy.array([1.0, 3]))).condensed().get()[0] == pytest.approx(
+        1 / 36 + 3 / 38
+    )
     assert isinstance(KMeans(2).fit(x, sample_weight=weights).predict(x), cupy.ndarray)
     assert ac.compare_backends(ac.scale, x, sizes=[4], repeats=1).agrees
 
@@ -97,8 +101,9 @@ def test_auto_moves_a_job_that_is_worth_it(monkeypatch):
     with ac.use_backend("auto"):
         fits = [ac.hclust(ROWS), ac.kmeans(ROWS, 2), ac.pca(ROWS), ac.mclust(ROWS, 1)]
         assert [fit.backend for fit in fits] == ["cupy"] * 4
-        assert ac.hclust(ROWS, "centroid").backend == "numpy"
-        assert ac.hclust(ROWS, metric=lambda a, b: abs(a - b).sum()).backend == "numpy"
+        tree = ac.hclust(ROWS, "centroid")
+        assert (tree.backend, tree.dissimilarity.backend) == ("numpy", "numpy")
+        assert ac.dist(ROWS, lambda a, b: abs(a - b).sum()).backend == "numpy"
     assert ac.hclust(ac.dist(ROWS, backend="auto")).backend == "cupy"
 
 
@@ -120,7 +125,7 @@ H100, T4 = (132, 2), (40, 32)
 def test_auto_goes_by_the_job_and_the_card(card, monkeypatch, known, cores, method, n, expected):
     card(*known)
     monkeypatch.setattr(gpu, "usable_cores", lambda: cores)
-    effort = plan.effort(n, 32, "euclidean", LINKAGES[method])
+    effort = partial(plan.effort, LINKAGES[method], "euclidean")
     assert select("auto", np.broadcast_to(0.0, (n, 32)), effort).name == expected
 
 
@@ -128,7 +133,7 @@ def test_auto_counts_the_way_back(card, monkeypatch):
     card(*H100)
     monkeypatch.setattr(gpu, "usable_cores", lambda: 16)
     x = np.broadcast_to(0.0, (30_000, 8))
-    places = [select("auto", x, all_pairs(*x.shape, returned=back)).name for back in (False, True)]
+    places = [select("auto", x, partial(all_pairs, returned=back)).name for back in (False, True)]
     assert places == ["cupy", "numpy"]
 
 

@@ -22,7 +22,7 @@ libc.free.argtypes = [ctypes.c_void_p]
 new_capsule = ctypes.pythonapi.PyCapsule_New
 new_capsule.restype = ctypes.py_object
 new_capsule.argtypes = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p]
-kept_alive, allocations = [], {}
+allocations = {}
 # Modules and functions, by the number that CuPy holds for each. 0 would be a null pointer.
 handles = [None]
 
@@ -34,7 +34,8 @@ def replace(module, name, function):
     types = [C_TYPES[kind] for kind in parameters.split(", ") if kind in C_TYPES]
     returned = C_TYPES.get(result.strip(), ctypes.py_object)
     pointer, label = ctypes.PYFUNCTYPE(returned, *types)(function), signature.encode()
-    kept_alive.extend([pointer, label])
+    # For good, since CuPy still frees memory while Python shuts down.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((pointer, label)))
     module.__pyx_capi__[name] = new_capsule(ctypes.cast(pointer, ctypes.c_void_p), label, None)
     setattr(module, name, function)
 
