@@ -181,3 +181,8 @@ def test_pickles_hold_no_device_arrays(engine):
     d = pickle.loads(pickle.dumps(ac.gower(engine.asarray([[0.0, 1], [4, np.nan], [1, 3]]))))
     assert d.backend == "numpy"
     assert_array_equal(d.condensed(), [1, 0.625, 0.75])
+
+
+def test_a_p_too_small_for_float64_is_refused(rng):
+    with pytest.raises(ValueError, match=r"p=0\.001 and 3 columns"):
+        ac.dist(rng.normal(size=(9, 3)), "minkowski", p=1e-3)

@@ -1,5 +1,6 @@
 """Turning rows of numbers into the points of a metric."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,7 +13,7 @@ from arrayclust.common.types import TableLike
 from arrayclust.distance.metrics import Metric, numeric_metric
 from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
 from arrayclust.distance.space import Coder, Space, working_exponent
-from arrayclust.kernels.measures import Squares
+from arrayclust.kernels.measures import Minkowski, Squares
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import summarise
 from arrayclust.results.records import Record
@@ -65,6 +66,11 @@ class NumericCoder(Coder):
     def _with_space(self, rows: Array, *, check: bool) -> tuple["NumericCoder", Space]:
         xp, metric, shift = array_namespace(rows), self.metric, 0
         measure = metric.measure(rows.shape[1])
+        if isinstance(measure, Minkowski) and math.log2(measure.width) / measure.p > 800:
+            raise ValueError(
+                f"With p={measure.p:g} and {measure.width} columns, Minkowski distances are beyond "
+                "float64. Raise p."
+            )
         if metric.degree is not None:
             largest = max(float(xp.max(rows)), -float(xp.min(rows)))
             shift = working_exponent(largest)

@@ -33,7 +33,9 @@ def float32_frame(points: Array) -> tuple[Array, float]:
     """An origin, so that an offset costs no digits; and a factor that brings the rows near 1."""
     xp = array_namespace(points)
     reach = float(xp.max(down_rows(xp.max, points) - down_rows(xp.min, points)))
-    return down_rows(xp.sum, points) / points.shape[0], 2.0 ** -max(math.frexp(reach)[1], -400)
+    # Medians of a few rows, since one outlier would drag the means far from all the others.
+    some = xp.sort(points[:: points.shape[0] // 64 + 1, :], axis=0)
+    return some[some.shape[0] // 2, :], 2.0 ** -max(math.frexp(reach)[1], -400)
 
 
 def float64_error(width: int) -> float:

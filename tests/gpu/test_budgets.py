@@ -256,3 +256,10 @@ def test_peak_memory(cupy, device, launched, rng, work, tables):
     with Watch(), warnings.catch_warnings(action="ignore"):
         work(x)
     assert max(used) - before < tables * x.nbytes
+
+
+def test_an_outlier_leaves_the_float32_screen_working(cuda, cupy, launched, rng):
+    x = rng.normal(size=(200, 16))
+    x[0, 0] = 999_999
+    cuda.assign(cupy.asarray(x[1:]), None, cupy.asarray(x[:30]))
+    assert launched == ["screen_labels", "tally"]

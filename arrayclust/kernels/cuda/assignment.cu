@@ -1,11 +1,10 @@
 // The K-means step in float64: labels, and then the groups' moments.
 
-// A thread labels one row: one of those numbered in `rows`, or of all if there are none.
+// A thread labels one row.
 extern "C" __global__ void exact_labels(
-    const double* x /* n * d */, index_t n, index_t d, const index_t* rows /* listed */, index_t listed,
-    const double* centres /* k * d */, index_t k,
+    const double* x /* n * d */, index_t n, index_t d, const double* centres /* k * d */, index_t k,
     index_t* labels /* n */, double* out /* 2 * outs */, index_t outs) {
-  const index_t at = lesser(thread_number(), (listed ? listed : n) - 1), i = listed ? rows[at] : at;
+  const index_t i = lesser(thread_number(), n - 1);
   double best = infinity(), second = best;
   index_t winner = 0;
   for (index_t first = 0; first < k; first += TILE) {
@@ -18,7 +17,7 @@ extern "C" __global__ void exact_labels(
       else second = value[t];
     }
   }
-  if (at != thread_number()) return;
+  if (i != thread_number()) return;
   labels[i] = winner;
   if (outs) out[2 * i + 1] = second;
 }

@@ -4,7 +4,7 @@ from typing import Any
 
 import cupy
 
-from arrayclust.backend.arrays import Array, positions
+from arrayclust.backend.arrays import Array, positions, spans
 from arrayclust.backend.gpu import current_card
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.cuda.launcher import (
@@ -17,7 +17,8 @@ from arrayclust.kernels.cuda.launcher import (
     splits_for,
 )
 from arrayclust.kernels.cuda.search import OWN
-from arrayclust.kernels.cuda.tiles import TILE
+from arrayclust.kernels.cuda.tiles import TILE, distances
+from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import TINY, Tally, float32_error, float32_frame
 from arrayclust.kernels.work import pair_work
 
@@ -59,15 +60,26 @@ def _screen_of(centres: Array) -> dict[str, Any]:
 def _label(
     x: Array, centres: Array, screen: dict[str, Any] | None, labels: Array, out: Array | None
 ) -> None:
-    (n, d), unsure, outs = x.shape, None, length_of(out)
+    (n, d), outs = x.shape, length_of(out)
     given = {"x": x, "n": n, "d": d, "k": centres.shape[0], "labels": labels, "out": out}
     if screen:
-        grid = -(-n // OWN), 1
-        launch(Kernel("screening.cu", "screen_labels"), grid, **given, **screen, outs=outs)
-        unsure = positions(labels < 0)
-    if count := n if unsure is None else unsure.shape[0]:
-        listed = {"rows": unsure, "listed": length_of(unsure), "outs": outs}
+        launch(
+            Kernel("screening.cu", "screen_labels"), (-(-n // OWN), 1), **given, **screen, outs=outs
+        )
+        _recheck(x, centres, labels, out)
+    else:
         kernel = Kernel("assignment.cu", "exact_labels")
-        launch(kernel, (blocks_for(count), 1), **given, **listed, centres=centres)
+        launch(kernel, (blocks_for(n), 1), **given, centres=centres, outs=outs)
     if outs:
         launch(Kernel("assignment.cu", "own_squares"), (blocks_for(n), 1), **given, centres=centres)
+
+
+def _recheck(x: Array, centres: Array, labels: Array, out: Array | None) -> None:
+    """Label the rows that the screen left in doubt. Tiles fill the card even if they are few."""
+    unsure = positions(labels < 0)
+    for part in spans(unsure.shape[0], tile_cells(x) // max(centres.shape)):
+        squares = distances(Squares(x.shape[1]), x[rows := unsure[part]], centres)
+        labels[rows] = nearest = squares.argmin(axis=1)
+        if out is not None:
+            squares[cupy.arange(rows.shape[0]), nearest] = cupy.inf
+            out[rows, 1] = squares.min(axis=1)

@@ -2,12 +2,14 @@
 
 import cupy
 
-from arrayclust.backend.arrays import Array, spans
+from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import tile_cells
+from arrayclust.kernels import portable
 from arrayclust.kernels.cuda.launcher import (
     WARP,
     Kernel,
     batch_work,
+    batches,
     blocks_for,
     launch,
     length_of,
@@ -21,6 +23,8 @@ from arrayclust.kernels.work import mixture_work
 EXTRA_LINES, SIDE = 3, 4
 # A warp sums at least this many rows, or combining its lanes would take most of its time.
 FEWEST_SUMMED = 256
+# Wider full covariances are quicker in the portable code, whose products cuBLAS does.
+WIDEST_FULL = 200
 
 
 def mixture_pass(
@@ -29,14 +33,17 @@ def mixture_pass(
     (fits, components, d), n = densities.centre.shape, x.shape[0]
     centre, whiten, bias, constant, noise = densities
     full, each, sides = whiten.ndim == 4, components + EXTRA_LINES, -(-d // SIDE)
+    if full and d > WIDEST_FULL:
+        return portable.mixture_pass(x, weight, densities, out, moments)
     entries = d * d if full else d
     cells = 1 + d + entries if moments else 1
     squares = (sides * (sides + 1) // 2 if full else sides) if moments else 1
     blocks, room = blocks_for(WARP * fits * each * squares), 4 * tile_cells(x)
     splits = splits_for(blocks, min(n // FEWEST_SUMMED, room // (fits * each * cells)))
     sums = cupy.zeros((splits, fits, each, cells))
-    step = min(room // (fits * each + d), batch_work() / mixture_work(1, fits * components, d))
-    for rows in spans(n, int(step)):
+    work = mixture_work(1, fits * components, d) + 2 * fits * components * entries
+    # A batch is also no longer than there is room for.
+    for rows in batches(n, max(work, batch_work() * (fits * each + d) / room)):
         count = rows.stop - rows.start
         given = {"columns": cupy.ascontiguousarray(x[rows, :].T), "d": d, "n": count, "full": full}
         given |= {"centre": centre, "constant": constant, "fits": fits, "components": components}

@@ -27,8 +27,8 @@ ENDS = 4
 # A pair takes a walk this many times as long as it takes `fold`; or if the walk's other warps have
 # finished, this many. A query gives up before it has cost what folding would.
 SLOWER, SLOWER_ALONE = 4, 8000
-# It may always measure this many pairs, which takes about as long as a launch.
-FEWEST_PAIRS = 2**15
+# It may always measure as many pairs as a launch is worth, and never over a tenth of a second's.
+FEWEST_PAIRS, MOST_PAIRS = 2**15, 2**23
 # A long walk costs about as much as this many pairs do in other kernels.
 LONG_WALK = 10**6
 
@@ -71,7 +71,7 @@ def nearest_by_cores(
     }
     clusters |= of_measure(measure) | of_terms(terms)
     given = clusters | _tree(measure, clusters) | reduction._asdict()
-    given |= {"per_row": n // SLOWER, "most": queried_rows * n // SLOWER_ALONE}
+    given |= {"per_row": n // SLOWER, "most": min(queried_rows * n // SLOWER_ALONE, MOST_PAIRS)}
     given |= {"fewest": FEWEST_PAIRS, "shrink": SHRINK, "slack": SLACK}
     for part in batches(queries.shape[0], pair_work(LONG_WALK, measure.width)):
         count = part.stop - part.start
