@@ -140,7 +140,8 @@ def _arguments(trial: Trial, n: int, d: int, variant: int, rng: np.random.Genera
         rough = np.pad(points.T + terms.offset, ((0, 0), (0, 32))).astype(np.float32)
         return [np.hstack([points, points * 2.0**-60]), terms, rough, 1.0, 2 * flag]
     if trial.function == "nearest_cluster":
-        owner = rng.permutation(np.arange(n) % (n // 3 + 2)) * 2
+        # Many small clusters; or for a maximum without boxes, a few large ones.
+        owner = rng.permutation(np.arange(n) % (n // 3 + 2 if variant else 5)) * 2
         weight, is_boxed = rng.integers(1, 3, n) * 1.0, other_flag and bool(box_bound(measure))
         terms = _terms(np.bincount(owner) > 0, flag, is_boxed, rng)
         clusters, queries = len(terms.label), np.unique(owner)[:: 1 if is_boxed else 2]

@@ -76,7 +76,7 @@ def test_each_row_is_folded_about_once(boxed, cuda, launched, monkeypatch, rng, 
     folded, launch = [], cuda.members.launch
 
     def noted(kernel, grid, **given):
-        if kernel.function == "fold":
+        if kernel.file == "fold.cu":
             folded.append(given["end_row"] - given["first_row"])
         launch(kernel, grid, **given)
 

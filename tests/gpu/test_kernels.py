@@ -13,6 +13,7 @@ import arrayclust as ac
 from arrayclust.backend.selection import select
 from arrayclust.kernels import measures as m
 from arrayclust.kernels import portable, trials
+from arrayclust.kernels.operands import LinkageTerms, Members, Reduction
 
 # Rows and columns: below a tile, ragged, and past one chunk of columns.
 SHAPES = [(7, 2), (300, 5), (270, 35)]
@@ -72,6 +73,28 @@ def test_float32_never_decides_a_label_wrongly(cuda, cupy, rng, offset, unit, fa
     assert_array_equal(labels.get(), squares.argmin(axis=1))
     assert_array_equal(out.get()[:, 0], squares.min(axis=1))
     assert (out.get()[:, 1] <= np.sort(squares)[:, 1]).all()
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize(("unit", "far"), [(1, 0), (1e-140, 0), (1e100, 0), (1, 1e30)])
+def test_float32_never_picks_the_wrong_farthest_row(cuda, cupy, launched, rng, offset, unit, far):
+    """Rows on a sphere are about equally far from those near its centre."""
+    sphere = rng.normal(size=(70, 5))
+    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+    inside = rng.normal(size=(150, 5)) * np.geomspace(1e-12, 1, 150)[:, None]
+    inside[-1] += far
+    x, owner = (np.vstack([sphere, inside]) + offset) * unit, np.maximum(np.arange(220) - 69, 0)
+    everyone = Members(*map(cupy.asarray, (x, owner, np.ones(220))))
+    pending, stored = Members(*(field[:70] for field in everyone)), cupy.zeros((1, 151))
+    terms = LinkageTerms(cupy.arange(151), *cupy.ones((3, 151)), cupy.arange(151), False, False)
+    first = terms.label[:1]
+    cuda.nearest_cluster(
+        m.Squares(5), Reduction(True, 1.0), pending, everyone, stored, first, terms, first
+    )
+    assert "fold_farthest" in launched
+    assert_array_equal(
+        stored.get()[0, 1:], portable.distances(m.Squares(5), x[:70], x[70:]).max(axis=0)
+    )
 
 
 @pytest.mark.parametrize(("rows", "n"), [(1, 1), (3, 200), (200, 3), (0, 5)])

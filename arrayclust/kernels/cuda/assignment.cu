@@ -27,7 +27,7 @@ extern "C" __global__ void own_squares(
     const double* x /* n * d */, index_t n, index_t d, const double* centres /* k * d */, index_t k,
     const index_t* labels /* n */, double* out /* 2 * n */) {
   const index_t i = thread_number();
-  if (i < n) out[2 * i] = between(Measure{d}, x + i * d, centres + labels[i] * d, 1);
+  if (i < n) out[2 * i] = between(Measure{d}, x + i * d, 1, centres + labels[i] * d, 1);
 }
 
 // A block sums SLAB columns of up to GROUP centres in shared memory, over one split of the rows.

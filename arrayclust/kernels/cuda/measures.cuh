@@ -59,14 +59,15 @@ __device__ inline double looked_up(const Measure& m, double i, double start_i, d
   return i == j ? 0 : fmax(m.table[(index_t)(i < j ? start_i + j : start_j + i)], 0.0) * m.number;
 }
 
-// The measure between two rows whose columns lie `step` apart.
-__device__ inline double between(const Measure& m, const double* x, const double* y, index_t step) {
-  if (KIND == LOOKUP) return looked_up(m, x[0], x[step], y[0], y[step]);
+// The measure between two rows, whose columns lie these steps apart.
+__device__ inline double between(const Measure& m, const double* x, index_t x_step, const double* y,
+                                 index_t y_step) {
+  if (KIND == LOOKUP) return looked_up(m, x[0], x[x_step], y[0], y[y_step]);
   Sums sums = {};
 #pragma unroll 4
-  for (index_t k = 0; k < m.width; ++k, x += step, y += step) {
+  for (index_t k = 0; k < m.width; ++k, x += x_step, y += y_step) {
     const double diff = *x - *y;
-    add(sums, m, k, PLANES == 2 ? diff + (x[m.width * step] - y[m.width * step]) : diff, *x, *y);
+    add(sums, m, k, PLANES == 2 ? diff + (x[m.width * x_step] - y[m.width * y_step]) : diff, *x, *y);
   }
   return finish(sums, m);
 }

@@ -1,8 +1,10 @@
 """Searching clusters of rows: launching fold.cu and stored.cu, after a walk where that pays."""
 
+import math
 from typing import Any
 
 import cupy
+import numpy as np
 
 from arrayclust.backend.arrays import Array, counting, positions, spans
 from arrayclust.backend.memory import tile_cells
@@ -19,12 +21,14 @@ from arrayclust.kernels.cuda.launcher import (
 from arrayclust.kernels.cuda.search import FEW_QUERIES, FEWEST_SPLIT
 from arrayclust.kernels.cuda.walk import Grouped, nearest_by_cores
 from arrayclust.kernels.interface import Nearest
-from arrayclust.kernels.measures import Measure, box_bound
-from arrayclust.kernels.operands import Joins, LinkageTerms, Members, Reduction
+from arrayclust.kernels.measures import Measure, Squares, box_bound
+from arrayclust.kernels.operands import TINY, Joins, LinkageTerms, Members, Reduction, float32_error
 from arrayclust.kernels.work import pair_work
 
 # A block folds at least this many pending rows, which fill several tiles.
 FEWEST_FOLDED = 64
+# From this many rows for each query, float32 picks the farthest sooner than float64 measures all.
+FEWEST_SCREENED = 24
 
 
 def nearest_cluster(
@@ -72,7 +76,8 @@ def _by_folding(
     index, height = empty_links(count)
     own_starts = cupy.searchsorted(pending.owner, cupy.arange(count + 1))
     edges, length = own_starts.get(), terms.label.shape[0] + n // WARP
-    given = of_measure(measure) | reduction._asdict() | rows._asdict()
+    function, given = _fold_for(measure, reduction, rows, edges)
+    given |= of_measure(measure) | rows._asdict()
     given |= {"n": n, "edges": rows.starts.shape[0], "rows": pending.owner.shape[0]}
     given |= {"own": pending.points, "own_weight": pending.weight}
     for some in spans(count, 4 * tile_cells(queries) // length):
@@ -81,13 +86,25 @@ def _by_folding(
         own |= {"own_starts": own_starts[some.start : some.stop + 1], "own_edges": folds + 1}
         grid = blocks_for(n), splits_for(blocks_for(n), min(folds, (end - first) // FEWEST_FOLDED))
         for part in batches(end, pair_work(n, measure.width), first):
-            kernel = kernel_for("fold.cu", "fold", measure)
+            kernel = kernel_for("fold.cu", function, measure)
             launch(kernel, grid, **given, **own, first_row=part.start, end_row=part.stop)
         index[some], height[some] = _scan(
             reduction, stored, slots[some], terms, queries[some], rows.starts, own
         )
         del own
     return index, height
+
+
+def _fold_for(
+    measure: Measure, reduction: Reduction, rows: Grouped, edges: np.ndarray
+) -> tuple[str, dict[str, Any]]:
+    """The kernel's name and its own arguments, for queries whose rows begin at these `edges`."""
+    is_long = edges[-1] >= FEWEST_SCREENED * np.count_nonzero(np.diff(edges))
+    if not (type(measure) is Squares and reduction.largest and is_long):
+        return "fold", reduction._asdict()
+    unit = 2.0 ** -max(math.frexp(float(rows.columns.max() - rows.columns.min()))[1], -1000)
+    # Each of two values may be off.
+    return "fold_farthest", {"unit": unit, "error": 2 * float32_error(measure.width), "tiny": TINY}
 
 
 def _scan(

@@ -31,7 +31,7 @@ extern "C" __global__ void nearest_listed(
   Link link = LINK_OF(queries[i]);
   for (index_t at = (index_t)blockIdx.y * WARP + lane(); at < end; at += splits * WARP) {
     const index_t j = length ? candidates[i * length + at] : at;
-    link.offer(j, between(m, points + queries[i] * stride, points + j * stride, 1));
+    link.offer(j, between(m, points + queries[i] * stride, 1, points + j * stride, 1));
   }
   link.agree();
   if (!lane())

@@ -109,7 +109,7 @@ __device__ inline double raw_between(const Measure& m, Fold fold, double power, 
   for (index_t done = 0; done < pairs && (budget -= WARP) >= 0; done += WARP) {
     if (i < rows_a) {
       const index_t x = starts[a] + i, y = starts[b] + j;
-      const double value = between(m, columns + x, columns + y, n);
+      const double value = between(m, columns + x, n, columns + y, n);
       raw = fold(raw, fold.largest ? value : raised(value, power) * (weight[x] * weight[y]));
     }
     if (fold.largest && __ballot_sync(EVERY_LANE, raw > limit)) return infinity();
@@ -152,7 +152,7 @@ extern "C" __global__ void walk(
       const index_t node = begins[level] + left + lane();
       keys[level] = CLOSED, budget -= 3 * WARP, is_new = false;
       if (!edges && !level) {
-        if (node < clusters) link.offer(node, between(m, columns + query, columns + node, n));
+        if (node < clusters) link.offer(node, between(m, columns + query, n, columns + node, n));
         link.agree();
       } else if (node < begins[level + 1] && nodes[OFFSET * total + node] < infinity()) {
         const double* box = nodes + node;
