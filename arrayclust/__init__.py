@@ -17,6 +17,8 @@ from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.scores import ScoreTable
 from arrayclust.partition.elbow import Elbow, elbow
 from arrayclust.partition.kmeans import kmeans
+from arrayclust.partition.medoids import Medoids
+from arrayclust.partition.pam import pam
 from arrayclust.partition.result import KMeans
 from arrayclust.projection.dominant import Dominance, dominant_variables
 from arrayclust.projection.pca import pca
@@ -35,6 +37,7 @@ __all__ = [
     "Dominance",
     "Elbow",
     "KMeans",
+    "Medoids",
     "Mixture",
     "Profile",
     "Run",
@@ -57,6 +60,7 @@ __all__ = [
     "load",
     "mclust",
     "one_hot",
+    "pam",
     "pca",
     "precomputed",
     "profile",

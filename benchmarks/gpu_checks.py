@@ -24,6 +24,7 @@ METRICS = [
     "braycurtis",
     "mahalanobis",
 ]
+PAIRWISE = ["euclidean", "correlation", "spearman", "jaccard"]
 ROWS, GROUPS = 150, 3
 LABELS = np.arange(ROWS) % GROUPS
 WEIGHTS = 1.0 + np.arange(ROWS) % 4
@@ -63,6 +64,11 @@ def partitions(x: Any, k: int) -> list[Any]:
     return [fit, fit.predict(x + 0.1)]
 
 
+def medoids(x: Any) -> list[Any]:
+    fit = ac.pam(x, 3, n_init=2, sample_weight=WEIGHTS)
+    return [fit, fit.predict(x + 0.1)]
+
+
 def components(x: Any) -> list[Any]:
     fit = ac.pca(x, 3, standardize=True)
     return [fit, fit.inverse_transform(fit.transform(x)), ac.dominant_variables(x)]
@@ -75,7 +81,13 @@ def saved(x: Any) -> list[Any]:
 
 
 def estimators(x: Any) -> list[Any]:
-    from arrayclust.estimators import PCA, AgglomerativeClustering, GaussianMixture, KMeans
+    from arrayclust.estimators import (
+        PCA,
+        AgglomerativeClustering,
+        GaussianMixture,
+        KMeans,
+        KMedoids,
+    )
 
     means = KMeans(3, n_init=2, random_state=0).fit(x, sample_weight=(x[:, 0] > x[0, 0]) + 0.0)
     mixture, axes = GaussianMixture(3, n_init=1, random_state=0).fit(x), PCA(2).fit(x)
@@ -83,6 +95,7 @@ def estimators(x: Any) -> list[Any]:
         [means.labels_, means.predict(x), means.transform(x), means.score(x)],
         [KMeans(3, init=x[:3]).fit_predict(x), AgglomerativeClustering(3).fit_predict(x)],
         [mixture.predict(x), mixture.predict_proba(x), mixture.score(x), mixture.bic(x)],
+        [KMedoids(3, n_init=1, random_state=0).fit(x).predict(x)],
         [axes.inverse_transform(axes.transform(x)), axes.score_samples(x)],
     ]
 
@@ -106,6 +119,13 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     "mclust, wide": (partial(mixtures, init=LABELS, models=["VVI", "EEE", "VVV"]), 45),
     "kmeans": (partial(partitions, k=3), 4),
     "kmeans, many centres": (partial(partitions, k=20), 40),
+    "pam": (medoids, 4),
+    "dist, pairwise": (
+        lambda x: [read_out(ac.dist(mixed(x), m, missing="pairwise"), x) for m in PAIRWISE],
+        6,
+    ),
+    "dist, great_circle": (lambda x: read_out(ac.dist(x, "great_circle"), x + 1), 2),
+    "gower, balanced": (lambda x: ac.hclust(mixed(x**3), metric="gower", standardize=True), 5),
     "elbow": (lambda x: ac.elbow(x, [2, 3], n_init=1), 4),
     "pca, dominant_variables": (components, 6),
     "pca, wide": (components, 200),

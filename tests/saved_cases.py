@@ -60,6 +60,13 @@ CASES = {
     "profile": lambda: ac.profile(MIXED, STEP % 3),
     "elbow": lambda: ac.elbow(WIDE, [1, 2, 3]),
     "dominance": lambda: ac.dominant_variables(WIDE),
+    "balanced": lambda: ac.hclust(
+        ac.gower(POSITIVE, weights="balanced", ranges="robust", undefined=1)
+    ),
+    "pairwise": lambda: ac.hclust(ac.dist(WIDE.mask(WIDE == 2), missing="pairwise", undefined=9)),
+    "spearman": lambda: ac.hclust(WIDE, metric="spearman"),
+    "pam": lambda: ac.pam(POSITIVE, 3, standardize=True),
+    "dominance-mixed": lambda: ac.dominant_variables(MIXED),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 
@@ -72,6 +79,9 @@ def _estimated_pca():
 
 def answers(result):
     """Everything that a user can ask of a result, by name."""
+    if isinstance(result, ac.Medoids):
+        found = _members(result, "labels medoids sizes within distances cost metric backend")
+        return found | {"new": result.predict(NEW), "summary": repr(result)}
     if not isinstance(result, ac.Tree | ac.Mixture | ac.KMeans | ac.PCA):
         return _members(result, " ".join(vars(result))) | {"summary": repr(result)}
     found = {"names": str(None if result.names is None else result.names.tolist())}

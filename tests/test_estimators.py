@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import arrayclust as ac
-from arrayclust.estimators import PCA, AgglomerativeClustering, GaussianMixture, KMeans
+from arrayclust.estimators import PCA, AgglomerativeClustering, GaussianMixture, KMeans, KMedoids
 
 # Beside array-api-compat, scikit-learn 1.6 cannot import its checks without this.
 with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1"):
@@ -34,7 +34,7 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
-    [AgglomerativeClustering(), GaussianMixture(), KMeans(), PCA()],
+    [AgglomerativeClustering(), GaussianMixture(), KMeans(), KMedoids(2, n_init=1), PCA()],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
+from scipy.stats import spearmanr
 from sklearn.metrics import silhouette_samples
+from sklearn.metrics.pairwise import haversine_distances
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
@@ -26,13 +29,19 @@ def root_of_largest(u, v):
 def scipys(metric):
     if metric == "kulczynski1":
         return lambda u, v: np.sum(u * v) / np.sum(u != v)
+    if metric == "spearman":
+        return lambda u, v: 1 - spearmanr(u, v).statistic
+    if metric == "great_circle":
+        return lambda u, v: 6371.0088 * haversine_distances(np.radians([u, v]))[0, 1]
     return "cityblock" if metric == "manhattan" else metric
 
 
 @pytest.mark.parametrize("metric", [*METRICS, root_of_largest])
 def test_every_metric_in_every_function(engine, rng, metric):
     x, labels = rng.random((30, 24)), np.arange(30) % 3
-    if metric in METRICS and METRICS[metric].reads != "numbers":
+    if metric == "great_circle":
+        x = (x[:, :2] - 0.5) * [180, 360]
+    elif metric in METRICS and METRICS[metric].reads != "numbers":
         x = (x < 0.5) * 1.0
     expected, given = distance.pdist(x, scipys(metric)), engine.asarray(x)
     square, d = distance.squareform(expected), ac.dist(given, metric)
@@ -115,3 +124,29 @@ def test_hclust_takes_optimal_ordering():
     assert list(tree.order) in ([2, 0, 3, 1], [1, 3, 0, 2])
     assert_array_equal(ac.cutree(tree, [2, 3]), ac.cutree(plain, [2, 3]))
     assert tree.cophenetic_correlation() == pytest.approx(plain.cophenetic_correlation())
+
+
+def test_spearman_gives_ties_their_mean_rank(engine, rng):
+    x = rng.integers(0, 4, (20, 9)) * 1.0
+    found = to_host(ac.dist(engine.asarray(x), "spearman").square())
+    assert_allclose(found, 1 - spearmanr(x, axis=1).statistic, atol=1e-15)
+
+
+def test_great_circle_across_the_date_line_and_at_any_scale():
+    degree = 6371.0088 * np.pi / 180
+    for places, degrees in [([[0, 179.5], [0, -179.5]], 1), ([[90, 0], [-90, 7]], 180)]:
+        assert_allclose(ac.dist(places, "great_circle").condensed(), degrees * degree, rtol=1e-8)
+    assert_allclose(ac.dist([[0, 0], [1e-7, 0]], "great_circle").condensed(), 1e-7 * degree)
+
+
+@pytest.mark.parametrize(
+    ("places", "message"),
+    [
+        ([[0, 0], [120, 40]], "row 1 has a latitude of 120"),
+        ([[0, 0, 0]], "two columns"),
+        (pd.DataFrame({"Longitude": [2.0], "Latitude": [48.0]}), "latitude and then longitude"),
+    ],
+)
+def test_great_circle_refuses_what_is_not_latitude_and_longitude(places, message):
+    with pytest.raises(ValueError, match=message):
+        ac.dist(places, "great_circle")

@@ -26,9 +26,11 @@ def test_the_files_of_every_version_open_whole(path):
     found = answers(old := ac.load(path))
     with np.load(path.with_stem("answers")) as stored:
         given = {key: stored[key] for key in stored if key.startswith(f"{path.stem}: ")}
-    assert set(given) == {f"{path.stem}: {key}" for key in found}
-    for key, value in found.items():
-        if (expected := given[f"{path.stem}: {key}"]).dtype.kind == "U":
+    # A later version may give more answers, but never fewer.
+    assert given
+    for name, expected in given.items():
+        value = found[key := name.partition(": ")[2]]
+        if expected.dtype.kind == "U":
             assert_array_equal(value, expected, key)
         else:
             assert_allclose(
@@ -166,8 +168,8 @@ def test_foreign_and_newer_files(tmp_path):
     np.savez(path, x=np.ones(3))
     with pytest.raises(ValueError, match="not a result saved by arrayclust"):
         ac.load(path)
-    np.savez(path, arrayclust_format=3)
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+    np.savez(path, arrayclust_format=99)
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
         ac.load(path)
     np.savez(path, arrayclust_format=1, result=np.array([{}], dtype=object))
     with pytest.raises(ValueError, match="damaged"):

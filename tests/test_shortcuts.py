@@ -55,18 +55,32 @@ def mixed(rng, n, missing=0.0):
 
 def distances(rng, n, shape):
     x = rng.normal(size=(n, 2)) * [1, 0.3]
+    if shape == "holes":
+        return ac.gower(mixed(rng, n).mask(rng.random((n, 4)) < 0.4), undefined=0.1)
     if shape in ("gower", "gaps"):
         return ac.gower(mixed(rng, n, 0.15 * (shape == "gaps")), weights=[3, 1, 0.5, 0.05])
     return {
         "tight and far": lambda: ac.dist(x + 1e13 * (x[:, :1] > 1), "manhattan"),
         "offset": lambda: ac.dist(np.round(x * 30) + 2.0**51),
+        "globe": lambda: ac.dist(np.sin(x * 3) * [90, 180], "great_circle"),
         "ring": lambda: ac.dist(x, "cosine"),
         "hamming": lambda: ac.dist(rng.integers(0, 9, (n, 3)) / 10, "hamming"),
         "concave": lambda: ac.dist(x, "minkowski", p=0.5),
     }.get(shape, lambda: ac.dist(x, shape))()
 
 
-SHAPES = ["euclidean", "tight and far", "offset", "ring", "hamming", "concave", "gower", "gaps"]
+SHAPES = [
+    "euclidean",
+    "tight and far",
+    "offset",
+    "ring",
+    "hamming",
+    "concave",
+    "gower",
+    "gaps",
+    "holes",
+    "globe",
+]
 
 
 @with_numba
@@ -197,7 +211,7 @@ def test_each_way_of_summing_gives_the_silhouette(engine, monkeypatch, rng, shap
         sums[own] / np.maximum(rest, 1),
         np.where(own, np.inf, sums / own.sum(axis=0)).min(axis=1),
     )
-    expected = np.divide(b - a, np.maximum(a, b), out=np.zeros(150), where=rest > 0)
+    expected = np.divide(b - a, np.maximum(a, b), out=np.zeros(150), where=rest * (a + b) > 0)
     assert_allclose(to_host(ac.silhouette(engine.place(d), labels).widths), expected, atol=1e-11)
 
 

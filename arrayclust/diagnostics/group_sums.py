@@ -116,8 +116,9 @@ def _by_pairs(space: Space, codes: np.ndarray, count: int, backend: Backend) -> 
             with np.errstate(over="ignore"):
                 tile = tile_at(rows, columns)
             if columns == rows:
-                # Only a row's Gower distance to itself can be undefined here.
-                tile = xp.where(xp.isnan(tile), 0.0, tile)
+                # A row with nothing to compare would not be 0 from itself.
+                own = indices(tile.shape[0], tile)
+                tile = xp.where(own[:, None] == own, 0.0, tile)
             elif later is not None:
                 own = codes[rows]
                 later[columns, own[0] : own[-1] + 1] += _run_sums(tile, own, 0, backend).T

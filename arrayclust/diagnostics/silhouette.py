@@ -118,7 +118,7 @@ def silhouette(
     metric : str or callable, optional
         As in `hclust`: a metric of `dist`, a function of two rows, or "precomputed".
     standardize : bool or {"standard", "range", "robust"}, default False
-        Scale the columns first, as `scale` does. True means "standard".
+        Scale the columns first, as in `hclust`.
     backend : {"numpy", "cupy", "auto"}, optional
         Where the work runs. By default as `use_backend` or `set_backend` says, else where the
         table lives.

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, indices
+from arrayclust.backend.arrays import Array, indices, to_host
 from arrayclust.backend.gpu import Estimate, cpu_only
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import Backend, backend_of, host, select
@@ -23,7 +23,7 @@ from arrayclust.kernels.work import all_pairs
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import checksum
 from arrayclust.results.records import Record
-from arrayclust.table.row_names import RowNames
+from arrayclust.table.row_names import UNNAMED, RowNames
 
 _NO_MATRIX = "hclust takes the Dissimilarity itself, and needs no matrix."
 
@@ -270,6 +270,30 @@ class Dissimilarity(Result):
         chosen = select(backend, self._space.points, estimate)
         space = self._space.on(chosen)
         return Reader(self.metric, space, self._coder, self.rows, chosen, self._origin)
+
+    def _of_rows(self, rows: np.ndarray) -> "Dissimilarity | None":
+        """The distances among some rows, coded as here; None if there are only distances."""
+        if isinstance(self._coder, LookupCoder):
+            return None
+        space = self._space.rows(backend_of(self._space.points).asarray(rows))
+        return Dissimilarity(self.metric, self._coder, space, UNNAMED, self._origin)
+
+    def _shares(self) -> tuple[list[Any], np.ndarray]:
+        """The columns of a Gower distance, and each one's share of it."""
+        if not isinstance(coder := self._coder, GowerCoder):
+            raise TypeError(
+                f"These are {self.metric} distances. Pass their table, or gower(table)."
+            )
+        parts = coder.weight * coder.mean_terms(self._space.points)
+        return list(coder.types), parts / (parts.sum() or 1)
+
+    def _categories(self) -> np.ndarray | None:
+        """The rows' codes, if this is a Gower distance with both categories and other columns."""
+        types = np.array(list((self.types or {}).values()))
+        is_matched = np.isin(types, ["nominal", "symmetric", "asymmetric"])
+        if is_matched.all() or not is_matched.any():
+            return None
+        return to_host(self._space.points)[:, is_matched]
 
     def _reader_for_output(self, backend: BackendName | None) -> Reader:
         return self.reader(backend, partial(all_pairs, returned=self._origin.name == "numpy"))

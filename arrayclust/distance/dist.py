@@ -1,19 +1,22 @@
 """`dist`: distances under any metric."""
 
 from functools import partial
+from typing import Literal, NamedTuple
 
 from arrayclust.backend.gpu import Estimate, cpu_only
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of
+from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.gower import gower_of
+from arrayclust.distance.gower import Options, checked_undefined, gower_of
 from arrayclust.distance.metrics import METRICS, metric_name, numeric_metric
 from arrayclust.distance.numeric_coder import NumericCoder, values_for
 from arrayclust.kernels.work import all_pairs
 from arrayclust.table.prepare import prepare
 from arrayclust.table.scaling import scaling_method
 from arrayclust.table.table import Table, read_table
+from arrayclust.table.weights import read_weights
 
 
 @explains_memory
@@ -22,6 +25,8 @@ def dist(
     metric: MetricLike | None = None,
     *,
     p: float | None = None,
+    missing: Literal["pairwise"] | None = None,
+    undefined: float | None = None,
     standardize: Standardize = False,
     backend: BackendName | None = None,
 ) -> Dissimilarity:
@@ -32,18 +37,25 @@ def dist(
     Parameters
     ----------
     table : array or data frame
-        n rows. A flat list is one column. Only Gower's distance takes missing values.
+        n rows. A flat list is one column.
     metric : str or callable, optional
         By default "euclidean" if every column holds numbers, and otherwise "gower". Also
         "sqeuclidean", "seuclidean", "mahalanobis", "manhattan", "chebyshev", "minkowski", "cosine",
-        "correlation", "canberra", "braycurtis", "jensenshannon" or "hamming"; for presence and
-        absence, "jaccard", "dice", "sokalsneath", "rogerstanimoto", "yule", "russellrao" or
-        "kulczynski1". R's and SciPy's names for these work too, as does a function of two rows.
+        "correlation", "spearman", "canberra", "braycurtis", "jensenshannon" or "hamming"; for
+        latitude and longitude in degrees, "great_circle", in kilometres; for presence and absence,
+        "jaccard", "dice", "sokalsneath", "rogerstanimoto", "yule", "russellrao" or "kulczynski1".
+        R's and SciPy's names for these work too, as does a function of two rows.
     p : float, optional
         The power of "minkowski": any positive number, 2 by default.
+    missing : {"pairwise"}, optional
+        Measure each pair over the columns that both rows have, and scale sums up to all the
+        columns, as R does. By default only Gower's distance takes missing values.
+    undefined : float, optional
+        With `missing`, or for Gower's distance: the distance for pairs that would have none.
     standardize : bool or {"standard", "range", "robust"}, default False
         Scale the columns first by this method of `scale`; True means "standard". New rows are
-        scaled alike. Metrics that test for equality or presence refuse it.
+        scaled alike. For Gower's distance, any of these means robust ranges and balanced weights.
+        Metrics that test for equality or presence refuse it.
     backend : {"numpy", "cupy", "auto"}, optional
         Where to compute. By default as `use_backend` or `set_backend` says, or else where
         the table lives.
@@ -62,7 +74,21 @@ def dist(
     >>> ac.dist(x, "manhattan").condensed().tolist()
     [7.0, 14.0, 7.0]
     """
-    return dist_of(read_for(metric, table), metric, p, standardize, None, backend)
+    gaps = Gaps(
+        None if missing is None else choose("missing", missing, ["pairwise"]),
+        None if undefined is None else checked_undefined(undefined),
+    )
+    return dist_of(read_for(metric, table), metric, p, standardize, None, backend, gaps=gaps)
+
+
+class Gaps(NamedTuple):
+    """The arguments of `dist` that deal with missing values."""
+
+    missing: str | None = None
+    undefined: float | None = None
+
+
+NO_GAPS = Gaps()
 
 
 def read_for(metric: MetricLike | None, table: TableLike) -> Table:
@@ -79,6 +105,7 @@ def dist_of(
     sample_weight: ColumnLike | None,
     backend: BackendName | None,
     estimate: Estimate = all_pairs,
+    gaps: Gaps = NO_GAPS,
 ) -> Dissimilarity:
     """`dist` for a table that is already read. `sample_weight` affects only the scaling."""
     if metric is None:
@@ -87,14 +114,22 @@ def dist_of(
     if p is not None and name != "minkowski":
         raise ValueError(f"p belongs to metric='minkowski', and means nothing for {name!r}.")
     if name == "gower":
-        # Gower's distance divides each column by its range, so scaling would change nothing.
-        return gower_of(table, None, None, backend, estimate)
+        options = Options.plain(table.shape[1], standardized=bool(method), undefined=gaps.undefined)
+        is_weighted = method and sample_weight is not None
+        repeats = read_weights(sample_weight, table.shape[0], table.rows) if is_weighted else None
+        return gower_of(table, options, backend, estimate, repeats)
     chosen = numeric_metric(metric, p)
+    if gaps.missing and not chosen.pairwise:
+        raise ValueError(f"Metric {name!r} needs every value. Fill or drop the missing ones.")
+    if gaps.undefined is not None and not gaps.missing:
+        raise ValueError("undefined applies to missing='pairwise', or to Gower's distance.")
     if method and chosen.reads != "numbers":
         raise ValueError(f"Metric {name!r} compares values as they are. Leave standardize out.")
     scaling: Standardize = "standard" if chosen.divides_by else standardize
     weights = sample_weight if scaling else None
     estimate = cpu_only if callable(metric) else estimate
-    data = prepare(table, partial(values_for, chosen), backend, scaling, weights, estimate)
-    coder, space = NumericCoder.learn(chosen, None if p is None else float(p), data)
+    data = prepare(
+        table, partial(values_for, chosen, gaps.missing), backend, scaling, weights, estimate
+    )
+    coder, space = NumericCoder.learn(chosen, None if p is None else float(p), *gaps, data)
     return Dissimilarity(name, coder, space, table.rows, backend_of(table.values))

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from array_api_compat import is_array_api_obj
@@ -13,18 +14,18 @@ from arrayclust.backend.gpu import Estimate
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.backend.tensors import as_array, viewed
+from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.gower_balance import balanced
 from arrayclust.distance.gower_coder import GowerCoder
-from arrayclust.distance.gower_columns import TypeName, learn_term
+from arrayclust.distance.gower_columns import TYPE_NAMES, TypeName, learn_term, with_robust_range
 from arrayclust.kernels.work import all_pairs
-from arrayclust.table.new_rows import with_order
+from arrayclust.table.new_rows import with_orders
 from arrayclust.table.table import Table, read_unchecked, with_text_checked
 
 # An iterable in place of a type's name is the column's levels, from low to high.
-Types: TypeAlias = (
-    Mapping[Any, TypeName | Iterable[Any]] | Sequence[TypeName | Iterable[Any] | None]
-)
+Types: TypeAlias = Mapping[Any, TypeName | Iterable[Any]] | Sequence[Any] | TypeName
 Weights: TypeAlias = Mapping[Any, float] | ColumnLike
 
 
@@ -33,30 +34,39 @@ def gower(
     table: TableLike,
     types: Types | None = None,
     *,
-    weights: Weights | None = None,
+    weights: Weights | Literal["balanced"] | None = None,
+    ranges: Literal["full", "robust"] = "full",
+    undefined: float | None = None,
     backend: BackendName | None = None,
 ) -> Dissimilarity:
     """Gower's distances between rows of mixed columns, computed when asked for.
 
     The distance is a weighted mean of one term for each column, as in R's `daisy`. A missing value
     leaves its column out of that pair's mean. A pair with no column left has no distance: it is
-    NaN in the arrays, and `hclust` refuses it.
+    NaN in the arrays, and `hclust` refuses it, unless `undefined` gives it one.
 
     Parameters
     ----------
     table : array or data frame
         n rows of numbers, dates, booleans or categories.
-    types : dict or list, optional
-        A type by column name (position, for an array), or a list with one for every column. By
-        default it follows the dtype. Unlike in R, booleans are symmetric.
+    types : dict, list or str, optional
+        A type by column name (position, for an array), or a list with one for every column, or one
+        type or list of levels for all. By default it follows the dtype.
+        Unlike in R, booleans are symmetric.
 
         - "numeric": the absolute difference, divided by the column's range.
         - "logratio", "ordratio": the same on the logarithms, or on the distinct values' ranks.
         - "ordered", or a list of levels from low to high: the same on the levels' positions.
         - "nominal", or "symmetric" for a column of two values: 0 if equal, and otherwise 1.
         - "asymmetric": the same, but left out where both rows lack the trait (False or 0).
-    weights : dict or list, optional
-        Each column's weight, given like `types`; 1 by default. A weight of 0 leaves a column out.
+    weights : dict, list or "balanced", optional
+        Each column's weight; 1 by default. A weight of 0 leaves a column out. "balanced" gives
+        every column that varies the same share of the mean distance.
+    ranges : {"full", "robust"}, default "full"
+        "robust" counts a number that lies over 3 interquartile ranges beyond a quartile as if it
+        lay just there, so that an outlier does not flatten its column.
+    undefined : float, optional
+        The distance between rows that have no column in common, such as 1.0.
     backend : {"numpy", "cupy", "auto"}, optional
         Where to compute. By default as `use_backend` or `set_backend` says, or else where
         the table lives.
@@ -77,32 +87,80 @@ def gower(
     >>> ac.gower(people, weights={0: 3}).condensed().round(4).tolist()
     [0.4375, 1.0, 0.75]
     """
-    named = [*_named_in(types), *_named_in(weights)]
-    read = read_unchecked(table, keep=named)
-    pairs = zip(_per_column(read, "types", types), _column_weights(read, weights), strict=True)
+    read = read_unchecked(table, keep=[*_named_in(types), *_named_in(weights)])
+    if is_balanced := isinstance(weights, str):
+        choose("weights", weights, ["balanced"])
+    options = Options(
+        _column_types(read, types),
+        _column_weights(read, None if is_balanced else weights),
+        is_balanced,
+        choose("ranges", ranges, ("full", "robust")) == "robust",
+        None if undefined is None else checked_undefined(undefined),
+    )
+    pairs = zip(options.types, options.weights, strict=True)
     declared = [j for j, (kind, weight) in enumerate(pairs) if kind is not None or not weight]
-    return gower_of(with_text_checked(read, declared), types, weights, backend)
+    return gower_of(with_text_checked(read, declared), options, backend)
+
+
+class Options(NamedTuple):
+    """The arguments of `gower`, checked, with a type and a weight for each column."""
+
+    types: list[Any]
+    weights: np.ndarray
+    is_balanced: bool
+    is_robust: bool
+    undefined: float | None
+
+    @classmethod
+    def plain(cls, d: int, *, standardized: bool, undefined: float | None = None) -> "Options":
+        return cls([None] * d, np.ones(d), standardized, standardized, undefined)
 
 
 def gower_of(
     table: Table,
-    types: Types | None,
-    weights: Weights | None,
+    options: Options,
     backend: BackendName | None,
     estimate: Estimate = all_pairs,
+    row_weights: np.ndarray | None = None,
 ) -> Dissimilarity:
-    declared, weight = _per_column(table, "types", types), _column_weights(table, weights)
-    terms = {}
-    for j in np.flatnonzero(weight).tolist():
-        if isinstance(declared[j], set | frozenset):
+    """`row_weights` count as repeats, in robust ranges and balanced weights."""
+    terms, weight, orders = {}, options.weights, {}
+    for j in (used := np.flatnonzero(weight).tolist()):
+        if isinstance(declared := options.types[j], set | frozenset):
             raise TypeError(f"The levels of {table.columns[j]} are a set, which has no order.")
-        if isinstance(declared[j], Iterable) and not isinstance(declared[j], str):
-            table, declared[j] = with_order(table, j, tuple(declared[j])), "ordered"
-        terms[j] = learn_term(table, j, declared[j])
-    coder = GowerCoder(table.schema, terms, weight[weight > 0] / weight.max())
-    chosen = select(backend, table.values, estimate)
-    space = coder.space(coder.points(table), has_missing=False).on(chosen)
+        if isinstance(declared, Iterable) and not isinstance(declared, str):
+            orders[j] = tuple(declared)
+    table = with_orders(table, orders)
+    for j in used:
+        term = learn_term(table, j, "ordered" if j in orders else options.types[j])
+        terms[j] = with_robust_range(term, table, j, row_weights) if options.is_robust else term
+    coder = GowerCoder(table.schema, terms, weight[weight > 0] / weight.max(), options.undefined)
+    points = coder.points(table)
+    if options.is_balanced:
+        coder = replace(coder, weight=balanced(coder.mean_terms(points, row_weights)))
+    space = coder.space(points, has_missing=False).on(select(backend, table.values, estimate))
     return Dissimilarity("gower", coder, space, table.rows, backend_of(table.values))
+
+
+def checked_undefined(given: object) -> float:
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) < 1e50:
+        raise ValueError(f"undefined is a distance, so a number from 0 to 1e50, not {given!r}.")
+    return float(given)
+
+
+def _column_types(table: Table, types: Types | None) -> list[Any]:
+    """A list holds the levels of all columns, unless some entry of it could be a column's type."""
+    if isinstance(types, str):
+        return [types] * len(table.columns)
+    if types is not None and not hasattr(types, "items") and isinstance(types, Iterable):
+        entries = list(types)
+        if entries and not any(
+            entry is None
+            or (entry in TYPE_NAMES if isinstance(entry, str) else isinstance(entry, Iterable))
+            for entry in entries
+        ):
+            return [types if isinstance(types, set | frozenset) else entries] * len(table.columns)
+    return _per_column(table, "types", types)
 
 
 def _named_in(given: Any) -> list[Any]:

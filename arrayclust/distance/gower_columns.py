@@ -10,6 +10,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import choose
+from arrayclust.distance.gower_balance import robust_ends
 from arrayclust.table.columns import Column, require_exact
 from arrayclust.table.new_rows import UNSEEN
 from arrayclust.table.numeric import infinite_cell, odd_cell
@@ -21,6 +22,7 @@ TypeName = Literal[
 ]
 TYPES = get_args(TypeName)
 _SPELLINGS = {"symm": "symmetric", "asymm": "asymmetric", "factor": "nominal"}
+TYPE_NAMES = (*TYPES, *_SPELLINGS)
 _INFERRED = {"boolean": "symmetric", "nominal": "nominal", "ordered": "ordered"}
 # Types whose values are only tested for equality.
 _MATCHED = ("nominal", "symmetric")
@@ -32,12 +34,14 @@ class Term:
 
     `grid` holds the distinct values of a column that is matched or ranked by value.
     `low` is the least value and `span` half the range; 0 if values are only tested for equality.
+    If `clipped`, a value outside the range counts as its nearer end.
     """
 
     type: str
     grid: np.ndarray | None = None
     low: float = 0.0
     span: float = 0.0
+    clipped: bool = False
 
     def encode(self, table: Table, j: int) -> Array:
         values = self._measured(table, j)
@@ -45,7 +49,9 @@ class Term:
             return values
         xp = array_namespace(values)
         if self.span:
-            return (values / 2 - self.low / 2) / self.span
+            with np.errstate(over="ignore"):
+                scaled = (values / 2 - self.low / 2) / self.span
+            return xp.minimum(xp.maximum(scaled, 0.0), 1.0) if self.clipped else scaled
         same = values == self.low
         if table.columns[j].resolution:
             same = is_constant(xp.minimum(values, self.low), xp.maximum(values, self.low))
@@ -72,7 +78,7 @@ def learn_term(table: Table, j: int, declared: object) -> Term:
     """The term of column j, of the declared type or else the one that its dtype implies."""
     column = table.columns[j]
     name = _INFERRED.get(column.kind, "numeric") if declared is None else declared
-    name = choose(f"type for {column}", name, (*TYPES, *_SPELLINGS))
+    name = choose(f"type for {column}", name, TYPE_NAMES)
     term = Term(_SPELLINGS.get(name, name))
     values = term._measured(table, j)
     xp = array_namespace(values)
@@ -96,6 +102,15 @@ def learn_term(table: Table, j: int, declared: object) -> Term:
         high = low
     # Half the range, because the whole may overflow.
     return Term(term.type, distinct, low, high / 2 - low / 2)
+
+
+def with_robust_range(term: Term, table: Table, j: int, weight: np.ndarray | None) -> Term:
+    """The term with its range cut at the fences, if it measures and does not rank or match."""
+    if term.type not in ("numeric", "logratio") or not term.span:
+        return term
+    low, high = robust_ends(term._measured(table, j), weight)
+    # Where the middle half differs only by rounding, the fences would make that rounding count.
+    return term if is_constant(low, high) else Term(term.type, None, low, high / 2 - low / 2, True)
 
 
 def _has_order(column: Column, type_name: str) -> bool:

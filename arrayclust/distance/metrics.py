@@ -14,7 +14,11 @@ from arrayclust.backend.arrays import Array
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import MetricLike
 from arrayclust.distance import formulas as f
+from arrayclust.distance import pairwise as pw
 from arrayclust.kernels import measures as m
+
+# The Earth's mean diameter.
+EARTH_KM = 2 * 6371.0088
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,16 @@ class Metric:
     degree: int | None = None
     # Adding a constant to a column changes nothing, so dates can be taken.
     ignores_offsets: bool = False
-    # Columns are "numbers"; or are tested for "zero" or for "equality", and so cannot be scaled.
-    reads: Literal["numbers", "zero", "equality"] = "numbers"
+    # Columns are "numbers"; or they cannot be scaled, being "degrees" on a globe or tested for
+    # "zero" or "equality".
+    reads: Literal["numbers", "degrees", "zero", "equality"] = "numbers"
     # The columns' spread that the metric divides by, which is learnt from the table.
     divides_by: Literal["variances", "covariance"] | None = None
+    # Makes the measure for rows with missing values, which `prepare_partial` gave.
+    pairwise: pw.Pairwise | None = None
+    prepare_partial: Callable[[Array, np.ndarray | None], Array] | None = None
+    # Whether that measure has a value for every two such rows that share a column.
+    is_regular_pairwise: bool = False
 
     def __post_init__(self) -> None:
         if self.power not in (1, 0.5):
@@ -67,13 +77,19 @@ def _all_rows_positive(rows: Array) -> bool:
 def _binary(name: str, formula: Callable[..., Array], **options: Any) -> Metric:
     """`formula` gives the numerator and denominator, from the counts of `formulas.by_counts`."""
     measure = from_formula(f.by_counts(formula))
-    return Metric(name, measure, prepare_rows=f.presence, reads="zero", **options)
+    return _by_presence(name, measure, **options)
 
 
+def _centred_ranks(values: Array, names: np.ndarray | None) -> Array:
+    return f.centred_directions(pw.ranks(values, axis=1), names)
+
+
+_by_presence = partial(Metric, prepare_rows=f.presence, prepare_partial=f.presence, reads="zero")
 _regular = partial(Metric, is_regular=always)
-_norm = partial(_regular, degree=1, ignores_offsets=True)
+_sum = partial(_regular, pairwise=pw.by_zeros, is_regular_pairwise=True)
+_norm = partial(_sum, degree=1, ignores_offsets=True, pairwise=pw.by_norm)
 # For unit vectors, 1 - u.v is half the squared distance, a form that loses no digits near 0.
-_angle = partial(_regular, exponent=-1)
+_angle = partial(_regular, exponent=-1, prepare_partial=f.bounded)
 
 METRICS = {
     metric.name: metric
@@ -81,24 +97,56 @@ METRICS = {
         _norm("euclidean", m.Squares, "l2 euclid eu e", power=0.5),
         _norm("sqeuclidean", m.Squares, "sqeuclid sqe", degree=2),
         _norm("seuclidean", m.Squares, "se s", power=0.5, divides_by="variances"),
-        _norm("mahalanobis", m.Squares, "mahal mah", power=0.5, divides_by="covariance"),
-        _norm("manhattan", m.Manhattan, "cityblock l1 cblock cb c"),
-        _norm("chebyshev", m.Chebyshev, "maximum chebychev cheby cheb ch"),
-        _norm("minkowski", partial(m.Minkowski, p=2.0), "pnorm mi m"),
-        _angle("cosine", m.Squares, "cos", prepare_rows=f.directions),
-        _angle("correlation", m.Squares, "co", prepare_rows=f.centred_directions),
-        _regular("canberra", m.Canberra, degree=0),
-        Metric("braycurtis", from_formula(f.bray_curtis), is_regular=_all_rows_positive, degree=0),
-        _regular("jensenshannon", from_formula(f.jensen_shannon), "js", prepare_rows=f.shares),
-        _regular(
-            "hamming", m.Hamming, "matching hamm ha h", ignores_offsets=True, reads="equality"
+        _norm(
+            "mahalanobis", m.Squares, "mahal mah", power=0.5, divides_by="covariance", pairwise=None
         ),
-        _regular("jaccard", m.Jaccard, "binary jacc ja j", prepare_rows=f.presence, reads="zero"),
-        _binary("dice", lambda a, b, c, d: (b + c, 2 * a + b + c), is_regular=_all_rows_positive),
+        _norm("manhattan", m.Manhattan, "cityblock l1 cblock cb c"),
+        _norm("chebyshev", m.Chebyshev, "maximum chebychev cheby cheb ch", pairwise=pw.by_zeros),
+        _norm("minkowski", partial(m.Minkowski, p=2.0), "pnorm mi m", pairwise=pw.by_zeros),
+        _angle("cosine", m.Squares, "cos", prepare_rows=f.directions, pairwise=pw.by_cosine),
+        _angle(
+            "correlation",
+            m.Squares,
+            "co",
+            prepare_rows=f.centred_directions,
+            pairwise=pw.by_correlation,
+        ),
+        _angle("spearman", m.Squares, prepare_rows=_centred_ranks, pairwise=pw.by_ranks),
+        _regular(
+            "great_circle",
+            partial(m.Arc, diameter=EARTH_KM),
+            prepare_rows=f.on_globe,
+            reads="degrees",
+        ),
+        _sum("canberra", m.Canberra, degree=0),
+        Metric(
+            "braycurtis",
+            from_formula(f.bray_curtis),
+            is_regular=_all_rows_positive,
+            degree=0,
+            pairwise=pw.by_zeros,
+        ),
+        _regular("jensenshannon", from_formula(f.jensen_shannon), "js", prepare_rows=f.shares),
+        _sum("hamming", m.Hamming, "matching hamm ha h", ignores_offsets=True, reads="equality"),
+        _by_presence(
+            "jaccard",
+            m.Jaccard,
+            "binary jacc ja j",
+            is_regular=always,
+            pairwise=pw.by_zeros,
+            is_regular_pairwise=True,
+        ),
+        _binary(
+            "dice",
+            lambda a, b, c, d: (b + c, 2 * a + b + c),
+            is_regular=_all_rows_positive,
+            pairwise=pw.by_zeros,
+        ),
         _binary(
             "sokalsneath",
             lambda a, b, c, d: (2 * (b + c), a + 2 * (b + c)),
             is_regular=_all_rows_positive,
+            pairwise=pw.by_zeros,
         ),
         _binary(
             "rogerstanimoto",

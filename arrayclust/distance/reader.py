@@ -20,7 +20,6 @@ from arrayclust.distance.space import Coder, Space
 from arrayclust.distance.tiles import tiles_of
 from arrayclust.kernels.dispatch import has_kernels, primitives
 from arrayclust.kernels.work import pair_work
-from arrayclust.table.numeric import EMPTY_ROW
 from arrayclust.table.row_names import RowNames, row_label
 
 # A band is a few cache-sized tiles, so that threads have something to share.
@@ -50,17 +49,12 @@ class Reader:
 
         Under a metric that is not regular, finding out takes computing and storing them all.
         """
-        xp, names = self.backend.xp, self.rows.names
-        if pair := self.coder.undefined_pair(self.space):
-            for row in pair:
-                if xp.all(xp.isnan(self.space.points[row, :])):
-                    raise ValueError(f"{row_label(row, names)} {EMPTY_ROW}")
-            raise ValueError(
-                f"{row_label(pair[0], names)} and {row_label(pair[1], names)} have no column in "
-                "common: in each, one of them is missing or both lack an asymmetric trait, so "
-                "their distance is undefined. Fill the missing values, add a column, or drop one "
-                "of the rows."
+        names = self.rows.names
+        if found := self.coder.unshared(self.space):
+            call = (
+                "gower(table, undefined=1.0)" if self.metric == "gower" else "dist(..., undefined=)"
             )
+            raise found.error(names, call)
         if self.coder.is_regular(self.space):
             return self
         way_out = "Under this metric they must all be stored. Use another, or take a sample."
@@ -72,6 +66,8 @@ class Reader:
             raise ValueError(
                 f"Metric {self.metric!r} is {flaw} between {row_label(first, names)} and "
                 f"{row_label(second, names)}. Drop one of them, or use another metric."
+                + " Or give such pairs a distance with undefined=."
+                * hasattr(self.space.measure, "undefined")
             )
         return replace(self, space=lookup_space(values), coder=LookupCoder())
 

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, powers_of_two
+from arrayclust.backend.arrays import Array, powers_of_two, spans
+from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend, is_backend_array
 from arrayclust.common.types import TableLike
+from arrayclust.distance.unshared import Unshared
 from arrayclust.kernels.measures import Measure
 from arrayclust.results.records import Record
 
@@ -41,6 +43,14 @@ class Space:
     def rows(self, which: Array) -> "Space":
         return replace(self, points=array_namespace(which).take(self.points, which, axis=0))
 
+    def own_values(self) -> Array:
+        """The measure between each row and a copy of it, which is 0 unless it is `undefined`."""
+        xp, (n, d) = array_namespace(self.points), self.points.shape
+        parts = (
+            self.points[rows, :].T[..., None] for rows in spans(n, tile_cells(self.points) // d)
+        )
+        return xp.concat([self.measure.between(xp, x, x)[:, 0] for x in parts])
+
     def to_distances(self, values: Array, power: float | None = None) -> Array:
         """Distances in the user's units, from values of the measure (or another power of it)."""
         is_square = (power or self.power) == 0.5
@@ -70,11 +80,11 @@ class Coder(ABC):
         """New rows prepared like those of `space`, on `backend`; and the backend of `data`."""
 
     def is_regular(self, space: Space) -> bool:
-        """Whether identical rows are 0 apart, and `undefined_pair` finds any undefined distance."""
+        """Whether identical rows are 0 apart, and `unshared` finds any undefined distance."""
         return True
 
-    def undefined_pair(self, space: Space) -> tuple[int, int] | None:
-        """Two rows with no distance between them, if there are any."""
+    def unshared(self, space: Space) -> Unshared | None:
+        """The rows to drop, if some pairs have no distance for lack of a column in common."""
         return None
 
     @abstractmethod

@@ -57,6 +57,9 @@ class Builder:
         if linkage.power * space.power == 2:
             _refuse_lost_squares(space, linkage)
         copy_of = to_host(first_copies(space.points))
+        if getattr(space.measure, "undefined", 0) > 0:
+            # Two rows with nothing to compare are not 0 apart, though they are identical.
+            copy_of = np.where(to_host(space.own_values()) > 0, np.arange(n), copy_of)
         is_copy = copy_of != np.arange(n)
         distinct, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
         if copies.size:

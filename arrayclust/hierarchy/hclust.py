@@ -60,7 +60,7 @@ def hclust(
         A positive weight for each row. A whole number acts as that many copies of the row.
     standardize : bool or {"standard", "range", "robust"}, default False
         Scale the columns first by this method of `scale`; True means "standard". New rows are
-        scaled alike.
+        scaled alike. For Gower's distance, any of these means robust ranges and balanced weights.
     optimal_ordering : bool, default False
         Order the leaves so that neighbours are as near as the tree allows. It takes cubic time, and
         is limited to 5,000 rows.

@@ -12,7 +12,6 @@ from arrayclust.hierarchy.linkages import LINKAGES
 from arrayclust.hierarchy.plan import FEWEST_SEARCHED
 from arrayclust.hierarchy.start import arrange
 from arrayclust.kernels.dispatch import has_kernels
-from arrayclust.kernels.measures import PartialGower
 from arrayclust.table.duplicates import first_copies
 
 
@@ -26,14 +25,15 @@ def nearest_rows(reader: Reader, new: Space, progress: bool | None) -> tuple[Arr
     index, value = filled(m, 0, new.points), filled(m, 0.0, new.points)
     # Under these measures a different row, maybe of another group, can be as near as an identical
     # one. The identical one must win, so that the table's own rows keep their labels.
-    prefers_itself = isinstance(new.measure, PartialGower) or not has_kernels(new.measure)
+    prefers_itself = hasattr(new.measure, "undefined") or not has_kernels(new.measure)
     with progress_bar("predict", m, progress) as advance:
         # A search scans the new rows too, so taking n at a time at most doubles its work.
         for part in spans(m, n if n >= FEWEST_SEARCHED else m):
             some = replace(new, points=new.points[part, :])
             both = replace(new, points=xp.concat([old.points, some.points]))
             is_small = min(n, some.points.shape[0]) < FEWEST_SEARCHED
-            if is_small or not has_kernels(new.measure) or reader.coder.undefined_pair(both):
+            can_search = not is_small and has_kernels(new.measure) and reader.coder.is_regular(both)
+            if not can_search or reader.coder.unshared(both):
                 rows, values = _by_bands(old, some, backend, advance)
             else:
                 rows, values = _by_search(both, n, backend, advance)

@@ -15,6 +15,7 @@ from arrayclust.common.arguments import flag, non_negative, whole_number
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy import exchange
+from arrayclust.hierarchy.categories import groups_by_categories
 from arrayclust.hierarchy.cophenetic import cophenetic_correlation, sampled_leaves
 from arrayclust.hierarchy.cuts import cut
 from arrayclust.hierarchy.layout import leaf_starts, merges_by_row
@@ -454,6 +455,11 @@ class Tree(Result):
         ]
         if self.run:
             lines.append(f"  computed on {self.backend} ({self.run.kernels} code, {self.run.path})")
+        codes = None if self.dissimilarity is None else self.dissimilarity._categories()
+        if codes is not None and (k := groups_by_categories(self.linkage, self._starts, codes)) > 1:
+            lines.append(
+                f"  the categories alone decide its top {k:,} groups: see dominant_variables"
+            )
         if not self.is_monotone:
             lines.append("  has inversions, so cut it by k and not by height")
         return "\n".join(lines)

@@ -5,6 +5,7 @@ columns in order (except for a lone pair), which the CPU kernels match bit for b
 not rely on that.
 """
 
+import math
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
@@ -194,7 +195,7 @@ class Gower(NamedTuple):
 
 
 class PartialGower(NamedTuple):
-    """Gower's mean over the columns where x + y > `floor`; NaN if there are none.
+    """Gower's mean over the columns where x + y > `floor`; `undefined` if there are none.
 
     That test drops missing values (NaN), and with a floor of 0 a binary trait that both rows lack.
     """
@@ -204,19 +205,77 @@ class PartialGower(NamedTuple):
     cap: Array
     total: float
     floor: Array
+    undefined: float = math.nan
 
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         counts, weight = x + y > self.floor[:, None, None], self.weight[:, None, None]
         term = xp.minimum(xp.abs(x - y), self.cap[:, None, None]) * weight
         total = xp.sum(xp.where(counts, weight, 0.0), axis=0)
-        total = xp.where(total > 0, total, xp.nan)
-        return xp.sum(xp.where(counts, term, 0.0), axis=0) / total
+        mean = xp.sum(xp.where(counts, term, 0.0), axis=0) / xp.where(total > 0, total, 1.0)
+        return xp.where(total > 0, mean, self.undefined)
 
     def box_bound(self) -> Measure:
-        return Gower(*self[:-1])
+        return Gower(*self[:4])
 
     def convex(self) -> np.ndarray:
         return np.isinf(to_host(self.cap))
+
+
+class PartialNorm(NamedTuple):
+    """The sum of |x - y|, or its `squares`, where neither is NaN; scaled up to all the columns."""
+
+    width: int
+    squares: bool
+    undefined: float
+
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
+        diff = xp.abs(x - y)
+        shared = ~xp.isnan(diff)
+        total = xp.sum(xp.where(shared, diff * diff if self.squares else diff, 0.0), axis=0)
+        count = xp.sum(xp.astype(shared, xp.float64), axis=0)
+        scaled = total * (float(self.width) / xp.maximum(count, 1.0))
+        return xp.where(count > 0, scaled, self.undefined)
+
+
+class PartialAngle(NamedTuple):
+    """2 - 2 cos, as `Squares` gives between unit rows, over the columns where neither is NaN.
+
+    If `centred`, the cosine is their correlation.
+    """
+
+    width: int
+    centred: bool
+    undefined: float
+
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
+        shared = ~(xp.isnan(x) | xp.isnan(y))
+        if self.centred:
+            # From one of their own values, so that no offset cancels and constant ones give 0.
+            x, y = (z - xp.max(xp.where(shared, z, -1e100), axis=0) for z in (x, y))
+        x, y = xp.where(shared, x, 0.0), xp.where(shared, y, 0.0)
+        xx, xy, yy = (xp.sum(z, axis=0) for z in (x * x, x * y, y * y))
+        if self.centred:
+            count = xp.maximum(xp.sum(xp.astype(shared, xp.float64), axis=0), 1.0)
+            x, y = xp.sum(x, axis=0), xp.sum(y, axis=0)
+            xx, xy, yy = xx - x * x / count, xy - x * y / count, yy - y * y / count
+        is_defined = xx * yy > 0
+        cosine = xy / xp.sqrt(xp.where(is_defined, xx * yy, 1.0))
+        return xp.where(is_defined, xp.maximum(2 - 2 * cosine, 0.0), self.undefined)
+
+
+@own_box_bound
+class Arc(NamedTuple):
+    """The way along a sphere of this `diameter`, between rows of length 1."""
+
+    width: int
+    diameter: float
+
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
+        half_chord = xp.sqrt(Squares(self.width).between(xp, x, y)) / 2
+        return xp.asin(xp.minimum(half_chord, 1.0)) * self.diameter
+
+    def convex(self) -> bool:
+        return True
 
 
 class Lookup(NamedTuple):
@@ -246,5 +305,5 @@ class Formula(NamedTuple):
 # Those that the Numba and CUDA kernels have a body for, in the order of the enum in measures.cuh.
 FUSED_MEASURES = (
     *(Squares, CentreSquares, Manhattan, Chebyshev, Minkowski, Canberra),
-    *(Hamming, Jaccard, Gower, PartialGower, Lookup),
+    *(Hamming, Jaccard, Gower, PartialGower, Lookup, PartialNorm, PartialAngle, Arc),
 )

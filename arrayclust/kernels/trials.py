@@ -55,7 +55,9 @@ def _placed(value: Any, backend: Backend) -> Any:
     return backend.asarray(value.copy()) if is_backend_array(value) else value
 
 
-def _points(kind: type, n: int, d: int, rng: np.random.Generator) -> tuple[m.Measure, np.ndarray]:
+def _points(
+    kind: type, n: int, d: int, flag: bool, rng: np.random.Generator
+) -> tuple[m.Measure, np.ndarray]:
     """Whole numbers, so that sums are exact and ties are ties; the first column runs in order."""
     points = rng.integers(0, 3, (n, d)).astype(float)
     points[:, 0] += np.arange(n) // 50
@@ -65,10 +67,18 @@ def _points(kind: type, n: int, d: int, rng: np.random.Generator) -> tuple[m.Mea
         return m.Lookup(2, rng.integers(0, 9, n * n) * 1.0, 4.0), np.column_stack([rows, rows * n])
     if kind is m.PartialGower:
         points[:, 1:][rng.random((n, d - 1)) < 0.2] = np.nan
+        points[5::37] = np.nan
         floor = np.where(np.arange(d) % 3 == 2, 0.0, -np.inf)
-        return m.PartialGower(d, weight, cap, float(weight.sum()), floor), points
+        return m.PartialGower(d, weight, cap, float(weight.sum()), floor, 0.5), points
     if kind is m.CentreSquares:
         return m.CentreSquares(d), np.hstack([points + 2.0**53, rng.integers(-1, 2, (n, d)) / 2])
+    if kind is m.PartialNorm or kind is m.PartialAngle:
+        # With too few columns in common, correlations would tie at 1.
+        points = np.hstack([points, rng.random((n, 6))])
+        points[:, :d][rng.random((n, d)) < 0.2] = points[5::37] = np.nan
+        return kind(d + 6, flag, 0.5), points
+    if kind is m.Arc:
+        return m.Arc(d, 3.0), (points + rng.random((n, d))) / (n / 50 + 3 * d)
     if kind is m.Minkowski or kind is m.Canberra:
         # Their rounding differs between implementations, so they get no ties.
         points += rng.random((n, d))
@@ -124,7 +134,7 @@ def _arguments(trial: Trial, n: int, d: int, variant: int, rng: np.random.Genera
         densities = Densities(centre, whiten, bias, constant, np.array([-5.0, -np.inf][:fits]))
         out = np.zeros((n, size + 2)) if other_flag else None
         return [rng.normal(size=(n, d)), rng.random(n) if flag else None, densities, out]
-    measure, points = _points(trial.measure, n, d, rng)
+    measure, points = _points(trial.measure, n, d, flag, rng)
     if trial.function == "distances":
         return [measure, points[::3], points[:9] if other_flag else points, 0.5 if flag else 1.0]
     if trial.function == "upper_distances":

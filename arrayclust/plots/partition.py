@@ -1,15 +1,17 @@
-"""Pictures of K-means: the centres by column, and the elbow."""
+"""Pictures of partitions: K-means' centres and elbow, and the spread around medoids."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from arrayclust.backend.arrays import to_host
 from arrayclust.partition.elbow import Elbow
+from arrayclust.partition.medoids import Medoids
 from arrayclust.partition.result import KMeans
 from arrayclust.plots.bars import bars_by_column
-from arrayclust.plots.style import NEUTRAL, new_axes
+from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
 
-MOST_GROUPS = 16
+MOST_GROUPS, MOST_MEDOIDS = 16, 40
 
 
 def centres(fit: KMeans) -> np.ndarray:
@@ -18,6 +20,25 @@ def centres(fit: KMeans) -> np.ndarray:
     which = "Centres" if len(shown) == fit.k else f"The {len(shown)} largest of {fit.k} centres"
     title = f"{which}, in standard deviations from the mean"
     return bars_by_column(fit._profile[shown], fit.columns, titles, title)
+
+
+def spreads(fit: Medoids, ax: Axes | None) -> Axes:
+    """For each group: a line over all its distances, a bar over their middle half, the median."""
+    shown, labels = (
+        np.sort(np.argsort(-fit.sizes, kind="stable")[:MOST_MEDOIDS]),
+        to_host(fit.labels),
+    )
+    ax, names = ax or new_axes((6, 1.2 + 0.3 * len(shown))), fit._titles
+    for place, label in enumerate(shown):
+        own, colour = fit.distances[labels == label], group_colour(label)
+        first, median, third = np.quantile(own, [0.25, 0.5, 0.75])
+        ax.hlines([place] * 2, [0, first], [own.max(), third], colour, linewidths=[1, 8])
+        ax.plot(median, place, "|", color="black")
+    titles = [f"{label}: {short_label(names[label])} ({fit.sizes[label]:,.6g})" for label in shown]
+    ax.set_yticks(range(len(shown)), titles, **PLAIN_TEXT)
+    ax.set(xlabel=f"{fit.metric} distance to the medoid", ylabel="group: medoid (size)")
+    ax.set(xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
+    return ax
 
 
 def elbow_curve(elbow: Elbow, ax: Axes | None) -> Axes:

@@ -1,13 +1,16 @@
-"""`dominant_variables`: the columns whose variance swamps that of the others."""
+"""`dominant_variables`: the columns that swamp the others, in variance or in distance."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.types import BackendName, Frame, TableLike
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.dist import dist
 from arrayclust.numerics.summary import summarise
 from arrayclust.projection.pca import pca_of, prepare_for_pca
 from arrayclust.results.base import Result
@@ -17,19 +20,30 @@ from arrayclust.table.table import read_table
 
 TIMES_TYPICAL = 4
 LARGE_SHARE = 0.25
+REMEDY = (
+    "Distances, K-means and PCA will see little else. Either scale the columns "
+    "(standardize=True),\nor set these aside and study them on their own."
+)
+GOWER_REMEDY = (
+    "To give every column the same share, pass standardize=True to hclust, which means\n"
+    'gower(table, ranges="robust", weights="balanced").'
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Dominance(Result):
-    """How the variance is shared among d columns: the result of `dominant_variables`.
+    """How distance and variance are shared among d columns: the result of `dominant_variables`.
 
     Attributes
     ----------
     columns : list
         The names of the columns.
-    variance_shares : ndarray of shape (d,)
-        Each column's share of the total variance.
-    component_shares : ndarray of shape (d, k)
+    distance_shares : ndarray of shape (d,)
+        Each column's share of the mean distance that `dist` would use: Gower's for a mixed table,
+        and otherwise the squared Euclidean.
+    variance_shares : ndarray of shape (d,) or None
+        Each column's share of the total variance. None unless all cells are numbers or booleans.
+    component_shares : ndarray of shape (d, k) or None
         Each column's share of each leading principal component: its squared loading.
     dominant : list
         The names of the columns that dominate, largest first.
@@ -44,14 +58,19 @@ class Dominance(Result):
     """
 
     columns: list[Any]
-    variance_shares: np.ndarray
-    component_shares: np.ndarray
+    distance_shares: np.ndarray
+    variance_shares: np.ndarray | None
+    component_shares: np.ndarray | None
     dominant: list[Any]
     backend: str
 
     def _shares(self) -> list[tuple[Any, np.ndarray]]:
+        distance = [("distance", self.distance_shares)]
+        if self.variance_shares is None or self.component_shares is None:
+            return distance
         components = ((f"PC{i + 1}", x) for i, x in enumerate(self.component_shares.T))
-        return [("variance", self.variance_shares), *components]
+        differs = not np.array_equal(self.distance_shares, self.variance_shares)
+        return [("variance", self.variance_shares), *components, *distance * differs]
 
     def to_frame(self, library: Library = "pandas") -> Frame:
         """Give the shares as a data frame.
@@ -64,8 +83,9 @@ class Dominance(Result):
         Returns
         -------
         data frame
-            A row for each column of the table, and columns "variance", "PC1" and so on. The names
-            are in "column", which is the index in pandas and otherwise the first column.
+            A row for each column of the table, and columns "variance", "PC1" and so on, or for a
+            mixed table "distance". The names are in "column", which is the index in pandas and
+            otherwise the first column.
 
         Examples
         --------
@@ -76,23 +96,21 @@ class Dominance(Result):
         return new_frame("column", self.columns, self._shares(), library)
 
     def __repr__(self) -> str:
-        order, shares = np.argsort(-self.variance_shares, kind="stable"), self._shares()
+        shares = self._shares()
+        order = np.argsort(-shares[0][1], kind="stable")
         rows = [[f"{values[j]:.1%}" for _, values in shares] for j in order]
         table = aligned(
             [name for name, _ in shares], [self.columns[j] for j in order], rows, brief=True
         )
         if not self.dominant:
             return f"No column dominates.\n{table}"
-        return (
-            f"Dominant: {', '.join(map(str, self.dominant))}\n{table}\n"
-            "Distances, K-means and PCA will see little else. Either scale the columns "
-            "(standardize=True),\nor set these aside and study them on their own."
-        )
+        remedy = GOWER_REMEDY if self.variance_shares is None else REMEDY
+        return f"Dominant: {', '.join(map(str, self.dominant))}\n{table}\n{remedy}"
 
 
 @explains_memory
 def dominant_variables(
-    table: TableLike, n_components: int = 2, *, backend: BackendName | None = None
+    table: TableLike | Dissimilarity, n_components: int = 2, *, backend: BackendName | None = None
 ) -> Dominance:
     """Find the columns that would dominate distances, K-means and PCA if left unscaled.
 
@@ -100,10 +118,13 @@ def dominant_variables(
     a large share of the variance or of a leading component: a quarter, or 4 / d if that is less.
     A component counts only if it has at least 1 / d of the variance.
 
+    A table with categories, dates or missing values is judged by Gower's distance instead. If some
+    column that varies has under a quarter of another's share of it, those with over 1 / d dominate.
+
     Parameters
     ----------
-    table : array or data frame
-        n rows of d numbers, with no missing values, categories or dates.
+    table : array, data frame or Dissimilarity
+        n rows of d columns, or the result of `gower`.
     n_components : int, default 2
         How many leading principal components to examine, if the table has that many.
     backend : {"numpy", "cupy", "auto"}, optional
@@ -121,9 +142,15 @@ def dominant_variables(
     >>> found.dominant
     [2]
     """
-    data = prepare_for_pca(read_table(table), False, backend)
-    d = data.x.shape[1]
-    k = min(whole_number("n_components", n_components, 1), *data.x.shape)
+    k = whole_number("n_components", n_components, 1)
+    if isinstance(table, Dissimilarity):
+        return _of_gower(table)
+    read = read_table(table)
+    kinds, xp = {column.kind for column in read.columns}, array_namespace(read.values)
+    if kinds & {"nominal", "ordered", "date"} or xp.isnan(xp.min(read.values)):
+        return _of_gower(dist(read, "gower", backend=backend))
+    data = prepare_for_pca(read, False, backend)
+    d, k = data.x.shape[1], min(k, *data.x.shape)
     components = pca_of(data, k, False)[0]
     squares = summarise(data.x, None, full=False).on_host().scatter
     shares, owned = squares / squares.sum(), components.loadings**2
@@ -133,4 +160,14 @@ def dominant_variables(
     largest = np.maximum(shares, (owned * (components.shares >= 1 / d)).max(axis=1))
     flagged = (shares >= TIMES_TYPICAL * typical) & (largest >= min(LARGE_SHARE, TIMES_TYPICAL / d))
     names = [components.columns[j] for j in np.argsort(-shares, kind="stable") if flagged[j]]
-    return Dominance(components.columns, shares, owned, names, data.backend.name)
+    distance = shares if kinds == {"number"} else dist(read, backend=backend)._shares()[1]
+    return Dominance(components.columns, distance, shares, owned, names, data.backend.name)
+
+
+def _of_gower(distances: Dissimilarity) -> Dominance:
+    columns, shares = distances._shares()
+    varying = shares[shares > 0]
+    is_uneven = varying.size and varying.max() >= TIMES_TYPICAL * varying.min()
+    order = np.argsort(-shares, kind="stable")
+    names = [columns[j] for j in order if is_uneven and shares[j] > 1 / varying.size]
+    return Dominance(columns, shares, None, None, names, distances.backend)

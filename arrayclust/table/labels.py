@@ -54,7 +54,7 @@ def as_categories(table: Table, j: int) -> Table:
         raise TypeError(f"{column} holds times. Format them as text to make them categories.")
     require_exact(column)
     levels = column.levels or _meanings(np.unique(values[~np.isnan(values)]), column)
-    return recoded(table, j, Column(column.name, "nominal", tuple(levels), declared="argument"))
+    return recoded(table, {j: Column(column.name, "nominal", tuple(levels), declared="argument")})
 
 
 def by_first_appearance(labels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Reading new rows with the columns and levels of a table seen earlier."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -46,19 +46,21 @@ def read_like(
     return replace(table, values=values, schema=schema)
 
 
-def with_order(table: Table, j: int, levels: tuple[Any, ...]) -> Table:
-    """The table with column j read as ordered categories, `levels` running from low to high."""
-    column = Column(table.columns[j].name, "ordered", levels)
-    if len(set(levels)) != len(levels):
-        raise ValueError(f"The levels given for {column} repeat: {list(levels)}.")
-    return recoded(table, j, column)
+def with_orders(table: Table, orders: Mapping[int, tuple[Any, ...]]) -> Table:
+    """The table with some columns read as ordered categories, their levels from low to high."""
+    new = {j: Column(table.columns[j].name, "ordered", levels) for j, levels in orders.items()}
+    for j, levels in orders.items():
+        if len(set(levels)) != len(levels):
+            raise ValueError(f"The levels given for {new[j]} repeat: {list(levels)}.")
+    return recoded(table, new) if new else table
 
 
-def recoded(table: Table, j: int, column: Column) -> Table:
-    """A copy of the table with column j recoded to the kind and levels of `column`."""
+def recoded(table: Table, new: Mapping[int, Column]) -> Table:
+    """A copy of the table with some columns recoded to the kinds and levels of `new` ones."""
     values = array_namespace(table.values).asarray(table.values, copy=True)
-    values[:, j] = _align(table, j, column)
-    columns = (*table.columns[:j], column, *table.columns[j + 1 :])
+    for j, column in new.items():
+        values[:, j] = _align(table, j, column)
+    columns = tuple(new.get(j, column) for j, column in enumerate(table.columns))
     return replace(table, values=values, schema=replace(table.schema, columns=columns))
 
 

@@ -28,8 +28,8 @@ def odd_cell(table: Table, j: int) -> str | None:
     return None
 
 
-def numbers(table: Table, needed_by: str, way_out: str) -> Array:
-    """The values of a table that must hold finite numbers throughout."""
+def numbers(table: Table, needed_by: str, way_out: str, *, may_miss: bool = False) -> Array:
+    """The values of a table that must hold finite numbers, and all of them unless it `may_miss`."""
     xp = array_namespace(table.values)
     for j, column in enumerate(table.columns):
         if column.is_coded:
@@ -38,7 +38,10 @@ def numbers(table: Table, needed_by: str, way_out: str) -> Array:
             raise TypeError(f"{cause}, but {needed_by} needs numbers. {way_out}")
     # NaN and inf show in the minimum or maximum, which need no mask the size of the table.
     finite = xp.isfinite(xp.min(table.values)) & xp.isfinite(xp.max(table.values))
-    if not finite and (at := first_true(~xp.isfinite(table.values))):
+    if not finite and may_miss:
+        if at := first_true(xp.isinf(table.values)):
+            raise infinite_cell(table, *at)
+    elif not finite and (at := first_true(~xp.isfinite(table.values))):
         if len(table.columns) > 1 and xp.all(xp.isnan(table.values[at[0], :])):
             raise ValueError(f"{row_label(at[0], table.row_names)} {EMPTY_ROW}")
         if len(table.columns) > 1 < table.values.shape[0] and xp.all(
@@ -65,8 +68,8 @@ def measurements(table: Table, needed_by: str) -> Array:
     """`numbers`, for a method whose results are in the columns' own units."""
     refuse_dates(table, needed_by)
     way_out = (
-        "Fill or drop any missing values. For categories, use one_hot, or hclust with Gower's "
-        "distance."
+        "Fill or drop any missing values. For categories, use one_hot, or hclust or pam, which "
+        "take them under Gower's distance."
     )
     return numbers(table, needed_by, way_out)
 

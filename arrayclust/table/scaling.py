@@ -81,7 +81,7 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     deviation = np.sqrt(squares / np.maximum(count - 1, np.minimum(count, 1))) * unit.spread
     if method == "standard":
         return replace(unit, spread=deviation)
-    first, median, third = np.transpose([_quartiles(x[:, j], weight) for j in range(d)])
+    first, median, third = np.transpose([quartiles(x[:, j], weight) for j in range(d)])
     return Scaling(
         median, np.zeros(d), np.where((third > first) & (high > low), third - first, deviation)
     )
@@ -101,7 +101,7 @@ def _powers(scaling: Scaling, tile: Array, weight: Array | None) -> Array:
     return xp.stack([w @ xp.astype(present, xp.float64), w @ scaled, w @ (scaled * scaled)])
 
 
-def _quartiles(values: Array, weight: Array | None) -> np.ndarray:
+def quartiles(values: Array, weight: Array | None) -> np.ndarray:
     """R's default quantiles, which interpolate between the rows on either side."""
     column = to_host(values)
     present = ~np.isnan(column)

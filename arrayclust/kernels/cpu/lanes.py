@@ -109,6 +109,21 @@ def sqrt(typing: Any, x: Any) -> Any:
 
 
 @intrinsic
+def arcsine(typing: Any, x: Any) -> Any:
+    """Lane by lane, since older versions of LLVM have no such operation."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()])
+        function = cgutils.get_or_insert_function(builder.module, kind, "asin")
+        for lane in map(ir.IntType(32), range(LANES)):
+            value = builder.call(function, [builder.extract_element(x, lane)])
+            x = builder.insert_element(x, value, lane)
+        return x
+
+    return _floats(x), _lowering(emit)
+
+
+@intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     return _like(a, b, c)(a, b, c), _lowering(_llvm("fmuladd"))
 

@@ -13,6 +13,7 @@ from arrayclust.kernels import measures as m
 from arrayclust.kernels.cpu.compiling import INLINE, inline
 from arrayclust.kernels.cpu.lanes import (
     LANES,
+    arcsine,
     gather,
     item,
     larger,
@@ -21,6 +22,7 @@ from arrayclust.kernels.cpu.lanes import (
     multiply_add,
     smaller,
     splat,
+    sqrt,
     where,
 )
 from arrayclust.kernels.cpu.runtime import scratch
@@ -131,7 +133,43 @@ def _partial_gower(measure: Any, panel: Any, points: Any, at: int) -> Any:
         counts = item(measure.floor, k) < load(panel, k * LANES) + item(points, at + k)
         total = where(counts, total + _gower_term(measure, panel, points, at, k), total)
         weight = where(counts, weight + item(measure.weight, k), weight)
-    return total / weight
+    return where(splat(0.0) < weight, total / weight, measure.undefined)
+
+
+def _partial_norm(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    total = count = splat(0.0)
+    for k in range(measure.width):
+        diff = magnitude(_diff(panel, points, at, k))
+        shared = diff <= diff
+        total = where(shared, total + (diff * diff if measure.squares else diff), total)
+        count = where(shared, count + 1.0, count)
+    return where(splat(0.0) < count, total * (measure.width / count), measure.undefined)
+
+
+def _partial_angle(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    count = from_x = from_y = sum_x = sum_y = xx = xy = yy = splat(0.0)
+    for k in range(measure.width):
+        x, y = load(panel, k * LANES), splat(item(points, at + k))
+        shared = x + y <= x + y
+        if measure.centred:
+            # From the first shared values.
+            from_x, from_y = where(count < 1.0, x, from_x), where(count < 1.0, y, from_y)
+        x, y = where(shared, x - from_x, 0.0), where(shared, y - from_y, 0.0)
+        count, sum_x, sum_y = where(shared, count + 1.0, count), sum_x + x, sum_y + y
+        xx, xy, yy = multiply_add(x, x, xx), multiply_add(x, y, xy), multiply_add(y, y, yy)
+    if measure.centred:
+        xx, yy = xx - sum_x * sum_x / count, yy - sum_y * sum_y / count
+        xy = xy - sum_x * sum_y / count
+    value = larger(2.0 - 2.0 * (xy / sqrt(xx * yy)), 0.0)
+    return where(splat(0.0) < xx * yy, value, measure.undefined)
+
+
+_chord_squares = inline(_squares)
+
+
+def _arc(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    half_chord = sqrt(_chord_squares(measure, panel, points, at)) / 2.0
+    return arcsine(smaller(half_chord, 1.0)) * measure.diameter
 
 
 def _lookup(measure: Any, panel: Any, points: Any, at: int) -> Any:
@@ -153,6 +191,9 @@ _BODIES: dict[type, Callable[..., Any]] = {
     m.Gower: _gower,
     m.PartialGower: _partial_gower,
     m.Lookup: _lookup,
+    m.PartialNorm: _partial_norm,
+    m.PartialAngle: _partial_angle,
+    m.Arc: _arc,
 }
 
 

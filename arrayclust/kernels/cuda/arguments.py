@@ -23,9 +23,10 @@ def of_measure(measure: m.Measure) -> dict[str, Any]:
         table, number = cupy.concatenate([measure.weight, measure.cap, *floor]), measure.total
     elif isinstance(measure, m.Lookup):
         table, number = measure.values, measure.factor
-    elif isinstance(measure, m.Minkowski):
-        number = measure.p
-    return {"width": measure.width, "table": table, "cells": length_of(table), "number": number}
+    elif isinstance(measure, m.Minkowski | m.PartialNorm | m.PartialAngle | m.Arc):
+        number = measure[1]
+    numbers = {"number": number, "undefined": getattr(measure, "undefined", 0.0)}
+    return {"width": measure.width, "table": table, "cells": length_of(table), **numbers}
 
 
 def of_terms(terms: LinkageTerms) -> dict[str, Any]:

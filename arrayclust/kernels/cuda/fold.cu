@@ -38,7 +38,7 @@ struct Target {
 
 // Small queries share a tile.
 extern "C" __global__ void fold(MEASURE, SIDES, index_t largest, double power) {
-  const Measure m = {width, table, number};
+  const Measure m = {width, table, number, undefined};
   const Target target(owner, starts, n);
   const double w = largest ? 1 : weight[target.j];
   index_t i = folds * blockIdx.y / gridDim.y;
@@ -103,7 +103,7 @@ __device__ inline int roughly_farthest(const double* y, index_t step, const doub
 // `fold` for the largest squared distance, with float64 only for the rows that float32 picks.
 // `unit` brings all differences below 1.
 extern "C" __global__ void fold_farthest(MEASURE, SIDES, double unit, double error, double tiny) {
-  const Measure m = {width, table, number};
+  const Measure m = {width, table, number, undefined};
   const Target target(owner, starts, n);
   for (index_t i = folds * blockIdx.y / gridDim.y; i < folds * (blockIdx.y + 1) / gridDim.y; ++i) {
     const index_t first = own_starts[i] > first_row ? own_starts[i] : first_row;

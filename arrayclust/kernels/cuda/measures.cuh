@@ -2,27 +2,29 @@
 
 // In the order of `FUSED_MEASURES`.
 enum { SQUARES, CENTRE_SQUARES, MANHATTAN, CHEBYSHEV, MINKOWSKI, CANBERRA, HAMMING, JACCARD,
-       GOWER, PARTIAL_GOWER, LOOKUP };
+       GOWER, PARTIAL_GOWER, LOOKUP, PARTIAL_NORM, PARTIAL_ANGLE, ARC };
 
 // A mean has a second plane of columns: its rounding error.
 constexpr int PLANES = KIND == CENTRE_SQUARES ? 2 : 1;
 constexpr int TILE = 16, CHUNK = 32;  // rows and columns in shared memory
 
-#define MEASURE index_t width, const double* table /* cells */, index_t cells, double number
+#define MEASURE index_t width, const double* table /* cells */, index_t cells, double number, double undefined
 
 struct Measure {
   index_t width;
   const double* table;  // Gower's weights, caps and floors, one after the other; or the distances
-  double number;        // Minkowski's p, Gower's total weight, or the distances' factor
+  double number;        // the measure's one other number or flag, such as Minkowski's p
+  double undefined;     // for rows with no column in common
 };
 
-struct Sums { double main, other; };
+// Only PARTIAL_ANGLE uses more than the first two.
+struct Sums { double main, other, from_x, from_y, x, y, xx, yy; };
 
 // `diff` is x - y, except for a box, where it is the least that this could be.
 template <int AS = KIND>
 __device__ inline void add(Sums& s, const Measure& m, index_t k, double diff, double x, double y) {
   const double size = fabs(diff);
-  if (AS == SQUARES || AS == CENTRE_SQUARES) s.main += diff * diff;
+  if (AS == SQUARES || AS == CENTRE_SQUARES || AS == ARC) s.main += diff * diff;
   if (AS == MANHATTAN || AS == JACCARD) s.main += size;
   if (AS == CHEBYSHEV) s.main = larger(s.main, size);
   if (AS == HAMMING) s.main += diff != 0;
@@ -33,6 +35,12 @@ __device__ inline void add(Sums& s, const Measure& m, index_t k, double diff, do
     const double power = pow(fmin(size, s.other) / fmax(size, s.other), m.number);
     s.main = size > s.other ? s.main * power + 1 : s.main + power;
     s.other = fmax(size, s.other);
+  }
+  if (AS == PARTIAL_NORM && size == size) s.main += m.number ? size * size : size, s.other += 1;
+  if (AS == PARTIAL_ANGLE && size == size) {
+    if (m.number && !s.other) s.from_x = x, s.from_y = y;
+    x -= s.from_x, y -= s.from_y;
+    s.other += 1, s.x += x, s.y += y, s.xx += x * x, s.yy += y * y, s.main += x * y;
   }
   if (AS == GOWER || (AS == PARTIAL_GOWER && x + y > m.table[2 * m.width + k])) {
     s.main += smaller(size, m.table[m.width + k]) * m.table[k];
@@ -46,7 +54,14 @@ __device__ inline double finish(const Sums& s, const Measure& m) {
   if (AS == HAMMING) return s.main / m.width;
   if (AS == JACCARD) return s.main / fmax(s.other, 1.0);
   if (AS == GOWER) return s.main / m.number;
-  if (AS == PARTIAL_GOWER) return s.main / s.other;
+  if (AS == PARTIAL_GOWER) return s.other > 0 ? s.main / s.other : m.undefined;
+  if (AS == PARTIAL_NORM) return s.other > 0 ? s.main * (m.width / s.other) : m.undefined;
+  if (AS == PARTIAL_ANGLE) {
+    const double count = m.number ? s.other : infinity();
+    const double both = (s.xx - s.x * s.x / count) * (s.yy - s.y * s.y / count);
+    return both > 0 ? larger(2 - 2 * ((s.main - s.x * s.y / count) / sqrt(both)), 0) : m.undefined;
+  }
+  if (AS == ARC) return asin(smaller(sqrt(s.main) / 2, 1)) * m.number;
   return s.main;
 }
 

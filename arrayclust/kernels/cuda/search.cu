@@ -6,7 +6,7 @@ extern "C" __global__ void nearest(
     MEASURE, TERMS, const double* points /* clusters * stride */, index_t stride,
     const double* own /* stride * count */, const index_t* queries /* count */, index_t count,
     index_t* index /* count * splits */, double* height /* count * splits */, index_t splits) {
-  const Measure m = {width, table, number};
+  const Measure m = {width, table, number, undefined};
   const index_t i = lesser(thread_number(), count - 1);
   Link link = LINK_OF(queries[i]);
   for (index_t first = (index_t)blockIdx.y * TILE; first < clusters; first += splits * TILE) {
@@ -25,7 +25,7 @@ extern "C" __global__ void nearest_listed(
     const index_t* candidates /* count * length */, index_t length,
     const index_t* queries /* count */, index_t count,
     index_t* index /* count * splits */, double* height /* count * splits */, index_t splits) {
-  const Measure m = {width, table, number};
+  const Measure m = {width, table, number, undefined};
   const index_t i = warp_number(), end = length ? length : clusters;
   if (i >= count) return;
   Link link = LINK_OF(queries[i]);

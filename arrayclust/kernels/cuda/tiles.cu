@@ -5,7 +5,7 @@ extern "C" __global__ void distances(
     MEASURE, const double* points /* rows * stride */, index_t rows, index_t stride,
     const double* own /* stride * n */, index_t n, double power,
     double* out /* outs */, index_t outs, index_t down, index_t across, index_t upper) {
-  const Measure m = {width, table, number};
+  const Measure m = {width, table, number, undefined};
   const index_t j = thread_number();
   for (index_t first = (index_t)blockIdx.y * TILE; first < rows; first += (index_t)gridDim.y * TILE) {
     double value[TILE];

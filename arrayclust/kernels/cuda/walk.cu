@@ -21,7 +21,7 @@ __device__ inline bool is_level(const Measure& m, index_t k) {
 // A thread has one cluster, and the grid's second axis splits the columns.
 extern "C" __global__ void summarise(
     MEASURE, TERMS, CLUSTERS, double* nodes /* fields * total */, index_t fields, index_t total) {
-  const Measure m = {width, table, number};
+  const Measure m = {width, table, number, undefined};
   const index_t c = thread_number();
   const bool is_alive = c < clusters && offset[c] < infinity();
   const index_t first = !is_alive ? 0 : edges ? starts[c] : c;
@@ -127,7 +127,7 @@ extern "C" __global__ void walk(
     index_t per_row, index_t fewest, index_t most,
     const index_t* queries /* count */, index_t* index /* count */, double* height /* count */, index_t count) {
   if (warp_number() >= count) return;
-  const Measure m = {width, table, number};
+  const Measure m = {width, table, number, undefined};
   const index_t query = queries[warp_number()];
   Link link = LINK_OF(query);
   index_t budget = edges ? lesser(per_row * (starts[query + 1] - starts[query]), most) : 1LL << 62;

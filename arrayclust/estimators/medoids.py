@@ -1,0 +1,153 @@
+"""`pam` as a scikit-learn estimator."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.selection import backend_of
+from arrayclust.backend.tensors import as_array
+from arrayclust.common.types import BackendName, MetricLike, TableLike
+from arrayclust.distance.dist import dist
+from arrayclust.distance.precomputed import precomputed
+from arrayclust.estimators.common import checked_rows, seed_of
+from arrayclust.partition.pam import N_INIT, pam
+from arrayclust.table.frames import as_frame
+
+
+class KMedoids(ClusterMixin, BaseEstimator):
+    """k-medoids under any distance. A data frame may have categories.
+
+    Parameters
+    ----------
+    n_clusters : int, default 8
+        The number of groups.
+    metric : str or callable, optional
+        As in `pam`, or "precomputed". With "gower", values may be missing.
+    n_init : int, default 10
+        The number of drawn starts.
+    random_state : int, RandomState or None
+        For the starts and samples.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n,)
+        Each row's group.
+    medoid_indices_ : numpy.ndarray of shape (k,)
+        The row number of each group's medoid.
+    cluster_centers_ : numpy.ndarray or data frame
+        The medoids' rows of X.
+    inertia_ : float
+        The sum of distances to the nearest medoid.
+    result_ : arrayclust.Medoids
+        The wrapped result.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : numpy.ndarray
+        Their names, if X had text names.
+
+    Examples
+    --------
+    >>> from arrayclust.estimators import KMedoids
+    >>> KMedoids(2).fit([[0], [1], [3], [10], [11], [15]]).medoid_indices_.tolist()
+    [1, 4]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: MetricLike | None = None,
+        n_init: int = N_INIT,
+        random_state: int | np.random.RandomState | None = None,
+        backend: BackendName | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.n_init = n_init
+        self.random_state = random_state
+        self.backend = backend
+
+    def _rows(self, X: TableLike, *, reset: bool) -> TableLike:
+        """A frame stays one, so that its categories are read as such."""
+        x = as_array(X)
+        if self.metric == "gower" or (self.metric != "precomputed" and hasattr(x, "columns")):
+            x = x if hasattr(x, "shape") else np.array(x, dtype=object)
+            return validate_data(self, x, skip_check_array=True, reset=reset)
+        return checked_rows(self, x, reset=reset)
+
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        """Choose the medoids.
+
+        Parameters
+        ----------
+        X : array or data frame
+            n rows; or with metric "precomputed", their square of distances.
+        y : ignored
+            Present for pipelines.
+
+        Returns
+        -------
+        KMedoids
+            This estimator.
+
+        Examples
+        --------
+        >>> from arrayclust.estimators import KMedoids
+        >>> KMedoids(2).fit([[0], [1], [3], [10], [11], [15]]).inertia_
+        8.0
+        """
+        x: Array = self._rows(X, reset=True)
+        if isinstance(self.n_clusters, int) and len(x) < self.n_clusters:
+            raise ValueError(f"n_samples={len(x)} is fewer than n_clusters={self.n_clusters}.")
+        if self.metric == "precomputed":
+            distances = precomputed(x, backend=self.backend)
+        else:
+            distances = dist(x, self.metric, backend=self.backend)
+        fit = self.result_ = pam(
+            distances, self.n_clusters, backend=self.backend, n_init=self.n_init, seed=seed_of(self)
+        )
+        self.labels_, self.medoid_indices_, self.inertia_ = fit.labels, fit.medoids, fit.cost
+        if (frame := as_frame(x)) is None:
+            self.cluster_centers_ = to_host(x[backend_of(x).asarray(fit.medoids)])
+        else:
+            self.cluster_centers_ = frame[fit.medoids].to_native()
+        return self
+
+    def predict(self, X: TableLike) -> Array:
+        """Label each row with its nearest medoid.
+
+        Parameters
+        ----------
+        X : array or data frame
+            m new rows; or with metric "precomputed", their distances to the n fitted rows.
+
+        Returns
+        -------
+        array of shape (m,)
+
+        Examples
+        --------
+        >>> from arrayclust.estimators import KMedoids
+        >>> KMedoids(2).fit([[0], [1], [3], [10], [11], [15]]).predict([[9]]).tolist()
+        [1]
+        """
+        check_is_fitted(self)
+        x: Array = self._rows(X, reset=False)
+        if self.metric != "precomputed":
+            return self.result_.predict(x, backend=self.backend)
+        # In the table's order, which settles ties as in the fit.
+        order = np.argsort(self.medoid_indices_)
+        place = backend_of(x).asarray
+        return place(order)[x[:, place(self.medoid_indices_[order])].argmin(axis=1)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "gower"
+        return tags
