@@ -59,6 +59,14 @@ def mixtures(x: Any, **options: Any) -> list[Any]:
     return [fit, fit.predict(x), fit.predict_proba(x), fit.log_density(x), fit.sample(5, 0)]
 
 
+def mixed_mixtures(x: Any, **options: Any) -> list[Any]:
+    """With missing values, and a column that has two values."""
+    x = x + 0
+    x[:, 0] = x[:, 0] > x[0, 0]
+    x[::5, 1] = x[::7, 2] = x[::11, 0] = np.nan
+    return [*mixtures(x, **options), ac.mclust(x, **options).impute(x)]
+
+
 def partitions(x: Any, k: int) -> list[Any]:
     fit = ac.kmeans(x, k, n_init=2, sample_weight=WEIGHTS)
     return [fit, fit.predict(x + 0.1)]
@@ -117,6 +125,7 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     "mclust, all models": (partial(mixtures, n_components=3, n_init=1, sample_weight=WEIGHTS), 3),
     "mclust, noise and prior": (partial(mixtures, init=LABELS, noise=True, prior=True), 3),
     "mclust, wide": (partial(mixtures, init=LABELS, models=["VVI", "EEE", "VVV"]), 45),
+    "mclust, mixed": (partial(mixed_mixtures, init=LABELS, models=["VVI", "EEE", "VVV"]), 5),
     "kmeans": (partial(partitions, k=3), 4),
     "kmeans, many centres": (partial(partitions, k=20), 40),
     "pam": (medoids, 4),

@@ -38,6 +38,14 @@ def mixed(n: int, d: int) -> Any:
     return table
 
 
+def with_holes(n: int, d: int) -> np.ndarray:
+    return np.where(np.random.default_rng(2).random((n, d)) < 0.1, np.nan, blobs(n, d, GROUPS))
+
+
+def twenty_steps(x: Any) -> ac.Mixture:
+    return ac.mclust(x, init=np.arange(len(x)) % GROUPS, models="VVV", max_iter=20, tol=0)
+
+
 def silhouette(x: Any) -> Any:
     return ac.silhouette(x, np.arange(len(x)) % GROUPS)
 
@@ -92,6 +100,7 @@ CASES = {
     "Single linkage": Case(tree("single"), 200_000, 8),
     "Average linkage, fewer rows": Case(tree("average"), 100_000, 8),
     "Complete linkage, wide": Case(tree("complete"), 10_000, 384),
+    "A mixture with missing values": Case(twenty_steps, MILLION, 10, with_holes),
     "The default K-means, 20 centres": Case(
         partial(ac.kmeans, k=20), MILLION, 16, partial(blobs, groups=20)
     ),

@@ -1,4 +1,4 @@
-"""Cluster the Palmer penguins, with their categories and missing values, and save the dendrogram.
+"""Cluster the Palmer penguins, with their categories and missing values, and save a picture.
 
 Data: Gorman, Williams and Fraser (2014), Palmer Station LTER; packaged by Horst, Hill and Gorman.
 """
@@ -12,12 +12,11 @@ penguins = load_penguins()
 # The species is held back, to see whether the groups find it.
 table = penguins.drop(columns=["species", "year"])
 
-tree = ac.hclust(table, "ward")
-groups = ac.cutree(tree, k=6)
+fit = ac.mclust(table)
 
-print(tree)
-print(f"cophenetic correlation {tree.cophenetic_correlation():.3f}\n")
-print(pd.crosstab(pd.Series(groups, name="group"), penguins["species"]))
+print(fit, end="\n\n")
+print(pd.crosstab(pd.Series(fit.labels, name="group"), penguins["species"]))
 
-tree.plot(k=6).figure.savefig("penguins.png", dpi=120)
-print("\nSaved the dendrogram as penguins.png")
+ax = fit.plot("classification", columns=["bill_length_mm", "bill_depth_mm"])
+ax.figure.savefig("penguins.png", dpi=120)
+print("\nSaved the groups as penguins.png")

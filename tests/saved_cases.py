@@ -67,6 +67,10 @@ CASES = {
     "spearman": lambda: ac.hclust(WIDE, metric="spearman"),
     "pam": lambda: ac.pam(POSITIVE, 3, standardize=True),
     "dominance-mixed": lambda: ac.dominant_variables(MIXED),
+    "mixed": lambda: ac.mclust(
+        MIXED.drop(columns="day").assign(b=WIDE["d"].replace(0, np.nan)), 2, noise=[3]
+    ),
+    "classes": lambda: ac.mclust(POSITIVE[["kind", "size", "rare"]], [1, 2]),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 
@@ -99,6 +103,9 @@ def answers(result):
         for name in ("bic_table", "icl_table"):
             table = getattr(result, name)
             found |= {name: table.values, f"{name} text": f"{table.reasons} {table.top(99)}"}
+        if result.level_probabilities:
+            found |= _members(result, "level_probabilities") | {"summary": repr(result)}
+            found["drawn"] = str(result.sample(3)["kind"].tolist())
         found |= {"density": result.log_density(NEW), "new": result.predict_proba(NEW)}
     elif isinstance(result, ac.KMeans):
         found |= _members(result, "labels centers sizes within total n_iter converged columns")

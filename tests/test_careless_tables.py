@@ -369,3 +369,11 @@ def test_distances_are_not_a_table_and_a_tree_is_a_linkage_matrix():
 def test_an_argument_is_honoured_or_refused(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("convert", [lambda x: x, pl.from_pandas, pa.Table.from_pandas])
+def test_columns_that_are_left_alone_keep_their_dtypes(convert):
+    size = pd.Categorical(["S", None, "L"], ["S", "M", "L"], ordered=True)
+    table = convert(pd.DataFrame({"size": size, "x": pd.array([1, 2, 4], "Int8")}))
+    assert ac.scale(table)["size"].equals(table["size"])
+    assert ac.one_hot(table)["x"].equals(table["x"])

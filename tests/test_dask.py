@@ -129,9 +129,12 @@ def test_scale(chunked, method):
 def test_bad_cells_are_named_by_their_row_in_the_whole(chunked):
     x = X.copy()
     x[555, 2] = np.nan
-    for function in (ac.mclust, ac.pca, lambda rows: ac.kmeans(rows, 2)):
+    for function in (ac.pca, lambda rows: ac.kmeans(rows, 2)):
         with pytest.raises(ValueError, match="row 555, column 2 is missing"):
             function(chunked(x))
+    x[556, 1] = np.inf
+    with pytest.raises(ValueError, match="row 556, column 1 is infinite"):
+        ac.mclust(chunked(x))
 
 
 def test_other_forms():

@@ -320,7 +320,8 @@ def test_frames_match_by_name_and_labels_may_be_text():
 
 
 def test_the_table_prints_and_converts():
-    table = ac.mclust(FRAME.assign(**{"<a>": np.arange(90) % 2}), range(1, 4), n_init=1).bic_table
+    collapsing = FRAME.assign(**{"<a>": np.arange(90) % 2})
+    table = ac.mclust(collapsing, range(1, 4), n_init=1, two_valued="number").bic_table
     assert_array_equal(table.to_frame().loc[[1, 2, 3], table.models], table.values)
     assert table.to_frame("polars").shape == (3, 15)
     assert repr(table).count("*") == 2
@@ -333,9 +334,9 @@ def test_the_table_prints_and_converts():
 @pytest.mark.parametrize(
     ("table", "options", "error", "message"),
     [
-        (FRAME.mask(FRAME["b"][7] == FRAME), {}, ValueError, "row 7, column 'b' is missing"),
+        (FRAME.mask(FRAME["b"][7] == FRAME, np.inf), {}, ValueError, "row 7, column 'b' is inf"),
         (FRAME.assign(c=0.1), {}, ValueError, "column 'c' is constant"),
-        (FRAME.assign(c="x"), {}, TypeError, "column 'c' holds 'x'"),
+        (FRAME.assign(c=pd.Timestamp("2020")), {}, TypeError, "column 'c' holds dates"),
         (FRAME * 1e200, {}, ValueError, "Rescale"),
         (
             [1, 1, 2, 2, 3],

@@ -257,13 +257,13 @@ def test_every_cell_is_the_likelihood_of_its_parameters_on_all_rows(monkeypatch)
     x, seen, winner = three_groups(60_000), {}, mclust_module.winner
     monkeypatch.setattr(mclust_module, "winner", lambda *a: seen.update(a[1]) or winner(*a))
     fit = ac.mclust(x, **SOME)
-    table, schema = fit.bic_table, fit._distribution.schema
+    table, coding = fit.bic_table, fit._distribution.coding
     assert len(table.unpolished) > 5
     assert (fit.model, fit.n_components) not in table.unpolished
     for (model, size), found in seen.items():
         own = found.outcome.parameters
         own = own._replace(covariance=own.covariance.repeat(size // own.covariance.shape[1], 1))
-        loglik = Distribution(own, None, schema).evaluate(x, None, host())
+        loglik = Distribution(own, None, coding).evaluate(x, None, host())
         count = parameter_count(model, size, 3, False)
         if model in table.models:
             assert table[model, size] == pytest.approx(
@@ -278,9 +278,9 @@ def test_every_cell_is_the_likelihood_of_its_parameters_on_all_rows(monkeypatch)
 def test_only_contenders_pass_over_all_rows_again(monkeypatch):
     x, passes, sweep = three_groups(200_000), [], Rows.sweep
 
-    def counted(rows, densities, **options):
+    def counted(rows, densities, extras, **options):
         passes.append(len(densities.centre) * (rows.x.shape[0] == len(x)))
-        return sweep(rows, densities, **options)
+        return sweep(rows, densities, extras, **options)
 
     monkeypatch.setattr(Rows, "sweep", counted)
     fit = ac.mclust(x)

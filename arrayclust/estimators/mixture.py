@@ -190,6 +190,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             n_init=self.n_init,
             tol=self.tol,
             max_iter=self.max_iter,
+            # As in scikit-learn, every column has a mean.
+            two_valued="number",
             seed=seed,
             backend=self.backend,
             progress=bool(self.verbose),

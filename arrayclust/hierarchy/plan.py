@@ -41,6 +41,8 @@ WIDE = 256
 FEWEST_BOXED, MOST_OPENED = 2500, 0.6
 # The same on a GPU, which is far quicker at measuring every pair than at opening boxes.
 FEWEST_WALKED, MOST_WALKED = 30_000, 0.1
+# From this much work, its float32 shortlists beat boxes that prune any less than this.
+MUCH_LISTED_WORK, MOST_WALKED_UNLISTED = 10**12, 0.012
 # There, shortlists pay from this much work in a search of all the rows.
 LEAST_LISTED_WORK = 10**10
 # And with boxes, a cluster is stored from this many rows on.
@@ -124,9 +126,11 @@ def bound_to_try(space: Space, kernels: Searches, as_points: bool) -> Measure | 
 
 def most_opened(space: Space, kernels: Searches, as_points: bool, limit: int) -> float:
     """Boxes are kept if a search opens less than this share of them."""
-    if kernels.NAME == "cuda":
-        return MOST_WALKED
     n, d = space.points.shape
+    if kernels.NAME == "cuda":
+        can_list = as_points and type(space.measure) is Squares
+        is_large = pair_work(n * n, d) >= MUCH_LISTED_WORK
+        return MOST_WALKED_UNLISTED if can_list and is_large else MOST_WALKED
     by_products = not as_points and is_wide(space) and 8 * n * n <= limit
     return MOST_OPENED_COLUMNS / d if by_products else MOST_OPENED
 

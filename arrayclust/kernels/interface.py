@@ -11,6 +11,7 @@ from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import (
     Densities,
     Drift,
+    Extras,
     Joins,
     LinkageTerms,
     Members,
@@ -136,6 +137,18 @@ class Primitives(Searches, Protocol):
         moments: bool = True,
     ) -> Moments:
         """The E-step of many mixtures, and the moments for their next M-step."""
+
+    def mixed_pass(
+        self,
+        x: Array,
+        weight: Array | None,
+        densities: Densities,
+        extras: Extras,
+        /,
+        out: Array = None,
+        moments: bool = True,
+    ) -> tuple[Moments, Array]:
+        """`mixture_pass` with categories and missing values, and the counts of the levels."""
 
 
 class HostPrimitives(Primitives, Protocol):

@@ -164,6 +164,17 @@ class Densities(NamedTuple):
     noise: Array
 
 
+class Extras(NamedTuple):
+    """What `Densities` lack for mixed rows, which have categories or missing values.
+
+    `levels` (F, G, L) is the log probability of each level of each category. `widths` is, for each
+    column, the log of the range or number of levels over which the noise is uniform.
+    """
+
+    levels: Array
+    widths: Array
+
+
 class Moments(NamedTuple):
     """Sums over rows for each mixture, which add up across tiles.
 

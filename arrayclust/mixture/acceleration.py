@@ -16,8 +16,8 @@ FIRST_LIMIT = 4.0
 # land in another optimum's basin, or a collapse, that plain EM would never reach.
 FARTHEST = 0.5
 
-# The summaries of a batch of mixtures' components, and their noise counts.
-Point = tuple[Summary, np.ndarray]
+# The summaries of a batch of mixtures' components, their noise counts and their counts of levels.
+Point = tuple[Summary, np.ndarray, np.ndarray]
 
 
 def jump(
@@ -27,19 +27,24 @@ def jump(
 
     A length of 1 gives the last point. Changes are measured after `whiten`, so units do not matter.
     """
-    last, noise = path[-1]
+    last, noise, levels = path[-1]
 
-    def from_last(data: Summary, own_noise: np.ndarray) -> list[np.ndarray]:
+    def from_last(data: Summary, own_noise: np.ndarray, own_levels: np.ndarray) -> list[np.ndarray]:
         means = (data.centre - last.centre) + (data.residue - last.residue)
-        return [data.count - last.count, means, data.scatter - last.scatter, own_noise - noise]
+        others = data.scatter - last.scatter, own_noise - noise, own_levels - levels
+        return [data.count - last.count, means, *others]
 
-    def squares(counts: np.ndarray, means: np.ndarray) -> np.ndarray:
+    def squares(counts: np.ndarray, means: np.ndarray, of_levels: np.ndarray) -> np.ndarray:
         white = (whiten @ means[..., None])[..., 0] if whiten.ndim == 4 else whiten * means
-        return (counts / last.count) ** 2 + np.sum(white * white, axis=2)
+        found = (counts / last.count) ** 2 + np.sum(white * white, axis=2)
+        if levels.size:
+            # A count's variance is about the count itself.
+            found += np.sum(of_levels**2 / (levels + 1), axis=2) / last.count
+        return found
 
     first, second = from_last(*path[0]), from_last(*path[1])
-    step = squares(second[0] - first[0], second[1] - first[1])
-    bend = squares(first[0] - 2 * second[0], first[1] - 2 * second[1])
+    step = squares(*(second[i] - first[i] for i in (0, 1, 4)))
+    bend = squares(*(first[i] - 2 * second[i] for i in (0, 1, 4)))
     rows = last.count * present
     length = np.sqrt(np.sum(rows * step, axis=1) / np.sum(rows * bend, axis=1))
     # A jump of length s goes about as far as 2 s steps.
@@ -47,13 +52,15 @@ def jump(
     length = np.nan_to_num(np.minimum(length, FARTHEST / (2 * fastest)), nan=1.0)
     # Lengths are rounded down to powers of sqrt(2), so that all backends make the same jumps.
     length = np.clip(2 ** (np.floor(2 * np.log2(length)) / 2), 1, limit)
-    count, means, scatter, more_noise = (
+    count, means, scatter, more_noise, more_levels = (
         ((1 - length) ** 2 * a.T + 2 * length * (1 - length) * b.T).T
         for a, b in zip(first, second, strict=True)
     )
     moved = Summary(last.count + count, last.centre, last.residue + means, last.scatter + scatter)
-    # The floor keeps a shrinking noise count positive; a negative one would void the jump.
-    return (moved, np.maximum(noise + more_noise, noise / length**2)), length
+    # The floors keep shrinking counts positive; a negative one would void the jump.
+    noise = np.maximum(noise + more_noise, noise / length**2)
+    levels = np.maximum(levels + more_levels, levels / length[:, None, None] ** 2)
+    return (moved, noise, levels), length
 
 
 def _widening(
@@ -68,7 +75,7 @@ def _widening(
 
     change = variances(after) - variances(before)
     white = np.sum(whiten @ change * whiten, axis=3) if whiten.ndim == 4 else change * whiten**2
-    return np.abs(white).max(axis=(1, 2))
+    return np.abs(white).max(axis=(1, 2), initial=0)
 
 
 def next_limit(limit: np.ndarray, length: np.ndarray, failed: np.ndarray) -> np.ndarray:

@@ -11,10 +11,15 @@ import numpy as np
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import backend_of
-from arrayclust.kernels.operands import Densities
+from arrayclust.kernels.operands import Densities, Extras
 from arrayclust.mixture.em import Failure, Job, Outcome, Setting, Start, likelihoods_of, run_em
 from arrayclust.mixture.models import FULL, SHARED, parameter_count
-from arrayclust.mixture.overfitting import chance_lead, is_overfitted
+from arrayclust.mixture.overfitting import (
+    chance_lead,
+    is_overfitted,
+    rests_on_few_rows,
+    thin_columns,
+)
 from arrayclust.mixture.parameters import densities_of
 from arrayclust.mixture.passes import Rows, evaluate
 from arrayclust.mixture.starts import Sample
@@ -81,8 +86,14 @@ class Board:
         """ln n for these rows, which is the penalty that their own BIC gives each parameter."""
         return math.log(self.rows.count)
 
+    @property
+    def d(self) -> int:
+        """The number of Gaussian columns."""
+        return len(self.setting.narrowest_spread)
+
     def parameters(self, cell: Cell) -> int:
-        return parameter_count(*cell, len(self.setting.narrowest_spread), False)
+        margins = self.setting.margins
+        return parameter_count(*cell, self.d, False, margins.coding.free_levels if margins else 0)
 
     def own_parameters(self, model: str) -> int:
         """The number of parameters that each further component adds."""
@@ -108,17 +119,22 @@ class Board:
         return sorted(best, key=lambda fit: (fit.overfitted, -self.standing(fit)))
 
     def _flag_chance_lead(self, alone: Fit, fit: Fit) -> Fit:
-        extra, d = self.parameters(fit.cell) - self.parameters(alone.cell), self.rows.x.shape[1]
-        chance = chance_lead(*fit.cell, self.setting.total_weight, d, extra)
+        extra = self.parameters(fit.cell) - self.parameters(alone.cell)
+        # A variance is learnt from the rows that have its column, and a covariance needs two.
+        rows = self.setting.total_weight * self._present ** (1 + (fit.cell[0] in FULL))
+        chance = chance_lead(*fit.cell, self.setting.total_weight, rows, self.d, extra)
         is_chance = 0 < self.standing(fit) - self.standing(alone) < chance
         return fit._replace(overfitted=True) if is_chance else fit
 
-    def densities(self, fit: Fit) -> Densities:
-        return densities_of(fit.outcome.parameters, self.setting.log_noise_density)[0]
+    def densities(self, fit: Fit) -> tuple[Densities, Extras | None]:
+        parameters, setting = fit.outcome.parameters, self.setting
+        return densities_of(parameters, setting.log_noise_density)[0], setting.extras(
+            parameters.levels
+        )
 
     def evaluated(self, fit: Fit) -> np.ndarray:
         """The fit at each row, as `passes.evaluate` gives it."""
-        return to_host(evaluate(self.rows.kernels, self.densities(fit), self.rows.x))
+        return to_host(evaluate(self.rows.kernels, *self.densities(fit), self.rows.x))
 
     def run(
         self,
@@ -226,19 +242,39 @@ class Board:
 
     def _judged(self, cell: Cell, outcome: Outcome) -> Fit:
         fit, rows = Fit(cell, outcome, False), outcome.resume.groups.count
-        densities = self.densities(fit)
+        densities, extras = self.densities(fit)
         if self.sample is not None and self.sample.inflation is not None:
             # By chance a parameter gains 1/2 in log-likelihood, times the rows that a draw stands
             # for. All but the 1/2 that it also gains on the whole table is optimism.
-            spread = self._by_inflation.sweep(densities, moments=False).count[0]
+            spread = self._by_inflation.sweep(densities, extras, moments=False)[0].count[0]
             inflation = np.maximum(spread / rows, 1)
             own = self.own_parameters(cell[0])
             shared = self.parameters(cell) - own * len(rows)
             excess = own * np.sum(inflation - 1) + shared * np.average(inflation - 1, weights=rows)
             fit, rows = fit._replace(optimism=excess / 2), rows / inflation
         # A prior regularises small components, so they need no least number of rows.
-        overfitted = self.setting.prior is None and is_overfitted(cell[0], rows, densities)
+        overfitted = self.setting.prior is None and (
+            is_overfitted(cell[0], rows * self._present, densities) or self._is_thin_by_chance(fit)
+        )
         return fit._replace(overfitted=overfitted)
+
+    @cached_property
+    def _present(self) -> float:
+        """The share of the table's numbers that are not missing."""
+        if self.setting.margins is None or not self.d:
+            return 1.0
+        return float(self.setting.margins.observed[: self.d].mean() / self.setting.total_weight)
+
+    def _is_thin_by_chance(self, fit: Fit) -> bool:
+        """One component is not the best of many starts, and a large table has rows enough."""
+        if self.sample is None or fit.cell[1] == 1 or self._present > 1 - 1e-9:
+            return False
+        (x, weight, _, inflation), count = self.sample, fit.outcome.resume.groups.count
+        if not (thin := thin_columns(fit.outcome.parameters.covariance[0], count)).any():
+            return False
+        draws = weight if inflation is None else weight / inflation
+        rows = self.evaluated(fit)[:, :-2] * draws[:, None]
+        return rests_on_few_rows(fit.cell[0], thin, np.isnan(x[:, : self.d]), rows)
 
 
 def kind(model: str) -> int:
@@ -254,7 +290,7 @@ def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
         largest = 0
         for job in same_kind:
             size, d = job.start.groups.centre.shape
-            largest = max(largest, d * (size, size + d, size * d)[own])
+            largest = max(largest, d * (size, size + d, size * d)[own] + job.start.levels.size)
             if batch and (len(batch) + 1) * largest > BATCH_VALUES:
                 yield batch
                 batch = []

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from arrayclust.numerics.linalg import factor
-from arrayclust.numerics.summary import Summary
-from arrayclust.table.table import Schema
+from arrayclust.numerics.summary import Summary, summarise
+from arrayclust.table.columns import Column
 
 # A term this much smaller than the largest in a linear relation is only rounding.
 NEGLIGIBLE = 1e-3
@@ -27,13 +27,23 @@ class Relation(NamedTuple):
     terms: np.ndarray
 
 
-def refuse_dependent_column(summary: Summary, sample: np.ndarray, schema: Schema) -> None:
+def refuse_dependent_column(
+    summary: Summary | None, sample: np.ndarray, columns: list[Column]
+) -> None:
     """Raise if a column depends on others. `summary` is the table's; `sample` has distinct rows.
 
     With such a column every full covariance is singular, and the diagonal models cover the rows'
     hyperplane with as many components as they are allowed. If the relation is off by a rounded last
     digit, components would group the rows by that digit.
+
+    A mixed table has no exact `summary`, so it is judged by the sample's complete rows.
     """
+    if summary is None:
+        sample = sample[~np.isnan(sample).any(axis=1)]
+        sample = sample[np.sort(np.unique(sample, axis=0, return_index=True)[1])]
+        if len(sample) < ROWS_PER_COLUMN * sample.shape[1] or not np.ptp(sample, axis=0).all():
+            return
+        summary = summarise(sample, None, full=True)
     n, d = sample.shape
     if n <= d:
         return
@@ -46,10 +56,10 @@ def refuse_dependent_column(summary: Summary, sample: np.ndarray, schema: Schema
     if found is None:
         return
     terms = np.abs(found.terms)
-    others = [str(schema.columns[j]) for j in np.flatnonzero(terms[:-1] > NEGLIGIBLE * terms.max())]
+    others = [str(columns[j]) for j in np.flatnonzero(terms[:-1] > NEGLIGIBLE * terms.max())]
     listed = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if others[5:] else "")
     raise ValueError(
-        f"{schema.columns[len(terms) - 1]} depends exactly on {listed}{proviso}, so it adds "
+        f"{columns[len(terms) - 1]} depends exactly on {listed}{proviso}, so it adds "
         "nothing and no Gaussian with a full covariance fits. Leave it out, or pass models= or "
         "prior=True."
     )

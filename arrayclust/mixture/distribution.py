@@ -11,21 +11,29 @@ from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.interface import Primitives
+from arrayclust.kernels.operands import Extras
 from arrayclust.kernels.work import mixture_work
+from arrayclust.mixture.coding import Coding
 from arrayclust.mixture.parameters import Parameters, densities_of
 from arrayclust.mixture.passes import evaluate
 from arrayclust.results.checksums import pinned
 from arrayclust.table.row_names import row_label
-from arrayclust.table.table import Schema
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """One mixture on the host, with the columns that it is over."""
+    """One mixture on the host, with the columns that it is over.
+
+    `noise_widths` are as in `Extras`, or None without noise.
+    """
 
     parameters: Parameters
-    log_noise_density: float | None
-    schema: Schema
+    noise_widths: np.ndarray | None
+    coding: Coding
+
+    @property
+    def log_noise_density(self) -> float | None:
+        return None if self.noise_widths is None else -float(self.noise_widths.sum())
 
     @property
     def size(self) -> int:
@@ -44,20 +52,45 @@ class Distribution:
         require_room(
             shape[0] * shape[1], backend, "The probabilities", "Pass fewer rows at a time."
         )
+        xp = backend.xp
+        widths = np.zeros(x.shape[1]) if self.noise_widths is None else self.noise_widths
         if not self.size:
             out = filled(shape, 1.0, x)
-            out[:, 1] = self.log_noise_density
+            out[:, 1] = xp.astype(~xp.isnan(x), xp.float64) @ backend.asarray(-widths)
             return out
+        is_mixed = self.coding.cells or xp.isnan(xp.min(x))
+        extras = Extras(np.log(self.parameters.levels), widths) if is_mixed else None
         parameters, covariance = self.parameters, self.parameters.covariance
         if covariance.ndim == 4 and (covariance == covariance[:, :1]).all():
             parameters = parameters._replace(covariance=covariance[:, :1])
-        out = evaluate(kernels, densities_of(parameters, self.log_noise_density or 0.0)[0], x)
-        if at := first_true(backend.xp.isnan(out[:, -1])):
+        densities, _ = densities_of(parameters, self.log_noise_density or 0.0)
+        out = evaluate(kernels, densities, extras, x)
+        if at := first_true(xp.isnan(out[:, -1])):
             raise ValueError(
                 f"{row_label(start + at[0], names)} is too far from every component for float64. "
                 "Check its units."
             )
         return out
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Rows from the components, in the table's own order and values; and their labels."""
+        proportion, _, centre, _, covariances, levels = (part[0] for part in self.parameters)
+        labels = rng.choice(self.size, n, p=proportion / proportion.sum())
+        coding, normal = self.coding, rng.standard_normal((n, self.coding.d))
+        rows = np.empty((n, len(coding.columns)))
+        for label, covariance in enumerate(covariances):
+            own = normal[at := np.flatnonzero(labels == label)]
+            own = (
+                own * covariance**0.5
+                if covariance.ndim == 1
+                else own @ np.linalg.cholesky(covariance).T
+            )
+            rows[at[:, None], np.array(coding.numeric, dtype=np.int64)] = own + centre[label]
+            for (j, cells), p in zip(
+                coding.cells.items(), coding.by_category(levels[label]), strict=True
+            ):
+                rows[at, j] = rng.choice(cells, len(at), p=p)
+        return rows, labels
 
     def probabilities(self, evaluated: Array) -> Array:
         return evaluated[:, : self.size + (self.log_noise_density is not None)]

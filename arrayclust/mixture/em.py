@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayclust.kernels.operands import Densities
+from arrayclust.kernels.operands import Densities, Extras
 from arrayclust.mixture.acceleration import FIRST_LIMIT, Point, jump, next_limit
 from arrayclust.mixture.covariances import MOST_ITERATIONS, Problem, Solution, has_common_axes
+from arrayclust.mixture.margins import Margins
 from arrayclust.mixture.models import FULL, SHARED
 from arrayclust.mixture.parameters import (
     SOUND,
@@ -38,18 +39,21 @@ CANCELLATION = 1e6
 INNER_TOL, TIGHTEST = 1e-3, 1e-14
 # One turn of common axes takes about as long as a pass over this many rows.
 ROWS_PER_TURN = 2000
+# No level is less likely than this, so that no row is impossible.
+RAREST = 1e-10
 # For the progress bar and estimates of time.
 USUAL_STEPS = 30
 
 
 class Start(NamedTuple):
-    """Where EM begins: a summary of each group, and the noise's count.
+    """Where EM begins: a summary of each group, the noise's count, and (G, L) counts of levels.
 
     To resume a run, `volume` and common `axes` are where its iterative M-step had arrived.
     """
 
     groups: Summary
     noise: float
+    levels: np.ndarray
     volume: np.ndarray | None = None
     axes: np.ndarray | None = None
 
@@ -91,15 +95,27 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True)
 class Setting:
-    """What all the fits of a search share."""
+    """What all the fits of a search share. Only a mixed table has `margins`.
+
+    `noise_widths` are as in `Extras`, and 0 without noise.
+    """
 
     total_weight: float
     rows: int
     narrowest_spread: np.ndarray
     prior: Prior | None
-    log_noise_density: float
+    noise_widths: np.ndarray
     tol: float
     max_iter: int
+    margins: Margins | None
+
+    @property
+    def log_noise_density(self) -> float:
+        return -float(self.noise_widths.sum())
+
+    def extras(self, levels: np.ndarray) -> Extras | None:
+        """From the (F, G, L) probabilities of the levels."""
+        return Extras(np.log(levels), self.noise_widths) if self.margins else None
 
 
 class _Layout(NamedTuple):
@@ -127,6 +143,7 @@ class _Step(NamedTuple):
     objective: np.ndarray
     data: Summary
     noise: np.ndarray
+    levels: np.ndarray
 
 
 def run_em(
@@ -155,7 +172,7 @@ def run_em(
             now, limit = _where(failed, now, tried), next_limit(limit, length, failed)
         elif steps > 1:
             now = _step(layout, path[-1], now.solution, rows, setting)
-        path = [*path[1 - CYCLE :], (now.data, now.noise)]
+        path = [*path[1 - CYCLE :], (now.data, now.noise, now.levels)]
 
         objectives = np.column_stack([objectives[:, 1:], now.objective])
         converged = has_converged(objectives, ~jumped, setting.tol * setting.total_weight)
@@ -190,7 +207,9 @@ def likelihoods_of(fits: list[Outcome], rows: Rows, setting: Setting) -> list[Ou
         return Densities(own.centre[:, source], whiten, own.bias[:, source], constant, own.noise)
 
     batch = Densities(*map(np.concatenate, zip(*map(padded, each), strict=True)))
-    found = rows.sweep(batch, moments=False)
+    levels = [fit.parameters.levels[0] for fit in fits]
+    levels = [own[np.minimum(np.arange(largest), len(own) - 1)] for own in levels]
+    found, _ = rows.sweep(batch, setting.extras(np.array(levels)), moments=False)
     return [
         fit._replace(converged=False, finished=False, loglik=loglik, classified=classified)
         for fit, loglik, classified in zip(fits, found.loglik, found.classified, strict=True)
@@ -198,7 +217,7 @@ def likelihoods_of(fits: list[Outcome], rows: Rows, setting: Setting) -> list[Ou
 
 
 def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Setting) -> _Step:
-    (data, noise), present, prior = point, layout.present, setting.prior
+    (data, noise, levels), present, prior = point, layout.present, setting.prior
     if prior is None:
         mode = with_borrowed_spread(
             data, layout.own_spreads, layout.own_shapes, setting.total_weight
@@ -211,24 +230,29 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
     inner_tol = max(INNER_TOL * setting.tol, TIGHTEST)
     problem = Problem(mode.count, present, inner_tol, min(turns, MOST_ITERATIONS))
     solution = solve(layout.model.tolist(), mode, problem, last)
-    parameters = parameters_of(data.count, noise, present, mode, solution.covariance)
+    if setting.margins is not None:
+        shares = setting.margins.coding.shares
+        levels = shares(np.maximum(shares(levels + np.finfo(float).tiny), RAREST))
+    parameters = parameters_of(data.count, noise, present, mode, solution.covariance, levels)
     densities, usable = densities_of(parameters, setting.log_noise_density)
     if prior is None and (turning := np.flatnonzero(layout.has_common_axes)).size:
         usable[turning] &= ~is_flat(_take(mode, turning), setting.narrowest_spread)
     flaw = flaws(data, densities, usable, setting.narrowest_spread, setting.rows)
 
-    moments = rows.sweep(densities)
+    moments, counts = rows.sweep(densities, setting.extras(levels))
     new = _summaries(densities, *moments[:3], present)
     if (again := np.flatnonzero(_needs_recentring(new) & (flaw == SOUND))).size:
         moved = _recentred(_take(densities, again), new.residue[again])
-        exact = _summaries(moved, *rows.sweep(moved)[:3], present[again])
+        repeated, _ = rows.sweep(moved, setting.extras(levels[again]))
+        exact = _summaries(moved, *repeated[:3], present[again])
         for field, values in zip(new, exact, strict=True):
             field[again] = values
     objective = moments.loglik
     if prior is not None:
         objective = objective + prior.log_density(densities, layout.strengths, present)
     likelihoods = moments.loglik, moments.classified, objective
-    return _Step(flaw, parameters, solution, densities.whiten, *likelihoods, new, moments.noise)
+    point = new, moments.noise, counts
+    return _Step(flaw, parameters, solution, densities.whiten, *likelihoods, *point)
 
 
 def _summaries(
@@ -265,7 +289,7 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
     models, sizes = [job.model for job in jobs], [job.size for job in jobs]
     present = np.arange(max(sizes)) < np.array(sizes)[:, None]
     padded = map(_padded, jobs, np.arange(max(sizes)) * present)
-    groups, volume, axes = zip(*padded, strict=True)
+    groups, levels, volume, axes = zip(*padded, strict=True)
     data = Summary(*map(np.stack, zip(*groups, strict=True)))
     strengths = np.zeros((len(jobs), 2))
     if setting.prior is not None:
@@ -282,12 +306,13 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
         strengths,
         penalty,
     )
-    return layout, (data, noise), Solution(data.scatter, np.stack(volume), np.stack(axes))
+    point = data, noise, np.stack(levels)
+    return layout, point, Solution(data.scatter, np.stack(volume), np.stack(axes))
 
 
-def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarray]:
-    """The job's groups, with the scatter that its model reads, and its M-step's first guess."""
-    (count, centre, residue, scatter), _, volume, axes = job.start
+def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarray, np.ndarray]:
+    """The job's groups with the scatter that its model reads, their levels, and a first guess."""
+    (count, centre, residue, scatter), _, levels, volume, axes = job.start
     if job.model == SHARED:
         own = scatter.sum(axis=0, keepdims=True)
     elif job.model not in FULL and scatter.ndim == 3:
@@ -299,7 +324,7 @@ def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarr
     elif axes is None:
         axes = axes_of(finite_or_identity(scatter.sum(axis=0))[0]).axes
     groups = Summary(count[source], centre[source], residue[source], own)
-    return groups, np.ones(len(source)) if volume is None else volume[source], axes
+    return groups, levels[source], np.ones(len(source)) if volume is None else volume[source], axes
 
 
 def _outcome(
@@ -312,7 +337,7 @@ def _outcome(
     groups = Summary(*(field[at, :size].copy() for field in now.data))
     guess = now.solution.volume[at, :size].copy(), now.solution.axes[at].copy()
     likelihoods = float(now.loglik[at]), float(now.classified[at])
-    resume = Start(groups, float(now.noise[at]), *guess)
+    resume = Start(groups, float(now.noise[at]), now.levels[at, :size].copy(), *guess)
     return Outcome(steps, converged, finished, *likelihoods, parameters, resume)
 
 

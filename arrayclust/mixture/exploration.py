@@ -50,8 +50,13 @@ def from_shared_covariance(search: Search, board: Board) -> None:
     gets a fair trial. Starts from its groups then give a strong leader, so poor ones stop early.
     """
     assert board.sample is not None
-    n, d = board.sample.x.shape
-    if SHARED in search.models or not WIDE <= d <= min(WIDEST, n / ROWS_PER_COLUMN):
+    n, d = len(board.sample.x), board.d
+    # On mixed rows its steps are no cheaper.
+    if (
+        SHARED in search.models
+        or search.setting.margins
+        or not WIDE <= d <= min(WIDEST, n / ROWS_PER_COLUMN)
+    ):
         return
     scout = replace(search, models=[SHARED], advance=lambda _: None)
     own = scout.board(board.sample)
@@ -59,7 +64,7 @@ def from_shared_covariance(search: Search, board: Board) -> None:
     by_moves(scout, own, len(search.request.sizes))
     starts = []
     for fit in _best_of_each_size(own):
-        start = Moves(fit.outcome, board.sample, own.evaluated(fit), search.full).unchanged()
+        start = Moves(fit.outcome, board.sample, own.evaluated(fit), search.full, None).unchanged()
         starts += [(model, start) for model, size in search.cells if size == fit.cell[1]]
     short_runs(board, starts)
 
@@ -94,7 +99,13 @@ def by_moves(search: Search, board: Board, breadth: int) -> None:
             if size not in explored or abs(board.standing(fit) - explored[size]) > step:
                 explored[size] = board.standing(fit)
                 assert board.sample is not None
-                moves = Moves(fit.outcome, board.sample, board.evaluated(fit), search.full)
+                moves = Moves(
+                    fit.outcome,
+                    board.sample,
+                    board.evaluated(fit),
+                    search.full,
+                    search.setting.margins,
+                )
                 starts += _neighbours(search, fit, moves)
                 swaps[size] = islice(moves.swapped(), LEADER_SWAPS * LEADER_ROUNDS)
                 births[size] = islice(

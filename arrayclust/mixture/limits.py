@@ -30,7 +30,9 @@ def check_limits(request: Request, models: list[str]) -> None:
             f"{largest}).labels."
         )
     if any(model in FULL for model in models):
-        require_room(40 * largest * d * d, host(), "Full covariances", "Use diagonal models.")
+        require_room(
+            40 * largest * request.coding.d**2, host(), "Full covariances", "Use diagonal models."
+        )
     if request.labels is None and d > 1:
         rows = min(n, max(SAMPLE_ROWS, 2 * largest))
         require_room(rows * rows, host(), "The first start", "Ask for fewer components.")

@@ -13,16 +13,17 @@ from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableL
 from arrayclust.mixture import starts
 from arrayclust.mixture.dependence import refuse_dependent_column
 from arrayclust.mixture.em import Setting
-from arrayclust.mixture.inputs import read_request
+from arrayclust.mixture.inputs import Request, read_request, refuse_scarce_columns
 from arrayclust.mixture.limits import START_STEPS, check_limits, expected_seconds
+from arrayclust.mixture.margins import Margins
 from arrayclust.mixture.models import FULL, model_names
-from arrayclust.mixture.noise import log_volume
+from arrayclust.mixture.noise import log_widths
 from arrayclust.mixture.prior import read_prior
 from arrayclust.mixture.race import race
 from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.search import Search
 from arrayclust.mixture.winner import winner
-from arrayclust.numerics.summary import summarise
+from arrayclust.numerics.summary import Summary, summarise
 
 # With tol=0 no fit converges, so the default search cannot run. R's start and two from K-means take
 # its place.
@@ -48,6 +49,7 @@ def mclust(
     max_iter: int = 1000,
     sample_weight: ColumnLike | None = None,
     standardize: Standardize = False,
+    two_valued: Literal["category", "number"] = "category",
     seed: int | None = 0,
     backend: BackendName | None = None,
     progress: bool | None = None,
@@ -57,16 +59,20 @@ def mclust(
     This is R's ``Mclust``, but it tries many starts and passes over overfitted fits, so the
     winner can differ from R's. Labels run from 0, and noise is -1.
 
+    It also takes categories, which are independent within a component, and missing values. The
+    likelihood is that of the observed cells, so no row is dropped and nothing is filled in.
+
     Parameters
     ----------
     table : array or data frame
-        n rows of d numbers, with no missing values, categories or dates.
+        n rows of d numbers and any categories, but no dates. Any cell may be missing.
     n_components : int or iterable of int, optional
         The sizes to try: by default 1 to 9. With noise, 0 is allowed and is tried by default.
     models : str or iterable of str, optional
         The covariance models to try, such as "VVV". The letters say whether volume, shape and
         orientation are Equal, Variable or the Identity. By default all 14, or "E" and "V" for one
         column; only the six diagonal ones if n <= d; and with a prior, not VEE, EVE, VVE or EVV.
+        Categories alone have the one model "LCA", latent class analysis.
     criterion : {"bic", "icl"}, default "bic"
         The score that picks the winner; larger is better. ICL also penalises overlap.
     prior : bool or dict, optional
@@ -92,6 +98,9 @@ def mclust(
         A positive weight for each row. Weights count as repeated rows, so n in BIC is their sum.
     standardize : bool or {"standard", "range", "robust"}, default False
         Fit on columns scaled as by `scale`. The result is in the original units.
+    two_valued : {"category", "number"}, default "category"
+        How to read booleans, and numbers that take only two values. As a number, such a column
+        makes most fits degenerate.
     seed : int or None, default 0
         Seeds the samples and the starts. None gives new ones on each call.
     backend : {"numpy", "cupy", "auto"}, optional
@@ -130,8 +139,11 @@ def mclust(
     by_icl = choose("criterion", criterion, ("bic", "icl")) == "icl"
     max_iter, tol = whole_number("max_iter", max_iter, 1), non_negative("tol", tol)
     fixed_starts, rng = _fixed_starts(n_init, init, tol), np.random.default_rng(seed)
-    request = read_request(table, n_components, init, noise, sample_weight, standardize, backend)
-    x, (n, d), largest = request.x, request.x.shape, max(request.sizes)
+    as_category = choose("two_valued", two_valued, ("category", "number")) == "category"
+    request = read_request(
+        table, n_components, init, noise, sample_weight, standardize, as_category, backend
+    )
+    x, n, d, largest = request.x, request.x.shape[0], request.coding.d, max(request.sizes)
     if noise_volume is not None and not request.noise_share:
         raise ValueError("noise_volume needs a noise component. Add noise=True.")
     has_prior = prior is not None and prior is not False
@@ -145,23 +157,28 @@ def mclust(
         "mclust", fixed_starts or RACE_RUNS, progress, ADVICE, expected_seconds=seconds
     )
     with bar as advance, np.errstate(all="ignore"):
-        summary = summarise(
-            x, request.weight, full=full or (request.noise_share > 0 and n > d)
-        ).on_host()
+        correlated, margins = full or (request.noise_share > 0 and n > d), None
+        if request.is_mixed:
+            margins = Margins.of(request.coding, x, request.weight, correlated)
+            refuse_scarce_columns(request, margins, has_prior)
+        summary = (
+            margins.summary if margins else summarise(x, request.weight, full=correlated).on_host()
+        )
         count = max(starts.SAMPLE_ROWS, 2 * largest)
         sample = starts.draw(x, request.host_weight, request.not_noise, count, rng)
         if full and models is None and not has_prior:
-            refuse_dependent_column(summary, sample.x, request.table.schema)
+            refuse_dependent_column(
+                None if margins else summary, sample.x[:, :d], request.coding.columns
+            )
         setting = Setting(
             total_weight=request.total_weight,
             rows=n,
-            narrowest_spread=starts.narrowest_spread(sample),
-            prior=read_prior(prior, summary, request.scaling),
-            log_noise_density=-log_volume(x, summary, noise_volume, request.log_unit)
-            if request.noise_share
-            else 0.0,
+            narrowest_spread=starts.narrowest_spread(sample._replace(x=sample.x[:, :d])),
+            prior=read_prior(prior, summary, request.scaling) if d else None,
+            noise_widths=_noise_widths(request, summary, noise_volume),
             tol=tol,
             max_iter=max_iter,
+            margins=margins,
         )
         search = Search(
             request,
@@ -179,6 +196,15 @@ def mclust(
         else:
             results = search.from_fixed_starts(fixed_starts) if fixed_starts else race(search)
     return winner(search, results)
+
+
+def _noise_widths(request: Request, summary: Summary, volume: float | None) -> np.ndarray:
+    if not request.noise_share:
+        return np.zeros(request.x.shape[1])
+    d = request.coding.d
+    numbers = None if request.missing[:d].any() else request.x[:, :d]
+    widths = log_widths(numbers, request.ranges, summary, volume, request.log_units.sum())
+    return np.append(widths, np.log(request.coding.sizes))
 
 
 def _fixed_starts(n_init: int | str, init: ColumnLike | None, tol: float) -> int | None:

@@ -30,7 +30,9 @@ FULL = {
 # The one model whose components all have the same full covariance.
 SHARED = "EEE"
 ONE_COLUMN = {"E": "one column, equal variance", "V": "one column, varying variance"}
-DESCRIPTIONS = DIAGONAL | FULL | ONE_COLUMN
+# Latent class analysis: the only model for a table of categories alone.
+CLASSES = "LCA"
+DESCRIPTIONS = DIAGONAL | FULL | ONE_COLUMN | {CLASSES: "categories alone"}
 # Fraley and Raftery give no prior for these, and R leaves them out of a search that has one.
 WITHOUT_PUBLISHED_PRIOR = ("VEE", "EVE", "VVE", "EVV")
 
@@ -40,14 +42,21 @@ def model_names(
 ) -> list[str]:
     """The models asked for, or those that suit the table."""
     if given is None:
-        if d == 1:
-            return list(ONE_COLUMN)
+        if d <= 1:
+            return list(ONE_COLUMN) if d else [CLASSES]
         names = DIAGONAL if rows <= d else DIAGONAL | FULL
         return [name for name in names if not (has_prior and name in WITHOUT_PUBLISHED_PRIOR)]
     listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     chosen = [choose("model", name, DESCRIPTIONS) for name in listed]
     if not chosen:
         raise ValueError("models is empty. Name at least one, or leave it out.")
+    if not d:
+        return [CLASSES]
+    if CLASSES in chosen:
+        raise ValueError(
+            f"Model {CLASSES!r} is for categories alone, but the table has {d} columns of numbers. "
+            "Give them a categorical dtype, or leave models out."
+        )
     if d > 1 and (single := set(chosen) & set(ONE_COLUMN)):
         raise ValueError(
             f"Model {min(single)!r} is for one column, but the table has {d}. "
@@ -59,15 +68,17 @@ def model_names(
 
 def fitted_as(model: str, components: int) -> str:
     """The three-letter model that gives the same fit."""
-    model = model.ljust(3, "I")
+    model = "VVI" if model == CLASSES else model.ljust(3, "I")
     return model.replace("E", "V") if components <= 1 else model
 
 
 @cache
-def parameter_count(model: str, components: int, d: int, noise: bool) -> int:
-    """Free parameters. As in R, noise adds its proportion and its density."""
+def parameter_count(model: str, components: int, d: int, noise: bool, levels: int = 0) -> int:
+    """Free parameters, with this many free `levels` in each component.
+
+    As in R, noise adds its proportion and its density.
+    """
     copies = {"I": 0, "E": min(components, 1), "V": components}
     each = zip(model.ljust(3, "I"), (1, d - 1, d * (d - 1) // 2), strict=True)
-    return (
-        sum(copies[letter] * size for letter, size in each) + components * (d + 1) - 1 + 2 * noise
-    )
+    covariances = sum(copies[letter] * size for letter, size in each) if d else 0
+    return covariances + components * (d + levels + 1) - 1 + 2 * noise

@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from arrayclust.mixture.em import Outcome, Start
-from arrayclust.mixture.starts import Sample
+from arrayclust.mixture.margins import Group, Margins, stacked
+from arrayclust.mixture.parameters import usual_log_densities
+from arrayclust.mixture.starts import Sample, group_of
 from arrayclust.numerics.linalg import factor
-from arrayclust.numerics.summary import Summary, joined, summarise
 
 # New components are sought among this many of the worst-explained rows.
 WORST_ROWS = 300
@@ -35,24 +36,38 @@ class Change(NamedTuple):
 
     gain: float
     old: tuple[int, ...]
-    new: list[Summary]
+    new: list[Group]
 
 
 class Moves:
     """`evaluated` is the mixture at the sample's rows. With `full`, starts suit every model."""
 
-    def __init__(self, fit: Outcome, sample: Sample, evaluated: np.ndarray, full: bool) -> None:
-        self.x, self.weight, self.full, self.resume = sample.x, sample.weight, full, fit.resume
+    def __init__(
+        self,
+        fit: Outcome,
+        sample: Sample,
+        evaluated: np.ndarray,
+        full: bool,
+        margins: Margins | None,
+    ) -> None:
+        self.rows, self.weight, self.full, self.resume = sample.x, sample.weight, full, fit.resume
         self.variance = sample.weight * (0 if sample.inflation is None else sample.inflation - 1)
         self.z, self.log_density = evaluated[:, :-2], evaluated[:, -1]
         self.labels = np.argmax(evaluated[:, :-1], axis=1)
         self.centres, self.covariances = fit.parameters.centre[0], fit.parameters.covariance[0]
         self.size, self.d = self.centres.shape
+        # The numbers alone, all present.
+        self.x, self.margins = sample.x[:, : self.d], margins
+        if margins is not None:
+            self.x = np.where(np.isnan(self.x), self.centres[self.z.argmax(axis=1)], self.x)
+            # As if every row had all the numbers, and a new component's levels were usual ones.
+            usual = usual_log_densities(fit.parameters, margins.coding.starts)
+            self.log_density = self.log_density + np.isnan(sample.x) @ usual - usual[self.d :].sum()
         self.typical = _typical(self.covariances, fit.resume.groups.count)
         self.whiten = factor(self.typical).whiten if self.typical.ndim == 2 else self.typical**-0.5
         shares = self.z * self.weight[:, None]
         kept = (self.z >= NEGLIGIBLE * self.z.max(axis=0)).T
-        self.groups = [self._summary(rows, shares[rows, g]) for g, rows in enumerate(kept)]
+        self.groups = [self._group(rows, shares[rows, g]) for g, rows in enumerate(kept)]
 
     def unchanged(self) -> Start:
         return self._start()
@@ -95,10 +110,11 @@ class Moves:
         gone = {g for change in changes for g in change.old}
         groups = [group for g, group in enumerate(self.groups) if g not in gone]
         groups += [group for change in changes for group in change.new]
-        return Start(Summary(*map(np.array, zip(*groups, strict=True))), self.resume.noise)
+        summary, levels = stacked(groups)
+        return Start(summary, self.resume.noise, levels)
 
-    def _summary(self, rows: np.ndarray, weight: np.ndarray) -> Summary:
-        return summarise(self.x[rows], weight, full=self.full)
+    def _group(self, rows: np.ndarray, weight: np.ndarray) -> Group:
+        return group_of(self.rows[rows], weight, self.full, self.margins)
 
     def _whitened(self, x: np.ndarray) -> np.ndarray:
         """In units in which the typical component is a standard normal."""
@@ -108,7 +124,7 @@ class Moves:
     def _merges(self) -> list[Change]:
         """Merges by falling gain: the entropy of the labels saved, less the cost of widening."""
         a, b = np.triu_indices(self.size, 1)
-        count = np.array([group.count for group in self.groups])
+        count = np.array([group.summary.count for group in self.groups])
         both, share = count[a] + count[b], (count[a] / (count[a] + count[b]))[:, None]
         variances = self.covariances * self.whiten**2 if self.whiten.ndim == 1 else None
         if variances is None:
@@ -121,6 +137,13 @@ class Moves:
         gain = (
             both * _entropy(share[:, 0]) - (widened - count[a] * logs[a] - count[b] * logs[b]) / 2
         )
+        if self.margins is not None:
+            levels, shares = (
+                np.array([group.levels for group in self.groups]),
+                self.margins.coding.shares,
+            )
+            own, merged = levels * np.log(shares(levels)), levels[a] + levels[b]
+            gain += np.sum(merged * np.log(shares(merged)) - own[a] - own[b], axis=1)
         # Subtract the entropy of the rows that the two share, which the likelihood already counts.
         # The entropy of a share p is approximated by 2 ln 2 sqrt(p (1 - p)).
         roots = np.sqrt(self.z)
@@ -131,7 +154,7 @@ class Moves:
         # group.
         closest = np.argsort(-overlap / np.sqrt(count[a] * count[b]), kind="stable")[:1].tolist()
         return [
-            Change(gain[at], (a[at], b[at]), [joined(self.groups[a[at]], self.groups[b[at]])])
+            Change(gain[at], (a[at], b[at]), [self.groups[a[at]].joined(self.groups[b[at]])])
             for at in dict.fromkeys(order[:1] + closest + order)
         ]
 
@@ -141,9 +164,40 @@ class Moves:
         return sorted([*splits, *self._patches()], key=lambda change: -change.gain)
 
     def _splits(self, mask: np.ndarray, old: tuple[int, ...]) -> list[Change]:
-        """These rows cut in two: across their longest axis, and across their clearest column."""
+        """These rows cut in two, in a few ways."""
         if len(rows := np.flatnonzero(mask)) < 2:
             return []
+        cuts = self._cuts_of_numbers(rows) if self.d else []
+        if self.margins is not None and self.margins.coding.cells:
+            cuts.append(self._cut_with_levels(rows, self.margins))
+        margin = STANDARD_ERRORS * np.sqrt(self.variance[rows].sum().clip(0))
+        changes: list[Change] = []
+        last, weight = np.zeros(len(rows), dtype=bool), self.weight[rows]
+        for gain, side in cuts:
+            side ^= side[0]
+            if side.any() and (side != last).any():
+                halves = [self._group(rows[half], weight[half]) for half in (~side, side)]
+                changes.append(Change(gain - margin, old, halves))
+            last = side
+        return changes
+
+    def _cut_with_levels(self, rows: np.ndarray, margins: Margins) -> tuple[float, np.ndarray]:
+        """Across the axis along which the categories depend most on the other columns."""
+        x, weight, d = margins.view(self.rows[rows]), self.weight[rows], self.d
+        x[:, :d] = self.x[rows] - self.x[rows[0]]
+        x -= weight @ x / weight.sum()
+        products = (x.T * weight) @ x / weight.sum()
+        scale = 1 / np.sqrt(np.where(np.diag(products) > NEGLIGIBLE**2, np.diag(products), np.inf))
+        # Dependence among the numbers, or among one category's levels, is fitted already.
+        part = np.append(
+            np.zeros(d), np.searchsorted(margins.coding.starts, margins.viewed_levels, "right")
+        )
+        values, axes = np.linalg.eigh(products * np.outer(scale, scale) * (part[:, None] != part))
+        gain = weight.sum() * (values[-1] - np.log1p(values[-1])) / 2
+        return gain, np.round(x @ (scale * axes[:, -1]), 9) > 0
+
+    def _cuts_of_numbers(self, rows: np.ndarray) -> list[tuple[float, np.ndarray]]:
+        """Across their longest axis, and across their clearest column: each gain and side."""
         x, weight = self.x[rows] - self.x[rows[0]], self.weight[rows]
         x -= weight @ x / weight.sum()
         variances = np.diag(self.typical) if self.typical.ndim == 2 else self.typical
@@ -153,24 +207,15 @@ class Moves:
         gains, thresholds = _best_cuts(along, weight)
         # Rounded, so that the order of the columns settles ties.
         rank, axes = np.round(gains / weight.sum(), 9), len(views)
-        margin = STANDARD_ERRORS * np.sqrt(self.variance[rows].sum().clip(0))
-        changes: list[Change] = []
-        last = np.zeros(len(rows), dtype=bool)
-        for j in (np.argmax(rank[:axes]), axes + np.argmax(rank[axes:])):
-            side = along[:, j] > thresholds[j]
-            side ^= side[0]
-            if side.any() and (side != last).any():
-                halves = [self._summary(rows[half], weight[half]) for half in (~side, side)]
-                changes.append(Change(gains[j] - margin, old, halves))
-            last = side
-        return changes
+        best = np.argmax(rank[:axes]), axes + np.argmax(rank[axes:])
+        return [(gains[j], along[:, j] > thresholds[j]) for j in best]
 
     def _patches(self) -> Iterator[Change]:
         """Sets of badly explained rows that a new component of typical spread would serve best."""
         rows = np.sort(
             np.argsort(self.log_density, kind="stable")[: min(WORST_ROWS, len(self.x) // 3)]
         )
-        if not len(rows):
+        if not (len(rows) and self.d):
             return
         y, weight = self._whitened(self.x[rows] - self.centres[0]), self.weight[rows]
         diagonal = np.diag(self.whiten) if self.whiten.ndim == 2 else self.whiten
@@ -202,12 +247,13 @@ class Moves:
             yield Change(gains[best], (), [self._patch(rows[own])])
             gains[members[:, own].any(axis=1)] = -np.inf
 
-    def _patch(self, rows: np.ndarray) -> Summary:
+    def _patch(self, rows: np.ndarray) -> Group:
         """A few rows cannot give a covariance, so theirs is blended with the typical one."""
-        found, typical = self._summary(rows, self.weight[rows]), self.typical
+        (found, levels), typical = self._group(rows, self.weight[rows]), self.typical
         typical = np.diag(typical) if typical.ndim < found.scatter.ndim else typical
         own = len(rows) / (len(rows) + self.d + 2)
-        return found._replace(scatter=own * found.scatter + (1 - own) * found.count * typical)
+        scatter = own * found.scatter + (1 - own) * found.count * typical
+        return Group(found._replace(scatter=scatter), levels)
 
 
 def _rank(pair: tuple[int, int]) -> float:
@@ -218,7 +264,7 @@ def _rank(pair: tuple[int, int]) -> float:
 
 def _typical(covariances: np.ndarray, count: np.ndarray) -> np.ndarray:
     """The mean shape at the geometric mean size, which one wide component cannot dominate."""
-    if len(covariances) == 1:
+    if len(covariances) == 1 or not covariances.size:
         return covariances[0]
     variances = np.linalg.diagonal(covariances) if covariances.ndim == 3 else covariances
     share, log_size = count / count.sum(), np.log(variances).mean(axis=1)

@@ -25,7 +25,25 @@ GUESSED_SHARE = 0.1
 NEIGHBOURS = 5
 
 
-def log_volume(x: Array, summary: Summary, given: object, log_unit: float) -> float:
+def log_widths(
+    x: Array | None, ranges: np.ndarray, summary: Summary, given: object, log_unit: float
+) -> np.ndarray:
+    """The log of the noise's volume, shared out among the columns as their `ranges` are.
+
+    A row with missing numbers has the noise's density over the rest. `x` has the numbers, if none
+    is missing.
+    """
+    logs = np.log(ranges)
+    if given is not None and not len(logs):
+        raise ValueError("noise_volume is for columns of numbers, but the table has none.")
+    if not len(logs) or (given is None and x is None):
+        return logs
+    return logs + (_log_volume(x, ranges, summary, given, log_unit) - logs.sum()) / len(logs)
+
+
+def _log_volume(
+    x: Array, ranges: np.ndarray, summary: Summary, given: object, log_unit: float
+) -> float:
     """As in R: the smaller of the boxes around the columns and around the principal components."""
     if given is not None:
         if (
@@ -35,14 +53,13 @@ def log_volume(x: Array, summary: Summary, given: object, log_unit: float) -> fl
         ):
             raise ValueError(f"noise_volume must be a positive number, not {given!r}.")
         return math.log(given) - log_unit
-    xp, place = array_namespace(x), backend_of(x).asarray
-    ranges = [to_host(down_rows(xp.max, x) - down_rows(xp.min, x))]
+    place, boxes = backend_of(x).asarray, [ranges]
     # Around dependent columns the second box is flat, and noise in it infinitely dense.
     if summary.scatter.ndim == 2 and factor(summary.scatter).usable:
         axes, centre = place(axes_of(summary.scatter).axes), place(summary.centre)
         ends = over_tiles(partial(_score_extremes, centre, axes), x)
-        ranges.append(np.ptp(ends, axis=(0, 1)))
-    return min(float(np.log(sides).sum()) for sides in ranges)
+        boxes.append(np.ptp(ends, axis=(0, 1)))
+    return min(float(np.log(sides).sum()) for sides in boxes)
 
 
 def _score_extremes(centre: Array, axes: Array, tile: Array, weight: None) -> Array:
@@ -78,9 +95,9 @@ def noise_mask(given: ColumnLike, n: int, table_rows: RowNames) -> np.ndarray:
     return mask
 
 
-def without_likely_noise(sample: Sample, keep: int) -> Sample:
-    """Leave out the rows farthest from their fifth neighbour, on the standardised scale."""
-    x = sample.x - sample.x[0]
+def without_likely_noise(sample: Sample, view: np.ndarray, keep: int) -> Sample:
+    """Leave out the rows farthest from their fifth neighbour, in the standardised `view`."""
+    x = view - view[0]
     x /= np.where((spread := x.std(axis=0)) > 0, spread, 1)
     squares = portable.distances(Squares(x.shape[1]), x, x)
     rank = min(NEIGHBOURS, len(x) - 1)

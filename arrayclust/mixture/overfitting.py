@@ -24,6 +24,8 @@ FEW_ROWS = 1000
 BARE_MENTION = 1.0
 # On normal clouds, the best of a search gains up to about this in 2 loglik for each parameter.
 CHANCE_GAIN = 3.0
+# A variance under this share of the components' usual one must rest on enough observed rows.
+THIN = 0.1
 
 
 def rows_needed(model: str, d: int) -> int:
@@ -66,12 +68,42 @@ def _stand_apart(densities: Densities, small: np.ndarray, rows: np.ndarray) -> n
     return squares.min(axis=0) > (2 + FEW_ROWS / rows.sum()) * reach
 
 
-def chance_lead(model: str, size: int, rows: float, d: int, extra_parameters: int) -> float:
+def thin_columns(covariance: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(G, d): the columns that a row must have to show each component's thinnest direction.
+
+    None, for a component that is not thin.
+    """
+    if covariance.ndim == 2:
+        relative = covariance / np.average(covariance, 0, rows)
+        return (relative < THIN) & (relative == relative.min(axis=1, keepdims=True))
+    covariance = np.broadcast_to(covariance, (len(rows), *covariance.shape[1:]))
+    spread = np.sqrt(np.average(np.linalg.diagonal(covariance), 0, rows))
+    values, axes = np.linalg.eigh(covariance / spread / spread[:, None])
+    # Not knowing a column blurs the direction by about its share of it.
+    return (axes[:, :, 0] ** 2 > values[:, :1]) & (values[:, :1] < THIN)
+
+
+def rests_on_few_rows(model: str, thin: np.ndarray, missing: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether a thin component could be chance, as few of its rows have all its `thin` columns.
+
+    `missing` is the (n, d) mask, and `rows` is each row's (n, G) weight in each component.
+    """
+    support, width = np.sum(rows * ~(missing @ thin.T), axis=0), thin.sum(axis=1)
+    if "V" not in model[1:]:
+        return bool(support.sum() - len(thin) < 2 * rows_needed("VVV", width.max()))
+    needed = np.array([2 * rows_needed(model, own) for own in width])
+    return bool(np.any((support < needed) & (support < rows.sum(axis=0) - 0.5) & (width > 0)))
+
+
+def chance_lead(
+    model: str, size: int, total: float, rows: float, d: int, extra_parameters: int
+) -> float:
     """The lead in score over one component that a single normal cloud could give this fit.
 
     BIC's penalty is enough for many rows. With few, each parameter fits more of the chance, as in
-    the corrected AIC (Hurvich and Tsai 1989).
+    the corrected AIC (Hurvich and Tsai 1989). With missing values, the `total` rows are worth
+    fewer `rows`.
     """
     spare = max(rows - size - 1 - (1 if model[2] == "I" else d), 1)
-    each = min(math.log(rows), CHANCE_GAIN) * rows / spare - math.log(rows)
+    each = min(math.log(total), CHANCE_GAIN) * rows / spare - math.log(total)
     return max(max(extra_parameters, 0) * each / 2, BARE_MENTION)

@@ -4,6 +4,7 @@ import math
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, two_sum
@@ -25,6 +26,7 @@ class Parameters(NamedTuple):
     """F mixtures; the means are `centre` + `residue`.
 
     `covariance` may be only the diagonals, or (F, 1, d, d) where the components share it.
+    `levels` (F, G, L) are the probabilities of the categories' levels.
     """
 
     proportion: Array
@@ -32,6 +34,7 @@ class Parameters(NamedTuple):
     centre: Array
     residue: Array
     covariance: Array
+    levels: Array
 
 
 def solve(models: list[str], data: Summary, problem: Problem, last: Solution) -> Solution:
@@ -47,14 +50,14 @@ def solve(models: list[str], data: Summary, problem: Problem, last: Solution) ->
 
 
 def parameters_of(
-    count: Array, noise: Array, present: Array, data: Summary, covariance: Array
+    count: Array, noise: Array, present: Array, data: Summary, covariance: Array, levels: Array
 ) -> Parameters:
     xp = array_namespace(count)
     total = xp.sum(count * present, axis=1) + noise
     if covariance.ndim == 4:
         covariance = (covariance + covariance.mT) / 2
     mean = two_sum(data.centre, data.residue)
-    return Parameters(count * present / total[:, None], noise / total, *mean, covariance)
+    return Parameters(count * present / total[:, None], noise / total, *mean, covariance, levels)
 
 
 def unscaled(parameters: Parameters, scaling: Scaling | None) -> Parameters:
@@ -64,12 +67,14 @@ def unscaled(parameters: Parameters, scaling: Scaling | None) -> Parameters:
     spread, covariance = scaling.spread, parameters.covariance
     offset = (parameters.centre + parameters.residue) * spread + scaling.residue
     covariance = covariance * outer_like(spread, spread, covariance.ndim == 4)
-    return Parameters(*parameters[:2], *two_sum(scaling.centre, offset), covariance)
+    return Parameters(
+        *parameters[:2], *two_sum(scaling.centre, offset), covariance, parameters.levels
+    )
 
 
 def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Densities, Array]:
     """The mixtures ready to evaluate, and an (F, G) mask of the invertible covariances."""
-    proportion, noise, centre, residue, covariance = parameters
+    proportion, noise, centre, residue, covariance, _ = parameters
     xp, d = array_namespace(centre), centre.shape[-1]
     if covariance.ndim == 4:
         whiten, log_determinant, usable = factor(covariance)
@@ -79,6 +84,18 @@ def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Dens
         bias, usable = whiten * residue, xp.isfinite(log_determinant)
     constant = xp.log(proportion) - (log_determinant + d * math.log(2 * math.pi)) / 2
     return Densities(centre, whiten, bias, constant, xp.log(noise) + log_noise_density), usable
+
+
+def usual_log_densities(parameters: Parameters, starts: np.ndarray) -> np.ndarray:
+    """For one mixture on the host, about what each column adds to a usual row's log density.
+
+    `starts` are the numbers of the categories' first levels.
+    """
+    covariance, levels = parameters.covariance[0], parameters.levels[0]
+    variances = np.linalg.diagonal(covariance) if covariance.ndim == 3 else covariance
+    numbers = np.broadcast_to(-np.log(2 * np.pi * np.e * variances) / 2, parameters.centre[0].shape)
+    categories = np.add.reduceat(levels * np.log(levels), starts, axis=1)
+    return np.average(np.hstack([numbers, categories]), 0, parameters.proportion[0])
 
 
 def is_flat(data: Summary, narrowest: Array) -> Array:
@@ -110,12 +127,14 @@ def flaws(data: Summary, densities: Densities, usable: Array, narrowest: Array, 
     because tight groups can lie any distance apart.
     """
     xp, whiten, full = array_namespace(usable), densities.whiten, densities.whiten.ndim == 4
-    floor = _floor(densities.centre, narrowest)
+    least = EMPTY * xp.max(data.count, axis=1, keepdims=True) / rows
+    has_rows, floor = xp.all(data.count > least, axis=1), _floor(densities.centre, narrowest)
+    if not floor.shape[-1]:
+        return xp.where(has_rows, xp.zeros_like(has_rows, dtype=xp.int64) + SOUND, EMPTIED)
     too_narrow = (xp.linalg.diagonal(whiten) if full else whiten) * floor >= 1
     bad = ~usable | xp.any(too_narrow, axis=-1)
     flat = xp.any(_on_one_value(data, floor), axis=1)
     column = xp.argmax(xp.astype(flat, xp.int8), axis=1)
     cause = xp.where(xp.any(flat, axis=1), COLLAPSED + column, SINGULAR)
     cause = xp.where(xp.any(bad, axis=1), cause, SOUND)
-    least = EMPTY * xp.max(data.count, axis=1, keepdims=True) / rows
-    return xp.where(xp.all(data.count > least, axis=1), cause, EMPTIED)
+    return xp.where(has_rows, cause, EMPTIED)

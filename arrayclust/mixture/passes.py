@@ -11,7 +11,7 @@ from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels import portable
 from arrayclust.kernels.interface import Primitives
-from arrayclust.kernels.operands import Densities, Moments
+from arrayclust.kernels.operands import Densities, Extras, Moments
 from arrayclust.kernels.portable.mixture import linear_pass
 from arrayclust.numerics.summary import Summary
 
@@ -35,8 +35,21 @@ class Rows:
     summary: Summary
     count: float
 
-    def sweep(self, densities: Densities, *, moments: bool = True) -> Moments:
-        """The E-step of many mixtures. Where `whiten` is shared, `second` is pooled."""
+    def sweep(
+        self, densities: Densities, extras: Extras | None, *, moments: bool = True
+    ) -> tuple[Moments, np.ndarray]:
+        """The E-step of many mixtures, and their counts of levels. Mixed rows need `extras`.
+
+        Where `whiten` is shared, `second` is pooled.
+        """
+        if extras is None:
+            return self._of_numbers(densities, moments), np.empty((*densities.constant.shape, 0))
+        work = partial(_mixed_pass, self.kernels, _unshared(densities), extras, moments)
+        *sums, levels = self._summed(work)
+        found = Moments(*sums)
+        return _with_pooled_second(found) if is_shared(densities) else found, levels
+
+    def _of_numbers(self, densities: Densities, moments: bool) -> Moments:
         if not is_shared(densities):
             return self._general(densities, moments)
         if self.x.shape[1] < WIDE and self.kernels is not portable:
@@ -67,8 +80,7 @@ class Rows:
         return Moments(*self._summed(partial(_general_pass, self.kernels, densities, moments)))
 
     def _pooled(self, densities: Densities, moments: bool) -> Moments:
-        found = self._general(_unshared(densities), moments)
-        return found._replace(second=found.second.sum(axis=1, keepdims=True))
+        return _with_pooled_second(self._general(_unshared(densities), moments))
 
     def _linear(self, densities: Densities, moments: bool) -> Moments:
         """The E-step for a shared covariance, without whitening any row.
@@ -96,7 +108,28 @@ def is_shared(densities: Densities) -> bool:
 
 
 def _unshared(densities: Densities) -> Densities:
+    if not is_shared(densities):
+        return densities
     return densities._replace(whiten=densities.whiten.repeat(densities.centre.shape[1], axis=1))
+
+
+def _with_pooled_second(moments: Moments) -> Moments:
+    return moments._replace(second=moments.second.sum(axis=1, keepdims=True))
+
+
+def _mixed_pass(
+    kernels: Primitives,
+    densities: Densities,
+    extras: Extras,
+    moments: bool,
+    x: Array,
+    weight: Array | None,
+    out: Array = None,
+) -> list[np.ndarray]:
+    place = backend_of(x).asarray
+    placed = Densities(*map(place, densities)), Extras(*map(place, extras))
+    sums, levels = kernels.mixed_pass(x, weight, *placed, out, moments)
+    return together_on_host(*sums, levels)
 
 
 def _general_pass(
@@ -113,10 +146,13 @@ def _linear_pass(
     return together_on_host(*linear_pass(x, weight, *placed))
 
 
-def evaluate(kernels: Primitives, densities: Densities, x: Array) -> Array:
+def evaluate(kernels: Primitives, densities: Densities, extras: Extras | None, x: Array) -> Array:
     """(n, G + 2) for one mixture: each row's probabilities, that of noise, and its log density."""
     place, (n, d) = backend_of(x).asarray, x.shape
     out = filled((n, densities.centre.shape[1] + 2), 0.0, x)
+    if extras is not None:
+        _mixed_pass(kernels, _unshared(densities), extras, False, x, None, out)
+        return out
     if is_shared(densities):
         origin, whiten = densities.centre[0, 0], densities.whiten[0, 0]
         white = (densities.centre - origin) @ whiten.T + densities.bias

@@ -11,7 +11,7 @@ import numpy as np
 from arrayclust.backend.arrays import Array, to_host, together_on_host
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.interface import Primitives
-from arrayclust.kernels.operands import Densities
+from arrayclust.kernels.operands import Densities, Extras
 from arrayclust.mixture.board import Board, Cell, Fit, kind
 from arrayclust.mixture.exploration import (
     by_moves,
@@ -20,6 +20,7 @@ from arrayclust.mixture.exploration import (
     short_runs,
     trial_patience,
 )
+from arrayclust.mixture.parameters import usual_log_densities
 from arrayclust.mixture.passes import evaluate
 from arrayclust.mixture.search import CLOSE, CellFits, Search, results_of, with_leading_model
 from arrayclust.mixture.starts import SAMPLE_ROWS, Sample
@@ -121,10 +122,15 @@ def _by_centres(search: Search, count: int) -> Sample:
     request, scatter = search.request, search.summary.scatter
     spread = np.sqrt((np.diag(scatter) if scatter.ndim == 2 else scatter) / search.summary.count)
     rows = KMeansRows(request.x, request.weight, search.kernels, lambda _: None)
+    view = margins.view if (margins := search.setting.margins) else partial(_in_units, spread)
     drawn = sample_by_centres(
-        rows, max(request.sizes), count, search.rng, search.host_kernels, spread
+        rows, max(request.sizes), count, search.rng, search.host_kernels, view
     )
     return Sample(drawn.x, drawn.weight, False, drawn.inflation)
+
+
+def _in_units(spread: np.ndarray, x: Array) -> Array:
+    return x / backend_of(x).asarray(spread)
 
 
 def _by_leader(search: Search, board: Board, count: int) -> Sample:
@@ -133,20 +139,30 @@ def _by_leader(search: Search, board: Board, count: int) -> Sample:
         return _by_centres(search, count)
     assert board.sample is not None
     leader, request = board.ranking()[0], search.request
-    typical = np.quantile(
-        board.evaluated(leader)[:, -1], 0.5, weights=board.sample.weight, method="inverted_cdf"
-    )
-    locate = partial(_locate, search.kernels, board.densities(leader), float(typical))
+    log_density, usual = board.evaluated(leader)[:, -1], None
+    if margins := search.setting.margins:
+        # A missing cell counts as a usual one, so that rows with different cells compare.
+        usual = usual_log_densities(leader.outcome.parameters, margins.coding.starts)
+        log_density = log_density + np.isnan(board.sample.x) @ usual
+    typical = np.quantile(log_density, 0.5, weights=board.sample.weight, method="inverted_cdf")
+    locate = partial(_locate, search.kernels, *board.densities(leader), usual, float(typical))
     groups = leader.cell[1] + 1
     drawn = stratified_sample(request.x, request.weight, locate, groups, count, search.rng)
     return Sample(drawn.x, drawn.weight, False, drawn.inflation)
 
 
 def _locate(
-    kernels: Primitives, densities: Densities, typical: float, x: Array
+    kernels: Primitives,
+    densities: Densities,
+    extras: Extras | None,
+    usual: np.ndarray | None,
+    typical: float,
+    x: Array,
 ) -> tuple[np.ndarray, np.ndarray]:
-    out = evaluate(kernels, densities, x)
-    labels, log_density = together_on_host(backend_of(x).xp.argmax(out[:, :-1], axis=1), out[:, -1])
+    out, backend = evaluate(kernels, densities, extras, x), backend_of(x)
+    if usual is not None:
+        out[:, -1] += backend.xp.astype(backend.xp.isnan(x), x.dtype) @ backend.asarray(usual)
+    labels, log_density = together_on_host(backend.xp.argmax(out[:, :-1], axis=1), out[:, -1])
     # A typical row's squared distance is d, and the log density falls by half of any more.
     remoteness = 1 + 2 * (typical - log_density) / x.shape[1]
     return labels.astype(np.int64), np.nan_to_num(remoteness, nan=np.inf)
@@ -190,7 +206,7 @@ def _contenders(board: Board, ranking: list[Fit]) -> list[Fit]:
     x = backend_of(x).xp.asarray(x, copy=True)
 
     def log_density(fit: Fit) -> np.ndarray:
-        return to_host(evaluate(board.rows.kernels, board.densities(fit), x)[:, -1])
+        return to_host(evaluate(board.rows.kernels, *board.densities(fit), x)[:, -1])
 
     lead = log_density(leader)
 

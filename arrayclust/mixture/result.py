@@ -11,15 +11,18 @@ from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, TableLike
+from arrayclust.mixture.coding import Coding
 from arrayclust.mixture.distribution import Distribution
-from arrayclust.mixture.models import DESCRIPTIONS
+from arrayclust.mixture.imputation import imputed
+from arrayclust.mixture.inputs import mixture_cells
+from arrayclust.mixture.models import CLASSES, DESCRIPTIONS
 from arrayclust.mixture.parameters import Parameters
+from arrayclust.mixture.report import how_read, parameter_lines
 from arrayclust.mixture.scores import ScoreTable, census
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
 from arrayclust.results.text import Text, aligned
-from arrayclust.table.numeric import measurements_for
-from arrayclust.table.prepare import prepare_new
+from arrayclust.table.prepare import Prepared, prepare_new
 from arrayclust.table.table import Schema
 
 if TYPE_CHECKING:
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class Shown(NamedTuple):
-    """Some of the fitted rows, on the host, for the plots."""
+    """The numbers of some of the fitted rows, on the host, for the plots."""
 
     x: np.ndarray
     labels: np.ndarray
@@ -36,14 +39,14 @@ class Shown(NamedTuple):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Mixture(Result):
-    """A Gaussian mixture of G components in d columns, and the search by `mclust` that chose it.
+    """A mixture of G components, Gaussian in d columns, and the search that chose it.
 
     `labels`, `probabilities` and `uncertainty` are in the input's array library.
 
     Attributes
     ----------
     model : str
-        The covariance model, such as "VVV".
+        The covariance model, such as "VVV"; or "LCA" for categories alone.
     loglik : float
         The log-likelihood of the table, in its original units.
     n_parameters : int
@@ -95,6 +98,10 @@ class Mixture(Result):
     _shown: Shown
     # The rows of each label, with noise first.
     _counts: np.ndarray
+    # The missing cells of each column of the coding.
+    _missing: np.ndarray
+    # The frame library that the table came in, if any.
+    _library: str | None
 
     @property
     def n_components(self) -> int:
@@ -113,8 +120,21 @@ class Mixture(Result):
 
     @property
     def columns(self) -> list[Any]:
-        """The names of the d columns."""
-        return [column.name for column in self._distribution.schema.columns]
+        """The names of the d Gaussian columns. The categories are in `level_probabilities`."""
+        coding = self._distribution.coding
+        return [column.name for column in coding.columns[: coding.d]]
+
+    @property
+    def level_probabilities(self) -> dict[Any, dict[Any, np.ndarray]]:
+        """By category and then by level, its (G,) probabilities in the components."""
+        coding = self._distribution.coding
+        each = zip(
+            coding.cells, coding.by_category(self._distribution.parameters.levels[0]), strict=True
+        )
+        return {
+            coding.schema.columns[j].name: dict(zip(coding.levels(j), own.T.copy(), strict=True))
+            for j, own in each
+        }
 
     @property
     def proportions(self) -> np.ndarray:
@@ -147,11 +167,17 @@ class Mixture(Result):
         covariance = self._distribution.parameters.covariance[0]
         return np.array(covariance if covariance.ndim == 2 else np.linalg.diagonal(covariance))
 
+    def _read(
+        self, new_rows: TableLike, backend: BackendName | None, lazy: bool = True
+    ) -> tuple[Prepared, Array]:
+        coding = self._distribution.coding
+        new = prepare_new(new_rows, mixture_cells, backend, coding.schema, lazy=lazy)
+        coding.warn_of_unseen(new.table, x := coding.rows(new.x), stacklevel=4 + lazy)
+        return new, x
+
     def _evaluated(self, new_rows: TableLike, backend: BackendName | None) -> Array:
-        new = prepare_new(
-            new_rows, measurements_for("a mixture"), backend, self._distribution.schema
-        )
-        return new.as_input(self._distribution.evaluate(new.x, new.table.row_names, new.backend))
+        new, x = self._read(new_rows, backend)
+        return new.as_input(self._distribution.evaluate(x, new.table.row_names, new.backend))
 
     @explains_memory
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
@@ -161,7 +187,7 @@ class Mixture(Result):
         ----------
         new_rows : array or data frame
             m rows of the fitted columns, in the original units. Columns match by name if both
-            tables have names, and otherwise by position.
+            tables have names, and otherwise by position. Any cell may be missing.
         backend : {"numpy", "cupy", "auto"}, optional
             Where to compute. By default as `use_backend` or `set_backend` says, or else where the
             data is.
@@ -188,7 +214,7 @@ class Mixture(Result):
         ----------
         new_rows : array or data frame
             m rows of the fitted columns, in the original units. Columns match by name if both
-            tables have names, and otherwise by position.
+            tables have names, and otherwise by position. Any cell may be missing.
         backend : {"numpy", "cupy", "auto"}, optional
             Where to compute. By default as `use_backend` or `set_backend` says, or else where the
             data is.
@@ -215,7 +241,7 @@ class Mixture(Result):
         ----------
         new_rows : array or data frame
             m rows of the fitted columns, in the original units. Columns match by name if both
-            tables have names, and otherwise by position.
+            tables have names, and otherwise by position. Any cell may be missing.
         backend : {"numpy", "cupy", "auto"}, optional
             Where to compute. By default as `use_backend` or `set_backend` says, or else where the
             data is.
@@ -234,22 +260,54 @@ class Mixture(Result):
         """
         return self._evaluated(new_rows, backend)[:, -1] + 0.0
 
+    @explains_memory
+    def impute(self, table: TableLike, *, backend: BackendName | None = None) -> Any:
+        """Fill in the missing cells, from the observed cells of the same row.
+
+        A number becomes its expected value, and a category its likeliest level. Filled cells vary
+        less than real ones would, so statistics of the result understate the spread.
+
+        Parameters
+        ----------
+        table : array or data frame
+            Rows of the fitted columns, matched as by `predict`.
+        backend : {"numpy", "cupy", "auto"}, optional
+            Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+            data is.
+
+        Returns
+        -------
+        array or data frame
+            A frame for a frame, with its index and other columns; otherwise an array. A column of
+            numbers that was filled is float64.
+
+        Raises
+        ------
+        ValueError
+            If the fit is all noise.
+
+        Examples
+        --------
+        >>> x = [[1, 10], [2, 13], [3, 14], [4, 15], [5, 19], [6, 19]] * 2 + [[3.5, None]]
+        >>> ac.mclust(x, 1, models="VVV").impute(x)[-1].round(1).tolist()
+        [3.5, 15.0]
+        """
+        if not self.n_components:
+            raise ValueError("This fit is all noise, so it has no component to fill cells from.")
+        return imputed(self._distribution, table, *self._read(table, backend, lazy=False))
+
     @overload
     def sample(
         self, n: int, seed: int | None = 0, *, return_labels: Literal[False] = False
-    ) -> np.ndarray: ...
+    ) -> Any: ...
     @overload
     def sample(
         self, n: int, seed: int | None = 0, *, return_labels: Literal[True]
-    ) -> tuple[np.ndarray, np.ndarray]: ...
+    ) -> tuple[Any, np.ndarray]: ...
     @overload
-    def sample(
-        self, n: int, seed: int | None = 0, *, return_labels: bool
-    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]: ...
-    def sample(
-        self, n: int, seed: int | None = 0, *, return_labels: bool = False
-    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """Draw random rows from the Gaussian components, never from the noise.
+    def sample(self, n: int, seed: int | None = 0, *, return_labels: bool) -> Any: ...
+    def sample(self, n: int, seed: int | None = 0, *, return_labels: bool = False) -> Any:
+        """Draw random rows from the components, never from the noise.
 
         Parameters
         ----------
@@ -262,8 +320,9 @@ class Mixture(Result):
 
         Returns
         -------
-        rows : ndarray of shape (n, d)
-            A NumPy array, whatever the backend.
+        rows : ndarray or data frame
+            n rows of all the fitted columns, in their order. A NumPy array, whatever the backend;
+            but a frame if the table was one with text or categorical columns.
         labels : ndarray of shape (n,)
             Only with `return_labels`.
 
@@ -280,21 +339,13 @@ class Mixture(Result):
         >>> rows.shape, round(float(rows[labels == 1].mean()))
         ((100, 1), 5)
         """
-        n, (size, d) = whole_number("n", n, 0), self.means.shape
+        n, size, coding = whole_number("n", n, 0), self.n_components, self._distribution.coding
         if not size:
             raise ValueError("This fit is all noise, so it has no component to draw from.")
-        require_room(2 * n * d, host(), f"A sample of {n:,} rows", "Draw fewer at a time.")
-        rng = np.random.default_rng(seed)
-        labels = rng.choice(size, n, p=self.proportions / self.proportions.sum())
-        rows = rng.standard_normal((n, d))
-        for label, covariance in enumerate(self._distribution.parameters.covariance[0]):
-            own = rows[labels == label]
-            own = (
-                own * covariance**0.5
-                if covariance.ndim == 1
-                else own @ np.linalg.cholesky(covariance).T
-            )
-            rows[labels == label] = own + self.means[label]
+        cells = 3 * n * len(coding.columns)
+        require_room(cells, host(), f"A sample of {n:,} rows", "Draw fewer at a time.")
+        values, labels = self._distribution.draw(n, np.random.default_rng(seed))
+        rows = coding.table(values, self._library)
         return (rows, labels) if flag("return_labels", return_labels) else rows
 
     def plot(
@@ -339,7 +390,7 @@ class Mixture(Result):
         Parameters
         ----------
         parameters : bool, default False
-            Also list the means and covariances.
+            Also list the means, the covariances and the probabilities of the levels.
 
         Returns
         -------
@@ -363,13 +414,15 @@ class Mixture(Result):
             self.n_components,
             self.bic_table if self.criterion == "bic" else self.icl_table,
         )
-        counts, d = self._counts, len(self.columns)
-        has_noise = self._distribution.log_noise_density is not None
+        counts, width = self._counts, len(self._missing)
+        has_noise = self._distribution.noise_widths is not None
+        kind = "Latent class model" if self.model == CLASSES else "Gaussian mixture"
         lines = [
-            f"Gaussian mixture {self.model} ({DESCRIPTIONS[self.model]}) with {size} "
+            f"{kind} {self.model} ({DESCRIPTIONS[self.model]}) with {size} "
             f"component{'s' * (size != 1)}{' and noise' * has_noise}",
-            f"  {counts.sum():,} rows, {d} column{'s' * (d != 1)}, {self.n_parameters} "
+            f"  {counts.sum():,} rows, {width} column{'s' * (width != 1)}, {self.n_parameters} "
             f"parameters; {self.n_iter} EM steps on {self.backend}",
+            *how_read(self._distribution.coding, self._missing, counts.sum()),
             f"  log-likelihood {self.loglik:.3f}, BIC {self.bic:.3f}, ICL {self.icl:.3f}",
         ]
         if rivals := [cell for cell in table.top(4)[1:] if cell[:2] not in table.overfitted]:
@@ -381,13 +434,9 @@ class Mixture(Result):
         rows = [[f"{c:,}", f"{p:.3f}"] for c, p in zip(np.roll(counts, -1), shares, strict=True)]
         lines += ["", aligned(["rows", "proportion"], groups, rows[: len(groups)])]
         if parameters:
-            lines += ["", "means", aligned(self.columns, range(size), self.means)]
-            for label, covariance in enumerate(self.covariances):
-                lines += [
-                    "",
-                    f"covariance {label}",
-                    aligned(self.columns, self.columns, covariance),
-                ]
+            lines += parameter_lines(
+                self.columns, self.means, self.covariances, self.level_probabilities
+            )
         return Text("\n".join(lines + [f"Note: {note}" for note in self.notes]))
 
     def _record(self) -> Record:
@@ -395,13 +444,20 @@ class Mixture(Result):
         how = attributes(self, "n_iter notes backend") | attributes(
             table, "reasons overfitted unpolished"
         )
-        how["mean_residues"] = distribution.parameters.residue[0]
+        how |= {
+            "mean_residues": distribution.parameters.residue[0],
+            "noise_widths": distribution.noise_widths,
+            "missing_cells": self._missing,
+            "library": self._library,
+        }
         return {
             **attributes(self, "model loglik n_parameters criterion converged names"),
             **attributes(
                 self, "labels probabilities uncertainty proportions noise_proportion means"
             ),
-            "columns": distribution.schema.record(),
+            "columns": distribution.coding.schema.record(),
+            "categories": distribution.coding.record(),
+            "level_probabilities": distribution.parameters.levels[0],
             "log_noise_density": distribution.log_noise_density,
             # Only the variances, under a diagonal model.
             "covariances": distribution.parameters.covariance[0],
@@ -420,10 +476,12 @@ class Mixture(Result):
         tables: Record = {
             f"{c}_table": ScoreTable(c.upper(), *tried, take(c), *marks) for c in ("bic", "icl")
         }
-        parts = take("proportions"), take("noise_proportion"), take("means"), how["mean_residues"]
-        parameters = Parameters(*(np.asarray(part)[None] for part in (*parts, take("covariances"))))
-        schema = Schema.from_record(take("columns"))
-        distribution = Distribution(parameters, take("log_noise_density"), schema)
+        parts = [*map(take, ("proportions", "noise_proportion", "means")), how["mean_residues"]]
+        parts += take("covariances"), take("level_probabilities")
+        parameters = Parameters(*(np.asarray(part)[None] for part in parts))
+        coding = Coding.from_record(Schema.from_record(take("columns")), take("categories"))
+        del record["log_noise_density"]
+        distribution = Distribution(parameters, how["noise_widths"], coding)
         return cls(
             **record,
             **tables,
@@ -431,6 +489,8 @@ class Mixture(Result):
             _distribution=distribution,
             _shown=Shown(**how["plotted_rows"]),
             _counts=how["label_counts"],
+            _missing=how["missing_cells"],
+            _library=how["library"],
         )
 
     def __repr__(self) -> str:

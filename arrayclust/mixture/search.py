@@ -24,6 +24,8 @@ from arrayclust.numerics.summary import Summary, summarise
 RETRIES = 2
 # The default search runs the leading cell about this many times.
 LEADER_RUNS = 30
+# The portable pass over mixed rows is slower by about this factor.
+MIXED_COST = 4
 # Beyond this, a lead in score (half of BIC) is very strong evidence (Kass and Raftery 1995).
 CLOSE = 5.0
 
@@ -61,7 +63,8 @@ class Search:
     @property
     def _work(self) -> int:
         (n, d), sizes = self.request.x.shape, [size for _, size in self.cells]
-        return mixture_work(n, sum(sizes) + self.races * LEADER_RUNS * max(sizes), d)
+        work = mixture_work(n, sum(sizes) + self.races * LEADER_RUNS * max(sizes), d)
+        return work if self.setting.margins is None else MIXED_COST * work
 
     @cached_property
     def kernels(self) -> Primitives:
@@ -78,7 +81,9 @@ class Search:
             rows = Rows(request.x, request.weight, self.kernels, self.summary, request.total_weight)
         else:
             place, (x, weight) = request.backend.asarray, sample[:2]
-            summary = summarise(x, weight, full=SHARED in self.models)
+            summary = self.summary
+            if self.setting.margins is None:
+                summary = summarise(x, weight, full=SHARED in self.models)
             draws = weight.sum() if sample.inflation is None else np.sum(weight / sample.inflation)
             placed = None if (weight == 1).all() else place(weight)
             rows = Rows(place(x), placed, self.kernels, summary, float(draws))
@@ -86,14 +91,21 @@ class Search:
 
     def _without_noise(self, sample: Sample) -> Sample:
         if self.request.noise_share and self.request.not_noise is None:
-            return without_likely_noise(sample, keep=max(size for _, size in self.cells))
+            margins = self.setting.margins
+            view = sample.x if margins is None else margins.filled_view(sample.x)
+            return without_likely_noise(sample, view, keep=max(size for _, size in self.cells))
         return sample
 
     def _starts(self, sizes: list[int], partitions: Iterable[Partition | None]) -> dict[int, Start]:
         odds = self.request.noise_share / (1 - self.request.noise_share)
         pairs = zip(sizes, partitions, strict=True)
-        groups = {size: own.summaries(size, full=self.full) for size, own in pairs if own}
-        return {size: Start(own, odds * own.count.sum()) for size, own in groups.items()}
+        groups = {
+            size: own.groups(size, self.full, self.setting.margins) for size, own in pairs if own
+        }
+        return {
+            size: Start(own, odds * own.count.sum(), levels)
+            for size, (own, levels) in groups.items()
+        }
 
     def _another_sample(self, rng: np.random.Generator) -> Sample:
         if self.sample.whole:
@@ -113,7 +125,11 @@ class Search:
             partitions: Iterable[Partition] = [Partition(request.x, request.weight, request.labels)]
             if request.labels is None:
                 sample = self._another_sample(self._retry_rng) if attempt else self.sample
-                partitions = starts.default_partitions(self._without_noise(sample), sizes)
+                sample = self._without_noise(sample)
+                if margins := self.setting.margins:
+                    partitions = starts.mixed_partitions(sample, sizes, margins)
+                else:
+                    partitions = starts.default_partitions(sample, sizes)
             self._attempts.append(self._starts(sizes, partitions))
         return _for_cells(cells, self._attempts[attempt])
 
@@ -137,7 +153,9 @@ class Search:
         elif not sample.whole:
             sample = Sample(sample.x, sample.weight / sample.weight.mean(), whole=False)
         sizes = [size for size in _sizes(cells) if size > 1]
-        partitions = starts.kmeans_partitions(sample, sizes, view, self.rng, self.host_kernels)
+        partitions = starts.kmeans_partitions(
+            sample, sizes, view, self.rng, self.host_kernels, self.setting.margins
+        )
         return _for_cells(cells, self._starts(sizes, partitions))
 
     def from_fixed_starts(self, count: int) -> CellFits:

@@ -9,9 +9,10 @@ from arrayclust.backend.arrays import Array
 from arrayclust.backend.chunks import beside
 from arrayclust.kernels.interface import Primitives
 from arrayclust.mixture.agglomeration import agglomerate, cut, rotated
+from arrayclust.mixture.margins import Group, Margins, stacked
 from arrayclust.mixture.parameters import ROUNDING
 from arrayclust.numerics.linalg import factor
-from arrayclust.numerics.summary import Summary, summarise
+from arrayclust.numerics.summary import summarise
 from arrayclust.partition.lloyd import assigned, lloyd
 from arrayclust.partition.passes import Rows, nearest_labels
 from arrayclust.partition.seeding import plus_plus
@@ -48,19 +49,31 @@ class Partition(NamedTuple):
     labels: Array
     whole: bool = True
 
-    def summaries(self, size: int, *, full: bool) -> Summary:
-        groups = [
-            summarise(self.x, self.weight, full=full, labels=self.labels, label=label).on_host()
-            for label in range(size)
-        ]
-        summary = Summary(*map(np.stack, zip(*groups, strict=True)))
+    def groups(self, size: int, full: bool, margins: Margins | None) -> Group:
+        each = (group_of(*self[:2], full, margins, self.labels, label) for label in range(size))
+        summary, _ = groups = stacked(list(each))
         if not self.whole:
             # A group too small for a covariance here may be ample in the whole table, so it starts
             # with one more row's worth of the pooled spread.
             scatter = summary.scatter
             sound = factor(scatter).usable if full else (scatter > 0).all(axis=1)
             scatter[~sound] += scatter.sum(axis=0) / summary.count.sum()
-        return summary
+        return groups
+
+
+def group_of(
+    x: Array,
+    weight: Array | None,
+    full: bool,
+    margins: Margins | None,
+    labels: Array = None,
+    label: int = 0,
+) -> Group:
+    """The rows of x, or those with this label, as EM's start for a component."""
+    if margins is not None:
+        return margins.group(x, weight, full, labels, label)
+    found = summarise(x, weight, full=full, labels=labels, label=label)
+    return Group(found.on_host(), np.empty(0))
 
 
 def draw(
@@ -88,6 +101,13 @@ def narrowest_spread(sample: Sample) -> np.ndarray:
     That is the rounding of typical values, or the width of a few much-repeated values that differ
     only as 0.1 + 0.2 does from 0.3, or a float32 from its float64.
     """
+    if (missing := np.isnan(sample.x)).any():
+        floor = np.zeros(sample.x.shape[1])
+        for j in np.flatnonzero(~missing.all(axis=0)):
+            seen = ~missing[:, j]
+            own = Sample(sample.x[seen, j : j + 1], sample.weight[seen], sample.whole)
+            floor[j] = narrowest_spread(own)[0]
+        return floor
     away = np.abs(sample.x - np.median(sample.x, axis=0))
     typical = np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0.0)
     floor, spacings = ROUNDING * typical, np.diff(np.sort(sample.x, axis=0), axis=0)
@@ -121,6 +141,17 @@ def default_partitions(sample: Sample, sizes: list[int]) -> Iterator[Partition]:
     return (Partition(x, weight, own, whole) for own in labels)
 
 
+def mixed_partitions(sample: Sample, sizes: list[int], margins: Margins) -> Iterator[Partition]:
+    """`default_partitions` for mixed rows. Indicators have no shape, so they are joined by Ward."""
+    x, weight, whole, _ = sample
+    if max(sizes) == 1:
+        return (Partition(x, weight, np.zeros(len(x), dtype=np.int64), whole) for _ in sizes)
+    view = margins.filled_view(x)
+    spherical = bool(margins.coding.cells) or not 1 < x.shape[1] < len(x)
+    merges = agglomerate(view if spherical else rotated(view, weight), weight, spherical)
+    return (Partition(x, weight, by_first_appearance(cut(merges, size)), whole) for size in sizes)
+
+
 def _quantile_groups(values: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
     order = np.argsort(values)
     ends = np.cumsum(weight[order])
@@ -134,10 +165,15 @@ def _quantile_groups(values: np.ndarray, weight: np.ndarray, size: int) -> np.nd
 
 
 def kmeans_partitions(
-    sample: Sample, sizes: list[int], view: str, rng: np.random.Generator, kernels: Primitives
+    sample: Sample,
+    sizes: list[int],
+    view: str,
+    rng: np.random.Generator,
+    kernels: Primitives,
+    margins: Margins | None,
 ) -> Iterator[Partition | None]:
     """A run of K-means for each size; None where too few rows can be told apart."""
-    x = _viewed(sample, view)
+    x = _viewed(sample, view) if margins is None else _mixed_view(sample, view, margins)
     rows, distinct = (
         Rows(x, sample.weight, kernels, lambda _: None),
         len(np.unique(first_copies(x))),
@@ -149,6 +185,15 @@ def kmeans_partitions(
         begun = assigned(rows, plus_plus(x, sample.weight, size, rng, kernels))
         centres = lloyd(rows, begun, LLOYD_TOL, LLOYD_STEPS).centres
         yield Partition(sample.x, sample.weight, nearest_labels(kernels, centres, x), sample.whole)
+
+
+def _mixed_view(sample: Sample, view: str, margins: Margins) -> np.ndarray:
+    """Only the standardised view has the levels, as they may have nothing to do with the groups."""
+    x, d = margins.filled_view(sample.x), margins.coding.d
+    if view == "standardised" or not d:
+        return _viewed(sample._replace(x=x), "as given")
+    units = 1.0 if margins.coding.cells else np.sqrt(margins.variances)
+    return _viewed(sample._replace(x=x[:, :d] * units), view)
 
 
 def _viewed(sample: Sample, view: str) -> np.ndarray:

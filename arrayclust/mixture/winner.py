@@ -20,14 +20,14 @@ from arrayclust.mixture.result import Mixture, Shown
 from arrayclust.mixture.scores import ScoreTable
 from arrayclust.mixture.search import CellFits, Search
 from arrayclust.numerics.summary import Summary
-from arrayclust.table.table import Schema
+from arrayclust.table.columns import Column
 
 SHOWN_ROWS = 5000
 
 
 def winner(search: Search, results: CellFits) -> Mixture:
     request = search.request
-    table, backend, (n, d) = request.table, request.backend, request.x.shape
+    table, backend, n, d = request.table, request.backend, request.x.shape[0], request.coding.d
     bic, icl = _score(search, results)
     if not (top := (icl if search.by_icl else bic).top(1)):
         examples = "; ".join(f"{m},{g}: {why}" for (m, g), why in list(bic.reasons.items())[:3])
@@ -44,9 +44,8 @@ def winner(search: Search, results: CellFits) -> Mixture:
     covariance = covariance.repeat(size // max(covariance.shape[1], 1), axis=1)
     parameters = unscaled(best.parameters._replace(covariance=covariance), request.scaling)
 
-    density = search.setting.log_noise_density - request.log_unit if request.noise_share else None
-    distribution = Distribution(parameters, density, table.schema)
-    rows = request.x if request.scaling is None else backend.asarray(table.values)
+    widths = search.setting.noise_widths + request.log_units if request.noise_share else None
+    distribution, rows = Distribution(parameters, widths, request.coding), request.unscaled
     evaluated = distribution.evaluate(rows, table.row_names, backend)
     labels = distribution.labels(evaluated)
     uncertainty = 1 - array_namespace(evaluated).max(evaluated[:, :-1], axis=1)
@@ -61,8 +60,8 @@ def winner(search: Search, results: CellFits) -> Mixture:
     back = request.as_input
     return Mixture(
         model=model,
-        loglik=float(best.loglik) - request.total_weight * request.log_unit,
-        n_parameters=parameter_count(model, size, d, request.noise_share > 0),
+        loglik=float(best.loglik) - _gain_from_scaling(search),
+        n_parameters=_parameters(search, model, size),
         criterion="icl" if search.by_icl else "bic",
         bic_table=bic,
         icl_table=icl,
@@ -75,9 +74,26 @@ def winner(search: Search, results: CellFits) -> Mixture:
         notes=notes,
         backend=backend.name,
         _distribution=distribution,
-        _shown=Shown(shown, distribution.labels(at_shown), 1 - at_shown[:, :-1].max(axis=1)),
+        _shown=Shown(shown[:, :d], distribution.labels(at_shown), 1 - at_shown[:, :-1].max(axis=1)),
         _counts=counts,
+        _missing=request.missing,
+        _library=None if table.frame is None else str(table.frame.implementation),
     )
+
+
+def _observed(search: Search) -> np.ndarray:
+    """The weight of the rows that have each column."""
+    margins, request = search.setting.margins, search.request
+    return margins.observed if margins else np.full(request.x.shape[1], request.total_weight)
+
+
+def _gain_from_scaling(search: Search) -> float:
+    return float(_observed(search) @ search.request.log_units)
+
+
+def _parameters(search: Search, model: str, size: int) -> int:
+    coding, has_noise = search.request.coding, search.request.noise_share > 0
+    return parameter_count(model, size, coding.d, has_noise, coding.free_levels)
 
 
 def _count_labels(size: int, labels: Array) -> np.ndarray:
@@ -114,16 +130,17 @@ def _result(search: Search, results: CellFits, model: str, size: int) -> Fit | F
     if size:
         return results.get((fitted_as(model, size), size))
     setting = search.setting
-    loglik = setting.total_weight * setting.log_noise_density
+    loglik = -float(_observed(search) @ setting.noise_widths)
     none = np.empty((1, 0, len(setting.narrowest_spread)))
-    only_noise = Parameters(none[..., 0], np.ones(1), none, none, none)
-    start = Start(Summary(none[0, :, 0], none[0], none[0], none[0]), setting.total_weight)
+    levels = np.empty((1, 0, search.request.coding.level_count))
+    only_noise = Parameters(np.empty((1, 0)), np.ones(1), none, none, none, levels)
+    start = Start(Summary(np.empty(0), none[0], none[0], none[0]), setting.total_weight, levels[0])
     return Fit((model, 0), Outcome(0, True, True, loglik, loglik, only_noise, start), False)
 
 
 def _score(search: Search, results: CellFits) -> tuple[ScoreTable, ScoreTable]:
     request, models, sample = search.request, search.models, search.sample
-    sizes, d = request.sizes, request.x.shape[1]
+    sizes, from_scaling = request.sizes, _gain_from_scaling(search)
     scores = np.full((2, len(sizes), len(models)), np.nan)
     reasons, overfitted, unpolished = {}, [], []
     distinct = f"{len(sample.x)} distinct rows{'' if sample.whole else ' in the starting sample'}"
@@ -132,11 +149,11 @@ def _score(search: Search, results: CellFits) -> tuple[ScoreTable, ScoreTable]:
             if (fit := _result(search, results, model, size)) is None:
                 reasons[model, size] = f"{size} components, but only {distinct}"
             elif isinstance(fit, Failure):
-                reasons[model, size] = _describe_flaw(fit, request.table.schema)
+                reasons[model, size] = _describe_flaw(fit, request.coding.columns)
             else:
-                count = parameter_count(model, size, d, request.noise_share > 0)
+                count = _parameters(search, model, size)
                 penalty = count * math.log(request.total_weight)
-                penalty += 2 * request.total_weight * request.log_unit
+                penalty += 2 * from_scaling
                 outcome = fit.outcome
                 scores[:, i, j] = 2 * outcome.loglik - penalty, 2 * outcome.classified - penalty
                 overfitted += [(model, size)] * fit.overfitted
@@ -148,13 +165,11 @@ def _score(search: Search, results: CellFits) -> tuple[ScoreTable, ScoreTable]:
     )
 
 
-def _describe_flaw(outcome: Failure, schema: Schema) -> str:
+def _describe_flaw(outcome: Failure, columns: list[Column]) -> str:
     if outcome.flaw == EMPTIED:
         cause = "a component lost all its rows"
     elif outcome.flaw >= COLLAPSED:
-        cause = (
-            f"a component collapsed onto one value of {schema.columns[outcome.flaw - COLLAPSED]}"
-        )
+        cause = f"a component collapsed onto one value of {columns[outcome.flaw - COLLAPSED]}"
     else:
         cause = "a covariance is singular: its component has too few rows, or dependent columns"
     return f"degenerate at step {outcome.steps}: {cause}"

@@ -1,7 +1,7 @@
 """k-means++ starts (Arthur and Vassilvitskii 2007). The random numbers come from the host."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -61,11 +61,11 @@ def sample_by_centres(
     count: int,
     rng: np.random.Generator,
     host_kernels: Primitives,
-    spread: np.ndarray | None = None,
+    view: Callable[[Array], Array] = lambda x: x,
 ) -> Drawn:
-    """A sample stratified by rough centres for k groups, with the columns divided by `spread`."""
+    """A sample stratified by rough centres for k groups, in this `view` of the rows."""
     x, weight, _ = even_sample(rows.x, rows.weight, max(ROUGH_ROWS, 4 * k), rng)
-    x = x if spread is None else x / spread
+    x = view(x)
     centres = next(many_starts(x, weight, k + SPARE_CENTRES, 1, rng, host_kernels, rows))
     # One Lloyd step, because distances from single rows would make ordinary rows look remote.
     tally = host_kernels.assign(x, weight, centres)
@@ -73,16 +73,18 @@ def sample_by_centres(
     squares = bounds(host_kernels, centres, x)[1][:, 0]
     # The median, because one outlier would set the mean.
     typical = float(np.quantile(squares, 0.5, weights=weight, method="inverted_cdf"))
-    locate = partial(_locate, rows.kernels, centres, typical or squares.max() or 1.0, spread)
+    locate = partial(_locate, rows.kernels, centres, typical or squares.max() or 1.0, view)
     return stratified_sample(rows.x, rows.weight, locate, len(centres), count, rng)
 
 
 def _locate(
-    kernels: Primitives, centres: np.ndarray, typical: float, spread: np.ndarray | None, x: Array
+    kernels: Primitives,
+    centres: np.ndarray,
+    typical: float,
+    view: Callable[[Array], Array],
+    x: Array,
 ) -> tuple[np.ndarray, np.ndarray]:
-    labels, out = bounds(
-        kernels, centres, x if spread is None else x / backend_of(x).asarray(spread)
-    )
+    labels, out = bounds(kernels, centres, view(x))
     labels, squares = together_on_host(labels, out[:, 0])
     return labels.astype(np.int64), squares / typical
 

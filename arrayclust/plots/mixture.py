@@ -28,6 +28,11 @@ def plot_mixture(
         if columns is not None:
             raise ValueError(f"The {what!r} plot shows no columns. Leave columns out.")
         return _scores(fit.bic_table if what == "bic" else fit.icl_table, ax or new_axes((8, 5)))
+    if not fit.columns:
+        raise ValueError(
+            f"The {what!r} plot shows numbers, but this fit has only categories. See "
+            "level_probabilities."
+        )
     chosen = _positions(fit, columns, 2 if ax else MOST_COLUMNS)
     names = [short_label(fit.columns[j]) for j in chosen]
     title = f"{fit.model}, {fit.n_components} components: {what}"
@@ -64,7 +69,7 @@ def _scores(table: ScoreTable, ax: Axes) -> Axes:
             table.n_components,
             values,
             color=colour,
-            marker=_MARKERS[model[-1]],
+            marker=_MARKERS.get(model[-1], "o"),
             ms=5,
             lw=1,
             label=model,
@@ -105,7 +110,7 @@ def _pairs(
 
 def _colours(labels: np.ndarray) -> np.ndarray:
     """A colour for each label. Noise, label -1, indexes the last one, which is grey."""
-    return np.array([*map(group_colour, range(labels.max() + 1)), (0.6, 0.6, 0.6)])[labels]
+    return np.array([*map(group_colour, range(labels.max(initial=0) + 1)), (0.6, 0.6, 0.6)])[labels]
 
 
 def _marginal(fit: Mixture, chosen: list[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -157,8 +162,9 @@ def _uncertainty(fit: Mixture, chosen: list[int], ax: Axes) -> None:
 def _grid(fit: Mixture, column: int, points: int) -> np.ndarray:
     """Grid points over the data's range, and more near each mean so narrow components show."""
     x, spread = fit._shown.x[:, column], np.sqrt(fit.variances[:, column, None])
+    x = x[~np.isnan(x)]
     near = fit.means[:, column, None] + spread * np.linspace(-3, 3, points // 4)
-    return np.unique(np.append(near, np.linspace(x.min(), x.max(), points)))
+    return np.unique(np.append(near, np.linspace(x.min(), x.max(), points) if len(x) else []))
 
 
 def _density(fit: Mixture, chosen: list[int], ax: Axes) -> None:
@@ -180,7 +186,7 @@ def _density(fit: Mixture, chosen: list[int], ax: Axes) -> None:
 
 
 def _one_column(fit: Mixture, what: str, column: int, ax: Axes) -> None:
-    x, labels, uncertainty = fit._shown
+    x, labels, uncertainty = (part[~np.isnan(fit._shown.x[:, column])] for part in fit._shown)
     if what == "uncertainty":
         ax.vlines(x[:, column], 0, uncertainty, colors=list(_colours(labels)))
         ax.set_ylabel("uncertainty")

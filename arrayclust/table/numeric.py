@@ -30,12 +30,21 @@ def odd_cell(table: Table, j: int) -> str | None:
 
 def numbers(table: Table, needed_by: str, way_out: str, *, may_miss: bool = False) -> Array:
     """The values of a table that must hold finite numbers, and all of them unless it `may_miss`."""
-    xp = array_namespace(table.values)
     for j, column in enumerate(table.columns):
         if column.is_coded:
             cause = odd_cell(table, j)
             cause = f"{cause}, which is text or a category" if cause else f"{column} is categorical"
             raise TypeError(f"{cause}, but {needed_by} needs numbers. {way_out}")
+    return _finite(table, needed_by, way_out, may_miss)
+
+
+def without_infinity(table: Table) -> Array:
+    """The values of a table that may hold categories and missing values."""
+    return _finite(table, "", "", may_miss=True)
+
+
+def _finite(table: Table, needed_by: str, way_out: str, may_miss: bool) -> Array:
+    xp = array_namespace(table.values)
     # NaN and inf show in the minimum or maximum, which need no mask the size of the table.
     finite = xp.isfinite(xp.min(table.values)) & xp.isfinite(xp.max(table.values))
     if not finite and may_miss:
@@ -68,8 +77,8 @@ def measurements(table: Table, needed_by: str) -> Array:
     """`numbers`, for a method whose results are in the columns' own units."""
     refuse_dates(table, needed_by)
     way_out = (
-        "Fill or drop any missing values. For categories, use one_hot, or hclust or pam, which "
-        "take them under Gower's distance."
+        "Fill or drop any missing values, and pass categories through one_hot. Or use mclust, "
+        "which takes both, as do hclust and pam under Gower's distance."
     )
     return numbers(table, needed_by, way_out)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -14,18 +14,11 @@ Library = Literal["pandas", "polars", "pyarrow"]
 
 def new_frame(index: str, labels: Any, columns: list[tuple[Any, Any]], library: Library) -> Frame:
     """A frame whose first column, `labels` under the name `index`, is the index in pandas."""
-    import narwhals.stable.v2 as nw
-
-    named = _by_name([(index, labels), *columns])
-    if library != "pandas":
-        named = {str(name): values for name, values in named.items()}
-    frame = nw.from_dict(named, backend=library).to_native()
+    frame = frame_of([(index, labels), *columns], library)
     return frame.set_index(index) if library == "pandas" else frame
 
 
-def table_like(
-    table: Table, replacements: Mapping[Hashable, list[tuple[Any, np.ndarray]]]
-) -> Frame:
+def table_like(table: Table, replacements: Mapping[Hashable, list[tuple[Any, Any]]]) -> Frame:
     """The table's frame, with some columns each replaced by any number of named new ones."""
     import narwhals.stable.v2 as nw
 
@@ -39,10 +32,43 @@ def table_like(
         if name not in replacements:
             columns.append((renamed.get(name, name), frame.get_column(name)))
         for new, values in replacements.get(name, []):
-            series = nw.new_series("", values, backend=frame.implementation)
-            columns.append((new, series.fill_nan(None) if index is None else series))
-    native = nw.from_dict(_by_name(columns), backend=frame.implementation).to_native()
+            if isinstance(values, np.ndarray):
+                series = nw.new_series("", values, backend=frame.implementation)
+                values = series.fill_nan(None) if index is None else series
+            columns.append((new, values))
+    # As native columns, or `from_dict` would infer the dtypes again and lose the categories.
+    named = {name: series.to_native() for name, series in _by_name(columns).items()}
+    native = nw.from_dict(named, backend=frame.implementation).to_native()
     return native if index is None else native.set_axis(index)
+
+
+def with_cells(table: Table, name: Hashable, mask: np.ndarray, cells: list[Any]) -> Any:
+    """A column of the table's frame with new cells under the mask, for `table_like`."""
+    import narwhals.stable.v2 as nw
+
+    old, new = table.frame.get_column(name), iter(cells)
+    values = [next(new) if hit else cell for cell, hit in zip(old.to_list(), mask, strict=True)]
+    series = nw.new_series("", values, backend=table.frame.implementation)
+    if old.dtype not in (nw.Enum, nw.Categorical):
+        return series
+    # Writing into the old column keeps its levels and their order, if it has all the new ones.
+    if table.frame.implementation.is_pandas_like():
+        if set(cells) <= set(old.cat.get_categories()):
+            return nw.maybe_reset_index(old).scatter(np.flatnonzero(mask).tolist(), cells)
+    elif old.dtype == nw.Enum and set(cells) <= set(old.dtype.categories):
+        return series.cast(old.dtype)
+    elif table.frame.implementation.is_pyarrow():
+        return nw.from_native(series.to_native().dictionary_encode(), series_only=True)
+    return series.cast(nw.Categorical)
+
+
+def frame_of(columns: list[tuple[Any, Any]], library: str) -> Frame:
+    import narwhals.stable.v2 as nw
+
+    named = _by_name(columns)
+    if library != "pandas":
+        named = {str(name): values for name, values in named.items()}
+    return nw.from_dict(named, backend=cast(Library, library)).to_native()
 
 
 def _by_name(columns: list[tuple[Any, Any]]) -> dict[Any, Any]:

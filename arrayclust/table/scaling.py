@@ -63,8 +63,7 @@ def is_constant(low: Array, high: Array) -> Array:
 
 def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling:
     """Missing values are left out, and weights count as repeated rows."""
-    d, ends = x.shape[1], over_tiles(_extremes, x)
-    low, high = np.nan_to_num([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)], posinf=0, neginf=0)
+    d, (low, high) = x.shape[1], np.nan_to_num(extremes(x), posinf=0, neginf=0)
     if at := first_true(high / 2 - low / 2 > 8e307):
         raise ValueError(f"The range of column {at[0]} is beyond float64. Rescale it.")
     high = np.where(is_constant(low, high), low, high)
@@ -85,6 +84,12 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     return Scaling(
         median, np.zeros(d), np.where((third > first) & (high > low), third - first, deviation)
     )
+
+
+def extremes(x: Array) -> np.ndarray:
+    """(2, d): each column's least and greatest value; inf and -inf if all are missing."""
+    ends = over_tiles(_extremes, x)
+    return np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
 
 
 def _extremes(tile: Array, weight: None) -> Array:

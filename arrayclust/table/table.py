@@ -28,7 +28,7 @@ from arrayclust.table.text_columns import (
 LARGE_CELLS = 2**22
 _INSTEAD_OF_RESULT = {
     "Tree": "Pass the table that it was made from, or cutree(tree, k) for its labels.",
-    "Dissimilarity": "Only hclust, pam and silhouette take distances. Here, pass the table of rows.",
+    "Dissimilarity": "Only hclust, pam and silhouette take distances; pass the table of rows.",
     "PCA": "Pass its .scores.",
     "KMeans": "Pass the table that it was fitted to, or its .labels or .centers.",
     "Medoids": "Pass the table that it was fitted to, or its .labels.",

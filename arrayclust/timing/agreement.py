@@ -74,8 +74,8 @@ def same(a: Parts, b: Parts) -> bool:
 
 
 def _close(a: np.ndarray, b: np.ndarray, name: str) -> bool:
-    if a.shape != b.shape:
-        return False
+    if a.shape != b.shape or not a.size:
+        return a.shape == b.shape
     if a.dtype.kind != "f" or b.dtype.kind != "f":
         # Compared as text, so that a missing value equals itself.
         plain = a.dtype.kind in "biuf" and b.dtype.kind in "biuf"

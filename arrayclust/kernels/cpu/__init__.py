@@ -7,6 +7,7 @@ from arrayclust.kernels.cpu.compiling import kernel, primitive
 from arrayclust.kernels.cpu.listed import nearest_listed
 from arrayclust.kernels.cpu.lone import nearest_centre
 from arrayclust.kernels.cpu.members import nearest_cluster
+from arrayclust.kernels.cpu.mixed import mixed_pass
 from arrayclust.kernels.cpu.mixture import mixture_pass
 from arrayclust.kernels.cpu.points import distances, nearest, upper_distances
 from arrayclust.kernels.cpu.shortlist import shortlist

@@ -38,10 +38,8 @@ def mixture_pass(
 ) -> Moments:
     n, (fits, components, d) = len(x), densities.centre.shape
     blocks, full = row_blocks(n, fits, TILE), densities.whiten.ndim == 4
-    flat = densities._replace(whiten=densities.whiten.reshape(fits, components, -1))
-    flat = Densities(*map(np.ascontiguousarray, flat))
-    shapes = (components,), (components, d), flat.whiten.shape[1:], (), (), ()
-    sums = Moments(*(np.zeros((len(blocks) * fits, *shape)) for shape in shapes))
+    flat = flattened(densities)
+    sums = no_sums(flat, len(blocks))
     rows = read_only(x), np.empty(0) if weight is None else weight
     written = np.empty((0, 0)) if out is None else out
 
@@ -72,9 +70,27 @@ def mixture_pass(
     in_parallel(
         task, len(blocks) * fits, 1, n * fits * components * (flat.whiten.shape[2] + 4 * d + 30)
     )
-    added = Moments(
-        *(part.reshape(len(blocks), fits, *part.shape[1:]).sum(axis=0) for part in sums)
-    )
+    return added_up(sums, densities)
+
+
+def flattened(densities: Densities) -> Densities:
+    """With each `whiten` as one line."""
+    shape = (*densities.centre.shape[:2], math.prod(densities.whiten.shape[2:]))
+    flat = densities._replace(whiten=densities.whiten.reshape(shape))
+    return Densities(*map(np.ascontiguousarray, flat))
+
+
+def no_sums(flat: Densities, blocks: int) -> Moments:
+    """Zeros for each block of rows and each mixture."""
+    fits, components, d = flat.centre.shape
+    shapes = (components,), (components, d), flat.whiten.shape[1:], (), (), ()
+    return Moments(*(np.zeros((blocks * fits, *shape)) for shape in shapes))
+
+
+def added_up(sums: Moments, densities: Densities) -> Moments:
+    fits, full = len(densities.centre), densities.whiten.ndim == 4
+    parts = (part.reshape(len(part) // fits, fits, *part.shape[1:]) for part in sums)
+    added = Moments(*(part.sum(axis=0) for part in parts))
     second = added.second.reshape(densities.whiten.shape)
     # The kernel fills only the lower triangle.
     return added._replace(second=second + np.tril(second, -1).mT if full else second)
@@ -88,7 +104,7 @@ def _diffs(columns: Any, centre: Any, diffs: Any) -> None:
 
 
 @inline
-def _log_density(diffs: Any, whiten: Any, bias: Any, constant: float, full: bool, z: Any) -> None:
+def log_density(diffs: Any, whiten: Any, bias: Any, constant: float, full: bool, z: Any) -> None:
     d = len(bias)
     for at in range(0, TILE, LANES):
         squares, grouped = splat(0.0), d - d % 4 if full else 0
@@ -132,7 +148,7 @@ def _exponentiate(z: Any, used: int, lines: Any) -> None:
 
 
 @inline
-def _dot(a: Any, a_at: int, b: Any, b_at: int, length: int = TILE) -> float:
+def dot(a: Any, a_at: int, b: Any, b_at: int, length: int = TILE) -> float:
     products = load(a, a_at) * load(b, b_at)
     for at in range(LANES, length, LANES):
         products = multiply_add(load(a, a_at + at), load(b, b_at + at), products)
@@ -173,7 +189,7 @@ def _packed(diffs: Any, z: Any, places: Any) -> int:
 
 
 @inline
-def _add_moments(diffs: Any, z: Any, full: bool, first: Any, second: Any, lines: Any) -> None:
+def add_moments(diffs: Any, z: Any, full: bool, first: Any, second: Any, lines: Any) -> None:
     d = len(first)
     # In many columns, most rows have probability 0 in most components.
     length = _packed(diffs, z, lines[2]) if full and d >= FEWEST_PACKED else TILE
@@ -186,9 +202,49 @@ def _add_moments(diffs: Any, z: Any, full: bool, first: Any, second: Any, lines:
         first[a] += total(summed)
         if full:
             for b in range(a + 1):
-                second[a * d + b] += _dot(lines, LINE, diffs, b * LINE, length)
+                second[a * d + b] += dot(lines, LINE, diffs, b * LINE, length)
         else:
-            second[a] += _dot(lines, LINE, diffs, a * LINE)
+            second[a] += dot(lines, LINE, diffs, a * LINE)
+
+
+@inline
+def present_components(constant: Any) -> int:
+    size = len(constant)
+    while size and constant[size - 1] == -np.inf:
+        size -= 1
+    return size
+
+
+@inline
+def add_likelihoods(
+    z: Any, used: int, lines: Any, count: int, weighted: bool, sums: Any, job: int
+) -> None:
+    """From the log densities in z, which are exponentiated, and the weights in line 0."""
+    _exponentiate(z, used, lines)
+    classified = dot(lines, 0, lines, LINE)
+    sums.classified[job] += classified
+    sums.loglik[job] += classified + _log_sums(lines, count, weighted)
+
+
+@inline
+def write_row(z: Any, size: int, used: int, lines: Any, row: int, out: Any) -> None:
+    for g in range(size):
+        out[g] = z[g, row] / lines[2, row]
+    out[-2] = z[size, row] / lines[2, row] if used > size else 0.0
+    out[-1] = lines[1, row] + math.log(lines[2, row])
+
+
+@inline
+def share_out(z: Any, size: int, used: int, lines: Any, sums: Any, job: int) -> None:
+    """Turn z into each component's share of each row's weight, and count those."""
+    for at in range(0, TILE, LANES):
+        store(lines, at, load(lines, at) / load(lines, 2 * LINE + at))
+    if used > size:
+        sums.noise[job] += dot(lines, 0, z, size * LINE)
+    for g in range(size):
+        sums.count[job, g] += dot(lines, 0, z, g * LINE)
+        for at in range(0, TILE, LANES):
+            store(z, g * LINE + at, load(z, g * LINE + at) * load(lines, at))
 
 
 @kernel
@@ -211,9 +267,7 @@ def _pass(
     stop: Any,
 ) -> None:
     centre, whiten, bias, constant, noise = densities
-    size = constant.shape[1]
-    while size and constant[fit, size - 1] == -np.inf:
-        size -= 1
+    size = present_components(constant[fit])
     used = size + (noise[fit] > -np.inf)
     for first in range(start, end, TILE):
         if stop[0]:
@@ -227,26 +281,13 @@ def _pass(
                 columns[a, row] = x[source, a]
         for g in range(size):
             _diffs(columns, centre[fit, g], diffs)
-            _log_density(diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
+            log_density(diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
         for at in range(0, TILE, LANES):
             store(z, size * LINE + at, splat(noise[fit]))
-        _exponentiate(z, used, lines)
-        classified = _dot(lines, 0, lines, LINE)
-        sums.classified[job] += classified
-        sums.loglik[job] += classified + _log_sums(lines, count, len(weight) > 0)
+        add_likelihoods(z, used, lines, count, len(weight) > 0, sums, job)
         for row in range(count if len(out) else 0):
-            for g in range(size):
-                out[first + row, g] = z[g, row] / lines[2, row]
-            out[first + row, -2] = z[size, row] / lines[2, row] if used > size else 0.0
-            out[first + row, -1] = lines[1, row] + math.log(lines[2, row])
-        for at in range(0, TILE, LANES):
-            store(lines, at, load(lines, at) / load(lines, 2 * LINE + at))
-        if used > size:
-            sums.noise[job] += _dot(lines, 0, z, size * LINE)
-        for g in range(size):
-            sums.count[job, g] += _dot(lines, 0, z, g * LINE)
-            if moments:
-                for at in range(0, TILE, LANES):
-                    store(z, g * LINE + at, load(z, g * LINE + at) * load(lines, at))
-                _diffs(columns, centre[fit, g], diffs)
-                _add_moments(diffs, z[g], full, sums.first[job, g], sums.second[job, g], lines)
+            write_row(z, size, used, lines, row, out[first + row])
+        share_out(z, size, used, lines, sums, job)
+        for g in range(size * moments):
+            _diffs(columns, centre[fit, g], diffs)
+            add_moments(diffs, z[g], full, sums.first[job, g], sums.second[job, g], lines)

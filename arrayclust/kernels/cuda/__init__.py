@@ -16,7 +16,7 @@ from arrayclust.kernels.cuda import assignment, members, mixture, search, tiles
 from arrayclust.kernels.cuda.launcher import batch_work
 from arrayclust.kernels.measures import FUSED_MEASURES, CentreSquares
 from arrayclust.kernels.operands import LinkageTerms
-from arrayclust.kernels.portable import column_sums, reassign
+from arrayclust.kernels.portable import column_sums, mixed_pass, reassign
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")

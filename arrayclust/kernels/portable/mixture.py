@@ -19,41 +19,60 @@ def mixture_pass(
     probability and its log density are written there. Without `moments`, `first` and `second`
     mean nothing.
     """
-    xp, (fits, components, d) = array_namespace(x), densities.centre.shape
-    shapes = (fits, components), densities.centre.shape, densities.whiten.shape, fits, fits, fits
-    sums = Moments(*(filled(shape, 0.0, x) for shape in shapes))
+    (fits, components, d), sums = densities.centre.shape, no_sums(densities)
     tile_rows = min(x.shape[0], max(tile_cells(x) // (components * d), 256))
     for rows in spans(x.shape[0], tile_rows):
         columns = row_major(x[rows, :].T)
         w = filled(1, 1.0, x) if weight is None else weight[rows]
+        written = None if out is None else out[rows, :]
         for some in spans(fits, tile_cells(x) // (components * d * tile_rows)):
-            centre, whiten, bias, constant, noise = (part[some, ...] for part in densities)
-            diff = columns - centre[..., None]
-            white = whiten @ diff if whiten.ndim == 4 else whiten[..., None] * diff
-            white -= bias[..., None]
-            white *= white
-            log = constant[..., None] - xp.sum(white, axis=2) / 2
-            log = xp.concat(
-                [log, xp.broadcast_to(noise[:, None, None], log[:, :1, :].shape)], axis=1
-            )
-            top, z, total = _exponentiated(log)
-            density = top + xp.log(total)
-            sums.loglik[some] += xp.sum(density * w, axis=1)
-            sums.classified[some] += xp.sum(top * w, axis=1)
-            if out is not None:
-                out[rows, :-1], out[rows, -1] = (z[0, ...] / total).T, density[0, :]
-            z *= (w / total)[:, None, :]
-            counts = xp.sum(z, axis=2)
-            sums.count[some, :] += counts[:, :-1]
-            sums.noise[some] += counts[:, -1]
-            if moments:
-                weighted = diff * z[:, :-1, None, :]
-                sums.first[some, ...] += xp.sum(weighted, axis=3)
-                full = whiten.ndim == 4
-                sums.second[some, ...] += (
-                    weighted @ diff.mT if full else xp.sum(weighted * diff, axis=3)
-                )
+            own = Densities(*(part[some, ...] for part in densities))
+            diff = columns - own.centre[..., None]
+            log = log_densities(own, diff)
+            add_sums(sums, some, log, own.noise[:, None], w, diff if moments else None, written)
     return sums
+
+
+def no_sums(densities: Densities) -> Moments:
+    centre, fits = densities.centre, densities.centre.shape[0]
+    shapes = centre.shape[:2], centre.shape, densities.whiten.shape, fits, fits, fits
+    return Moments(*(filled(shape, 0.0, centre) for shape in shapes))
+
+
+def log_densities(densities: Densities, diff: Array) -> Array:
+    """(F, G, r), from (F, G, d, r) rows less centres."""
+    whiten = densities.whiten
+    white = whiten @ diff if whiten.ndim == 4 else whiten[..., None] * diff
+    white -= densities.bias[..., None]
+    white *= white
+    return densities.constant[..., None] - array_namespace(diff).sum(white, axis=2) / 2
+
+
+def add_sums(
+    sums: Moments, some: slice, log: Array, noise: Array, w: Array, diff: Array, out: Array
+) -> Array:
+    """Add a tile to the sums of `some` mixtures, and give its probabilities times the weights `w`.
+
+    `log` and `noise` are log densities. Moments are added only if there is a `diff`.
+    """
+    xp = array_namespace(log)
+    log = xp.concat([log, xp.broadcast_to(noise[:, None, :], log[:, :1, :].shape)], axis=1)
+    top, z, total = _exponentiated(log)
+    density = top + xp.log(total)
+    sums.loglik[some] += xp.sum(density * w, axis=1)
+    sums.classified[some] += xp.sum(top * w, axis=1)
+    if out is not None:
+        out[:, :-1], out[:, -1] = (z[0, ...] / total).T, density[0, :]
+    z *= (w / total)[:, None, :]
+    counts = xp.sum(z, axis=2)
+    sums.count[some, :] += counts[:, :-1]
+    sums.noise[some] += counts[:, -1]
+    if diff is not None:
+        weighted = diff * z[:, :-1, None, :]
+        sums.first[some, ...] += xp.sum(weighted, axis=3)
+        full = sums.second.ndim == 4
+        sums.second[some, ...] += weighted @ diff.mT if full else xp.sum(weighted * diff, axis=3)
+    return z[:, :-1, :]
 
 
 def _exponentiated(log: Array) -> tuple[Array, Array, Array]:
