@@ -305,3 +305,15 @@ def test_a_tick_box_and_an_arrow_dictionary_of_numbers_are_categories():
     assert list(fit.level_probabilities["ticked"]) == [True]
     assert fit.impute(table)["code"].type == codes.type
     assert fit.impute(table)["code"].to_pylist() == [1] * 20 + [2] * 20
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_a_column_may_be_missing_in_a_whole_group(seed):
+    rng = np.random.default_rng(seed)
+    labels, x = rng.integers(0, 3, 400), rng.normal(size=(400, 4))
+    for own in (labels == label for label in range(3)):
+        x[own] = x[own] @ (np.eye(4) + rng.normal(size=(4, 4)) / 2) + 5 * rng.normal(size=4)
+    x[rng.random(x.shape) < 0.05] = x[labels == 0, 0] = np.nan
+    fit = ac.mclust(x, range(1, 5), models=["EEE", "VVV"])
+    assert (fit.model, fit.n_components) == ("VVV", 3)
+    assert adjusted_rand_score(fit.labels, labels) > 0.9

@@ -148,7 +148,7 @@ class Primitives(Searches, Protocol):
         out: Array = None,
         moments: bool = True,
     ) -> tuple[Moments, Array]:
-        """`mixture_pass` with categories and missing values, and the counts of the levels."""
+        """`mixture_pass` with categories and missing values, and the counts of both."""
 
 
 class HostPrimitives(Primitives, Protocol):

@@ -16,7 +16,7 @@ FIRST_LIMIT = 4.0
 # land in another optimum's basin, or a collapse, that plain EM would never reach.
 FARTHEST = 0.5
 
-# The summaries of a batch of mixtures' components, their noise counts and their counts of levels.
+# The summaries of a batch of mixtures' components, their noise counts, and any further counts.
 Point = tuple[Summary, np.ndarray, np.ndarray]
 
 
@@ -27,19 +27,21 @@ def jump(
 
     A length of 1 gives the last point. Changes are measured after `whiten`, so units do not matter.
     """
-    last, noise, levels = path[-1]
+    last, noise, further = path[-1]
 
-    def from_last(data: Summary, own_noise: np.ndarray, own_levels: np.ndarray) -> list[np.ndarray]:
+    def from_last(
+        data: Summary, own_noise: np.ndarray, own_further: np.ndarray
+    ) -> list[np.ndarray]:
         means = (data.centre - last.centre) + (data.residue - last.residue)
-        others = data.scatter - last.scatter, own_noise - noise, own_levels - levels
+        others = data.scatter - last.scatter, own_noise - noise, own_further - further
         return [data.count - last.count, means, *others]
 
-    def squares(counts: np.ndarray, means: np.ndarray, of_levels: np.ndarray) -> np.ndarray:
+    def squares(counts: np.ndarray, means: np.ndarray, of_further: np.ndarray) -> np.ndarray:
         white = (whiten @ means[..., None])[..., 0] if whiten.ndim == 4 else whiten * means
         found = (counts / last.count) ** 2 + np.sum(white * white, axis=2)
-        if levels.size:
+        if further.size:
             # A count's variance is about the count itself.
-            found += np.sum(of_levels**2 / (levels + 1), axis=2) / last.count
+            found += np.sum(of_further**2 / (further + 1), axis=2) / last.count
         return found
 
     first, second = from_last(*path[0]), from_last(*path[1])
@@ -52,15 +54,15 @@ def jump(
     length = np.nan_to_num(np.minimum(length, FARTHEST / (2 * fastest)), nan=1.0)
     # Lengths are rounded down to powers of sqrt(2), so that all backends make the same jumps.
     length = np.clip(2 ** (np.floor(2 * np.log2(length)) / 2), 1, limit)
-    count, means, scatter, more_noise, more_levels = (
+    count, means, scatter, more_noise, more_further = (
         ((1 - length) ** 2 * a.T + 2 * length * (1 - length) * b.T).T
         for a, b in zip(first, second, strict=True)
     )
     moved = Summary(last.count + count, last.centre, last.residue + means, last.scatter + scatter)
     # The floors keep shrinking counts positive; a negative one would void the jump.
     noise = np.maximum(noise + more_noise, noise / length**2)
-    levels = np.maximum(levels + more_levels, levels / length[:, None, None] ** 2)
-    return (moved, noise, levels), length
+    further = np.maximum(further + more_further, further / length[:, None, None] ** 2)
+    return (moved, noise, further), length
 
 
 def _widening(

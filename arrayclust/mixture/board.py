@@ -290,7 +290,7 @@ def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
         largest = 0
         for job in same_kind:
             size, d = job.start.groups.centre.shape
-            largest = max(largest, d * (size, size + d, size * d)[own] + job.start.levels.size)
+            largest = max(largest, d * (size, size + d, size * d)[own] + job.start.counts.size)
             if batch and (len(batch) + 1) * largest > BATCH_VALUES:
                 yield batch
                 batch = []

@@ -26,6 +26,7 @@ from arrayclust.mixture.parameters import (
 )
 from arrayclust.mixture.passes import Rows, is_shared
 from arrayclust.mixture.prior import Prior
+from arrayclust.mixture.scarce_columns import with_borrowed_columns
 from arrayclust.mixture.stopping import CYCLE, MEMORY, Referee, has_converged
 from arrayclust.mixture.wild_rows import with_borrowed_spread
 from arrayclust.numerics.axes import axes_of
@@ -46,14 +47,15 @@ USUAL_STEPS = 30
 
 
 class Start(NamedTuple):
-    """Where EM begins: a summary of each group, the noise's count, and (G, L) counts of levels.
+    """Where EM begins: a summary of each group, and the noise's count.
 
-    To resume a run, `volume` and common `axes` are where its iterative M-step had arrived.
+    A mixed table's `counts` are as `mixed_pass` gives them. To resume a run, `volume` and common
+    `axes` are where its iterative M-step had arrived.
     """
 
     groups: Summary
     noise: float
-    levels: np.ndarray
+    counts: np.ndarray
     volume: np.ndarray | None = None
     axes: np.ndarray | None = None
 
@@ -143,7 +145,7 @@ class _Step(NamedTuple):
     objective: np.ndarray
     data: Summary
     noise: np.ndarray
-    levels: np.ndarray
+    counts: np.ndarray
 
 
 def run_em(
@@ -172,7 +174,7 @@ def run_em(
             now, limit = _where(failed, now, tried), next_limit(limit, length, failed)
         elif steps > 1:
             now = _step(layout, path[-1], now.solution, rows, setting)
-        path = [*path[1 - CYCLE :], (now.data, now.noise, now.levels)]
+        path = [*path[1 - CYCLE :], (now.data, now.noise, now.counts)]
 
         objectives = np.column_stack([objectives[:, 1:], now.objective])
         converged = has_converged(objectives, ~jumped, setting.tol * setting.total_weight)
@@ -217,10 +219,17 @@ def likelihoods_of(fits: list[Outcome], rows: Rows, setting: Setting) -> list[Ou
 
 
 def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Setting) -> _Step:
-    (data, noise, levels), present, prior = point, layout.present, setting.prior
+    (data, noise, counts), present, prior = point, layout.present, setting.prior
+    mode, levels = data, counts
+    if setting.margins is not None:
+        coding = setting.margins.coding
+        levels, absent = np.split(counts, [coding.level_count], axis=2)
+        levels = coding.shares(np.maximum(coding.shares(levels + np.finfo(float).tiny), RAREST))
+        if prior is None and layout.own_spreads.any():
+            mode = with_borrowed_columns(data, absent, layout.own_spreads, present)
     if prior is None:
         mode = with_borrowed_spread(
-            data, layout.own_spreads, layout.own_shapes, setting.total_weight
+            mode, layout.own_spreads, layout.own_shapes, setting.total_weight
         )
     else:
         mode = prior.applied(data, layout.strengths, present)
@@ -230,9 +239,6 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
     inner_tol = max(INNER_TOL * setting.tol, TIGHTEST)
     problem = Problem(mode.count, present, inner_tol, min(turns, MOST_ITERATIONS))
     solution = solve(layout.model.tolist(), mode, problem, last)
-    if setting.margins is not None:
-        shares = setting.margins.coding.shares
-        levels = shares(np.maximum(shares(levels + np.finfo(float).tiny), RAREST))
     parameters = parameters_of(data.count, noise, present, mode, solution.covariance, levels)
     densities, usable = densities_of(parameters, setting.log_noise_density)
     if prior is None and (turning := np.flatnonzero(layout.has_common_axes)).size:
@@ -251,6 +257,8 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
     if prior is not None:
         objective = objective + prior.log_density(densities, layout.strengths, present)
     likelihoods = moments.loglik, moments.classified, objective
+    if counts.size:
+        counts = np.where(present[..., None], counts, counts[:, :1])
     point = new, moments.noise, counts
     return _Step(flaw, parameters, solution, densities.whiten, *likelihoods, *point)
 
@@ -289,7 +297,7 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
     models, sizes = [job.model for job in jobs], [job.size for job in jobs]
     present = np.arange(max(sizes)) < np.array(sizes)[:, None]
     padded = map(_padded, jobs, np.arange(max(sizes)) * present)
-    groups, levels, volume, axes = zip(*padded, strict=True)
+    groups, counts, volume, axes = zip(*padded, strict=True)
     data = Summary(*map(np.stack, zip(*groups, strict=True)))
     strengths = np.zeros((len(jobs), 2))
     if setting.prior is not None:
@@ -306,13 +314,13 @@ def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Solution]
         strengths,
         penalty,
     )
-    point = data, noise, np.stack(levels)
+    point = data, noise, np.stack(counts)
     return layout, point, Solution(data.scatter, np.stack(volume), np.stack(axes))
 
 
 def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarray, np.ndarray]:
-    """The job's groups with the scatter that its model reads, their levels, and a first guess."""
-    (count, centre, residue, scatter), _, levels, volume, axes = job.start
+    """The job's groups with the scatter that its model reads, their counts, and a first guess."""
+    (count, centre, residue, scatter), _, counts, volume, axes = job.start
     if job.model == SHARED:
         own = scatter.sum(axis=0, keepdims=True)
     elif job.model not in FULL and scatter.ndim == 3:
@@ -324,7 +332,7 @@ def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarr
     elif axes is None:
         axes = axes_of(finite_or_identity(scatter.sum(axis=0))[0]).axes
     groups = Summary(count[source], centre[source], residue[source], own)
-    return groups, levels[source], np.ones(len(source)) if volume is None else volume[source], axes
+    return groups, counts[source], np.ones(len(source)) if volume is None else volume[source], axes
 
 
 def _outcome(
@@ -337,7 +345,7 @@ def _outcome(
     groups = Summary(*(field[at, :size].copy() for field in now.data))
     guess = now.solution.volume[at, :size].copy(), now.solution.axes[at].copy()
     likelihoods = float(now.loglik[at]), float(now.classified[at])
-    resume = Start(groups, float(now.noise[at]), now.levels[at, :size].copy(), *guess)
+    resume = Start(groups, float(now.noise[at]), now.counts[at, :size].copy(), *guess)
     return Outcome(steps, converged, finished, *likelihoods, parameters, resume)
 
 

@@ -28,18 +28,18 @@ NEIGHBOURS, DONORS = 8, 1000
 
 
 class Group(NamedTuple):
-    """The `summary` of some rows' numbers, and their (L,) counts of `levels`."""
+    """The `summary` of some rows' numbers, and their `counts` as `mixed_pass` gives them."""
 
     summary: Summary
-    levels: np.ndarray
+    counts: np.ndarray
 
     def joined(self, other: "Group") -> "Group":
-        return Group(joined(self.summary, other.summary), self.levels + other.levels)
+        return Group(joined(self.summary, other.summary), self.counts + other.counts)
 
 
 def stacked(groups: list[Group]) -> Group:
-    summaries, levels = zip(*groups, strict=True)
-    return Group(Summary(*map(np.array, zip(*summaries, strict=True))), np.array(levels))
+    summaries, counts = zip(*groups, strict=True)
+    return Group(Summary(*map(np.array, zip(*summaries, strict=True))), np.array(counts))
 
 
 class _Sums(NamedTuple):
@@ -88,7 +88,10 @@ class Margins:
         lacks &= sums.observed[: self.coding.d] < sums.total * (1 - 1e-9)
         lent = lacks * self.variances * found.count
         found = found._replace(scatter=found.scatter + (np.diag(lent) if full else lent))
-        return Group(found, sums.levels + SMOOTHING * found.count * self.shares)
+        levels = sums.levels + SMOOTHING * found.count * self.shares
+        return Group(
+            found, np.append(levels, (sums.total - sums.observed[: self.coding.d]).clip(0))
+        )
 
     def view(self, x: Array) -> Array:
         """Standardised numbers, then indicators of levels. A missing cell is at the mean."""

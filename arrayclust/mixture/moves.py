@@ -110,8 +110,8 @@ class Moves:
         gone = {g for change in changes for g in change.old}
         groups = [group for g, group in enumerate(self.groups) if g not in gone]
         groups += [group for change in changes for group in change.new]
-        summary, levels = stacked(groups)
-        return Start(summary, self.resume.noise, levels)
+        summary, counts = stacked(groups)
+        return Start(summary, self.resume.noise, counts)
 
     def _group(self, rows: np.ndarray, weight: np.ndarray) -> Group:
         return group_of(self.rows[rows], weight, self.full, self.margins)
@@ -138,12 +138,10 @@ class Moves:
             both * _entropy(share[:, 0]) - (widened - count[a] * logs[a] - count[b] * logs[b]) / 2
         )
         if self.margins is not None:
-            levels, shares = (
-                np.array([group.levels for group in self.groups]),
-                self.margins.coding.shares,
-            )
-            own, merged = levels * np.log(shares(levels)), levels[a] + levels[b]
-            gain += np.sum(merged * np.log(shares(merged)) - own[a] - own[b], axis=1)
+            coding = self.margins.coding
+            levels = np.array([group.counts[: coding.level_count] for group in self.groups])
+            own, merged = levels * np.log(coding.shares(levels)), levels[a] + levels[b]
+            gain += np.sum(merged * np.log(coding.shares(merged)) - own[a] - own[b], axis=1)
         # Subtract the entropy of the rows that the two share, which the likelihood already counts.
         # The entropy of a share p is approximated by 2 ln 2 sqrt(p (1 - p)).
         roots = np.sqrt(self.z)
@@ -249,11 +247,11 @@ class Moves:
 
     def _patch(self, rows: np.ndarray) -> Group:
         """A few rows cannot give a covariance, so theirs is blended with the typical one."""
-        (found, levels), typical = self._group(rows, self.weight[rows]), self.typical
+        (found, counts), typical = self._group(rows, self.weight[rows]), self.typical
         typical = np.diag(typical) if typical.ndim < found.scatter.ndim else typical
         own = len(rows) / (len(rows) + self.d + 2)
         scatter = own * found.scatter + (1 - own) * found.count * typical
-        return Group(found._replace(scatter=scatter), levels)
+        return Group(found._replace(scatter=scatter), counts)
 
 
 def _rank(pair: tuple[int, int]) -> float:

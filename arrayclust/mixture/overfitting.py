@@ -26,6 +26,8 @@ BARE_MENTION = 1.0
 CHANCE_GAIN = 3.0
 # A variance under this share of the components' usual one must rest on enough observed rows.
 THIN = 0.1
+# A component is short of a column only if under this share of its rows have it.
+SCARCE = 1 / 3
 
 
 def rows_needed(model: str, d: int) -> int:
@@ -68,6 +70,12 @@ def _stand_apart(densities: Densities, small: np.ndarray, rows: np.ndarray) -> n
     return squares.min(axis=0) > (2 + FEW_ROWS / rows.sum()) * reach
 
 
+def shortfall(count: np.ndarray, absent: np.ndarray, full: bool) -> np.ndarray:
+    """How many more rows a component needs in each column, given the (..., d) `absent` ones."""
+    needed = 2 * rows_needed("VVV" if full else "VVI", absent.shape[-1])
+    return (np.minimum(needed, SCARCE * count) - (count - absent)).clip(0)
+
+
 def thin_columns(covariance: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(G, d): the columns that a row must have to show each component's thinnest direction.
 
@@ -88,6 +96,8 @@ def rests_on_few_rows(model: str, thin: np.ndarray, missing: np.ndarray, rows: n
 
     `missing` is the (n, d) mask, and `rows` is each row's (n, G) weight in each component.
     """
+    # Where a component is short of a column, it has borrowed a spread.
+    thin = thin & (shortfall(rows.sum(axis=0)[:, None], rows.T @ missing, model[2] != "I") == 0)
     support, width = np.sum(rows * ~(missing @ thin.T), axis=0), thin.sum(axis=1)
     if "V" not in model[1:]:
         return bool(support.sum() - len(thin) < 2 * rows_needed("VVV", width.max()))

@@ -38,16 +38,16 @@ class Rows:
     def sweep(
         self, densities: Densities, extras: Extras | None, *, moments: bool = True
     ) -> tuple[Moments, np.ndarray]:
-        """The E-step of many mixtures, and their counts of levels. Mixed rows need `extras`.
+        """The E-step of many mixtures, and the counts of `mixed_pass` if there are `extras`.
 
         Where `whiten` is shared, `second` is pooled.
         """
         if extras is None:
             return self._of_numbers(densities, moments), np.empty((*densities.constant.shape, 0))
         work = partial(_mixed_pass, self.kernels, _unshared(densities), extras, moments)
-        *sums, levels = self._summed(work)
+        *sums, counts = self._summed(work)
         found = Moments(*sums)
-        return _with_pooled_second(found) if is_shared(densities) else found, levels
+        return _with_pooled_second(found) if is_shared(densities) else found, counts
 
     def _of_numbers(self, densities: Densities, moments: bool) -> Moments:
         if not is_shared(densities):
@@ -128,8 +128,8 @@ def _mixed_pass(
 ) -> list[np.ndarray]:
     place = backend_of(x).asarray
     placed = Densities(*map(place, densities)), Extras(*map(place, extras))
-    sums, levels = kernels.mixed_pass(x, weight, *placed, out, moments)
-    return together_on_host(*sums, levels)
+    sums, counts = kernels.mixed_pass(x, weight, *placed, out, moments)
+    return together_on_host(*sums, counts)
 
 
 def _general_pass(

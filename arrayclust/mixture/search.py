@@ -103,8 +103,8 @@ class Search:
             size: own.groups(size, self.full, self.setting.margins) for size, own in pairs if own
         }
         return {
-            size: Start(own, odds * own.count.sum(), levels)
-            for size, (own, levels) in groups.items()
+            size: Start(own, odds * own.count.sum(), counts)
+            for size, (own, counts) in groups.items()
         }
 
     def _another_sample(self, rng: np.random.Generator) -> Sample:

@@ -97,7 +97,8 @@ def mixed_pass(
     given = Conditionals(*map(np.ascontiguousarray, given))
     levels = np.zeros((fits, components, extras.levels.shape[2] + 1))
     levels[..., :-1] = extras.levels
-    sums, counts = no_sums(flat, len(blocks)), np.zeros((len(blocks) * fits, *levels.shape[1:]))
+    sums = no_sums(flat, len(blocks))
+    counts = np.zeros((len(blocks) * fits, components, levels.shape[2] + d))
     rows = read_only(x), np.empty(0) if weight is None else weight
     written = np.empty((0, 0)) if out is None else out
     mixtures = flat, given, levels, read_only(extras.widths), full, moments
@@ -111,7 +112,8 @@ def mixed_pass(
 
     work = n * fits * components * (3 * flat.whiten.shape[2] + 8 * x.shape[1] + 30)
     in_parallel(task, len(blocks) * fits, 1, work)
-    return added_up(sums, densities), counts.reshape(-1, *levels.shape).sum(axis=0)[..., :-1]
+    counts = counts.reshape(-1, fits, *counts.shape[1:]).sum(axis=0)
+    return added_up(sums, densities), np.delete(counts, extras.levels.shape[2], axis=2)
 
 
 @inline
@@ -294,6 +296,8 @@ def _pass(
                 second = sums.second[job, g]
                 _complete(tile, centre[fit, g], given, fit, g, full, second, adds > 0)
                 if adds:
+                    for a in range(len(tile.missing)):
+                        counts[job, g, levels.shape[2] + a] += dot(z[g], 0, tile.missing, a * LINE)
                     add_moments(tile.diffs, z[g], full, sums.first[job, g], second, lines)
                     continue
                 log_density(tile.diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])

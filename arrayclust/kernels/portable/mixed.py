@@ -115,10 +115,14 @@ def mixed_pass(
     out: Array = None,
     moments: bool = True,
 ) -> tuple[Moments, Array]:
-    """`mixture_pass` for mixed rows. Also gives each component's (F, G, L) counts of levels."""
+    """`mixture_pass` for mixed rows, and each component's (F, G, L + d) counts.
+
+    Those are of the rows that have each level, and then of those that lack each number.
+    """
     xp, (fits, components, d) = array_namespace(x), densities.centre.shape
-    sums, counts, given = no_sums(densities), xp.zeros_like(extras.levels), conditionals(densities)
     full, levels = densities.whiten.ndim == 4, extras.levels.shape[2]
+    sums, given = no_sums(densities), conditionals(densities)
+    counts = filled((fits, components, levels + d), 0.0, x)
     # Rows with equally many holes go together, so that few are padded.
     lacking = xp.count_nonzero(xp.isnan(x[:, :d]), axis=1) * int(full)
     order = xp.argsort(-lacking, stable=True)
@@ -134,6 +138,7 @@ def mixed_pass(
         tile, w = xp.take(x, rows, axis=0), filled(1, 1.0, x) if weight is None else weight[rows]
         columns, has = row_major(tile[:, :d].T), indicators(tile[:, d:], levels)
         missing, spared = xp.isnan(columns), xp.astype(xp.isnan(tile), xp.float64) @ extras.widths
+        counted = xp.concat([has, xp.astype(missing, xp.float64).T], axis=1)
         holes = holes_of(missing, most) if most else None
         written = None if out is None else filled((rows.shape[0], components + 2), 0.0, x)
         for some in spans(fits, tile_cells(x) // (cells * rows.shape[0])):
@@ -145,7 +150,7 @@ def mixed_pass(
             log = log_densities(own, diff) + gain + extras.levels[some, ...] @ has.T
             noise = own.noise[:, None] + spared
             z = add_sums(sums, some, log, noise, w, diff if moments else None, written)
-            counts[some, ...] += z @ has
+            counts[some, ...] += z @ counted
             if moments and (holes is not None or not full):
                 sums.second[some, ...] += _covariances(z, missing, holes, block, own_given.spread)
         if out is not None:
