@@ -51,7 +51,8 @@ def read_out(distances: Any, new: Any) -> list[Any]:
 def trees(x: Any) -> list[Any]:
     tree = ac.hclust(x, "average", optimal_ordering=True)
     exports = tree.to_r(), ac.Tree.from_linkage(ac.linkage(x, "ward")).heights
-    return [ac.cutree(tree, 3), tree.predict(x + 0.1, k=3), tree.cophenetic_correlation(), *exports]
+    cuts = ac.cutree(tree, 3), ac.cutree(tree, 2, min_size=5), tree.outlier_scores()
+    return [*cuts, tree.predict(x + 0.1, k=3), tree.cophenetic_correlation(), *exports]
 
 
 def mixtures(x: Any, **options: Any) -> list[Any]:

@@ -11,20 +11,33 @@ from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import whole_number
 from arrayclust.hierarchy.layout import parents
+from arrayclust.hierarchy.strays import groups_for, large_clusters
 from arrayclust.table.labels import by_first_appearance
 
 
-def cut(linkage: np.ndarray, k: ArrayLike | None, height: ArrayLike | None) -> np.ndarray:
+def cut(
+    linkage: np.ndarray,
+    k: ArrayLike | None,
+    height: ArrayLike | None,
+    min_size: int = 1,
+    weight: np.ndarray | None = None,
+) -> np.ndarray:
     if (k is None) == (height is None):
         raise ValueError("Give either k, the number of groups, or height, but not both.")
     n, asked = len(linkage) + 1, np.asarray(height if k is None else k, dtype=object)
     if asked.ndim > 1 or not asked.size:
         raise ValueError(f"{'height' if k is None else 'k'} must be one value or a list of them.")
     counts = [groups_at(linkage, x) if k is None else checked_count(n, x) for x in asked.flat]
+    # Even a row of little weight is a group, unless a size was asked for.
+    large = large_clusters(linkage, weight if min_size > 1 else None, min_size)
+    if k is not None and min_size > 1:
+        counts = [groups_for(linkage, large, count, min_size) for count in counts]
     require_room(n * len(counts), host(), f"{len(counts):,} cuts", "Ask for fewer at a time.")
-    labels = np.empty((n, len(counts)), dtype=np.int64)
+    labels = np.full((n, len(counts)), -1, dtype=np.int64)
     for column, count in enumerate(counts):
-        labels[:, column] = by_first_appearance(roots(parents(linkage, n - count))[:n])
+        clusters = roots(parents(linkage, n - count))[:n]
+        kept = large[clusters]
+        labels[kept, column] = by_first_appearance(clusters[kept])
     return labels if asked.ndim else labels[:, 0]
 
 

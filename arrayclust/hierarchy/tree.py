@@ -20,6 +20,7 @@ from arrayclust.hierarchy.cophenetic import cophenetic_correlation, sampled_leav
 from arrayclust.hierarchy.cuts import cut
 from arrayclust.hierarchy.layout import leaf_starts, merges_by_row
 from arrayclust.hierarchy.nearest_rows import nearest_rows
+from arrayclust.hierarchy.strays import joining_heights, large_clusters
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
 
@@ -244,6 +245,43 @@ class Tree(Result):
         order[self._starts[: self.n]] = np.arange(self.n)
         return order
 
+    def outlier_scores(self, *, min_size: int | None = None) -> np.ndarray:
+        """Score each row by the height at which it first belongs to a large group.
+
+        So a few strange rows that are alike all score highly. In a cut by height, the strays of
+        `cutree` with this `min_size` are the rows that score above the cut.
+
+        Parameters
+        ----------
+        min_size : int, optional
+            The rows that make a group large; weights count as repeated rows. By default the square
+            root of the number of rows, rounded up.
+
+        Returns
+        -------
+        (n,) ndarray
+            In the units of `heights`. Larger is stranger.
+
+        Raises
+        ------
+        ValueError
+            If the whole tree has fewer than `min_size` rows.
+
+        Examples
+        --------
+        >>> ac.hclust(ac.dist([0, 1, 2, 3, 4, 20, 21]), "single").outlier_scores().tolist()
+        [1.0, 1.0, 1.0, 1.0, 1.0, 16.0, 16.0]
+        """
+        weight = self.sample_weight
+        if min_size is None:
+            # Weights that are shares count as if their mean were 1.
+            weight = None if weight is None else weight / min(weight.mean(), 1)
+            min_size = math.ceil(math.sqrt(self.n if weight is None else round(weight.sum())))
+        large = large_clusters(self.linkage, weight, whole_number("min_size", min_size, 1))
+        if not large[-1]:
+            raise ValueError(f"min_size is {min_size:,}, which is more rows than the tree has.")
+        return joining_heights(self.linkage, large)
+
     @explains_memory
     def cophenetic_correlation(
         self,
@@ -466,7 +504,11 @@ class Tree(Result):
 
 
 def cutree(
-    tree: Tree, k: int | ArrayLike | None = None, *, height: float | ArrayLike | None = None
+    tree: Tree,
+    k: int | ArrayLike | None = None,
+    *,
+    height: float | ArrayLike | None = None,
+    min_size: int = 1,
 ) -> np.ndarray:
     """Cut a tree into groups, by their number or at a height.
 
@@ -479,6 +521,9 @@ def cutree(
         with ties or inversions.
     height : float or list of float, optional
         In place of `k`: apply the merges at or below this height.
+    min_size : int, default 1
+        Groups with fewer rows are strays, labelled -1; weights count as repeated rows. With `k`,
+        the cut is the highest that has k groups of this size.
 
     Returns
     -------
@@ -490,7 +535,7 @@ def cutree(
     ------
     ValueError
         Unless exactly one of `k` and `height` is given, or if `height` is given for a tree with
-        inversions (see `Tree.is_monotone`).
+        inversions (see `Tree.is_monotone`), or if no cut has k groups of `min_size`.
 
     Examples
     --------
@@ -499,7 +544,9 @@ def cutree(
     [0, 0, 1, 2]
     >>> ac.cutree(tree, k=[2, 3]).tolist()
     [[0, 0], [0, 0], [1, 1], [1, 2]]
+    >>> ac.cutree(ac.hclust(ac.dist([0, 1, 5, 7, 99]), "average"), k=2, min_size=2).tolist()
+    [0, 0, 1, 1, -1]
     """
     if not isinstance(tree, Tree):
         raise TypeError(f"cutree takes the Tree from hclust, not a {type(tree).__name__}.")
-    return cut(tree.linkage, k, height)
+    return cut(tree.linkage, k, height, whole_number("min_size", min_size, 1), tree.sample_weight)
