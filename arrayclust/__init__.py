@@ -5,6 +5,7 @@ from arrayclust.backend.selection import available_backends, set_backend, use_ba
 from arrayclust.diagnostics.agreement import adjusted_rand_index
 from arrayclust.diagnostics.profile import Profile, profile
 from arrayclust.diagnostics.silhouette import Silhouette, silhouette
+from arrayclust.diagnostics.stability import Stability, stability
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import dist
 from arrayclust.distance.gower import gower
@@ -43,6 +44,7 @@ __all__ = [
     "Run",
     "ScoreTable",
     "Silhouette",
+    "Stability",
     "Timing",
     "TooLargeError",
     "Tree",
@@ -67,5 +69,6 @@ __all__ = [
     "scale",
     "set_backend",
     "silhouette",
+    "stability",
     "use_backend",
 ]

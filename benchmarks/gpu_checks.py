@@ -142,6 +142,10 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     "scale": (lambda x: [ac.scale(x, method) for method in ("standard", "range", "robust")], 4),
     "one_hot": (lambda x: ac.one_hot(mixed(x), columns=[0, 1]), 4),
     "silhouette": (lambda x: [ac.silhouette(x, LABELS, metric=m) for m in (None, "cosine")], 4),
+    "stability": (
+        lambda x: [ac.stability(x, 3, method=m, n_resamples=2) for m in ("ward", "kmeans")],
+        4,
+    ),
     "silhouette, wide": (lambda x: ac.silhouette(x, LABELS), 40),
     "profile": (lambda x: ac.profile(x, LABELS), 4),
     "adjusted_rand_index": (lambda x: ac.adjusted_rand_index(x[:, 0] > 0, LABELS), 4),

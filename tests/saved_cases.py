@@ -71,6 +71,7 @@ CASES = {
         MIXED.drop(columns="day").assign(b=WIDE["d"].replace(0, np.nan)), 2, noise=[3]
     ),
     "classes": lambda: ac.mclust(POSITIVE[["kind", "size", "rare"]], [1, 2]),
+    "stability": lambda: ac.stability(MIXED, 3, n_resamples=4),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 

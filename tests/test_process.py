@@ -22,8 +22,9 @@ LAYERS = [
     ["numerics", "results"],
     ["table", "kernels"],
     ["distance"],
-    ["hierarchy", "partition", "projection", "diagnostics"],
+    ["hierarchy", "partition", "projection"],
     ["mixture"],
+    ["diagnostics"],
     ["timing", "interop"],
     ["plots", "estimators"],
 ]

@@ -272,9 +272,11 @@ class Dissimilarity(Result):
         return Reader(self.metric, space, self._coder, self.rows, chosen, self._origin)
 
     def _of_rows(self, rows: np.ndarray) -> "Dissimilarity | None":
-        """The distances among some rows, coded as here; None if there are only distances."""
-        if isinstance(self._coder, LookupCoder):
-            return None
+        """`_among`, to be kept without the other rows; None if there are only distances."""
+        return None if isinstance(self._coder, LookupCoder) else self._among(rows)
+
+    def _among(self, rows: np.ndarray) -> "Dissimilarity":
+        """The distances among some rows, coded as here."""
         space = self._space.rows(backend_of(self._space.points).asarray(rows))
         return Dissimilarity(self.metric, self._coder, space, UNNAMED, self._origin)
 

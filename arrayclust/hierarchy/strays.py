@@ -20,12 +20,17 @@ def large_clusters(linkage: np.ndarray, weight: np.ndarray | None, min_size: int
     return ends[starts + rows] - ends[starts] >= min_size * (1 - ROUNDING)
 
 
-def groups_for(linkage: np.ndarray, large: np.ndarray, k: int, min_size: int) -> int:
-    """The number of groups in the highest cut that has k `large` ones."""
+def large_counts(linkage: np.ndarray, large: np.ndarray) -> np.ndarray:
+    """The number of `large` groups in the cuts into 1 to n groups."""
     left, right = children(linkage)
     # Undoing a merge puts its two parts in its place.
     change = large[left].astype(np.int64) + large[right] - large[len(linkage) + 1 :]
-    counts = np.cumsum(np.append(large[-1], change[::-1]))
+    return np.cumsum(np.append(large[-1], change[::-1]))
+
+
+def groups_for(linkage: np.ndarray, large: np.ndarray, k: int, min_size: int) -> int:
+    """The number of groups in the highest cut that has k `large` ones."""
+    counts = large_counts(linkage, large)
     if counts.max() < k:
         raise ValueError(
             f"No cut of this tree has k={k} groups of at least {min_size:,} rows; the most is "

@@ -1,4 +1,4 @@
-"""The silhouette plot."""
+"""The plots of silhouettes and of stability."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -6,6 +6,7 @@ from matplotlib.collections import PolyCollection
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.diagnostics.silhouette import Silhouette
+from arrayclust.diagnostics.stability import READINGS, Stability
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
 
 MOST_STEPS = 400
@@ -30,4 +31,20 @@ def silhouette_bars(result: Silhouette, ax: Axes | None) -> Axes:
     ax.set_yticks((tops + result.sizes / 2)[named], labels, **PLAIN_TEXT)
     ax.set(xlim=(min(widths.min(), 0) - 0.02, 1), ylim=(tops[-1] + result.sizes[-1], 0))
     ax.set(xlabel="silhouette width", ylabel="group (mean width)", title=f"mean {result.mean:.3f}")
+    return ax
+
+
+def stability_bars(result: Stability, ax: Axes | None) -> Axes:
+    ax, (count, k) = ax or new_axes((6.5, 4)), result.recoveries.shape
+    ax.bar(range(k), result.jaccard, color=[group_colour(i) for i in range(k)])
+    # Spread across the bar, so that equal values all show.
+    across = np.arange(k) + ((np.arange(count) + 0.5) / count - 0.5)[:, None] / 2
+    ax.scatter(across, result.recoveries, s=7, color="black", linewidths=0, zorder=3)
+    words = {word: least for word, least in READINGS.items() if least}
+    for least in words.values():
+        ax.axhline(least, color=NEUTRAL, linestyle="--", linewidth=0.8)
+    ax.secondary_yaxis("right").set_yticks(list(words.values()), list(words))
+    ax.set_xticks(range(0, k, -(-k // MOST_LABELS)))
+    ax.set(xlabel="group", ylabel="Jaccard recovery", ylim=(0, 1.03))
+    ax.set_title(f"{result.method}, {count} resamples")
     return ax

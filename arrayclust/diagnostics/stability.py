@@ -1,0 +1,292 @@
+"""`stability`: how well each group comes back when the rows are resampled (Hennig 2007)."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.selection import backend_of
+from arrayclust.common.arguments import choose, whole_number
+from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import (
+    BackendName,
+    ColumnLike,
+    LinkageName,
+    MetricLike,
+    Standardize,
+    TableLike,
+)
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.intent import as_dissimilarity
+from arrayclust.hierarchy.hclust import hclust
+from arrayclust.hierarchy.strays import large_clusters, large_counts
+from arrayclust.hierarchy.tree import cutree
+from arrayclust.mixture.mclust import mclust
+from arrayclust.partition.kmeans import kmeans
+from arrayclust.partition.pam import pam
+from arrayclust.results.base import Result
+from arrayclust.results.text import aligned
+from arrayclust.table.row_names import UNNAMED
+from arrayclust.table.table import Table, read_table
+from arrayclust.table.weights import read_weights
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The share of the rows that a bootstrap sample has at least once.
+KEPT = 1 - 1 / math.e
+# The usual reading of a mean Jaccard similarity: the least value for each word.
+READINGS = {"very stable": 0.85, "stable": 0.75, "doubtful": 0.6, "unstable": 0.0}
+
+FITS: dict[str, Callable[..., Any]] = {"kmeans": kmeans, "pam": pam, "mclust": mclust}
+
+# Clusters the rows with these numbers and weights.
+Recluster = Callable[[np.ndarray, np.ndarray | None], Array]
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Stability(Result):
+    """How well each of k groups came back in resamples of the rows. `stability` makes it.
+
+    Attributes
+    ----------
+    jaccard : ndarray of shape (k,)
+        Each group's mean recovery, from 0 to 1. NaN if no resample had any of its rows.
+    recoveries : ndarray of shape (resamples, k)
+        Its recovery in each resample; NaN where that had none of its rows.
+    readings : list of str
+        "very stable" from 0.85, "stable" from 0.75, "doubtful" from 0.6, or "unstable".
+    labels : ndarray of shape (n,)
+        The groups of the whole table, from 0. Strays are -1.
+    sizes : ndarray of shape (k,)
+        The rows of each group, or their total weight.
+    method : str
+        How the rows were clustered.
+    backend : str
+        Where the whole table was clustered.
+
+    Examples
+    --------
+    >>> ac.stability(np.c_[np.r_[0:20, 100:120]], 2).readings
+    ['very stable', 'very stable']
+    """
+
+    jaccard: np.ndarray
+    recoveries: np.ndarray
+    labels: np.ndarray
+    sizes: np.ndarray
+    method: str
+    backend: str
+
+    @property
+    def readings(self) -> list[str]:
+        """Each group's `jaccard` in words."""
+        return [
+            next((word for word, least in READINGS.items() if value >= least), "never drawn")
+            for value in self.jaccard
+        ]
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw each group's mean recovery as a bar, and each resample's as a dot.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> ac.stability(np.c_[np.r_[0:20, 100:120]], 2).plot().get_title()
+        'ward, 20 resamples'
+        """
+        from arrayclust.plots.diagnostics import stability_bars
+
+        return stability_bars(self, ax)
+
+    def __repr__(self) -> str:
+        each = zip(self.sizes, self.jaccard, self.readings, strict=True)
+        rows = [[f"{size:,.10g}", f"{value:.2f}", word] for size, value, word in each]
+        table = aligned(["rows", "Jaccard", "reading"], range(len(rows)), rows, brief=True)
+        return f"Stability of {self.method} groups in {len(self.recoveries)} resamples\n{table}"
+
+
+@explains_memory
+def stability(
+    table: TableLike | Dissimilarity,
+    k: int,
+    *,
+    method: LinkageName | Literal["kmeans", "pam", "mclust"] = "ward",
+    n_resamples: int = 20,
+    min_size: int = 1,
+    metric: MetricLike | None = None,
+    sample_weight: ColumnLike | None = None,
+    standardize: Standardize = False,
+    seed: int | None = 0,
+    backend: BackendName | None = None,
+    progress: bool | None = None,
+) -> Stability:
+    """Cluster resamples of the rows, and measure how well each group comes back.
+
+    A resample keeps about 63% of the rows, as a bootstrap does. A group's recovery there is its
+    Jaccard similarity to the most alike new group: the rows in both over the rows in either.
+
+    Parameters
+    ----------
+    table : array, data frame or Dissimilarity
+        The rows; or, for a linkage or "pam", their distances.
+    k : int
+        The number of groups.
+    method : str, default "ward"
+        A linkage of `hclust`, "kmeans", "pam" or "mclust". A mixture keeps the covariance model
+        that wins on the whole table.
+    n_resamples : int, default 20
+        The number of resamples.
+    min_size : int, default 1
+        For a linkage, as in `cutree`. It shrinks with the resamples.
+    metric : str or callable, optional
+        For a linkage or "pam", as in `hclust`.
+    sample_weight : array, optional
+        A positive weight for each row. Weights count as repeated rows.
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Scale the columns first, as the method does.
+    seed : int or None, default 0
+        Seeds the resamples and the method. None gives new ones on each call.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+        data is.
+    progress : bool, optional
+        Whether to show a progress bar. By default, only on long interactive runs.
+
+    Returns
+    -------
+    Stability
+
+    Raises
+    ------
+    ValueError
+        If an argument does not suit the method, or a resample cannot be clustered.
+
+    Examples
+    --------
+    >>> ac.stability(np.c_[np.r_[0:20, 100:120]], 2, method="kmeans").jaccard.tolist()
+    [1.0, 1.0]
+    """
+    k, n_resamples = whole_number("k", k, 1), whole_number("n_resamples", n_resamples, 1)
+    name = choose("method", method, (*get_args(LinkageName), *FITS))
+    if whole_number("min_size", min_size, 1) > 1 and name in FITS:
+        raise ValueError(f"min_size is for cutting a tree, but method is {name!r}.")
+    options: dict[str, Any] = {"backend": backend} | (
+        {"seed": seed} if name in FITS else {"method": name}
+    )
+    data: Table | Dissimilarity
+    if name in ("kmeans", "mclust"):
+        if metric is not None:
+            raise ValueError(f"{name} takes no metric. For one, use a linkage or 'pam'.")
+        data, options["standardize"] = read_table(table), standardize
+    else:
+        data = as_dissimilarity(table, metric, standardize, sample_weight, backend)
+    fit = partial(FITS.get(name, hclust), **options)
+    if name in FITS:
+        whole = fit(data, k, sample_weight=sample_weight, progress=progress)
+        fit = partial(fit, models=whole.model) if name == "mclust" else fit
+        labels, recluster = to_host(whole.labels), partial(_fitted_again, fit, data, k)
+    else:
+        whole = fit(data, sample_weight=sample_weight, progress=progress)
+        labels = cutree(whole, k, min_size=min_size)
+        recluster = partial(_cut_again, fit, data, k, math.ceil(KEPT * min_size))
+    weights = read_weights(sample_weight, len(labels), data.rows)
+    recoveries = _recoveries(recluster, labels, k, weights, n_resamples, seed, progress)
+    return Stability(
+        jaccard=np.ma.masked_invalid(recoveries).mean(axis=0).filled(np.nan),
+        recoveries=recoveries,
+        labels=labels,
+        sizes=np.bincount(labels + 1, None if sample_weight is None else weights, k + 1)[1:],
+        method=name,
+        backend=whole.backend,
+    )
+
+
+def _fitted_again(
+    fit: Callable[..., Any],
+    data: Table | Dissimilarity,
+    k: int,
+    rows: np.ndarray,
+    weight: np.ndarray | None,
+) -> Array:
+    return fit(
+        _some_rows(data, rows), min(k, len(rows)), sample_weight=weight, progress=False
+    ).labels
+
+
+def _cut_again(
+    fit: Callable[..., Any],
+    data: Table | Dissimilarity,
+    k: int,
+    min_size: int,
+    rows: np.ndarray,
+    weight: np.ndarray | None,
+) -> Array:
+    """Into k groups, or as many as the resample's tree has of that size."""
+    tree = fit(_some_rows(data, rows), sample_weight=weight, progress=False)
+    large = large_clusters(tree.linkage, weight if min_size > 1 else None, min_size)
+    most = int(large_counts(tree.linkage, large).max())
+    return cutree(tree, min(k, most), min_size=min_size) if most else np.full(len(rows), -1)
+
+
+def _some_rows(data: Table | Dissimilarity, rows: np.ndarray) -> Table | Dissimilarity:
+    if isinstance(data, Dissimilarity):
+        return data._among(rows)
+    backend = backend_of(data.values)
+    values = backend.xp.take(data.values, backend.asarray(rows), axis=0)
+    return replace(data, values=values, rows=UNNAMED, borrowed=False, frame=None)
+
+
+def _recoveries(
+    recluster: Recluster,
+    labels: np.ndarray,
+    k: int,
+    weights: np.ndarray,
+    count: int,
+    seed: int | None,
+    progress: bool | None,
+) -> np.ndarray:
+    rng, found = np.random.default_rng(seed), np.empty((count, k))
+    part, repeats = np.modf(weights)
+    with progress_bar("stability", count, progress) as advance, warnings.catch_warnings():
+        # The whole table's fit has given its notes, and a resample's would only repeat them.
+        warnings.filterwarnings("ignore", "The best fit ")
+        for i in range(count):
+            kept = rng.binomial(repeats.astype(np.int64), KEPT) + part * (
+                rng.random(len(part)) < KEPT
+            )
+            weight = kept[rows := np.flatnonzero(kept)]
+            try:
+                again = to_host(recluster(rows, None if (weight == 1).all() else weight))
+            except ValueError as error:
+                raise ValueError(
+                    f"Resample {i}, of {len(rows):,} rows, cannot be clustered. {error}"
+                ) from error
+            found[i] = _best_matches(labels[rows], again, weight, k)
+            advance(1)
+    return found
+
+
+def _best_matches(old: np.ndarray, new: np.ndarray, weight: np.ndarray, k: int) -> np.ndarray:
+    """Each old group's largest Jaccard similarity to a new one. Strays are in no group."""
+    old_sizes, new_sizes = (np.bincount(x + 1, weight, k + 1)[1:] for x in (old, new))
+    in_both = (old >= 0) & (new >= 0)
+    pairs, which = np.unique((old * k + new)[in_both], return_inverse=True)
+    (a, b), shared = np.divmod(pairs, k), np.bincount(which, weight[in_both])
+    best = np.where(old_sizes > 0, 0.0, np.nan)
+    np.maximum.at(best, a, shared / (old_sizes[a] + new_sizes[b] - shared))
+    return best
