@@ -327,3 +327,12 @@ def test_noise_saved_by_format_1_is_shared_among_the_columns():
     rows = saved_cases.NUMBERS.mask(np.eye(24, 2, dtype=bool))
     assert_allclose(old.log_density(rows), new.log_density(rows))
     assert len(set(old.log_density(rows).round(9))) == 3
+
+
+@pytest.mark.parametrize("column", ["home", "paid"])
+def test_the_indicators_of_one_category_are_refused(column):
+    table = TABLE.dropna().assign(flag=lambda t: t.a > 0)
+    table = pd.get_dummies(table, columns=[column]).iloc[:, ::-1]
+    with pytest.raises(ValueError, match=f"exactly one of the columns '{column}_.*', '{column}_"):
+        ac.mclust(table)
+    assert ac.mclust(table, 1, models="VVI").n_components == 1

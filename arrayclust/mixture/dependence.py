@@ -1,10 +1,11 @@
-"""Finding a column that is a linear function of the others, to name it in an error."""
+"""Finding columns that follow from others, to name them in an error."""
 
 from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
+from arrayclust.mixture.coding import Coding
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary, summarise
 from arrayclust.table.columns import Column
@@ -18,6 +19,8 @@ ROWS_PER_COLUMN = 10
 # A relation is exact up to rounding if the variance and the range of its residuals are at most this
 # many times those that rounding would cause.
 SLACK = 1.4
+# In fewer rows than this, yes-or-no columns can exclude each other by chance.
+FEWEST_INDICATED = 30
 
 
 class Relation(NamedTuple):
@@ -63,6 +66,35 @@ def refuse_dependent_column(
         "nothing and no Gaussian with a full covariance fits. Leave it out, or pass models= or "
         "prior=True."
     )
+
+
+def refuse_indicators(coding: Coding, x: np.ndarray, weight: np.ndarray) -> None:
+    """Raise if, in these sampled rows, some yes-or-no columns are the levels of one category.
+
+    They are far from independent, so the components would be spent on telling those levels apart.
+    """
+    flags = [
+        i
+        for i, size in enumerate(coding.sizes)
+        if size == 2 and not coding.columns[coding.d + i].is_coded
+    ]
+    x = x[:, coding.d :][:, flags] - coding.starts[flags]
+    if weight[is_complete := ~np.isnan(x).any(axis=1)].sum() < FEWEST_INDICATED:
+        return
+    x = x[is_complete]
+    together = x.T @ x
+    for first in np.flatnonzero((together == 0).any(axis=1) & x.any(axis=0)):
+        found = [first]
+        for other in np.flatnonzero((together[first] == 0) & x.any(axis=0)):
+            if not together[other, found].any():
+                found.append(other)
+        if np.diag(together)[found].sum() == len(x):
+            names = [repr(coding.columns[coding.d + flags[i]].name) for i in found]
+            raise ValueError(
+                f"Each row has exactly one of the columns {', '.join(names[:5])}"
+                f"{' and others' * (len(names) > 5)}, so they are the levels of one category. "
+                "Pass that category as one column in their place, or pass models= to keep them."
+            )
 
 
 def _exact_relation(summary: Summary, sample: np.ndarray) -> Relation | None:

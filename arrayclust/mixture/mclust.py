@@ -11,7 +11,7 @@ from arrayclust.common.arguments import choose, non_negative, whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
 from arrayclust.mixture import starts
-from arrayclust.mixture.dependence import refuse_dependent_column
+from arrayclust.mixture.dependence import refuse_dependent_column, refuse_indicators
 from arrayclust.mixture.em import Setting
 from arrayclust.mixture.inputs import Request, read_request, refuse_scarce_columns
 from arrayclust.mixture.limits import START_STEPS, check_limits, expected_seconds
@@ -166,6 +166,8 @@ def mclust(
         )
         count = max(starts.SAMPLE_ROWS, 2 * largest)
         sample = starts.draw(x, request.host_weight, request.not_noise, count, rng)
+        if request.coding.cells and models is None:
+            refuse_indicators(request.coding, sample.x, sample.weight)
         if full and models is None and not has_prior:
             refuse_dependent_column(
                 None if margins else summary, sample.x[:, :d], request.coding.columns
