@@ -3,24 +3,31 @@
 from arrayclust.backend.memory import TooLargeError
 from arrayclust.backend.selection import available_backends, set_backend, use_backend
 from arrayclust.diagnostics.agreement import adjusted_rand_index
-from arrayclust.diagnostics.profile import Profile, profile
+from arrayclust.diagnostics.choice import Choice
+from arrayclust.diagnostics.choose_k import choose_k
+from arrayclust.diagnostics.elbow import Elbow, elbow
+from arrayclust.diagnostics.group_profile import Profile
+from arrayclust.diagnostics.profile import profile
 from arrayclust.diagnostics.silhouette import Silhouette, silhouette
 from arrayclust.diagnostics.stability import Stability, stability
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import dist
 from arrayclust.distance.gower import gower
 from arrayclust.distance.precomputed import precomputed
+from arrayclust.hierarchy.cutree import cutree
 from arrayclust.hierarchy.hclust import hclust
-from arrayclust.hierarchy.tree import Run, Tree, cutree
+from arrayclust.hierarchy.run import Run
+from arrayclust.hierarchy.tree import Tree
 from arrayclust.interop.linkage import linkage
 from arrayclust.mixture.mclust import mclust
 from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.scores import ScoreTable
-from arrayclust.partition.elbow import Elbow, elbow
 from arrayclust.partition.kmeans import kmeans
 from arrayclust.partition.medoids import Medoids
 from arrayclust.partition.pam import pam
 from arrayclust.partition.result import KMeans
+from arrayclust.plots.heatmap import heatmap
+from arrayclust.plots.scatter import scatter
 from arrayclust.projection.dominant import Dominance, dominant_variables
 from arrayclust.projection.pca import pca
 from arrayclust.projection.result import PCA
@@ -29,10 +36,11 @@ from arrayclust.table.one_hot import one_hot
 from arrayclust.table.scaling import scale
 from arrayclust.timing.comparison import Comparison, Timing, compare_backends
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 __all__ = [
     "PCA",
+    "Choice",
     "Comparison",
     "Dissimilarity",
     "Dominance",
@@ -50,6 +58,7 @@ __all__ = [
     "Tree",
     "adjusted_rand_index",
     "available_backends",
+    "choose_k",
     "compare_backends",
     "cutree",
     "dist",
@@ -57,6 +66,7 @@ __all__ = [
     "elbow",
     "gower",
     "hclust",
+    "heatmap",
     "kmeans",
     "linkage",
     "load",
@@ -67,6 +77,7 @@ __all__ = [
     "precomputed",
     "profile",
     "scale",
+    "scatter",
     "set_backend",
     "silhouette",
     "stability",

@@ -83,6 +83,28 @@ def components(x: Any) -> list[Any]:
     return [fit, fit.inverse_transform(fit.transform(x)), ac.dominant_variables(x)]
 
 
+def weighted_silhouettes(x: Any) -> list[Any]:
+    fit = ac.kmeans(x, 3, n_init=1, standardize=True)
+    return [ac.silhouette(x, fit, metric=m, sample_weight=WEIGHTS) for m in (None, "cosine")]
+
+
+def choices(x: Any) -> list[Any]:
+    tree = ac.hclust(x, "average")
+    return [
+        ac.choose_k(tree, [1, 3, 4], min_size=5),
+        ac.choose_k(x, [2, 3], method="kmeans", gap=False),
+    ]
+
+
+def pictures(x: Any) -> list[Any]:
+    import matplotlib.pyplot as plt
+
+    dots = (ac.scatter(x, LABELS, metric=m).collections[0] for m in (None, "manhattan"))
+    drawn = [ac.heatmap(x, 3).collections[0].get_array(), *(each.get_offsets() for each in dots)]
+    plt.close("all")
+    return [np.array(each) for each in drawn]
+
+
 def saved(x: Any) -> list[Any]:
     with tempfile.TemporaryDirectory() as folder:
         ac.kmeans(x, 3, n_init=1).save(path := Path(folder, "fit.npz"))
@@ -147,7 +169,13 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
         4,
     ),
     "silhouette, wide": (lambda x: ac.silhouette(x, LABELS), 40),
-    "profile": (lambda x: ac.profile(x, LABELS), 4),
+    "silhouette, weights and fits": (weighted_silhouettes, 4),
+    "choose_k": (choices, 4),
+    "profile": (
+        lambda x: [ac.profile(mixed(x), LABELS, sample_weight=w) for w in (None, WEIGHTS)],
+        4,
+    ),
+    "heatmap, scatter": (pictures, 4),
     "adjusted_rand_index": (lambda x: ac.adjusted_rand_index(x[:, 0] > 0, LABELS), 4),
     "save, load": (saved, 4),
     "estimators": (estimators, 4),

@@ -107,10 +107,10 @@ CASES = {
 }
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+def timed(work: Callable[[], Any], least: int = 1) -> tuple[float, Any]:
     """Each of our calls here ends by bringing its answer to the host, so a GPU has finished."""
     times: list[float] = []
-    while sum(times) < REPEAT_WITHIN_SECONDS and len(times) < MOST_REPEATS:
+    while len(times) < MOST_REPEATS and (sum(times) < REPEAT_WITHIN_SECONDS or len(times) < least):
         began = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - began)
@@ -121,7 +121,8 @@ def measure(case: Case, table: Any, backend: str) -> tuple[float, Any]:
     with ac.use_backend(backend):
         case.work(table[:WARM_ROWS])
         if not case.steps:
-            return timed(partial(case.work, table))
+            # On a GPU, a larger table can need kernels that the warm-up did not compile.
+            return timed(partial(case.work, table), 1 if backend == "numpy" else 2)
         # What a call takes beside its steps drops out of the difference.
         x = placed(table, backend).astype(float)
         short, (long, result) = (

@@ -26,6 +26,7 @@ x, labels = np.concatenate(groups), np.repeat(range(3), 150)
 figure, axes = plt.subplots(2, 7, figsize=(13, 4.2), layout="constrained")
 for model, ax in zip(ac.mclust(x, 3).bic_table.models, axes.flat, strict=True):
     ac.mclust(x, models=model, init=labels, tol=0, max_iter=1).plot("classification", ax=ax)
+    ax.get_legend().remove()
     ax.collections[0].set(sizes=[3], alpha=0.4)
     ax.set(title=model, xlabel="", ylabel="", xticks=[], yticks=[], aspect="equal")
 figure.savefig("shapes.png", dpi=80)

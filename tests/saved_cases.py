@@ -72,6 +72,8 @@ CASES = {
     ),
     "classes": lambda: ac.mclust(POSITIVE[["kind", "size", "rare"]], [1, 2]),
     "stability": lambda: ac.stability(MIXED, 3, n_resamples=4),
+    "choice": lambda: ac.choose_k(ac.hclust(WIDE, standardize=True), [1, 2, 3], min_size=2),
+    "mixture-scaled": lambda: ac.mclust(WIDE, 2, models="EII", standardize="range"),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 
@@ -90,6 +92,7 @@ def answers(result):
     if not isinstance(result, ac.Tree | ac.Mixture | ac.KMeans | ac.PCA):
         return _members(result, " ".join(vars(result))) | {"summary": repr(result)}
     found = {"names": str(None if result.names is None else result.names.tolist())}
+    found["standardized"] = str(result.standardized)
     if isinstance(result, ac.Tree):
         found |= _members(result, "linkage method metric backend run sample_weight")
         if (d := result.dissimilarity) is not None:
@@ -127,7 +130,11 @@ def _unit(d):
 
 def _members(result, names):
     values = {name: getattr(result, name) for name in names.split()}
-    return {name: x if isinstance(x, np.ndarray | float) else str(x) for name, x in values.items()}
+    return {name: x if _is_plain(x) else str(x) for name, x in values.items()}
+
+
+def _is_plain(x):
+    return isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype != object)
 
 
 if __name__ == "__main__":

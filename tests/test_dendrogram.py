@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.cluster.hierarchy import dendrogram
 
 import arrayclust as ac
-from arrayclust.plots.style import group_colour
+from arrayclust.plots.colours import colours_of, group_colour
 
 pytestmark = pytest.mark.usefixtures("figures")
 
@@ -69,3 +69,40 @@ def test_bad_arguments_leave_no_figure(tree, figures, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         tree.plot(**options)
     assert not figures.get_fignums()
+
+
+def test_groups_are_numbered_and_one_can_be_drawn_alone(tree):
+    labels = ac.cutree(tree, 3)
+    assert sorted(texts(tree.plot(3).texts)) == ["0", "1", "2"]
+    for group in range(3):
+        ax, rows = tree.plot(3, group=group), tree.order[labels[tree.order] == group]
+        assert texts(ax.get_xticklabels()) == list(tree.names[rows])
+        assert len(ax.collections[0].get_segments()) == 2 * (len(rows) - 1)
+    assert len(tree.plot(12, group=5).get_xticklabels()) == 1
+
+
+def test_classes_colour_a_strip_under_the_leaves(tree):
+    kinds = pd.Series(list("xyz") * 4, tree.names, name="kind")
+    ax = tree.plot(classes=kinds)
+    expected = colours_of(list("xyz"))[np.arange(12) % 3][tree.order]
+    assert_allclose(ax.collections[1].get_facecolors()[:, :3], expected)
+    assert texts(ax.get_legend().get_texts()) == ["kind", "x (4)", "y (4)", "z (4)"]
+    with pytest.raises(ValueError, match="another order"):
+        tree.plot(classes=kinds[::-1])
+
+
+def test_a_summarys_widths_show_sizes(rng):
+    x = np.r_[rng.normal(size=(900, 1)), 99 + rng.normal(size=(100, 1))]
+    widths = ac.hclust(x, "ward").plot(max_leaves=2).collections[0].get_linewidths()
+    assert max(widths) / min(widths) == pytest.approx(3)
+
+
+def test_strays_do_not_crowd_out_the_groups(rng):
+    x = np.r_[
+        rng.normal(size=(600, 2)) + 9 * (np.arange(600) % 2)[:, None], 1e4 * rng.random((90, 2))
+    ]
+    ax = (tree := ac.hclust(x, "average")).plot(2, min_size=100)
+    assert sorted(texts(ax.texts)) == ["0", "1"]
+    assert ax.get_ylim()[1] < 30
+    assert "90 strays are not drawn" in ax.get_xlabel()
+    assert tree.predict(x, 2, min_size=100).tolist() == [0, 1] * 300 + [-1] * 90

@@ -64,29 +64,33 @@ def test_adjusted_rand_index(engine, rng):
         ari([0, 1], [0, 1, 2])
 
 
-@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
-def test_profile(library):
-    days = pd.to_datetime(["2020-01-01", "2020-01-05", "2020-01-03", "2021-01-01"]).to_numpy()
-    frame = library({"n": [1, None, 3, None], "kind": ["y", "x", "y", None], "day": days})
-    found = ac.profile(frame, [5, 5, 5, -1])
-    assert (found.groups, list(found.sizes), found.commonest) == (
-        [-1, 5],
-        [1, 3],
-        {"kind": [None, "y"]},
+@pytest.fixture
+def table(rng):
+    x = (rng.normal(size=(90, 2)) + 5 * (np.arange(90) % 3)[:, None]) * [1, 1000]
+    return pd.DataFrame(x, columns=["a", "b"], index=[f"r{i}" for i in range(90)])
+
+
+@pytest.mark.parametrize("standardize", [False, True, "robust"])
+@pytest.mark.parametrize("method", [ac.kmeans, ac.pam, ac.mclust])
+def test_a_fit_brings_its_columns_and_scaling(table, method, standardize):
+    fit, wider = method(table, 3, standardize=standardize), table.assign(c=range(90)).iloc[:, ::-1]
+    found = ac.silhouette(wider, fit)
+    assert_allclose(found.widths, ac.silhouette(table, fit.labels, standardize=standardize).widths)
+    assert found.standardized == fit.standardized == bool(standardize)
+    assert ("standardized" in repr(found)) == ("standardized" in repr(fit)) == bool(standardize)
+    assert (
+        ac.silhouette(wider, fit, standardize=False).mean == ac.silhouette(table, fit.labels).mean
     )
-    assert_array_equal(found.means["n"], [np.nan, 2])
-    assert_array_equal(found.means["day"], days[[3, 2]])
-    assert found.to_frame().loc[5, "kind share"] == pytest.approx(2 / 3)
-    assert "y 67%" in repr(found)
+    assert ac.adjusted_rand_index(fit, fit.labels) == 1
+    with pytest.raises(ValueError, match="another order"):
+        ac.silhouette(table.iloc[::-1], fit)
 
 
-def test_profile_of_an_array(engine):
-    found = ac.profile(engine.asarray([[1.0], [2], [6]]), engine.asarray([1, 0, 1]))
-    assert_array_equal(found.means[0], [2, 3.5])
-
-
-def test_profile_by_a_column_of_the_table():
-    months = np.array(["2020-01-01", "2020-04-01", "2020-01-01"], dtype="datetime64[s]")
-    found = ac.profile(pd.DataFrame({"cluster": [0, 1, 0], "rows": [1, 2, 3]}), months)
-    assert_array_equal(found.groups, months[:2])
-    assert found.to_frame().to_dict("list") == {"rows_": [2, 1], "cluster": [0, 1], "rows": [2, 2]}
+def test_fits_of_other_distances(table):
+    mixed = table.assign(kind=list("xy") * 45)
+    fit = ac.mclust(mixed, 3, models="VVI", standardize=True)
+    assert ac.silhouette(mixed, fit).mean == ac.silhouette(mixed, fit.labels, standardize=True).mean
+    fit = ac.pam(d := ac.gower(mixed, weights={"kind": 0.1}), 3)
+    assert ac.silhouette(mixed, fit).mean == ac.silhouette(d, fit).mean
+    with pytest.raises(TypeError, match="cutree"):
+        ac.silhouette(table, ac.hclust(table))

@@ -4,6 +4,7 @@ import copy
 import datetime as dt
 import os
 import pickle
+import re
 from decimal import Decimal
 from pathlib import Path
 
@@ -30,13 +31,19 @@ def test_the_files_of_every_version_open_whole(path):
     assert given
     for name, expected in given.items():
         value = found[key := name.partition(": ")[2]]
-        if expected.dtype.kind == "U":
+        if key == "summary":
+            # A printed form may gain words. A profile's has a new layout, and its fields are here.
+            words = [set(re.findall(r"[\w.]+", str(text))) for text in (expected, value)]
+            assert isinstance(old, ac.Profile) or words[0] <= words[1]
+        elif expected.dtype.kind == "U":
             assert_array_equal(value, expected, key)
         else:
             assert_allclose(
                 value, expected, rtol=1e-9, atol=1e-12 * np.nan_to_num(abs(expected)).max(initial=0)
             )
     assert repr(old)
+    assert old._repr_html_()
+    assert len(old.to_frame())
 
 
 @pytest.mark.cpu

@@ -1,6 +1,6 @@
 """The types of the public arguments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ class Shaped(Protocol):
     def shape(self) -> Any: ...
 
 
-TableLike: TypeAlias = Shaped | ArrayLike | Sequence[Any]
+TableLike: TypeAlias = Shaped | ArrayLike | Sequence[Any] | Mapping[Any, Any]
 # One label, weight or other value for each row.
 ColumnLike: TypeAlias = Shaped | ArrayLike | Sequence[Any]
 # A pandas, polars or pyarrow table. None of them need be installed, so none is named.

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from arrayclust.common.types import ColumnLike
-from arrayclust.table.labels import read_labels
+from arrayclust.diagnostics.labelling import Labels, read_groups
 
 
-def adjusted_rand_index(a: ColumnLike, b: ColumnLike) -> float:
+def adjusted_rand_index(a: Labels, b: Labels) -> float:
     """Measure how well two labellings agree, whatever the labels are called.
 
     This is the index of Hubert and Arabie (1985). Noise, label -1, counts as a group.
 
     Parameters
     ----------
-    a, b : array or series
-        A label for each row, as numbers or text. Rows are matched by position.
+    a, b : array, series or fit
+        A label for each row, as numbers or text; or the result of `kmeans`, `pam` or `mclust`.
+        Rows are matched by position.
 
     Returns
     -------
@@ -33,8 +33,8 @@ def adjusted_rand_index(a: ColumnLike, b: ColumnLike) -> float:
     >>> round(ac.adjusted_rand_index([0, 0, 1, 1], [0, 0, 1, 2]), 2)
     0.57
     """
-    first, _, names = read_labels(a, "the first labelling")
-    second, levels, _ = read_labels(b, "the second labelling", len(first), names)
+    first, _, names = read_groups(a, "the first labelling")
+    second, levels, _ = read_groups(b, "the second labelling", len(first), names)
     both, in_first, in_second = map(_pairs_within, (first * len(levels) + second, first, second))
     # In Python's integers, since these products pass 2**63 at about 80,000 rows.
     pairs = len(first) * (len(first) - 1) // 2

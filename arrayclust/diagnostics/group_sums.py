@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, Segments, down_rows, filled, indices, spans, two_sum
+from arrayclust.backend.arrays import (
+    Array,
+    Segments,
+    down_rows,
+    filled,
+    indices,
+    is_on_host,
+    spans,
+    two_sum,
+)
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
@@ -35,27 +44,40 @@ class Block(NamedTuple):
     sums: Array
 
 
-def group_sums(space: Space, codes: np.ndarray, backend: Backend) -> Iterator[Block]:
+def group_sums(
+    space: Space, codes: np.ndarray, backend: Backend, weight: np.ndarray | None = None
+) -> Iterator[Block]:
     """Blocks that cover each row and group once, with each row's groups in ascending order.
 
     `codes` numbers the groups from 0, and none is empty. The sums are not in the table's units.
+    A distance counts by the `weight` of the row that it leads to.
     """
-    sizes = np.bincount(codes)
-    if type(space.measure) is Squares and space.power == 1:
-        return _by_means(space.points, codes, sizes, backend)
-    columns = by_columns(space.measure) if space.power == 1 else None
-    if columns is not None and len(codes) >= max(FEWEST_SORTED, FEWEST_BY_COLUMNS * len(sizes)):
-        return _by_columns(space.points, columns, backend.asarray(codes), len(sizes), backend)
-    return _by_pairs(space, codes, len(sizes), backend)
+    count = int(codes.max()) + 1
+    if needs_pairs(space, len(codes), count):
+        return _by_pairs(space, codes, count, backend, weight)
+    if type(space.measure) is Squares:
+        return _by_means(space.points, codes, backend, weight)
+    columns = by_columns(space.measure)
+    assert columns is not None
+    return _by_columns(space.points, columns, backend.asarray(codes), count, backend, weight)
+
+
+def needs_pairs(space: Space, n: int, groups: int) -> bool:
+    """Whether the sums take quadratic time."""
+    if space.power != 1 or type(space.measure) is Squares:
+        return space.power != 1
+    return by_columns(space.measure) is None or n < max(FEWEST_SORTED, FEWEST_BY_COLUMNS * groups)
 
 
 def _by_means(
-    points: Array, codes: np.ndarray, sizes: np.ndarray, backend: Backend
+    points: Array, codes: np.ndarray, backend: Backend, weight: np.ndarray | None
 ) -> Iterator[Block]:
     """Squared distances to a group add up to size * |x - mean|², plus the group's own scatter."""
     xp, (n, d), order = backend.xp, points.shape, np.argsort(codes, kind="stable")
+    sizes = np.bincount(codes)
     kernels = primitives(backend, pair_work(n * len(sizes), d))
-    size, starts = backend.asarray(sizes.astype(float)), np.cumsum(sizes) - sizes
+    size = backend.asarray(np.bincount(codes, weight).astype(float))
+    starts = np.cumsum(sizes) - sizes
 
     def totals(centres: Array, *, squared: bool) -> Array:
         found = xp.zeros_like(centres[:, :1] if squared else centres)
@@ -64,7 +86,9 @@ def _by_means(
             diff = xp.take(points, backend.asarray(order[rows]), axis=0)
             diff -= xp.take(centres, backend.asarray(own), axis=0)
             terms = xp.vecdot(diff, diff)[:, None] if squared else diff
-            found[own[0] : own[-1] + 1, :] += _run_sums(terms, own, 0, backend)
+            if weight is not None:
+                terms *= backend.asarray(weight[order[rows], None])
+            found[own[0] : own[-1] + 1, :] += run_sums(terms, own, 0, backend)
         return found
 
     # About a row of the group, and with the mean's rounding error, so an offset costs no digits.
@@ -83,13 +107,21 @@ def _by_means(
 
 
 def _by_columns(
-    points: Array, columns: Columns, code: Array, count: int, backend: Backend
+    points: Array,
+    columns: Columns,
+    code: Array,
+    count: int,
+    backend: Backend,
+    given: np.ndarray | None,
 ) -> Iterator[Block]:
     """For a measure that is a sum over the columns, each column needs only one sort."""
     xp, (n, d) = backend.xp, points.shape
     kernels, rows = primitives(backend, 50 * n * d * count), indices(n, code)
     # So many groups or columns at a time keep the scratch small.
-    step, weight = max(MOST_KEPT_SUMS // 16 // n, 32), filled(n, 1.0, code)
+    step, weight = (
+        max(MOST_KEPT_SUMS // 16 // n, 32),
+        backend.asarray(np.ones(n) if given is None else given / given.max()),
+    )
     for groups in spans(count, step):
         sums, part = (filled((groups.stop - groups.start, n), 0.0, code) for _ in range(2))
         source = xp.where((code >= groups.start) & (code < groups.stop), code - groups.start, -1)
@@ -98,11 +130,15 @@ def _by_columns(
             ordered = SortedColumns.of(xp, points[:, some], own)
             kernels.column_sums(ordered, weight, source, rows, part)
             sums += part
-        yield Block(rows, groups, sums.T)
+        # The kernel weighs both rows of a pair.
+        yield Block(rows, groups, (sums if given is None else sums / weight * float(given.max())).T)
 
 
-def _by_pairs(space: Space, codes: np.ndarray, count: int, backend: Backend) -> Iterator[Block]:
+def _by_pairs(
+    space: Space, codes: np.ndarray, count: int, backend: Backend, weight: np.ndarray | None
+) -> Iterator[Block]:
     xp, n, order = backend.xp, len(codes), np.argsort(codes, kind="stable")
+    w = None if weight is None else backend.asarray(weight[order])
     codes, order = codes[order], backend.asarray(order)
     kernels = primitives(backend, pair_work(n * n // 4, space.measure.width), space.measure)
     tile_at = tiles_of(space.rows(order), kernels, space.power)
@@ -120,20 +156,22 @@ def _by_pairs(space: Space, codes: np.ndarray, count: int, backend: Backend) -> 
                 own = indices(tile.shape[0], tile)
                 tile = xp.where(own[:, None] == own, 0.0, tile)
             elif later is not None:
-                own = codes[rows]
-                later[columns, own[0] : own[-1] + 1] += _run_sums(tile, own, 0, backend).T
-            own = codes[columns]
-            sums[:, own[0] : own[-1] + 1] += _run_sums(tile, own, 1, backend)
+                own, terms = codes[rows], tile if w is None else tile * w[rows][:, None]
+                later[columns, own[0] : own[-1] + 1] += run_sums(terms, own, 0, backend).T
+            own, terms = codes[columns], tile if w is None else tile * w[columns]
+            sums[:, own[0] : own[-1] + 1] += run_sums(terms, own, 1, backend)
         yield Block(order[rows], slice(0, count), sums if later is None else sums + later[rows, :])
 
 
-def _run_sums(tile: Array, codes: np.ndarray, axis: int, backend: Backend) -> Array:
+def run_sums(tile: Array, codes: np.ndarray, axis: int, backend: Backend) -> Array:
     """Sums along an axis, within each run of these ascending codes."""
     xp = backend.xp
-    if codes[-1] - codes[0] >= FEW_GROUPS:
+    ends = np.searchsorted(codes, np.arange(codes[0], codes[-1] + 2))
+    if len(ends) - 1 > FEW_GROUPS:
+        if is_on_host(tile):
+            return np.add.reduceat(tile, ends[:-1], axis)
         return Segments(backend.asarray(codes)).reduce(tile, xp.add, axis)
-    ends = pairwise(np.searchsorted(codes, np.arange(codes[0], codes[-1] + 2)).tolist())
-    runs = (tile[:, a:b] if axis else tile[a:b, :] for a, b in ends)
+    runs = (tile[:, a:b] if axis else tile[a:b, :] for a, b in pairwise(ends.tolist()))
     return xp.stack(
         [xp.sum(run, axis=1) if axis else down_rows(xp.sum, run) for run in runs], axis=axis
     )

@@ -1,129 +1,57 @@
 """`profile`: what the groups of a labelling are like."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import (
-    Array,
-    Segments,
-    first_true,
-    lexical_order,
-    run_starts,
-    spans,
-    to_host,
-    together_on_host,
-)
-from arrayclust.backend.memory import explains_memory, tile_cells
-from arrayclust.backend.selection import select
-from arrayclust.common.types import BackendName, ColumnLike, Frame, TableLike
-from arrayclust.results.base import Result
-from arrayclust.results.text import aligned
-from arrayclust.table.labels import read_labels
-from arrayclust.table.numeric import infinite_cell
-from arrayclust.table.output import Library, new_frame
-from arrayclust.table.table import read_table
+from arrayclust.backend.arrays import Array, filled, spans, to_host
+from arrayclust.backend.memory import explains_memory, require_room, tile_cells
+from arrayclust.backend.selection import Backend, host, select
+from arrayclust.common.types import BackendName, ColumnLike, TableLike
+from arrayclust.diagnostics.group_profile import Profile
+from arrayclust.diagnostics.labelling import Labels, fitted_columns, read_groups
+from arrayclust.diagnostics.summaries import Levels, Numbers, summarise_numbers
+from arrayclust.mixture.result import Mixture
+from arrayclust.partition.medoids import Medoids
+from arrayclust.partition.result import KMeans
+from arrayclust.table.columns import Column
+from arrayclust.table.numeric import without_infinity
+from arrayclust.table.table import Table, read_table
+from arrayclust.table.weights import read_weights
 
+MOST_LEVELS = 1000
+# In the search for a typical row, a missing value counts as this many squared standard deviations.
+MISSING_COST = 4.0
+# Costs within this factor differ only by rounding, so the earliest row is the typical one.
+TIED = 1 + 1e-9
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Profile(Result):
-    """What each group of a labelling is like. `profile` makes it, and it prints as a table.
-
-    Every list and array has an entry for each group. Missing values are left out; a group with no
-    value in a column has NaN there (NaT for times), or None as its commonest level.
-
-    Attributes
-    ----------
-    groups : list
-        The labels, in sorted order.
-    sizes : numpy.ndarray
-        The number of rows.
-    columns : list
-        The names of the table's columns; for an array, their positions.
-    means : dict of numpy.ndarray
-        By column name, the means of numbers, booleans, dates and durations.
-    commonest : dict of list
-        By column name, the commonest level of categories. The first level wins a tie.
-    shares : dict of numpy.ndarray
-        By column name, that level's share of the values that are present.
-    backend : str
-        Where the work ran.
-
-    Examples
-    --------
-    >>> found = ac.profile([[1, "a"], [3, "a"], [8, "b"]], ["low", "low", "high"])
-    >>> found.groups, found.means[0].tolist(), found.commonest[1]
-    (['high', 'low'], [8.0, 2.0], ['b', 'a'])
-    """
-
-    groups: list[Any]
-    sizes: np.ndarray
-    columns: list[Any]
-    means: dict[Any, np.ndarray]
-    commonest: dict[Any, list[Any]]
-    shares: dict[Any, np.ndarray]
-    backend: str
-
-    def to_frame(self, library: Library = "pandas") -> Frame:
-        """Give the profile as a frame with a row for each group.
-
-        Parameters
-        ----------
-        library : {"pandas", "polars", "pyarrow"}, default "pandas"
-            The kind of frame to make.
-
-        Returns
-        -------
-        data frame
-            "cluster" (the index in pandas), "rows", and then each column's mean, or its
-            commonest level and that level's share.
-
-        Examples
-        --------
-        >>> ac.profile([[1], [3], [8]], [0, 0, 1]).to_frame()
-                 rows    0
-        cluster
-        0           2  2.0
-        1           1  8.0
-        """
-        columns: list[tuple[Any, Any]] = [(self._unused_name("rows"), self.sizes)]
-        for name in self.columns:
-            if name in self.means:
-                columns.append((name, self.means[name]))
-            else:
-                columns += [(name, self.commonest[name]), (f"{name} share", self.shares[name])]
-        return new_frame(self._unused_name("cluster"), self.groups, columns, library)
-
-    def _unused_name(self, name: str) -> str:
-        while name in self.columns:
-            name += "_"
-        return name
-
-    def _cells(self, name: Hashable) -> list[Any]:
-        if name in self.means:
-            return list(self.means[name])
-        pairs = zip(self.commonest[name], self.shares[name], strict=True)
-        return ["-" if level is None else f"{level} {share:.0%}" for level, share in pairs]
-
-    def __repr__(self) -> str:
-        rows = [[f"{size:,}" for size in self.sizes], *map(self._cells, self.columns)]
-        table = aligned(self.groups, ["rows", *self.columns], rows, brief=True)
-        return f"Means and commonest levels of {len(self.groups):,} groups\n{table}"
+# A statistic's name in `Profile`, and then by column its values in the groups and last overall.
+Statistics = dict[str, dict[Hashable, Any]]
+KINDS = "means medians spreads differences level_shares commonest shares missing"
 
 
 @explains_memory
-def profile(table: TableLike, labels: ColumnLike, *, backend: BackendName | None = None) -> Profile:
-    """Describe each group by its size, its means and its commonest categories.
+def profile(
+    table: TableLike,
+    labels: Labels,
+    *,
+    sample_weight: ColumnLike | None = None,
+    backend: BackendName | None = None,
+) -> Profile:
+    """Describe each group, beside the whole table, and say what sets it apart.
 
     Parameters
     ----------
     table : array or data frame
-        Numbers, dates or categories. Missing values are left out.
-    labels : array or series
-        A label for each row, matched by position. Noise, label -1, counts as a group.
+        Numbers, dates or categories. It may have columns that were not clustered, such as an
+        outcome. Missing values are left out.
+    labels : array, series or fit
+        A label for each row, matched by position. Noise, label -1, counts as a group. With the
+        result of `kmeans` or `mclust`, typical rows go by its columns and its scaling; with that
+        of `pam` they are the medoids. Otherwise all columns count, standardized.
+    sample_weight : array, optional
+        A positive weight for each row. Weights count as repeated rows.
     backend : {"numpy", "cupy", "auto"}, optional
         Where the work runs. By default as `use_backend` or `set_backend` says, else where the
         table lives.
@@ -134,44 +62,165 @@ def profile(table: TableLike, labels: ColumnLike, *, backend: BackendName | None
 
     Examples
     --------
-    >>> found = ac.profile([[1, "a"], [3, "a"], [8, "b"]], [0, 0, 1])
-    >>> found.sizes.tolist(), found.means[0].tolist(), found.commonest[1]
-    ([2, 1], [2.0, 8.0], ['a', 'b'])
+    >>> ac.profile({"age": [21, 23, 28, 70], "home": ["rent", "rent", "own", "own"]}, [0, 0, 0, 1])
+    Means and shares of 2 groups
+                       0     1  overall
+      rows             3     1        4
+      typical row      1     3
+      age             24    70     35.5
+      home = own     33%  100%      50%
+      home = rent    67%    0%      50%
+    <BLANKLINE>
+    What sets each group apart
+      0: low age (24 against 35.5), home = rent (67% against 50%)
+      1: high age (70 against 35.5), home = own (100% against 50%)
     """
     data = read_table(table)
-    codes, groups, _ = read_labels(labels, "labels", data.values.shape[0], data.rows)
+    n = data.shape[0]
+    codes, groups, _ = read_groups(labels, "labels", n, data.rows)
+    weight = None if sample_weight is None else read_weights(sample_weight, n, data.rows)
     chosen = select(backend, data.values)
-    xp, values = chosen.xp, chosen.asarray(data.values)
-    if at := first_true(xp.isinf(values)):
-        raise infinite_cell(data, *at)
-    order = chosen.asarray(np.argsort(codes, kind="stable"))
-    code = chosen.asarray(codes)[order]
-    by_group, means, commonest, shares = Segments(code), {}, {}, {}
-    for some in spans(values.shape[1], 4 * tile_cells(values) // values.shape[0]):
-        cells = xp.take(values[:, some], order, axis=0)
-        present = ~xp.isnan(cells)
-        terms = xp.astype(present, xp.float64), xp.where(present, cells, 0.0)
-        count, sums = together_on_host(*(by_group.reduce(term, xp.add) for term in terms))
-        count = np.where(count > 0, count, np.nan)
-        for j, column in enumerate(data.columns[some]):
-            if column.is_coded:
-                known = present[:, j]
-                levels, most = _commonest(code[known], cells[:, j][known], len(groups))
-                commonest[column.name] = [None if i < 0 else column.levels[i] for i in levels]
-                shares[column.name] = most / count[:, j]
-            else:
-                means[column.name] = column.in_own_terms(sums[:, j] / count[:, j])
+    values, sizes = chosen.asarray(without_infinity(data)), np.bincount(codes, weight)
+    # Few groups sort by radix, which is several times quicker.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(groups))), kind="stable")
+    found: Statistics = {kind: {} for kind in KINDS.split()}
+    units, totals = _units(labels, data), np.append(sizes, sizes.sum())
+    cost = _add_numbers(found, data, values, codes, order, weight, totals, units, chosen)
+    for j, column in enumerate(data.columns):
+        if column.is_coded:
+            own = _add_category(found, column, to_host(values[:, j]), codes, weight, totals)
+            cost += own[order] if column.name in units else 0
+    if isinstance(labels, Medoids):
+        typical = labels.medoids
+    else:
+        starts = np.searchsorted(codes[order], np.arange(len(groups)))
+        near = np.flatnonzero(cost <= TIED * np.minimum.reduceat(cost, starts)[codes[order]])
+        typical = order[near[np.searchsorted(near, starts)]]
+    shared: dict[str, Any] = {"columns": [c.name for c in data.columns], "backend": chosen.name}
+    overall = Profile(
+        groups=["overall"],
+        sizes=totals[-1:],
+        typical_rows=None,
+        typical_names=None,
+        overall=None,
+        **shared | _part(found, slice(-1, None)),
+    )
+    return Profile(
+        groups=groups,
+        sizes=sizes,
+        typical_rows=typical,
+        typical_names=(typical if data.row_names is None else data.row_names[typical]).tolist(),
+        overall=overall,
+        **shared | _part(found, slice(-1)),
+    )
+
+
+def _part(found: Any, groups: slice) -> Any:
+    if isinstance(found, dict):
+        return {key: _part(value, groups) for key, value in found.items()}
+    return found[groups]
+
+
+def _units(labels: Labels, data: Table) -> dict[Hashable, float | None]:
+    """The columns that make a row typical, each with its unit. None is its standard deviation."""
     names = [column.name for column in data.columns]
-    return Profile(groups, np.bincount(codes), names, means, commonest, shares, chosen.name)
+    if not isinstance(labels, KMeans | Mixture):
+        return dict.fromkeys(names)
+    schema, numeric = fitted_columns(labels)
+    fitted = [column.name for column in schema.columns]
+    if not (schema.named and data.schema.named) and len(fitted) == len(names):
+        fitted = names
+    if not set(fitted) <= set(names):
+        # The table only describes the rows, and is not the one that was clustered.
+        return dict.fromkeys(names)
+    # A mixture follows each column's spread, even if it was not scaled.
+    units: dict[Hashable, float | None] = dict.fromkeys(
+        fitted, 1.0 if isinstance(labels, KMeans) else None
+    )
+    if labels._scaling is not None:
+        units |= zip((fitted[j] for j in numeric), labels._scaling.spread, strict=True)
+    return units
 
 
-def _commonest(group: Array, level: Array, groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's commonest level (the first of equals; -1 if it has none) and its count."""
-    xp = array_namespace(group)
-    pairs, counts = xp.unique_counts(group * 2**32 + xp.astype(level, xp.int64))
-    order = lexical_order(pairs // 2**32, -counts, pairs)
-    best = order[run_starts(pairs[order] // 2**32)]
-    where, found = np.divmod(to_host(pairs[best]), 2**32)
-    levels, most = np.full(groups, -1), np.zeros(groups)
-    levels[where], most[where] = found, to_host(counts[best])
-    return levels, most
+def _add_numbers(
+    found: Statistics,
+    data: Table,
+    values: Array,
+    codes: np.ndarray,
+    order: np.ndarray,
+    weight: np.ndarray | None,
+    totals: np.ndarray,
+    units: dict[Hashable, float | None],
+    backend: Backend,
+) -> np.ndarray:
+    """Returns, for the rows in this `order`, the squared distance to their group's means."""
+    xp, place, codes = backend.xp, backend.asarray, codes[order]
+    numeric = np.flatnonzero([not column.is_coded for column in data.columns])
+    rows, code, cost = place(order), place(codes), filled(len(order), 0.0, values)
+    w = None if weight is None else place(weight[order])
+    for some in spans(len(numeric), 4 * tile_cells(values) // len(order)):
+        x = xp.take(xp.take(values, place(numeric[some]), axis=1), rows, axis=0)
+        numbers = summarise_numbers(x, codes, w, backend)
+        columns = [data.columns[j] for j in numeric[some]]
+        for j, column in enumerate(columns):
+            _add_column(found, column, Numbers(*(own[:, j] for own in numbers)), totals)
+        given = [units.get(column.name, 0.0) for column in columns]
+        unit = np.where([x is None for x in given], numbers.spread[-1], np.array(given, float))
+        x -= xp.take(place(numbers.mean), code, axis=0)
+        x /= place(np.where(unit > 0, unit, np.inf))
+        cost += xp.sum(xp.where(xp.isnan(x), place(MISSING_COST * (unit > 0)), x * x), axis=1)
+    return np.array(to_host(cost))
+
+
+def _add_column(found: Statistics, column: Column, numbers: Numbers, totals: np.ndarray) -> None:
+    name, spread = column.name, numbers.spread
+    found["means"][name] = column.in_own_terms(numbers.mean)
+    found["medians"][name] = column.in_own_terms(numbers.median)
+    found["spreads"][name] = (
+        Column(name, "duration").in_own_terms(spread)
+        if column.kind in ("date", "duration")
+        else spread
+    )
+    # A constant column's means differ only by rounding.
+    varies = spread[-1] > 1e-14 * abs(numbers.mean[-1])
+    found["differences"][name] = (numbers.mean - numbers.mean[-1]) / (
+        spread[-1] if varies else np.inf
+    )
+    _add_missing(found, name, numbers.present, totals)
+
+
+def _add_missing(found: Statistics, name: Hashable, count: np.ndarray, totals: np.ndarray) -> None:
+    # Sums of weights differ by rounding.
+    if (lacks := (shares := 1 - count / totals) > 1e-12).any():
+        found["missing"][name] = shares * lacks
+
+
+def _add_category(
+    found: Statistics,
+    column: Column,
+    cells: np.ndarray,
+    codes: np.ndarray,
+    weight: np.ndarray | None,
+    totals: np.ndarray,
+) -> np.ndarray:
+    """Returns each row's cost: twice the share of its group that has another level."""
+    name, groups = column.name, len(totals)
+    pairs = Levels.of(cells, codes, weight).with_overall(groups - 1)
+    count = np.bincount(pairs.group, pairs.weight, groups)
+    _add_missing(found, name, count, totals)
+    count = np.where(count > 0, count, np.nan)
+    commonest, most = pairs.commonest(groups)
+    found["commonest"][name] = [None if at < 0 else column.levels[at] for at in commonest]
+    found["shares"][name] = most / count
+    cells_needed = 2 * groups * min(len(column.levels), MOST_LEVELS)
+    require_room(cells_needed, host(), f"The shares of {column}", "Leave that column out.")
+    levels, weights = pairs.table(groups, MOST_LEVELS)
+    shares = weights / count
+    found["level_shares"][name] = dict(
+        zip((column.levels[at] for at in levels), shares, strict=True)
+    )
+    # By level: its row of `shares`. A rarer one and a missing value get the two rows that follow.
+    place = np.full(len(column.levels) + 1, len(levels))
+    place[levels], place[-1] = np.arange(len(levels)), len(levels) + 1
+    costs = np.vstack([2 * (1 - shares), np.full(groups, 2), np.full(groups, MISSING_COST)])
+    return costs[place[np.nan_to_num(cells, nan=-1).astype(np.int64)], codes]

@@ -4,23 +4,38 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, to_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.progress import progress_bar
-from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
+from arrayclust.common.types import (
+    BackendName,
+    ColumnLike,
+    Frame,
+    MetricLike,
+    Standardize,
+    TableLike,
+)
 from arrayclust.diagnostics.group_sums import group_sums
+from arrayclust.diagnostics.labelling import Labels, distances_for, read_groups
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.results.base import Result
-from arrayclust.results.text import aligned
-from arrayclust.table.labels import read_labels
+from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.table.output import Library, rows_frame
+from arrayclust.table.weights import read_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Mean distances within this factor differ only by rounding, so the first group is the neighbour.
 TIED = 1 + 1e-13
+# Kaufman and Rousseeuw's reading of a mean width: the value that it must be above for each.
+READINGS = {"strong structure": 0.7, "reasonable structure": 0.5, "weak structure": 0.25}
+
+
+def reading_of(width: float) -> str:
+    return next((words for words, least in READINGS.items() if width > least), "little structure")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -38,9 +53,13 @@ class Silhouette(Result):
     groups : list
         The labels, in sorted order.
     sizes, group_means : numpy.ndarray
-        The number of rows and the mean width of each of `groups`.
+        The number of rows (or their weight) and the mean width of each of `groups`.
     metric : str
         The name of the distance.
+    standardized : bool
+        Whether the columns were scaled, by `standardize` or as the fit had them.
+    names : numpy.ndarray or None
+        The rows' names, if the table has them.
     backend : str
         Where the work ran.
     codes : numpy.ndarray of shape (n,)
@@ -62,8 +81,33 @@ class Silhouette(Result):
     sizes: np.ndarray
     group_means: np.ndarray
     metric: str
+    standardized: bool | None
+    names: np.ndarray | None
     backend: str
     codes: np.ndarray
+
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give each row's width as a data frame.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            "cluster", "neighbor" and "width". The rows' names or numbers are the index in pandas,
+            and otherwise the column "row".
+
+        Examples
+        --------
+        >>> ac.silhouette([[0], [1], [9], [11]], [0, 0, 1, 1]).to_frame().loc[0, "width"].item()
+        0.9
+        """
+        clusters, widths = np.array(self.groups)[self.codes], to_host(self.widths)
+        columns = [("cluster", clusters), ("neighbor", self.neighbors), ("width", widths)]
+        return rows_frame(self.names, columns, library)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each group's widths as sorted bars, with a dashed line at the overall mean.
@@ -86,19 +130,24 @@ class Silhouette(Result):
 
         return silhouette_bars(self, ax)
 
-    def __repr__(self) -> str:
-        rows = [[f"{a:,}", f"{b:.3f}"] for a, b in zip(self.sizes, self.group_means, strict=True)]
-        table = aligned(["rows", "mean width"], self.groups, rows, brief=True)
-        return f"Mean silhouette width {self.mean:.3f}, {self.metric} distance\n{table}"
+    def _view(self) -> View:
+        each = zip(self.sizes, self.group_means, strict=True)
+        rows = ([f"{size:,.10g}", f"{width:.3f}"] for size, width in each)
+        return [
+            f"Mean silhouette width {self.mean:.3f} ({reading_of(self.mean)}), {self.metric} "
+            f"distance{scaled_note(self.standardized)}",
+            Grid(["rows", "mean width"], self.groups, rows),
+        ]
 
 
 @explains_memory
 def silhouette(
     table: TableLike | Dissimilarity,
-    labels: ColumnLike,
+    labels: Labels,
     *,
     metric: MetricLike | None = None,
-    standardize: Standardize = False,
+    sample_weight: ColumnLike | None = None,
+    standardize: Standardize | None = None,
     backend: BackendName | None = None,
     progress: bool | None = None,
 ) -> Silhouette:
@@ -113,12 +162,16 @@ def silhouette(
     ----------
     table : array, data frame or Dissimilarity
         The rows, or their distances from `dist`, `gower` or `precomputed`.
-    labels : array or series
-        A label for each row, matched by position. Noise, label -1, counts as a group.
+    labels : array, series or fit
+        A label for each row, matched by position. Noise, label -1, counts as a group. The result
+        of `kmeans`, `pam` or `mclust` also brings its columns, its scaling and its distance; for a
+        mixture with categories or missing values, that is Gower's.
     metric : str or callable, optional
         As in `hclust`: a metric of `dist`, a function of two rows, or "precomputed".
-    standardize : bool or {"standard", "range", "robust"}, default False
-        Scale the columns first, as in `hclust`.
+    sample_weight : array, optional
+        A positive weight for each row. Weights count as repeated rows.
+    standardize : bool or {"standard", "range", "robust"}, optional
+        Scale the columns first, as in `hclust`. By default only as a fit had them.
     backend : {"numpy", "cupy", "auto"}, optional
         Where the work runs. By default as `use_backend` or `set_backend` says, else where the
         table lives.
@@ -140,17 +193,20 @@ def silhouette(
     >>> found.widths.round(2).tolist(), round(found.mean, 2)
     ([0.9, 0.89, 0.76, 0.81], 0.84)
     """
-    distances = as_dissimilarity(table, metric, standardize, None, backend)
-    reader = distances.reader(backend)
-    codes, groups, _ = read_labels(labels, "labels", distances.n, reader.rows)
+    distances, standardized = distances_for(
+        table, labels, metric, standardize, sample_weight, backend
+    )
+    reader, n = distances.reader(backend), distances.n
+    codes, groups, _ = read_groups(labels, "labels", n, reader.rows)
+    weight = None if sample_weight is None else read_weights(sample_weight, n, reader.rows)
     if len(groups) < 2:
         raise ValueError("A silhouette needs at least 2 groups, but all the labels are the same.")
     chosen, space = reader.backend, reader.fully_defined(progress).space
-    xp, n, sizes = chosen.xp, distances.n, np.bincount(codes)
+    xp, sizes = chosen.xp, np.bincount(codes, weight)
     code, size = chosen.asarray(codes), chosen.asarray(sizes.astype(float))
     within, b, neighbors = filled(n, 0.0, code), filled(n, xp.inf, code), filled(n, 0, code)
     with progress_bar("silhouette", n * len(groups), progress) as advance:
-        for rows, some, sums in group_sums(space, codes, chosen):
+        for rows, some, sums in group_sums(space, codes, chosen, weight):
             own = code[rows][:, None] == indices(len(groups), code)[some]
             put(within, rows, within[rows] + xp.sum(xp.where(own, sums, 0.0), axis=1))
             others = xp.where(own, xp.inf, sums / size[some])
@@ -160,19 +216,27 @@ def silhouette(
             put(neighbors, rows, xp.where(is_nearer, some.start + first, neighbors[rows]))
             put(b, rows, xp.minimum(least, b[rows]))
             advance(sums.shape[0] * sums.shape[1])
-    rest = size[code] - 1
-    a = within / xp.maximum(rest, 1.0)
-    larger = xp.maximum(a, b)
-    widths = (b - a) / xp.where((rest > 0) & (larger > 0), larger, xp.inf)
-    host_widths = to_host(widths)
+    itself = 1.0 if weight is None else chosen.asarray(np.minimum(weight, 1))
+    widths = widths_from(within, size[code] - itself, b)
+    totals = np.bincount(codes, to_host(widths) * (1 if weight is None else weight))
     return Silhouette(
         widths=reader.origin.asarray(widths),
         neighbors=np.array(groups)[to_host(neighbors)],
-        mean=float(host_widths.mean()),
+        mean=float(totals.sum() / sizes.sum()),
         groups=groups,
         sizes=sizes,
-        group_means=np.bincount(codes, host_widths) / sizes,
+        group_means=totals / sizes,
         metric=distances.metric,
+        standardized=standardized,
+        names=distances.names,
         backend=chosen.name,
         codes=codes,
     )
+
+
+def widths_from(within: Array, rest: Array, b: Array) -> Array:
+    """From each row's sum of distances to the `rest` of its group, and its mean to the next."""
+    xp = array_namespace(within)
+    a = within / xp.where(rest > 0, rest, 1.0)
+    larger = xp.maximum(a, b)
+    return (b - a) / xp.where((rest > 0) & (larger > 0), larger, xp.inf)

@@ -2,38 +2,32 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.arrays import to_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of
-from arrayclust.common.arguments import choose, whole_number
+from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import (
     BackendName,
     ColumnLike,
-    LinkageName,
+    Frame,
     MetricLike,
     Standardize,
     TableLike,
 )
+from arrayclust.diagnostics.methods import Method, MethodName, read_method
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.intent import as_dissimilarity
-from arrayclust.hierarchy.hclust import hclust
-from arrayclust.hierarchy.strays import large_clusters, large_counts
-from arrayclust.hierarchy.tree import cutree
-from arrayclust.mixture.mclust import mclust
-from arrayclust.partition.kmeans import kmeans
-from arrayclust.partition.pam import pam
+from arrayclust.hierarchy.cutree import cutree
 from arrayclust.results.base import Result
-from arrayclust.results.text import aligned
+from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.table.output import Library, new_frame
 from arrayclust.table.row_names import UNNAMED
-from arrayclust.table.table import Table, read_table
+from arrayclust.table.table import Table
 from arrayclust.table.weights import read_weights
 
 if TYPE_CHECKING:
@@ -43,11 +37,6 @@ if TYPE_CHECKING:
 KEPT = 1 - 1 / math.e
 # The usual reading of a mean Jaccard similarity: the least value for each word.
 READINGS = {"very stable": 0.85, "stable": 0.75, "doubtful": 0.6, "unstable": 0.0}
-
-FITS: dict[str, Callable[..., Any]] = {"kmeans": kmeans, "pam": pam, "mclust": mclust}
-
-# Clusters the rows with these numbers and weights.
-Recluster = Callable[[np.ndarray, np.ndarray | None], Array]
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -68,6 +57,8 @@ class Stability(Result):
         The rows of each group, or their total weight.
     method : str
         How the rows were clustered.
+    standardized : bool
+        Whether the columns were scaled by `standardize`.
     backend : str
         Where the whole table was clustered.
 
@@ -82,6 +73,7 @@ class Stability(Result):
     labels: np.ndarray
     sizes: np.ndarray
     method: str
+    standardized: bool | None
     backend: str
 
     @property
@@ -91,6 +83,27 @@ class Stability(Result):
             next((word for word, least in READINGS.items() if value >= least), "never drawn")
             for value in self.jaccard
         ]
+
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give a data frame with a row for each group.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            "cluster" (the index in pandas), "rows", "jaccard" and "reading".
+
+        Examples
+        --------
+        >>> ac.stability(np.c_[np.r_[0:20, 100:120]], 2).to_frame()["rows"].tolist()
+        [20, 20]
+        """
+        columns = {"rows": self.sizes, "jaccard": self.jaccard, "reading": self.readings}
+        return new_frame("cluster", np.arange(len(self.sizes)), [*columns.items()], library)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each group's mean recovery as a bar, and each resample's as a dot.
@@ -113,11 +126,12 @@ class Stability(Result):
 
         return stability_bars(self, ax)
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         each = zip(self.sizes, self.jaccard, self.readings, strict=True)
         rows = [[f"{size:,.10g}", f"{value:.2f}", word] for size, value, word in each]
-        table = aligned(["rows", "Jaccard", "reading"], range(len(rows)), rows, brief=True)
-        return f"Stability of {self.method} groups in {len(self.recoveries)} resamples\n{table}"
+        title = f"Stability of {self.method} groups in {len(self.recoveries)} resamples"
+        table = Grid(["rows", "Jaccard", "reading"], range(len(rows)), rows)
+        return [title + scaled_note(self.standardized), table]
 
 
 @explains_memory
@@ -125,7 +139,7 @@ def stability(
     table: TableLike | Dissimilarity,
     k: int,
     *,
-    method: LinkageName | Literal["kmeans", "pam", "mclust"] = "ward",
+    method: MethodName = "ward",
     n_resamples: int = 20,
     min_size: int = 1,
     metric: MetricLike | None = None,
@@ -182,65 +196,29 @@ def stability(
     [1.0, 1.0]
     """
     k, n_resamples = whole_number("k", k, 1), whole_number("n_resamples", n_resamples, 1)
-    name = choose("method", method, (*get_args(LinkageName), *FITS))
-    if whole_number("min_size", min_size, 1) > 1 and name in FITS:
-        raise ValueError(f"min_size is for cutting a tree, but method is {name!r}.")
-    options: dict[str, Any] = {"backend": backend} | (
-        {"seed": seed} if name in FITS else {"method": name}
+    how, data = read_method(
+        table, method, min_size, metric, sample_weight, standardize, seed, backend
     )
-    data: Table | Dissimilarity
-    if name in ("kmeans", "mclust"):
-        if metric is not None:
-            raise ValueError(f"{name} takes no metric. For one, use a linkage or 'pam'.")
-        data, options["standardize"] = read_table(table), standardize
-    else:
-        data = as_dissimilarity(table, metric, standardize, sample_weight, backend)
-    fit = partial(FITS.get(name, hclust), **options)
-    if name in FITS:
-        whole = fit(data, k, sample_weight=sample_weight, progress=progress)
-        fit = partial(fit, models=whole.model) if name == "mclust" else fit
-        labels, recluster = to_host(whole.labels), partial(_fitted_again, fit, data, k)
-    else:
-        whole = fit(data, sample_weight=sample_weight, progress=progress)
+    whole: Any
+    if how.is_linkage:
+        whole = how.tree(data, sample_weight=sample_weight, progress=progress)
         labels = cutree(whole, k, min_size=min_size)
-        recluster = partial(_cut_again, fit, data, k, math.ceil(KEPT * min_size))
+    else:
+        whole = how.fit(data, k, sample_weight=sample_weight, progress=progress)
+        labels = to_host(whole.labels)
+    if how.name == "mclust":
+        how = replace(how, options=how.options | {"models": whole.model})
     weights = read_weights(sample_weight, len(labels), data.rows)
-    recoveries = _recoveries(recluster, labels, k, weights, n_resamples, seed, progress)
+    recoveries = _recoveries(how, data, labels, k, weights, n_resamples, seed, progress)
     return Stability(
         jaccard=np.ma.masked_invalid(recoveries).mean(axis=0).filled(np.nan),
         recoveries=recoveries,
         labels=labels,
         sizes=np.bincount(labels + 1, None if sample_weight is None else weights, k + 1)[1:],
-        method=name,
+        method=how.name,
+        standardized=whole.standardized,
         backend=whole.backend,
     )
-
-
-def _fitted_again(
-    fit: Callable[..., Any],
-    data: Table | Dissimilarity,
-    k: int,
-    rows: np.ndarray,
-    weight: np.ndarray | None,
-) -> Array:
-    return fit(
-        _some_rows(data, rows), min(k, len(rows)), sample_weight=weight, progress=False
-    ).labels
-
-
-def _cut_again(
-    fit: Callable[..., Any],
-    data: Table | Dissimilarity,
-    k: int,
-    min_size: int,
-    rows: np.ndarray,
-    weight: np.ndarray | None,
-) -> Array:
-    """Into k groups, or as many as the resample's tree has of that size."""
-    tree = fit(_some_rows(data, rows), sample_weight=weight, progress=False)
-    large = large_clusters(tree.linkage, weight if min_size > 1 else None, min_size)
-    most = int(large_counts(tree.linkage, large).max())
-    return cutree(tree, min(k, most), min_size=min_size) if most else np.full(len(rows), -1)
 
 
 def _some_rows(data: Table | Dissimilarity, rows: np.ndarray) -> Table | Dissimilarity:
@@ -252,7 +230,8 @@ def _some_rows(data: Table | Dissimilarity, rows: np.ndarray) -> Table | Dissimi
 
 
 def _recoveries(
-    recluster: Recluster,
+    how: Method,
+    data: Table | Dissimilarity,
     labels: np.ndarray,
     k: int,
     weights: np.ndarray,
@@ -271,7 +250,8 @@ def _recoveries(
             )
             weight = kept[rows := np.flatnonzero(kept)]
             try:
-                again = to_host(recluster(rows, None if (weight == 1).all() else weight))
+                some, given = _some_rows(data, rows), None if (weight == 1).all() else weight
+                (again,) = how.labels_of_sample(some, [min(k, len(rows))], KEPT, given)
             except ValueError as error:
                 raise ValueError(
                     f"Resample {i}, of {len(rows):,} rows, cannot be clustered. {error}"

@@ -12,7 +12,7 @@ from arrayclust.backend.gpu import Estimate, cpu_only
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
-from arrayclust.common.types import BackendName, TableLike
+from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.gower_coder import GowerCoder
 from arrayclust.distance.lookup import LookupCoder, stored_values
 from arrayclust.distance.metrics import FUNCTION
@@ -23,7 +23,11 @@ from arrayclust.kernels.work import all_pairs
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import checksum
 from arrayclust.results.records import Record
+from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.row_names import UNNAMED, RowNames
+from arrayclust.table.table import Schema
 
 _NO_MATRIX = "hclust takes the Dissimilarity itself, and needs no matrix."
 
@@ -81,11 +85,22 @@ class Dissimilarity(Result):
         """For Gower's distance, the type used for each column; otherwise None."""
         return self._coder.types if isinstance(self._coder, GowerCoder) else None
 
+    @property
+    def standardized(self) -> bool | None:
+        """Whether `standardize` scaled the columns, or balanced Gower's distance."""
+        coder = self._coder
+        if isinstance(coder, NumericCoder):
+            return coder.scaling is not None and not coder.metric.divides_by
+        return isinstance(coder, GowerCoder) and coder.standardized
+
     def __len__(self) -> int:
         return self.n
 
-    def __repr__(self) -> str:
-        return f"<Dissimilarity: {self.metric}, {self.n:,} rows, on {self.backend}>"
+    def _view(self) -> View:
+        title = f"Dissimilarity of {self.n:,} rows: {self.metric}{scaled_note(self.standardized)}"
+        types = self.types or {}
+        by_column = Grid(["type"], types, ([name] for name in types.values()))
+        return [f"{title}, on {self.backend}", *[by_column] * bool(types)]
 
     def __array__(self, *args: Any, **keywords: Any) -> np.ndarray:
         raise TypeError(
@@ -157,6 +172,27 @@ class Dissimilarity(Result):
         n = self.n
         out = allocate((n, n), self._origin, f"The {n:,} x {n:,} matrix", _NO_MATRIX)
         return _filled(out, self.tiles(backend=backend), progress)
+
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give `square` as a data frame, with the rows' names on both sides.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            The rows' names or numbers are the index in pandas, and otherwise the column "row".
+
+        Examples
+        --------
+        >>> ac.dist([0, 1, 5]).to_frame().loc[0, 2].item()
+        5.0
+        """
+        names = range(self.n) if self.names is None else self.names.tolist()
+        return rows_frame(self.names, [*zip(names, to_host(self.square()), strict=True)], library)
 
     def tiles(self, *, backend: BackendName | None = None) -> Iterator[tuple[slice, Array]]:
         """The square matrix a few rows at a time, so that it need not fit in memory.
@@ -279,6 +315,17 @@ class Dissimilarity(Result):
         """The distances among some rows, coded as here."""
         space = self._space.rows(backend_of(self._space.points).asarray(rows))
         return Dissimilarity(self.metric, self._coder, space, UNNAMED, self._origin)
+
+    @property
+    def _schema(self) -> Schema:
+        assert isinstance(self._coder, GowerCoder | NumericCoder)
+        return self._coder.schema
+
+    def _of_table(self, table: TableLike) -> "Dissimilarity":
+        """The distances among the rows of another table, coded as here."""
+        rows, where = read_like(table, self._schema), backend_of(self._space.points)
+        space, origin = self._coder.new_rows(rows, self._space, where)
+        return Dissimilarity(self.metric, self._coder, space, rows.rows, origin)
 
     def _shares(self) -> tuple[list[Any], np.ndarray]:
         """The columns of a Gower distance, and each one's share of it."""

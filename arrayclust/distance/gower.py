@@ -134,7 +134,11 @@ def gower_of(
     for j in used:
         term = learn_term(table, j, "ordered" if j in orders else options.types[j])
         terms[j] = with_robust_range(term, table, j, row_weights) if options.is_robust else term
-    coder = GowerCoder(table.schema, terms, weight[weight > 0] / weight.max(), options.undefined)
+    shares, standardized = (
+        weight[weight > 0] / weight.max(),
+        options.is_balanced and options.is_robust,
+    )
+    coder = GowerCoder(table.schema, terms, shares, options.undefined, standardized)
     points = coder.points(table)
     if options.is_balanced:
         coder = replace(coder, weight=balanced(coder.mean_terms(points, row_weights)))

@@ -16,7 +16,7 @@ from arrayclust.distance.gower_columns import Term
 from arrayclust.distance.space import Coder, Space
 from arrayclust.distance.unshared import Unshared, unshared
 from arrayclust.kernels.measures import Gower, PartialGower
-from arrayclust.results.records import Record
+from arrayclust.results.records import Record, attributes
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.table import Schema, Table
 
@@ -29,6 +29,7 @@ class GowerCoder(Coder):
     terms: dict[int, Term]
     weight: np.ndarray
     undefined: float | None
+    standardized: bool | None
 
     @property
     def types(self) -> dict[Hashable, str]:
@@ -57,14 +58,18 @@ class GowerCoder(Coder):
 
     def record(self, space: Space) -> Record:
         terms = [vars(term) | {"column": j} for j, term in self.terms.items()]
-        rest = {"weights": self.weight, "undefined": self.undefined}
+        rest = {"weights": self.weight, **attributes(self, "undefined standardized")}
         return {"rows": space.points, "columns": self.schema.record(), "terms": terms, **rest}
 
     @classmethod
     def from_record(cls, record: Record) -> tuple["GowerCoder", Space]:
         terms = {term.pop("column"): Term(**term) for term in record["terms"]}
         coder = cls(
-            Schema.from_record(record["columns"]), terms, record["weights"], record["undefined"]
+            Schema.from_record(record["columns"]),
+            terms,
+            record["weights"],
+            record["undefined"],
+            record["standardized"],
         )
         return coder, coder.space(record["rows"], has_missing=False)
 

@@ -6,8 +6,8 @@ from arrayclust.backend.arrays import Array
 from arrayclust.backend.gpu import Estimate
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.dist import dist_of, read_for
-from arrayclust.distance.metrics import metric_name
+from arrayclust.distance.dist import Gaps, dist_of, read_for
+from arrayclust.distance.metrics import METRICS, metric_name
 from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomputed, resolution_of
 from arrayclust.distance.rounding import Tolerance, sampled_cells, tolerance, typical
 from arrayclust.kernels.work import all_pairs
@@ -52,6 +52,25 @@ def as_dissimilarity(
             "points."
         )
     return dist_of(table, metric, None, standardize, sample_weight, backend, estimate)
+
+
+def for_a_picture(
+    data: TableLike | Dissimilarity,
+    metric: MetricLike | None,
+    standardize: Standardize,
+    backend: BackendName | None,
+    sample_weight: ColumnLike | None = None,
+) -> Dissimilarity:
+    """`as_dissimilarity`, but numbers with missing values are compared pairwise, as in R."""
+    name = None if metric is None else metric_name(metric, "precomputed")
+    if not isinstance(data, Dissimilarity) and name not in ("precomputed", "gower"):
+        data = table = read_for(metric, data)
+        known, xp = METRICS.get(name or "euclidean"), array_namespace(table.values)
+        is_numeric = name is not None or all(c.kind == "number" for c in table.columns)
+        if known and known.pairwise and is_numeric and xp.isnan(xp.min(table.values)):
+            gaps = Gaps("pairwise")
+            return dist_of(table, metric, None, standardize, sample_weight, backend, gaps=gaps)
+    return as_dissimilarity(data, metric, standardize, sample_weight, backend)
 
 
 def looks_like_distances(table: Table) -> bool:

@@ -14,8 +14,8 @@ from arrayclust.distance.dist import dist
 from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.precomputed import precomputed
 from arrayclust.estimators.common import checked_rows, named, refuse_options
+from arrayclust.hierarchy.cutree import cutree
 from arrayclust.hierarchy.hclust import hclust
-from arrayclust.hierarchy.tree import cutree
 
 
 class AgglomerativeClustering(ClusterMixin, BaseEstimator):

@@ -23,10 +23,10 @@ from arrayclust.hierarchy.linkages import Linkage
 from arrayclust.hierarchy.members import MemberClusters
 from arrayclust.hierarchy.reciprocal import Reciprocal
 from arrayclust.hierarchy.rounds import STEPS_PER_ROW, Merges, merge_all
+from arrayclust.hierarchy.run import Run
 from arrayclust.hierarchy.schedules import Schedule
 from arrayclust.hierarchy.spanning import Spanning
 from arrayclust.hierarchy.start import arrange
-from arrayclust.hierarchy.tree import Run
 from arrayclust.kernels import portable
 from arrayclust.kernels.dispatch import host_primitives
 from arrayclust.kernels.work import pair_work

@@ -22,23 +22,56 @@ def cut(
     min_size: int = 1,
     weight: np.ndarray | None = None,
 ) -> np.ndarray:
+    """The labels of `cutree`."""
+    counts, large = cut_sizes(linkage, k, height, min_size, weight)
+    n = len(linkage) + 1
+    require_room(n * len(counts), host(), f"{len(counts):,} cuts", "Ask for fewer at a time.")
+    cells, labels = nested_cuts(linkage, counts, large)
+    return (labels if np.ndim(height if k is None else k) else labels[:, 0])[cells]  # type: ignore[arg-type]
+
+
+def cut_sizes(
+    linkage: np.ndarray,
+    k: ArrayLike | None,
+    height: ArrayLike | None,
+    min_size: int,
+    weight: np.ndarray | None,
+) -> tuple[list[int], np.ndarray]:
+    """The number of groups in each cut, strays included; and the mask of the large clusters."""
     if (k is None) == (height is None):
         raise ValueError("Give either k, the number of groups, or height, but not both.")
     n, asked = len(linkage) + 1, np.asarray(height if k is None else k, dtype=object)
     if asked.ndim > 1 or not asked.size:
         raise ValueError(f"{'height' if k is None else 'k'} must be one value or a list of them.")
     counts = [groups_at(linkage, x) if k is None else checked_count(n, x) for x in asked.flat]
-    # Even a row of little weight is a group, unless a size was asked for.
-    large = large_clusters(linkage, weight if min_size > 1 else None, min_size)
+    min_size = whole_number("min_size", min_size, 1)
+    large = large_clusters(linkage, weight, min_size)
     if k is not None and min_size > 1:
-        counts = [groups_for(linkage, large, count, min_size) for count in counts]
-    require_room(n * len(counts), host(), f"{len(counts):,} cuts", "Ask for fewer at a time.")
-    labels = np.full((n, len(counts)), -1, dtype=np.int64)
+        counts = groups_for(linkage, large, counts, min_size)
+    return counts, large
+
+
+def nested_cuts(
+    linkage: np.ndarray, counts: list[int], large: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group in the finest of these cuts, and each such group's label in every cut."""
+    n = len(linkage) + 1
+    clusters = roots(parents(linkage, n - max(counts)))[:n]
+    first_row = np.full(2 * n - 1, n)
+    np.minimum.at(first_row, clusters, np.arange(n))
+    finest = np.flatnonzero(first_row < n)
+    finest = finest[np.argsort(first_row[finest])]
+    # The coarser cuts need only the top of the tree: these clusters, and then the later merges.
+    nodes = np.append(finest, np.arange(2 * n - max(counts), 2 * n - 1))
+    place = np.zeros(2 * n - 1, dtype=np.int64)
+    place[nodes] = np.arange(len(nodes))
+    top = place[linkage[n - max(counts) :, :2].astype(np.int64)]
+    labels = np.full((len(finest), len(counts)), -1, dtype=np.int64)
     for column, count in enumerate(counts):
-        clusters = roots(parents(linkage, n - count))[:n]
-        kept = large[clusters]
-        labels[kept, column] = by_first_appearance(clusters[kept])
-    return labels if asked.ndim else labels[:, 0]
+        own = roots(parents(top, len(finest) - count))[: len(finest)]
+        kept = large[nodes[own]]
+        labels[kept, column] = by_first_appearance(own[kept])
+    return place[clusters], labels
 
 
 def checked_count(n: int, k: object) -> int:

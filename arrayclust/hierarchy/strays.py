@@ -12,7 +12,8 @@ ROUNDING = 1e-9
 def large_clusters(linkage: np.ndarray, weight: np.ndarray | None, min_size: int) -> np.ndarray:
     """Mask of the 2n - 1 clusters with at least `min_size` rows. Weights count as repeats."""
     rows = sizes(linkage)
-    if weight is None:
+    # Even a row of little weight is a group, unless a size was asked for.
+    if weight is None or min_size == 1:
         return rows >= min_size
     starts, ends = leaf_starts(linkage), np.zeros(len(weight) + 1)
     ends[starts[: len(weight)] + 1] = weight
@@ -28,15 +29,15 @@ def large_counts(linkage: np.ndarray, large: np.ndarray) -> np.ndarray:
     return np.cumsum(np.append(large[-1], change[::-1]))
 
 
-def groups_for(linkage: np.ndarray, large: np.ndarray, k: int, min_size: int) -> int:
-    """The number of groups in the highest cut that has k `large` ones."""
+def groups_for(linkage: np.ndarray, large: np.ndarray, k: list[int], min_size: int) -> list[int]:
+    """For each k, the number of groups in the highest cut that has k `large` ones."""
     counts = large_counts(linkage, large)
-    if counts.max() < k:
+    if counts.max() < max(k):
         raise ValueError(
-            f"No cut of this tree has k={k} groups of at least {min_size:,} rows; the most is "
+            f"No cut of this tree has k={max(k)} groups of at least {min_size:,} rows; the most is "
             f"{counts.max():,}. Lower k or min_size."
         )
-    return int(np.argmax(counts == k)) + 1
+    return (np.searchsorted(np.maximum.accumulate(counts), k) + 1).tolist()
 
 
 def joining_heights(linkage: np.ndarray, large: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Collection
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import flag, non_negative, whole_number
-from arrayclust.common.types import BackendName, TableLike
+from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy import exchange
 from arrayclust.hierarchy.categories import groups_by_categories
@@ -20,44 +20,15 @@ from arrayclust.hierarchy.cophenetic import cophenetic_correlation, sampled_leav
 from arrayclust.hierarchy.cuts import cut
 from arrayclust.hierarchy.layout import leaf_starts, merges_by_row
 from arrayclust.hierarchy.nearest_rows import nearest_rows
+from arrayclust.hierarchy.run import Run
 from arrayclust.hierarchy.strays import joining_heights, large_clusters
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
+from arrayclust.results.views import View, scaled_note
+from arrayclust.table.output import Library, rows_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class Run(NamedTuple):
-    """How a tree was computed, as given by `Tree.run`.
-
-    Attributes
-    ----------
-    path : str
-        How clusters were compared. "spanning tree" (single linkage), "centres" (by their means) and
-        "matrix-free" store no distances between clusters; "partly stored matrix" and "stored
-        matrix" store those of the larger clusters, or of all.
-    kernels : str
-        The code that searched: "portable", "numba" or "cuda".
-    distinct_rows : int
-        The number of rows, counting identical ones once.
-    rounds : int
-        How many rounds of searching and merging it took.
-    searches : int
-        How many times a cluster's nearest neighbour was looked up.
-
-    Examples
-    --------
-    >>> run = ac.hclust([[0], [0], [5], [7]], "single").run
-    >>> run.path, run.distinct_rows
-    ('spanning tree', 3)
-    """
-
-    path: str
-    kernels: str
-    distinct_rows: int
-    rounds: int
-    searches: int
 
 
 class Tree(Result):
@@ -180,6 +151,43 @@ class Tree(Result):
     def _answer(self) -> Record:
         return attributes(self, "method metric names") | merges_by_row(self.linkage)
 
+    def to_frame(
+        self,
+        library: Library = "pandas",
+        *,
+        k: ArrayLike | None = None,
+        height: ArrayLike | None = None,
+        min_size: int = 1,
+    ) -> Frame:
+        """Give a data frame with a row for each of the table's.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+        k, height, min_size : optional
+            A cut, or a list of them, as in `cutree`.
+
+        Returns
+        -------
+        data frame
+            The "cluster" in that cut, or "cluster 2" and so on for a list; the "position" in the
+            dendrogram; and the "outlier_score". The rows' names or numbers are the index in
+            pandas, and otherwise the column "row".
+
+        Examples
+        --------
+        >>> ac.hclust([[0], [1], [5], [7]]).to_frame(k=2)["cluster"].tolist()
+        [0, 0, 1, 1]
+        """
+        columns = [("position", self._starts[: self.n]), ("outlier_score", self.outlier_scores())]
+        if k is not None or height is not None or min_size != 1:
+            labels = cut(self.linkage, k, height, min_size, self.sample_weight)
+            asked = np.ravel(height if k is None else k)  # type: ignore[arg-type]
+            titles = ["cluster"] if labels.ndim == 1 else [f"cluster {each}" for each in asked]
+            columns[:0] = zip(titles, labels.reshape(self.n, -1).T, strict=True)
+        return rows_frame(self.names, columns, library)
+
     def to_newick(self) -> str:
         """The tree as Newick text.
 
@@ -222,7 +230,14 @@ class Tree(Result):
 
     @property
     def _title(self) -> str:
-        return f"{self.method} linkage, {self.metric} distance" if self.method else "given linkage"
+        if not self.method:
+            return "given linkage"
+        return f"{self.method} linkage, {self.metric} distance{scaled_note(self.standardized)}"
+
+    @property
+    def standardized(self) -> bool | None:
+        """Whether the columns were scaled by `standardize`. None if the tree has no distances."""
+        return None if self.dissimilarity is None else self.dissimilarity.standardized
 
     @property
     def heights(self) -> np.ndarray:
@@ -346,6 +361,7 @@ class Tree(Result):
         k: int | None = None,
         *,
         height: float | None = None,
+        min_size: int = 1,
         max_distance: float | None = None,
         return_distance: Literal[True],
         backend: BackendName | None = None,
@@ -359,6 +375,7 @@ class Tree(Result):
         k: int | None = None,
         *,
         height: float | None = None,
+        min_size: int = 1,
         max_distance: float | None = None,
         return_distance: bool = False,
         backend: BackendName | None = None,
@@ -372,6 +389,7 @@ class Tree(Result):
         k: int | None = None,
         *,
         height: float | None = None,
+        min_size: int = 1,
         max_distance: float | None = None,
         return_distance: bool = False,
         backend: BackendName | None = None,
@@ -390,6 +408,8 @@ class Tree(Result):
             The number of groups in the cut.
         height : float, optional
             The height of the cut, in place of `k`.
+        min_size : int, default 1
+            As in `cutree`. A row whose nearest is a stray gets the label -1.
         max_distance : float, optional
             A row farther than this from every row of the table gets the label -1.
         return_distance : bool, default False
@@ -424,7 +444,7 @@ class Tree(Result):
         >>> labels.tolist(), distances.tolist()
         ([0, -1], [1.0, 13.0])
         """
-        if (labels := cut(self.linkage, k, height)).ndim > 1:
+        if (labels := cut(self.linkage, k, height, min_size, self.sample_weight)).ndim > 1:
             raise ValueError("predict takes one k or one height, not a list.")
         return_distance = flag("return_distance", return_distance)
         if max_distance is not None and not np.array_equal(max_distance, math.inf):
@@ -444,6 +464,9 @@ class Tree(Result):
         k: int | None = None,
         *,
         height: float | None = None,
+        min_size: int = 1,
+        group: int | None = None,
+        classes: TableLike | Result | None = None,
         ax: "Axes | None" = None,
         orientation: Literal["top", "bottom", "left", "right", "vertical", "horizontal"] = "top",
         names: Collection[Any] | None = None,
@@ -454,10 +477,17 @@ class Tree(Result):
         Parameters
         ----------
         k : int, optional
-            Draw a line at the cut into this many groups, and colour them: label i of `cutree` gets
-            colour i.
+            Draw a line at the cut into this many groups, and number and colour them as
+            `cutree` labels them.
         height : float, optional
             The height of that cut, in place of `k`.
+        min_size : int, default 1
+            As in `cutree`. Strays are grey.
+        group : int, optional
+            Zoom in: draw only the group with this label in that cut.
+        classes : array, series, fit, data frame or dict, optional
+            A known class for each row, drawn as a strip of colours under the leaves. A frame or
+            dict gives several strips.
         ax : matplotlib Axes, optional
             Where to draw. By default in a new figure.
         orientation : str, default "top"
@@ -467,7 +497,7 @@ class Tree(Result):
             A label for each row, in place of the row names.
         max_leaves : int, optional
             A tree with more rows shows only this many branches from its top, each with its number
-            of rows. By default as many as can be read.
+            of rows and a width to match. By default as many as can be read.
 
         Returns
         -------
@@ -482,9 +512,11 @@ class Tree(Result):
         """
         from arrayclust.plots.dendrogram import dendrogram
 
-        return dendrogram(self, k, height, ax, orientation, names, max_leaves)
+        return dendrogram(
+            self, k, height, min_size, group, classes, ax, orientation, names, max_leaves
+        )
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         top = self.linkage[::-1, 2][:5]
         lines = [
             f"Tree of {self.n:,} rows: {self._title}",
@@ -500,53 +532,4 @@ class Tree(Result):
             )
         if not self.is_monotone:
             lines.append("  has inversions, so cut it by k and not by height")
-        return "\n".join(lines)
-
-
-def cutree(
-    tree: Tree,
-    k: int | ArrayLike | None = None,
-    *,
-    height: float | ArrayLike | None = None,
-    min_size: int = 1,
-) -> np.ndarray:
-    """Cut a tree into groups, by their number or at a height.
-
-    Parameters
-    ----------
-    tree : Tree
-        From `hclust` or `Tree.from_linkage`.
-    k : int or list of int, optional
-        The number of groups. The first n - k merges are applied, so there are always k groups, even
-        with ties or inversions.
-    height : float or list of float, optional
-        In place of `k`: apply the merges at or below this height.
-    min_size : int, default 1
-        Groups with fewer rows are strays, labelled -1; weights count as repeated rows. With `k`,
-        the cut is the highest that has k groups of this size.
-
-    Returns
-    -------
-    (n,) or (n, c) ndarray
-        A label for each row; a list of c values gives a column for each. Labels start at 0 and are
-        numbered by first appearance, as R numbers them from 1.
-
-    Raises
-    ------
-    ValueError
-        Unless exactly one of `k` and `height` is given, or if `height` is given for a tree with
-        inversions (see `Tree.is_monotone`), or if no cut has k groups of `min_size`.
-
-    Examples
-    --------
-    >>> tree = ac.hclust([[0], [1], [5], [7]], "average")
-    >>> ac.cutree(tree, height=1.5).tolist()
-    [0, 0, 1, 2]
-    >>> ac.cutree(tree, k=[2, 3]).tolist()
-    [[0, 0], [0, 0], [1, 1], [1, 2]]
-    >>> ac.cutree(ac.hclust(ac.dist([0, 1, 5, 7, 99]), "average"), k=2, min_size=2).tolist()
-    [0, 0, 1, 1, -1]
-    """
-    if not isinstance(tree, Tree):
-        raise TypeError(f"cutree takes the Tree from hclust, not a {type(tree).__name__}.")
-    return cut(tree.linkage, k, height, whole_number("min_size", min_size, 1), tree.sample_weight)
+        return lines

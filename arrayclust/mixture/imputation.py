@@ -1,5 +1,6 @@
 """Filling in a table's missing cells from a mixture."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +15,10 @@ from arrayclust.kernels.operands import Densities
 from arrayclust.kernels.portable.mixed import completed, conditionals, holes_of
 from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.parameters import densities_of
+from arrayclust.table.dicts import columns_of, is_records
 from arrayclust.table.output import table_like, with_cells
 from arrayclust.table.prepare import Prepared
+from arrayclust.table.table import Table
 
 
 def imputed(fitted: Distribution, given: TableLike, new: Prepared, x: Array) -> Any:
@@ -30,7 +33,8 @@ def imputed(fitted: Distribution, given: TableLike, new: Prepared, x: Array) -> 
         guesses = _guesses(fitted, xp.take(x, rows, axis=0), z)
         own = xp.take(values, rows, axis=0)
         put(values, rows, xp.where(xp.isnan(own), guesses, own))
-    if table.frame is None and not any(column.is_coded for column in table.columns):
+    is_dict = isinstance(given, Mapping) or is_records(given)
+    if table.frame is None and not is_dict and not any(c.is_coded for c in table.columns):
         return new.as_input(values[:, 0] if table.was_flat else values)
 
     values, cells = to_host(values), {}
@@ -38,6 +42,8 @@ def imputed(fitted: Distribution, given: TableLike, new: Prepared, x: Array) -> 
         column, found = table.columns[j], values[missing[:, j], j]
         if column.is_coded or column.kind == "boolean":
             cells[j] = [column.levels[int(v)] if column.is_coded else bool(v) for v in found]
+    if is_dict:
+        return _filled_dicts(given, table, missing, values, cells)
     if table.frame is None:
         names = getattr(getattr(given, "dtype", None), "names", None) and coding.schema.named
         given = given[[column.name for column in table.columns]] if names else given  # type: ignore[index,call-overload]
@@ -56,6 +62,21 @@ def imputed(fitted: Distribution, given: TableLike, new: Prepared, x: Array) -> 
         if missing[:, j].any()
     }
     return table_like(table, replacements)
+
+
+def _filled_dicts(
+    given: Any, table: Table, missing: np.ndarray, values: np.ndarray, cells: dict[int, list[Any]]
+) -> Any:
+    """Dicts in the form that was given: of columns, of one row, or one for each row."""
+    columns = {name: list(own) for name, own in columns_of(given).items()}
+    names = [column.name for column in table.columns] if table.schema.named else list(columns)
+    for j, name in enumerate(names):
+        rows = np.flatnonzero(missing[:, j])
+        for row, cell in zip(rows, cells.get(j, values[rows, j].tolist()), strict=True):
+            columns[name][row] = cell
+    if is_records(given):
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return {name: own if np.ndim(given[name]) else own[0] for name, own in columns.items()}
 
 
 def _guesses(fitted: Distribution, x: Array, z: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from arrayclust.mixture.coding import Coding
-from arrayclust.results.text import aligned
+from arrayclust.results.views import Grid, View
 
 # The most columns that one line names.
 MOST_NAMED = 8
@@ -37,13 +37,14 @@ def parameter_lines(
     means: np.ndarray,
     covariances: np.ndarray,
     categories: dict[Any, dict[Any, np.ndarray]],
-) -> list[str]:
-    lines, labels = [], range(len(means))
+) -> View:
+    lines: list[str | Grid] = []
+    labels = range(len(means))
     if columns:
-        lines += ["", "means", aligned(columns, labels, means)]
+        lines += ["", "means", Grid(columns, labels, means, False)]
         for label, covariance in enumerate(covariances):
-            lines += ["", f"covariance {label}", aligned(columns, columns, covariance)]
+            lines += ["", f"covariance {label}", Grid(columns, columns, covariance, False)]
     for name, levels in categories.items():
         rows = [[f"{p:.3f}" for p in row] for row in zip(*levels.values(), strict=True)]
-        lines += ["", f"levels of {name}", aligned(list(levels), labels, rows)]
+        lines += ["", f"levels of {name}", Grid(list(levels), labels, rows, False)]
     return lines

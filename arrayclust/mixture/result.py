@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array
+from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import flag, whole_number
-from arrayclust.common.types import BackendName, TableLike
+from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.mixture.coding import Coding
 from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.imputation import imputed
@@ -21,8 +21,10 @@ from arrayclust.mixture.report import how_read, parameter_lines
 from arrayclust.mixture.scores import ScoreTable, census
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
-from arrayclust.results.text import Text, aligned
+from arrayclust.results.views import Grid, Text, View, as_text, scaled_note
+from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.prepare import Prepared, prepare_new
+from arrayclust.table.scaling import Scaling
 from arrayclust.table.table import Schema
 
 if TYPE_CHECKING:
@@ -69,6 +71,8 @@ class Mixture(Result):
         The rows' names, if the table has them.
     notes : list of str
         The warnings that `mclust` gave.
+    standardized : bool
+        Whether the columns were scaled by `standardize`.
     backend : str
         The backend that computed the fit.
 
@@ -93,8 +97,11 @@ class Mixture(Result):
     uncertainty: Array
     names: np.ndarray | None
     notes: list[str]
+    standardized: bool | None
     backend: str
     _distribution: Distribution
+    # Of the numbers, for `silhouette` and `profile`. The distribution is in the original units.
+    _scaling: Scaling | None
     _shown: Shown
     # The rows of each label, with noise first.
     _counts: np.ndarray
@@ -278,8 +285,8 @@ class Mixture(Result):
         Returns
         -------
         array or data frame
-            A frame for a frame, with its index and other columns; otherwise an array. A column of
-            numbers that was filled is float64.
+            A frame for a frame, with its index and other columns; dicts for dicts; otherwise an
+            array. A column of numbers that was filled is float64.
 
         Raises
         ------
@@ -348,6 +355,36 @@ class Mixture(Result):
         rows = coding.table(values, self._library)
         return (rows, labels) if flag("return_labels", return_labels) else rows
 
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give each row's component and probabilities as a data frame.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            "cluster", "uncertainty", and "probability 0" and so on, with "probability noise" last.
+            The rows' names or numbers are the index in pandas, and otherwise the column "row".
+
+        Examples
+        --------
+        >>> x = [1.0, 1.2, 0.8, 1.1, 0.9, 5.0, 5.2, 4.8, 5.1, 4.9]
+        >>> list(ac.mclust(x, 2, models="E", n_init=1).to_frame().columns)
+        ['cluster', 'uncertainty', 'probability 0', 'probability 1']
+        """
+        columns = [("cluster", to_host(self.labels)), ("uncertainty", to_host(self.uncertainty))]
+        each = zip(self._groups, to_host(self.probabilities).T, strict=True)
+        columns += [(f"probability {group}", values) for group, values in each]
+        return rows_frame(self.names, columns, library)
+
+    @property
+    def _groups(self) -> list[str]:
+        has_noise = self._distribution.noise_widths is not None
+        return [*map(str, range(self.n_components)), *["noise"] * has_noise]
+
     def plot(
         self,
         what: Literal["bic", "icl", "classification", "uncertainty", "density"] = "bic",
@@ -410,6 +447,9 @@ class Mixture(Result):
         0     5       0.500
         1     5       0.500
         """
+        return Text(as_text(self._view(parameters)))
+
+    def _view(self, parameters: bool = False) -> View:
         size, table = (
             self.n_components,
             self.bic_table if self.criterion == "bic" else self.icl_table,
@@ -417,9 +457,10 @@ class Mixture(Result):
         counts, width = self._counts, len(self._missing)
         has_noise = self._distribution.noise_widths is not None
         kind = "Latent class model" if self.model == CLASSES else "Gaussian mixture"
-        lines = [
+        lines: list[str | Grid] = [
             f"{kind} {self.model} ({DESCRIPTIONS[self.model]}) with {size} "
-            f"component{'s' * (size != 1)}{' and noise' * has_noise}",
+            f"component{'s' * (size != 1)}{' and noise' * has_noise}"
+            + scaled_note(self.standardized),
             f"  {counts.sum():,} rows, {width} column{'s' * (width != 1)}, {self.n_parameters} "
             f"parameters; {self.n_iter} EM steps on {self.backend}",
             *how_read(self._distribution.coding, self._missing, counts.sum()),
@@ -429,19 +470,18 @@ class Mixture(Result):
             behind = (f"{m},{g} ({value - table.top(1)[0][2]:.2f})" for m, g, value in rivals)
             lines.append(f"  next by {table.criterion}: {', '.join(behind)}")
         lines += [f"  {line}" for line in census(table)]
-        groups = [*map(str, range(size)), *["noise"] * has_noise]
         shares = [*self.proportions, self.noise_proportion]
         rows = [[f"{c:,}", f"{p:.3f}"] for c, p in zip(np.roll(counts, -1), shares, strict=True)]
-        lines += ["", aligned(["rows", "proportion"], groups, rows[: len(groups)])]
+        lines += ["", Grid(["rows", "proportion"], self._groups, rows[: size + has_noise], False)]
         if parameters:
             lines += parameter_lines(
                 self.columns, self.means, self.covariances, self.level_probabilities
             )
-        return Text("\n".join(lines + [f"Note: {note}" for note in self.notes]))
+        return [*lines, *(f"Note: {note}" for note in self.notes)]
 
     def _record(self) -> Record:
         distribution, table = self._distribution, self.bic_table
-        how = attributes(self, "n_iter notes backend") | attributes(
+        how = attributes(self, "n_iter notes standardized backend") | attributes(
             table, "reasons overfitted unpolished"
         )
         how |= {
@@ -449,6 +489,7 @@ class Mixture(Result):
             "noise_widths": distribution.noise_widths,
             "missing_cells": self._missing,
             "library": self._library,
+            "scaling": self._scaling and self._scaling.record(),
         }
         return {
             **attributes(self, "model loglik n_parameters criterion converged names"),
@@ -485,13 +526,11 @@ class Mixture(Result):
         return cls(
             **record,
             **tables,
-            **{name: how[name] for name in ("n_iter", "notes", "backend")},
+            **{name: how[name] for name in ("n_iter", "notes", "standardized", "backend")},
+            _scaling=how["scaling"] and Scaling(**how["scaling"]),
             _distribution=distribution,
             _shown=Shown(**how["plotted_rows"]),
             _counts=how["label_counts"],
             _missing=how["missing_cells"],
             _library=how["library"],
         )
-
-    def __repr__(self) -> str:
-        return self.summary()

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, filled, first_true
+from arrayclust.backend.arrays import Array, filled, first_true, to_host
 from arrayclust.backend.memory import explains_memory
-from arrayclust.common.types import BackendName, TableLike
+from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.reader import bands
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
-from arrayclust.results.text import aligned
+from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.table.output import Library, rows_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,6 +70,11 @@ class Medoids(Result):
         """The weighted sum of every row's distance to its medoid."""
         return float(self.within.sum())
 
+    @property
+    def standardized(self) -> bool | None:
+        """Whether the columns were scaled by `standardize`."""
+        return self._examples is not None and self._examples.standardized
+
     @explains_memory
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its nearest medoid. Of equally near ones, the earliest row wins.
@@ -113,6 +119,29 @@ class Medoids(Result):
             nearest[rows] = xp.argmin(band, axis=1)
         return origin.asarray(reader.backend.asarray(np.argsort(self.medoids))[nearest])
 
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give each row's group as a data frame.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            "cluster", the "distance" to its medoid, and whether it is the "medoid".
+            The rows' names or numbers are the index in pandas, and otherwise the column "row".
+
+        Examples
+        --------
+        >>> ac.pam([[0], [1], [3], [10]], 2).to_frame().loc[2].to_dict()
+        {'cluster': 0, 'distance': 2.0, 'medoid': False}
+        """
+        is_medoid = np.isin(np.arange(len(self.distances)), self.medoids)
+        columns = {"cluster": to_host(self.labels), "distance": self.distances, "medoid": is_medoid}
+        return rows_frame(self.names, [*columns.items()], library)
+
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw how far each group's rows are from its medoid, for up to the 40 largest groups.
 
@@ -150,10 +179,12 @@ class Medoids(Result):
         examples = how["examples"] and Dissimilarity._from_record(how["examples"])
         return cls(**record, backend=how["backend"], _examples=examples)
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         rows = zip(self._titles, self.sizes.tolist(), self.within / self.sizes, strict=True)
-        return (
-            f"PAM with {self.k} groups of {len(self.distances):,} rows, {self.metric} distance\n"
-            f"  cost {self.cost:.6g}, on {self.backend}\n\n"
-            + aligned(["medoid", "size", "mean distance"], range(self.k), rows, brief=True)
-        )
+        return [
+            f"PAM with {self.k} groups of {len(self.distances):,} rows, {self.metric} distance"
+            + scaled_note(self.standardized),
+            f"  cost {self.cost:.6g}, on {self.backend}",
+            "",
+            Grid(["medoid", "size", "mean distance"], range(self.k), rows),
+        ]

@@ -6,17 +6,18 @@ from typing import Any, Self
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, first_true
+from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.memory import explains_memory
-from arrayclust.common.types import BackendName, TableLike
+from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.partition.passes import nearest_labels, relabelled
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import pinned
 from arrayclust.results.records import Record, attributes
-from arrayclust.results.text import aligned
+from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.numeric import measurements_for
+from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.prepare import prepare_new
 from arrayclust.table.row_names import row_label
 from arrayclust.table.scaling import Scaling
@@ -103,6 +104,11 @@ class KMeans(Result):
         """The names of the d columns."""
         return [column.name for column in self._schema.columns]
 
+    @property
+    def standardized(self) -> bool:
+        """Whether the columns were scaled by `standardize`."""
+        return self._scaling is not None
+
     @explains_memory
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its nearest centre, on the scale that was clustered.
@@ -137,6 +143,27 @@ class KMeans(Result):
         kernels = primitives(new.backend, pair_work(x.shape[0] * self.k, x.shape[1]) // 2)
         labels = relabelled(nearest_labels(kernels, self._centres, pinned(x)), self._label_of)
         return new.as_input(labels)
+
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give each row's group as a data frame.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            The column "cluster".
+            The rows' names or numbers are the index in pandas, and otherwise the column "row".
+
+        Examples
+        --------
+        >>> ac.kmeans([[0], [1], [9]], 2).to_frame()["cluster"].tolist()
+        [0, 0, 1]
+        """
+        return rows_frame(self.names, [("cluster", to_host(self.labels))], library)
 
     def plot(self) -> np.ndarray:
         """Draw each centre as bars by column, in standard deviations from the mean.
@@ -180,20 +207,15 @@ class KMeans(Result):
             _profile=how["center_deviations"],
         )
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         share = self.between / self.total if self.total else 0.0
-        rows = [
-            [*pair, *centre]
-            for *pair, centre in zip(self.sizes.tolist(), self.within, self.centers, strict=True)
+        each = zip(self.sizes.tolist(), self.within, self.centers, strict=True)
+        rows = ([size, within, *centre] for size, within, centre in each)
+        return [
+            f"K-means with {self.k} groups of {self.labels.shape[0]:,} rows"
+            + scaled_note(self.standardized),
+            f"  inertia {self.inertia:.6g}; between groups {share:.1%} of the total",
+            f"  {self.n_iter} steps on {self.backend}" + ", not converged" * (not self.converged),
+            "",
+            Grid(["size", "within", *self.columns], range(self.k), rows),
         ]
-        return "\n".join(
-            [
-                f"K-means with {self.k} groups of {self.labels.shape[0]:,} rows"
-                + ", standardized" * (self._scaling is not None),
-                f"  inertia {self.inertia:.6g}; between groups {share:.1%} of the total",
-                f"  {self.n_iter} steps on {self.backend}"
-                + ", not converged" * (not self.converged),
-                "",
-                aligned(["size", "within", *self.columns], range(self.k), rows, brief=True),
-            ]
-        )

@@ -1,1 +1,1 @@
-"""Pictures, on matplotlib axes. Imported only when one is drawn."""
+"""Pictures. Only `heatmap` and `scatter` are imported before one is drawn, without matplotlib."""

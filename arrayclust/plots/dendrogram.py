@@ -5,16 +5,16 @@ from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.typing import ColorType
 
 from arrayclust.common.arguments import choose, whole_number
 from arrayclust.common.types import ColumnLike
-from arrayclust.hierarchy.cuts import checked_count, groups_at
 from arrayclust.hierarchy.exchange import checked_names
-from arrayclust.hierarchy.layout import children, sizes
-from arrayclust.hierarchy.tree import Tree, cutree
-from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
+from arrayclust.hierarchy.layout import sizes
+from arrayclust.hierarchy.tree import Tree
+from arrayclust.plots.branches import Branches, Cut
+from arrayclust.plots.colours import Key, add_legend
+from arrayclust.plots.strips import Classes, draw_strip, read_classes
+from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label
 from arrayclust.table.row_names import RowNames, refuse_misaligned
 from arrayclust.table.table import read_unchecked
 
@@ -27,12 +27,17 @@ SUMMARY_BRANCHES = 40
 # Beyond this, names would overlap at any size, and matplotlib's ticks are slow.
 MOST_LABELS = 400
 POINTS_PER_LABEL = 5.5
+# The depth of a strip of classes, as a share of the tree's height: for rows, and in a summary.
+ROW_STRIP, SUMMARY_STRIP = 0.04, 0.1
 
 
 def dendrogram(
     tree: Tree,
     k: int | None,
     height: float | None,
+    min_size: int,
+    group: int | None,
+    classes: Any,
     ax: Axes | None,
     orientation: str,
     names: Collection[Any] | None,
@@ -40,54 +45,72 @@ def dendrogram(
 ) -> Axes:
     root_side = _ROOT_SIDE[choose("orientation", orientation, _ROOT_SIDE)]
     upright = root_side in ("top", "bottom")
-    groups, line = _cut(tree, k, height)
-    leaf_names = _leaf_names(tree, names)
-    shown = _branch_count(tree.n, groups, max_leaves, None if ax is None else _room(ax, upright))
+    cut, leaf_names = Cut.of(tree, k, height, min_size), _leaf_names(tree, names)
+    strips = [] if classes is None else read_classes(classes, "classes", tree.n, rows_of(tree))
+    root = 2 * tree.n - 2 if group is None else _top_of(tree, cut, group)
+    n = int(sizes(tree.linkage)[root])
+    groups = 0 if cut is None or group is not None else int(cut.labels.max()) + 1
+    most = _branch_count(n, groups, max_leaves, None if ax is None else _room(ax, upright))
+    branches = Branches(tree, root, most, cut)
+    tips, shown = branches.tips, len(branches.tips)
     if ax is None:
-        length = float(np.clip(1.5 + 0.13 * shown, 6, 20))
-        ax = new_axes((length, 5) if upright else (7, length))
+        length, legend = float(np.clip(1.5 + 0.13 * shown, 6, 20)), 1.5 * bool(cut or strips)
+        ax = new_axes((length + legend, 5) if upright else (7 + legend, length))
 
-    tips, segments, owners = _lay_out(tree, shown)
-    colours = _colours(tree, groups, shown, tips)
-    size = sizes(tree.linkage)
-    lines = LineCollection(
-        list(segments if upright else segments[..., ::-1]),
-        colors=[colours[node] for node in owners],
-        linewidths=1.2 if shown <= MOST_LEAVES else 0.6,
-        capstyle="projecting",
-    )
-    ax.add_collection(lines)
+    branches.draw(ax, np.arange(shown, dtype=float), upright=upright)
+    line = None if cut is None or group is not None else _cut_line(tree, cut, height)
     if line is not None:
         (ax.axhline if upright else ax.axvline)(line, color=NEUTRAL, linestyle="--", linewidth=0.8)
-
+    top = 1.04 * max(branches.top, line or 0) or 1.0
+    bottom = _draw_strips(ax, branches, strips, top, upright)
     labels = [
-        short_label(leaf_names[node]) if node < tree.n else f"({size[node]:,})" for node in tips
+        short_label(leaf_names[tip]) if tip < tree.n else f"({branches.sizes[tip]:,})"
+        for tip in tips
     ]
-    _label_leaves(ax, root_side, labels, [colours[node] for node in tips])
-    top = 1.04 * max(tree.heights.max(), line or 0) or 1.0
-    heights = (0, top) if root_side in ("top", "right") else (top, 0)
-    note = f"top {shown} branches of {tree.n:,} rows (sizes in brackets)" if shown < tree.n else ""
+    _label_leaves(ax, root_side, labels, branches.colours(tips))
+    keys = [Key.of_groups(cut.labels, tree.sample_weight)] if cut and group is None else []
+    if keys := keys + [_key_within(strip, branches) for strip in strips]:
+        # The leaves' names are on the right when the root is on the left.
+        side: dict[str, Any] = (
+            {"loc": "upper right", "bbox_to_anchor": (-0.01, 1)} if root_side == "left" else {}
+        )
+        add_legend(ax, keys, **side)
+
+    heights = (bottom, top) if root_side in ("top", "right") else (top, bottom)
+    title = tree._title if group is None else f"group {group} of {tree._title}"
+    note = f"top {shown} branches of {n:,} rows (sizes in brackets)" if shown < n else ""
+    note += f"; {n - branches.rows:,} strays are not drawn" * (branches.rows < n)
     if upright:
-        ax.set(xlim=(-1, shown), ylim=heights, ylabel="height", xlabel=note, title=tree._title)
+        ax.set(xlim=(-1, shown), ylim=heights, ylabel="height", xlabel=note, title=title)
     else:
-        ax.set(ylim=(shown, -1), xlim=heights, xlabel="height", ylabel=note, title=tree._title)
-    for side, spine in ax.spines.items():
-        spine.set_visible(side == ("left" if upright else "bottom"))
+        ax.set(ylim=(shown, -1), xlim=heights, xlabel="height", ylabel=note, title=title)
+    if strips:
+        axis = ax.yaxis if upright else ax.xaxis
+        axis.set_ticks([tick for tick in axis.get_ticklocs() if 0 <= tick <= top])
+    for side_name, spine in ax.spines.items():
+        spine.set_visible(side_name == ("left" if upright else "bottom"))
     return ax
 
 
-def _cut(tree: Tree, k: int | None, height: float | None) -> tuple[int | None, float | None]:
-    """The number of groups, and the height of a line that crosses just their stems, if one does."""
-    if k is not None and height is not None:
-        raise ValueError("Give either k, the number of groups, or height, but not both.")
+def rows_of(tree: Tree) -> RowNames:
+    return RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity.rows
+
+
+def _top_of(tree: Tree, cut: Cut | None, group: int) -> int:
+    if cut is None:
+        raise ValueError("group is a label of a cut, so it needs k or height too.")
+    if whole_number("group", group, 0) >= len(tops := cut.tops(tree)):
+        raise ValueError(f"group is {group}, but this cut has {len(tops)} groups, counted from 0.")
+    return int(tops[group])
+
+
+def _cut_line(tree: Tree, cut: Cut, height: float | None) -> float | None:
+    """The height of a line that crosses just the groups' stems, if one does."""
     if height is not None:
-        return groups_at(tree.linkage, height), float(height) if np.isfinite(height) else None
-    if k is None:
-        return None, None
-    k = checked_count(tree.n, k)
-    below = tree.heights[: tree.n - k].max(initial=0.0)
-    above = tree.heights[tree.n - k :].min() if k > 1 else 1.04 * below
-    return k, below / 2 + above / 2 if below <= above else None
+        return float(height) if np.isfinite(height) else None
+    below = tree.heights[: tree.n - cut.count].max(initial=0.0)
+    above = tree.heights[tree.n - cut.count :].min() if cut.count > 1 else 1.04 * below
+    return below / 2 + above / 2 if below <= above else None
 
 
 def _leaf_names(tree: Tree, names: Collection[Any] | None) -> Any:
@@ -95,8 +118,7 @@ def _leaf_names(tree: Tree, names: Collection[Any] | None) -> Any:
         return range(tree.n) if tree.names is None else tree.names
     listed = checked_names(names, tree.n)
     if hasattr(names, "to_numpy"):
-        rows = RowNames(tree.names) if tree.dissimilarity is None else tree.dissimilarity.rows
-        refuse_misaligned("names", read_unchecked(cast(ColumnLike, names)).rows, rows)
+        refuse_misaligned("names", read_unchecked(cast(ColumnLike, names)).rows, rows_of(tree))
     return listed
 
 
@@ -105,49 +127,42 @@ def _room(ax: Axes, upright: bool) -> float:
     return (ax.bbox.width if upright else ax.bbox.height) * 72 / ax.figure.dpi
 
 
-def _branch_count(n: int, groups: int | None, max_leaves: int | None, room: float | None) -> int:
+def _branch_count(n: int, groups: int, max_leaves: int | None, room: float | None) -> int:
     if max_leaves is not None:
         return min(n, whole_number("max_leaves", max_leaves, 2))
     readable = MOST_LEAVES if room is None else max(int(room / POINTS_PER_LABEL), 10)
-    if n <= readable:
-        return n
-    return min(readable, max(SUMMARY_BRANCHES, groups or 0))
+    return n if n <= readable else min(readable, max(SUMMARY_BRANCHES, groups))
 
 
-def _lay_out(tree: Tree, shown: int) -> tuple[list[int], np.ndarray, list[int]]:
-    """The branch tips from left to right, the lines to draw, and the cluster of each line.
-
-    Every drawn cluster but the root has one line: up its stem and across to its parent.
-    """
-    n, (left, right) = tree.n, children(tree.linkage)
-    first = n - shown
-    child = np.concatenate([left[first:], right[first:]])
-    parent = np.tile(np.arange(n + first, 2 * n - 1), 2)
-    tips = child[child < n + first]
-    tips = tips[np.argsort(tree._starts[tips])]
-    place, level = np.zeros(2 * n - 1), np.zeros(2 * n - 1)
-    place[tips], level[n + first :] = np.arange(shown), tree.heights[first:]
-    for step in range(first, n - 1):
-        place[n + step] = (place[left[step]] + place[right[step]]) / 2
-    corners = [(child, child), (child, parent), (parent, parent)]
-    points = [np.column_stack([place[across], level[up]]) for across, up in corners]
-    return tips.tolist(), np.stack(points, axis=1), child.tolist()
+def _drawn_rows(branches: Branches) -> tuple[np.ndarray, np.ndarray]:
+    """The rows under the tips, and the number of each one's tip."""
+    size, starts = branches.sizes[branches.tips], branches.tree._starts[branches.tips]
+    tip = np.repeat(np.arange(len(size)), size)
+    return branches.tree.order[np.arange(len(tip)) + (starts - np.cumsum(size) + size)[tip]], tip
 
 
-def _colours(tree: Tree, groups: int | None, shown: int, tips: list[int]) -> dict[int, ColorType]:
-    """A cluster within one group has that group's colour."""
-    nodes = [*tips, *range(2 * tree.n - shown, 2 * tree.n - 1)]
-    if groups is None:
-        return dict.fromkeys(nodes, NEUTRAL)
-    label = cutree(tree, groups)[tree.order][tree._starts[nodes]].tolist()
-    colour = {group: group_colour(group) for group in set(label)}
-    return {
-        node: colour[group] if node < 2 * tree.n - groups else NEUTRAL
-        for node, group in zip(nodes, label, strict=True)
-    }
+def _draw_strips(
+    ax: Axes, branches: Branches, strips: list[Classes], top: float, upright: bool
+) -> float:
+    """Below the leaves. Returns the height at which they end."""
+    shown = len(branches.tips)
+    depth = top * (ROW_STRIP if branches.rows == shown else SUMMARY_STRIP)
+    for i, strip in enumerate(strips):
+        across, edges = (-depth * (i + 0.15), -depth * (i + 1)), np.arange(shown + 1) - 0.5
+        draw_strip(ax, strip, *_drawn_rows(branches), edges, across, upright=upright)
+    return -depth * len(strips)
 
 
-def _label_leaves(ax: Axes, root_side: str, labels: list[str], colours: list[ColorType]) -> None:
+def _key_within(strip: Classes, branches: Branches) -> Key:
+    """The key for the rows that are drawn."""
+    key, counts = strip.key, np.bincount(strip.codes[_drawn_rows(branches)[0]])
+    present = np.flatnonzero(counts)
+    return Key(
+        key.title, [key.labels[i] for i in present.tolist()], key.colours[present], counts[present]
+    )
+
+
+def _label_leaves(ax: Axes, root_side: str, labels: list[str], colours: np.ndarray) -> None:
     upright, side = root_side in ("top", "bottom"), _OPPOSITE[root_side]
     axis: Any = ax.xaxis if upright else ax.yaxis
     axis.set_ticks_position(side)
@@ -156,7 +171,7 @@ def _label_leaves(ax: Axes, root_side: str, labels: list[str], colours: list[Col
     if len(labels) > MOST_LABELS:
         axis.set_ticks([])
         return
-    size = float(np.clip(0.9 * _room(ax, upright) / len(labels), 2, 9))
+    size = float(np.clip(0.8 * _room(ax, upright) / len(labels), 2, 9))
     rotation = 90 if upright else 0
     axis.set_ticks(range(len(labels)), labels, fontsize=size, rotation=rotation, **PLAIN_TEXT)
     for text, colour in zip(axis.get_ticklabels(), colours, strict=True):

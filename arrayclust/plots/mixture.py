@@ -11,7 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from arrayclust.common.arguments import choose
 from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.scores import ScoreTable
-from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
+from arrayclust.plots.colours import Key, add_legend, colours_of, group_colour
+from arrayclust.plots.dots import sample_note
+from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label
 
 MOST_COLUMNS = 6
 # Contours enclose these shares of the probability.
@@ -36,10 +38,15 @@ def plot_mixture(
     chosen = _positions(fit, columns, 2 if ax else MOST_COLUMNS)
     names = [short_label(fit.columns[j]) for j in chosen]
     title = f"{fit.model}, {fit.n_components} components: {what}"
+    if len(fit._shown.x) < fit._counts.sum():
+        title += f"\n{sample_note(len(fit._shown.x), fit._counts.sum())}"
     if len(chosen) > 2:
         if ax is not None:
             raise ValueError("One ax shows at most two columns. Leave ax out, or choose two.")
-        return _pairs(fit, _PAIR_PLOTS[what], chosen, names, title)
+        axes = _pairs(fit, _PAIR_PLOTS[what], chosen, names, title)
+        if what != "density":
+            add_legend(axes[0, -1], [_key(fit)], loc="upper right").set_in_layout(False)
+        return axes
     ax = ax or new_axes((6.5, 5))
     if len(chosen) == 1:
         _one_column(fit, what, chosen[0], ax)
@@ -48,7 +55,14 @@ def plot_mixture(
         ax.set_ylabel(names[1], **PLAIN_TEXT)
     ax.set_xlabel(names[0], **PLAIN_TEXT)
     ax.set_title(title)
+    if what != "density":
+        add_legend(ax, [_key(fit)])
     return ax
+
+
+def _key(fit: Mixture) -> Key:
+    labels = (np.flatnonzero(fit._counts) - 1).tolist()
+    return Key("group", labels, colours_of(labels), fit._counts[fit._counts > 0])
 
 
 def _positions(fit: Mixture, columns: Sequence[Any] | None, most: int) -> list[int]:
@@ -109,8 +123,7 @@ def _pairs(
 
 
 def _colours(labels: np.ndarray) -> np.ndarray:
-    """A colour for each label. Noise, label -1, indexes the last one, which is grey."""
-    return np.array([*map(group_colour, range(labels.max(initial=0) + 1)), (0.6, 0.6, 0.6)])[labels]
+    return colours_of(range(-1, labels.max(initial=0) + 1))[labels + 1]
 
 
 def _marginal(fit: Mixture, chosen: list[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -5,11 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.partition.elbow import Elbow
+from arrayclust.diagnostics.elbow import Elbow
 from arrayclust.partition.medoids import Medoids
 from arrayclust.partition.result import KMeans
 from arrayclust.plots.bars import bars_by_column
-from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, group_colour, new_axes, short_label
+from arrayclust.plots.colours import group_colour
+from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label
 
 MOST_GROUPS, MOST_MEDOIDS = 16, 40
 
@@ -19,7 +20,9 @@ def centres(fit: KMeans) -> np.ndarray:
     titles = [f"group {label}\n({fit.sizes[label]:,.6g})" for label in shown]
     which = "Centres" if len(shown) == fit.k else f"The {len(shown)} largest of {fit.k} centres"
     title = f"{which}, in standard deviations from the mean"
-    return bars_by_column(fit._profile[shown], fit.columns, titles, title)
+    return bars_by_column(
+        fit._profile[shown], fit.columns, titles, title, [group_colour(i) for i in shown]
+    )
 
 
 def spreads(fit: Medoids, ax: Axes | None) -> Axes:

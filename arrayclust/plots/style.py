@@ -2,8 +2,10 @@
 
 from typing import Any
 
-import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
+
+from arrayclust.results.views import one_line
 
 NEUTRAL = "0.3"
 # Users' text is never read as mathtext or TeX.
@@ -11,18 +13,14 @@ PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 LONGEST_LABEL = 40
 
 
-def group_colour(label: int) -> tuple[float, float, float]:
-    """The colour of a cluster label: the style's cycle, less the greys that mean "no group"."""
-    cycle = [
-        mpl.colors.to_rgb(c) for c in mpl.rcParams["axes.prop_cycle"].by_key().get("color", [])
-    ]
-    colours = [rgb for rgb in cycle if max(rgb) - min(rgb) > 0.05] or cycle or [(0, 0, 0)]
-    return colours[label % len(colours)]
-
-
 def short_label(name: object) -> str:
-    text = " ".join(str(name).split())
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+    return one_line(name, LONGEST_LABEL)
+
+
+def largest_in_turn(values: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` columns, in their order. The rows take turns to pick their largest."""
+    ranks = np.argsort(np.argsort(-np.abs(values), axis=1, kind="stable"), axis=1).min(axis=0)
+    return np.sort(np.lexsort((-np.abs(values).max(axis=0), ranks))[:count])
 
 
 def new_axes(size: tuple[float, float]) -> Axes:

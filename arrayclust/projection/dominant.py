@@ -14,7 +14,7 @@ from arrayclust.distance.dist import dist
 from arrayclust.numerics.summary import summarise
 from arrayclust.projection.pca import pca_of, prepare_for_pca
 from arrayclust.results.base import Result
-from arrayclust.results.text import aligned
+from arrayclust.results.views import Grid, View
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.table import read_table
 
@@ -95,17 +95,15 @@ class Dominance(Result):
         """
         return new_frame("column", self.columns, self._shares(), library)
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         shares = self._shares()
         order = np.argsort(-shares[0][1], kind="stable")
         rows = [[f"{values[j]:.1%}" for _, values in shares] for j in order]
-        table = aligned(
-            [name for name, _ in shares], [self.columns[j] for j in order], rows, brief=True
-        )
+        table = Grid([name for name, _ in shares], [self.columns[j] for j in order], rows)
         if not self.dominant:
-            return f"No column dominates.\n{table}"
+            return ["No column dominates.", table]
         remedy = GOWER_REMEDY if self.variance_shares is None else REMEDY
-        return f"Dominant: {', '.join(map(str, self.dominant))}\n{table}\n{remedy}"
+        return [f"Dominant: {', '.join(map(str, self.dominant))}", table, remedy]
 
 
 @explains_memory

@@ -124,7 +124,7 @@ def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA,
     total = variances.sum() if is_whole else squares.sum() / (n - 1)
     k = _count(wanted, variances / total)
     left_out = variances[k:].sum() if is_whole else total - variances[:k].sum()
-    loadings = _with_fixed_signs(to_host(axes[:, :k]))
+    loadings = with_fixed_signs(to_host(axes[:, :k]))
 
     scaling = centring
     if learnt is not None:
@@ -194,7 +194,7 @@ def _count(wanted: float | None, shares: np.ndarray) -> int:
     return k
 
 
-def _with_fixed_signs(loadings: np.ndarray) -> np.ndarray:
+def with_fixed_signs(loadings: np.ndarray) -> np.ndarray:
     # Make the largest entry positive. Near-ties go to the first, so rounding cannot flip a sign.
     size = np.abs(loadings)
     leader = np.argmax(size >= size.max(axis=0) * (1 - 1e-9), axis=0)

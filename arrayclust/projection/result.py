@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, filled, spans
+from arrayclust.backend.arrays import Array, filled, spans, to_host
 from arrayclust.backend.chunks import by_chunk
 from arrayclust.backend.memory import explains_memory, require_room, tile_cells
 from arrayclust.backend.selection import Backend, backend_of, select
-from arrayclust.common.types import BackendName, Frame, TableLike
+from arrayclust.common.arguments import choose
+from arrayclust.common.types import BackendName, ColumnLike, Frame, TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import checksum, pinned
 from arrayclust.results.records import Record, attributes, on_host
-from arrayclust.results.text import aligned
+from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.numeric import measurements_for, numbers
-from arrayclust.table.output import Library, new_frame
+from arrayclust.table.output import Library, new_frame, rows_frame
 from arrayclust.table.prepare import prepare_new
 from arrayclust.table.scaling import Scaling
 from arrayclust.table.table import Schema, read_table
@@ -89,6 +90,11 @@ class PCA(Result):
     def center(self) -> np.ndarray:
         """The (d,) mean, in the original units: the point whose scores are all 0."""
         return self._scaling.centre + self._scaling.residue
+
+    @property
+    def standardized(self) -> bool:
+        """Whether the columns were scaled by `standardize`."""
+        return bool((self._scaling.spread != 1).any())
 
     @property
     def scores(self) -> Array:
@@ -178,45 +184,69 @@ class PCA(Result):
     def _titles(self) -> list[str]:
         return [f"PC{i + 1}" for i in range(len(self.variances))]
 
-    def to_frame(self, library: Library = "pandas") -> Frame:
-        """Give the loadings as a data frame.
+    def to_frame(
+        self, library: Library = "pandas", *, what: Literal["loadings", "scores"] = "loadings"
+    ) -> Frame:
+        """Give the loadings or the scores as a data frame.
 
         Parameters
         ----------
         library : {"pandas", "polars", "pyarrow"}, default "pandas"
-            The library whose table to return.
+            The kind of frame to make.
+        what : {"loadings", "scores"}, default "loadings"
+            A row for each column of the table, or for each of its rows.
 
         Returns
         -------
         data frame
-            A row for each column of the table, and columns "PC1", "PC2" and so on. The names are
-            in "column", which is the index in pandas and otherwise the first column.
+            The columns "PC1", "PC2" and so on. The names of the table's columns, or of its rows,
+            are the index in pandas, and otherwise the first column.
 
         Examples
         --------
         >>> pcs = ac.pca([[-2, 0], [2, 0], [0, -1], [0, 1]])
-        >>> list(pcs.to_frame().columns)
-        ['PC1', 'PC2']
+        >>> pcs.to_frame().shape, pcs.to_frame(what="scores").shape
+        ((2, 2), (4, 2))
         """
+        if choose("what", what, ("loadings", "scores")) == "scores":
+            scores = zip(self._titles, to_host(self.scores).T, strict=True)
+            return rows_frame(self.names, [*scores], library)
         loadings = zip(self._titles, self.loadings.T, strict=True)
         return new_frame("column", self.columns, [*loadings], library)
 
     @overload
-    def plot(self, what: Literal["scree"] = "scree", *, ax: "Axes | None" = None) -> "Axes": ...
+    def plot(
+        self,
+        what: Literal["scree", "scores", "biplot"] = "scree",
+        *,
+        labels: ColumnLike | Result | None = None,
+        components: tuple[int, int] = (1, 2),
+        ax: "Axes | None" = None,
+    ) -> "Axes": ...
     @overload
     def plot(self, what: Literal["loadings"], *, ax: None = None) -> np.ndarray: ...
     def plot(
-        self, what: Literal["scree", "loadings"] = "scree", *, ax: "Axes | None" = None
+        self,
+        what: Literal["scree", "loadings", "scores", "biplot"] = "scree",
+        *,
+        labels: ColumnLike | Result | None = None,
+        components: tuple[int, int] = (1, 2),
+        ax: "Axes | None" = None,
     ) -> "Axes | np.ndarray":
-        """Draw the components' shares of the variance, or their loadings.
+        """Draw the components' shares of the variance, their loadings, or the rows on two of them.
 
         Parameters
         ----------
-        what : {"scree", "loadings"}, default "scree"
+        what : {"scree", "loadings", "scores", "biplot"}, default "scree"
             "scree" draws the shares and their running total. "loadings" draws the first five
-            components as bars by column.
+            components as bars, for the 40 columns that load most. "scores" draws up to 20,000
+            rows as dots, and "biplot" adds an arrow for each of the 12 columns that load most.
+        labels : array, series or fit, optional
+            A group or class for each row, to colour the dots.
+        components : pair of int, default (1, 2)
+            The components for the dots' axes, numbered as PC1 and PC2 are.
         ax : matplotlib.axes.Axes, optional
-            Where to draw "scree". By default a new figure.
+            Where to draw any but "loadings". By default a new figure.
 
         Returns
         -------
@@ -231,7 +261,7 @@ class PCA(Result):
         """
         from arrayclust.plots.projection import plot_pca
 
-        return plot_pca(self, what, ax)
+        return plot_pca(self, what, labels, components, ax)
 
     def _record(self) -> Record:
         how = {"backend": self.backend, "scaling": self._scaling.record(), "whitening": self._gain}
@@ -259,7 +289,7 @@ class PCA(Result):
             answer[name] = None if answer[name] is None else answer[name] * kept
         return answer | {"center": self.center}
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         shares = [[f"{x:.1%}" for x in row] for row in (self.shares, np.cumsum(self.shares))]
         rows: list[Any] = [
             self.variances,
@@ -267,5 +297,8 @@ class PCA(Result):
             *([f"{x:.3f}" for x in row] for row in self.loadings[:40]),
         ]
         names = ["variance", "share", "cumulative", *self.columns[:40]]
-        title = f"PCA of {len(self.columns):,} columns: {len(self.shares)} components, loadings"
-        return f"{title}\n{aligned(self._titles, names, rows, brief=True)}"
+        title = f"PCA of {len(self.columns):,} columns{scaled_note(self.standardized)}"
+        return [
+            f"{title}: {len(self.shares)} components, loadings",
+            Grid(self._titles, names, rows),
+        ]

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 from arrayclust.results import files
 from arrayclust.results.records import KINDS, Record, on_host
+from arrayclust.results.views import Viewed
 
 
-class Result:
+class Result(Viewed):
     """A dataclass of plain public fields, one being `backend`, needs no record of its own."""
 
     def __init_subclass__(cls) -> None:

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.results import version_1, version_2
+from arrayclust.results import version_1, version_2, version_3
 from arrayclust.results.records import KINDS, Record
 from arrayclust.results.values import decode, encode
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
@@ -104,6 +104,8 @@ def _built(version: int, entries: Mapping[str, Any]) -> Any:
     kind, record = version_1.upgraded(stored) if version == 1 else stored
     if version < 3:
         kind, record = version_2.upgraded(kind, record)
+    if version < 4:
+        kind, record = version_3.upgraded(kind, record)
     return KINDS[kind]._from_record(record)
 
 

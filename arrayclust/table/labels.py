@@ -35,10 +35,11 @@ def read_labels(
         raise ValueError(f"{what} is missing for {row_label(at[0], rows.names)}. Give it a label.")
     require_exact(column)
     found, codes = np.unique(values, return_inverse=True)
-    return codes, _meanings(found, column), table.rows
+    return codes, meanings(found, column), table.rows
 
 
-def _meanings(found: np.ndarray, column: Column) -> list[Any]:
+def meanings(found: np.ndarray, column: Column) -> list[Any]:
+    """These values of the column, as the user gave them."""
     if column.is_coded:
         return [column.levels[int(code)] for code in found]
     if column.kind in ("date", "duration"):
@@ -53,7 +54,7 @@ def as_categories(table: Table, j: int) -> Table:
     if column.kind in ("date", "duration"):
         raise TypeError(f"{column} holds times. Format them as text to make them categories.")
     require_exact(column)
-    levels = column.levels or _meanings(np.unique(values[~np.isnan(values)]), column)
+    levels = column.levels or meanings(np.unique(values[~np.isnan(values)]), column)
     return recoded(table, {j: Column(column.name, "nominal", tuple(levels), declared="argument")})
 
 

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from typing import Any, Literal, cast
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 
+from arrayclust.common.arguments import choose
 from arrayclust.common.types import Frame
 from arrayclust.table.table import Table
 
@@ -16,6 +17,19 @@ def new_frame(index: str, labels: Any, columns: list[tuple[Any, Any]], library: 
     """A frame whose first column, `labels` under the name `index`, is the index in pandas."""
     frame = frame_of([(index, labels), *columns], library)
     return frame.set_index(index) if library == "pandas" else frame
+
+
+def rows_frame(names: np.ndarray | None, columns: list[tuple[Any, Any]], library: Library) -> Frame:
+    """A frame with a row for each of a table's. Their names are the index, or the column "row"."""
+    names = np.arange(len(columns[0][1])) if names is None else names
+    listed: Any = names.tolist() if names.dtype == object else names
+    if library == "pandas":
+        import pandas as pd
+
+        return frame_of(columns, library).set_axis(pd.Index(listed))
+    if names.dtype == object and (len(set(map(type, listed))) > 1 or isinstance(listed[0], tuple)):
+        listed = list(map(str, listed))
+    return frame_of([("row", listed), *columns], library)
 
 
 def table_like(table: Table, replacements: Mapping[Hashable, list[tuple[Any, Any]]]) -> Frame:
@@ -65,7 +79,7 @@ def with_cells(table: Table, name: Hashable, mask: np.ndarray, cells: list[Any])
 def frame_of(columns: list[tuple[Any, Any]], library: str) -> Frame:
     import narwhals.stable.v2 as nw
 
-    named = _by_name(columns)
+    library, named = choose("library", library, get_args(Library)), _by_name(columns)
     if library != "pandas":
         named = {str(name): values for name, values in named.items()}
     return nw.from_dict(named, backend=cast(Library, library)).to_native()

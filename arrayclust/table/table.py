@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from array_api_compat import array_namespace, is_dask_array
@@ -17,6 +17,7 @@ from arrayclust.common.types import TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record
 from arrayclust.table.columns import Column, plain_cells, read_cells, whole_column, with_missing
+from arrayclust.table.dicts import columns_of, is_records
 from arrayclust.table.row_names import UNNAMED, RowNames, row_label
 from arrayclust.table.text_columns import (
     refuse_false_categories,
@@ -27,8 +28,9 @@ from arrayclust.table.text_columns import (
 # Below this size, checking the free memory would take longer than reading the table.
 LARGE_CELLS = 2**22
 _INSTEAD_OF_RESULT = {
-    "Tree": "Pass the table that it was made from, or cutree(tree, k) for its labels.",
-    "Dissimilarity": "Only hclust, pam and silhouette take distances; pass the table of rows.",
+    "Tree": "Pass the table that it was made from, or its .dissimilarity where distances are "
+    "taken. For its labels, use cutree(tree, k).",
+    "Dissimilarity": "This function takes no distances; pass the table of rows.",
     "PCA": "Pass its .scores.",
     "KMeans": "Pass the table that it was fitted to, or its .labels or .centers.",
     "Medoids": "Pass the table that it was fitted to, or its .labels.",
@@ -136,8 +138,12 @@ def read_unchecked(
     Dates count from the origins of the columns in `like`. Of a frame that has some of those
     columns, no others are read. They and those in `keep` are data, even if they are unnamed.
     """
+    if isinstance(data, Table):
+        return data
     refuse_result(data)
     origins = {name: c.origin for name, c in (like or {}).items() if c.kind == "date"}
+    if isinstance(data, Mapping) or is_records(data):
+        return _read_dict(cast(Any, data), like, origins)
     if isinstance(data, list | tuple | range):
         return _read_array(_rows_to_array(data), origins)
     if is_dask_array(data):
@@ -165,7 +171,7 @@ def read_unchecked(
         return _read_tensor(data, origins)
     raise TypeError(
         f"Cannot read a {type(data).__name__} as a table. Pass a dense 2-D array, a list of rows, "
-        "or a pandas, polars or pyarrow table."
+        "a dict of columns, or a pandas, polars or pyarrow table."
     )
 
 
@@ -173,6 +179,18 @@ def _require_room(n: int, d: int, like: Array) -> None:
     if n * d > LARGE_CELLS:
         way_out = "Take a sample, or give kmeans, mclust or pca a Dask array, which they stream."
         require_room(n * d, backend_of(like), "Reading the table as float64", way_out)
+
+
+def _read_dict(
+    data: Mapping[Any, Any] | Sequence[Any],
+    like: Mapping[Hashable, Column] | None,
+    origins: Mapping[Hashable, int],
+) -> Table:
+    columns = columns_of(data)
+    _refuse_empty(n := max(map(len, columns.values()), default=0), len(columns))
+    names = [name for name in columns if name in (like or ())] or columns
+    read = [_read_masked(name, columns[name], origins.get(name)) for name in names]
+    return _assemble(read, n, named=True)
 
 
 def _read_tensor(data: Any, origins: Mapping[Hashable, int]) -> Table:

@@ -21,7 +21,7 @@ from arrayclust.backend.tensors import as_array
 from arrayclust.common.arguments import whole_number, whole_numbers
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.results.text import aligned
+from arrayclust.results.views import Grid, View, Viewed
 from arrayclust.table.output import Library, new_frame
 from arrayclust.timing.agreement import Parts, parts_of, same
 
@@ -67,7 +67,7 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Viewed):
     """The result of `compare_backends`. Print it, index it, or iterate over its timings.
 
     Attributes
@@ -148,7 +148,7 @@ class Comparison:
 
         return plot_comparison(self, ax)
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         columns = ["rows", "seconds", "compile", "transfer", "speed-up", "agrees"]
         rows = [
             [
@@ -159,7 +159,7 @@ class Comparison:
             ]
             for t in self.timings
         ]
-        return f"{self.title}\n{aligned(columns, [t.backend for t in self.timings], rows)}"
+        return [self.title, Grid(columns, [t.backend for t in self.timings], rows, False)]
 
 
 def compare_backends(

@@ -1,7 +1,8 @@
 """`elbow`: how K-means' inertia falls with k."""
 
+import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,14 +11,22 @@ from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import whole_numbers
 from arrayclust.common.progress import progress_bar
-from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
+from arrayclust.common.types import BackendName, ColumnLike, Frame, Standardize, TableLike
+from arrayclust.diagnostics.gap import gap_statistic
+from arrayclust.diagnostics.methods import Method
 from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, USUAL_STEPS, read_problem
 from arrayclust.results.base import Result
-from arrayclust.results.text import aligned
+from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.duplicates import distinct_rows
+from arrayclust.table.output import Library, new_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+# Where the slope of the log inertia changes by more than this, the bend needs no test. In noise
+# the change is greatest in one column, at about 0.6.
+SHARP = 1.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,6 +41,11 @@ class Elbow(Result):
         The sum of squares within the groups, at each k.
     total : float
         The sum of squares about the mean of all rows.
+    has_groups : bool
+        False if the inertia falls to its sharpest bend no faster than in uniform noise, by the gap
+        statistic on up to 500 rows.
+    standardized : bool
+        Whether the columns were scaled by `standardize`.
     backend : str
         The backend that computed the fits.
 
@@ -45,6 +59,8 @@ class Elbow(Result):
     k: np.ndarray
     inertia: np.ndarray
     total: float
+    has_groups: bool | None
+    standardized: bool | None
     backend: str
 
     @property
@@ -54,11 +70,36 @@ class Elbow(Result):
 
     @property
     def bend(self) -> int | None:
-        """The k where the fall in log inertia slows most: a hint. None for under three k."""
-        if len(self.k) < 3:
+        """The k where the fall in log inertia slows most. None in noise, or for under three k."""
+        if len(self.k) < 3 or self.has_groups is False:
             return None
-        slope = np.diff(np.log(np.maximum(self.inertia, 1e-30 * self.total))) / np.diff(self.k)
-        return int(self.k[1 + np.argmax(np.diff(slope))])
+        return int(self.k[1 + np.argmax(self._sharpness)])
+
+    @property
+    def _sharpness(self) -> np.ndarray:
+        logs = np.log(np.maximum(self.inertia, 1e-30 * self.total))
+        return np.diff(np.diff(logs) / np.diff(self.k))
+
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give a data frame with a row for each k.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            "k" (the index in pandas), "inertia" and "explained".
+
+        Examples
+        --------
+        >>> ac.elbow([0, 1, 10, 11], [1, 2]).to_frame()["inertia"].round(1).tolist()
+        [101.0, 1.0]
+        """
+        columns = [("inertia", self.inertia), ("explained", self.explained)]
+        return new_frame("k", self.k, columns, library)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the inertia against k.
@@ -82,10 +123,14 @@ class Elbow(Result):
 
         return elbow_curve(self, ax)
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         rows = [[a, f"{b:.1%}"] for a, b in zip(self.inertia, self.explained, strict=True)]
-        title = "K-means by k" + (f"; the sharpest bend is at {self.bend}" if self.bend else "")
-        return f"{title}\n{aligned(['inertia', 'explained'], self.k, rows)}"
+        title = "K-means by k" + scaled_note(self.standardized)
+        if self.bend:
+            title += f"; the sharpest bend is at {self.bend}"
+        elif self.has_groups is False:
+            title += "; no bend is sharper than in noise"
+        return [title, Grid(["inertia", "explained"], self.k, rows, False)]
 
 
 @explains_memory
@@ -151,8 +196,22 @@ def elbow(
         fits = (
             problem.solve(size, None, np.random.default_rng(seed), advance) for size in sizes[::-1]
         )
-        inertia, total = np.transpose([(fit.inertia, fit.total) for fit in fits])
-    return Elbow(np.array(sizes), inertia[::-1], float(total[-1]), problem.data.backend.name)
+        found = [(fit.inertia, fit.total, fit.converged) for fit in fits]
+    inertia, total, converged = np.transpose(found[::-1])
+    if not converged.all():
+        unfinished = sizes[np.argmin(converged)]
+        warnings.warn(f"K-means had not converged for k={unfinished}.", stacklevel=3)
+    data = problem.data
+    curve = Elbow(
+        np.array(sizes), inertia, float(total[0]), True, data.scaling is not None, data.backend.name
+    )
+    if curve.bend is None or curve._sharpness.max() > SHARP:
+        return curve
+    method, rng = Method("kmeans", {"seed": seed}), np.random.default_rng(seed)
+    gap = gap_statistic(
+        data.x, data.weight, method, ("euclidean", None), [curve.bend], rng, lambda _: None
+    )
+    return replace(curve, has_groups=bool(gap.shows_groups[0]))
 
 
 def _distinct_rows(x: Array, most: int) -> int:

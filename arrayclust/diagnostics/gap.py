@@ -1,0 +1,114 @@
+"""The gap statistic (Tibshirani, Walther and Hastie 2001), which compares groups with noise."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.common.progress import Advance
+from arrayclust.diagnostics.methods import Method
+from arrayclust.distance.dist import dist
+from arrayclust.distance.space import Space
+from arrayclust.kernels.measures import Chebyshev, Manhattan, Minkowski, Squares
+from arrayclust.table.sampling import even_sample
+
+# The statistic compares a sample of at most this many rows with this many tables of noise. A
+# method that draws its starts makes about so many on each.
+SAMPLE_ROWS, REFERENCES, STARTS = 500, 10, 3
+# A k shows groups if its gap is above that of one group by so many standard errors, and a margin.
+ERRORS, MARGIN = 3.5, 0.02
+# Below this share of the total, a sum of squares is rounding.
+NOTHING = 1e-30
+
+# The name of a metric, and Minkowski's p.
+BoxMetric = tuple[str, float | None]
+
+
+class Gap(NamedTuple):
+    """For each k: its gap less that of one group, the error and the verdict."""
+
+    value: np.ndarray
+    error: np.ndarray
+    rows: int
+    shows_groups: np.ndarray
+
+
+def is_split(sizes: np.ndarray) -> bool:
+    """Whether two of these groups have the root of all the rows, and are not just a tail."""
+    return len(sizes) > 1 and np.sort(sizes)[-2] ** 2 >= sizes.sum()
+
+
+def metric_of(space: Space) -> BoxMetric | None:
+    """The metric between the points of `space`, if it is one under which noise fills a box."""
+    if type(measure := space.measure) is Minkowski:
+        return "minkowski", measure.p
+    squares = "euclidean" if space.power == 0.5 else "sqeuclidean"
+    names: dict[type, str] = {Squares: squares, Manhattan: "manhattan", Chebyshev: "chebyshev"}
+    return (names[type(measure)], None) if type(measure) in names else None
+
+
+def gap_statistic(
+    points: Array,
+    weight: Array | None,
+    method: Method,
+    metric: BoxMetric,
+    k: list[int],
+    rng: np.random.Generator,
+    advance: Advance,
+) -> Gap:
+    """It advances by 1 in all. `points` are scaled already, and may be a Dask array."""
+    total = points.shape[0] if weight is None else float(to_host(weight).sum())
+    count = min(SAMPLE_ROWS, max(points.shape[0], round(total)))
+    drawn = even_sample(points, weight, count, rng)
+    x = np.repeat(drawn.x, np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0)
+    x = x - x[0]
+    x /= np.abs(x).max() or 1
+    x -= x.mean(axis=0)
+    # The noise fills a box along the principal axes, so one long cloud is not taken for groups.
+    axes = np.linalg.svd(x, full_matrices=False).Vh
+    low, high = (end(x @ axes.T, axis=0) for end in (np.min, np.max))
+    # Small jobs are quickest on the host. Each k is a chance to show groups, so many k need only
+    # one start each.
+    starts = max(STARTS // len(k), 1)
+    options: dict[str, Any] = {"backend": "numpy"} | (
+        {} if method.is_linkage else {"n_init": starts}
+    )
+    options |= {"standardize": False} if method.name == "kmeans" else {}
+    method = replace(method, options=method.options | options)
+
+    def clustered(rows: Any, distinct: int) -> list[np.ndarray]:
+        sizes, cuts = np.minimum(k, distinct), []
+        if several := sizes[sizes > 1].tolist():
+            if method.name != "kmeans":
+                rows = dist(rows, metric[0], p=metric[1], backend="numpy")
+            cuts = method.labels_of_sample(rows, several, min(count / total, 1), None)
+        advance(1 / (REFERENCES + 1))
+        return [np.zeros(len(x), np.int64)] * (len(k) - len(cuts)) + cuts
+
+    noise = np.empty((REFERENCES, len(k)))
+    for shares in noise:
+        box = rng.uniform(low, high, (len(x), len(low)))
+        # Euclidean distances are the same along the axes, where a wide table has fewer columns.
+        box = box if metric[0] in ("euclidean", "sqeuclidean") else box @ axes
+        cuts = clustered(box, len(x) if len(drawn.x) > 1 else 1)
+        shares[:] = [_log_share(box, labels) for labels in cuts]
+    cuts = clustered(x, len(drawn.x))
+    value = noise.mean(axis=0) - [_log_share(x, labels) for labels in cuts]
+    error = noise.std(axis=0, ddof=1) * np.sqrt(1 + 1 / REFERENCES)
+    # Noise in a box has no tails, so a cut that only takes off a tail would beat it.
+    splits = [is_split(np.bincount(labels + 1)[1:]) for labels in cuts]
+    # So few tables can make one error far too small, so none counts as less than the usual one.
+    least = ERRORS * np.maximum(error, np.median(error)) + MARGIN
+    return Gap(value, error, len(x), (value > least) & splits)
+
+
+def _log_share(x: np.ndarray, labels: np.ndarray) -> float:
+    """Strays are left out, of both the groups' scatter and the whole."""
+    x, labels = x[labels >= 0], labels[labels >= 0]
+    if not labels.any():
+        return 0.0
+    members = labels == np.arange(labels.max() + 1)[:, None]
+    means = members @ x / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    within, whole = (np.sum((x - centre) ** 2) for centre in (means[labels], x.mean(axis=0)))
+    return float(np.log(max(within / whole, NOTHING))) if whole else 0.0

@@ -1,0 +1,329 @@
+"""The result of `profile`."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from arrayclust.common.arguments import flag, whole_number
+from arrayclust.common.types import Frame
+from arrayclust.results.base import Result
+from arrayclust.results.records import Record
+from arrayclust.results.views import BRIEF_COLUMNS, BRIEF_ROWS, Grid, View, one_line
+from arrayclust.table.output import Library, new_frame
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# A difference of fewer standard deviations does not set a group apart.
+LEAST_DIFFERENCE = 0.2
+# The most levels of one category that are printed, and the longest name in a sentence.
+SHOWN_LEVELS, LONGEST_NAME = 8, 30
+
+
+class Trait(NamedTuple):
+    """A column's mean, or the share of one `level`; and each group's `difference` in it."""
+
+    column: Any
+    level: Any
+    difference: np.ndarray
+
+    def __str__(self) -> str:
+        name = one_line(self.column, LONGEST_NAME)
+        return name if self.level is None else f"{name} = {one_line(self.level, LONGEST_NAME)}"
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Profile(Result):
+    """What each group of a labelling is like. `profile` makes it, and it prints as a table.
+
+    Every list and array has an entry for each group. Missing values are left out; a group with no
+    value in a column has NaN there (NaT for times), or None as its commonest level.
+
+    Attributes
+    ----------
+    groups : list
+        The labels, in sorted order.
+    sizes : numpy.ndarray
+        The number of rows, or their weight.
+    columns : list
+        The names of the table's columns; for an array, their positions.
+    means, medians, spreads : dict of numpy.ndarray
+        By column name, for numbers, booleans, dates and durations. A spread is a standard
+        deviation, with divisor n - 1.
+    differences : dict of numpy.ndarray
+        By column name, how far the mean is above the overall one, in overall standard deviations.
+    level_shares : dict of dict of numpy.ndarray
+        By column name and then by level, its share of the values that are present. Of a category
+        with over 1,000 levels, the 1,000 commonest.
+    commonest, shares : dict
+        By column name, the commonest level of a category and its share. The first wins a tie.
+    missing : dict of numpy.ndarray
+        By name, for the columns that have missing values, their share.
+    typical_rows : numpy.ndarray
+        The number of the row that is nearest to the group's means and shares.
+    typical_names : list
+        Those rows' names, or their numbers if the table has none.
+    overall : Profile
+        The same for the whole table, as its one group. It has no typical row.
+    backend : str
+        Where the work ran.
+
+    Examples
+    --------
+    >>> found = ac.profile([[1, "a"], [3, "a"], [8, "b"]], ["low", "low", "high"])
+    >>> found.groups, found.means[0].tolist(), found.commonest[1]
+    (['high', 'low'], [8.0, 2.0], ['b', 'a'])
+    >>> found.level_shares[1]["a"].tolist(), found.overall.medians[0].tolist()
+    ([0.0, 1.0], [3.0])
+    """
+
+    groups: list[Any]
+    sizes: np.ndarray
+    columns: list[Any]
+    means: dict[Any, np.ndarray]
+    medians: dict[Any, np.ndarray]
+    spreads: dict[Any, np.ndarray]
+    differences: dict[Any, np.ndarray]
+    level_shares: dict[Any, dict[Any, np.ndarray]]
+    commonest: dict[Any, list[Any]]
+    shares: dict[Any, np.ndarray]
+    missing: dict[Any, np.ndarray]
+    typical_rows: np.ndarray | None
+    typical_names: list[Any] | None
+    overall: "Profile | None"
+    backend: str
+
+    def distinctive(self, count: int = 3) -> dict[Any, list[tuple[Any, Any, float]]]:
+        """List the columns that most set each group apart.
+
+        A level counts as a column of 0 and 1, and a category by its most telling level.
+
+        Parameters
+        ----------
+        count : int, default 3
+            The most columns for each group. Differences under 0.2 are left out.
+
+        Returns
+        -------
+        dict of list of (column, level, difference)
+            By group, largest first. The level is None for numbers. The difference is from the
+            overall mean or share, in overall standard deviations.
+
+        Examples
+        --------
+        >>> found = ac.profile([[1, 5], [3, 7], [8, 6]], [0, 0, 1]).distinctive()
+        >>> [(column, round(difference, 2)) for column, level, difference in found[1]]
+        [(0, 1.11)]
+        """
+        leading = self._leading(whole_number("count", count, 1), len(self.groups))
+        return {
+            group: [(trait.column, trait.level, float(trait.difference[i])) for trait in traits]
+            for i, (group, traits) in enumerate(zip(self.groups, leading, strict=True))
+        }
+
+    def _traits(self) -> list[Trait]:
+        traits = []
+        for name in self.columns if self.overall else ():
+            assert self.overall
+            if name in self.differences:
+                traits.append(Trait(name, None, self.differences[name]))
+            for level, shares in self.level_shares.get(name, {}).items():
+                share = float(self.overall.level_shares[name][level][0])
+                spread = max(share * (1 - share), 0) ** 0.5 or np.inf
+                traits.append(Trait(name, level, (shares - share) / spread))
+        return traits
+
+    def _leading(self, count: int, groups: int) -> list[list[Trait]]:
+        """The most telling traits of the first so many groups, one for each column."""
+        traits, found = self._traits(), []
+        differences = np.reshape([t.difference[:groups] for t in traits], (len(traits), groups))
+        for own in np.nan_to_num(differences.T).round(9):
+            chosen: dict[Any, Trait] = {}
+            # Of two levels that tell the same, name the one that the group has.
+            for at in np.lexsort((own < 0, -np.abs(own))):
+                if len(chosen) == count or abs(own[at]) < LEAST_DIFFERENCE:
+                    break
+                chosen.setdefault(traits[at].column, traits[at])
+            found.append(list(chosen.values()))
+        return found
+
+    def _texts(self, trait: Trait) -> list[str]:
+        """The trait's value in each group, and then overall."""
+        parts = [self, self.overall] if self.overall else [self]
+        if trait.level is None:
+            return [_number(x) for part in parts for x in part.means[trait.column]]
+        return [_share(x) for part in parts for x in part.level_shares[trait.column][trait.level]]
+
+    def to_frame(self, library: Library = "pandas", *, full: bool = False) -> Frame:
+        """Give the profile as a frame with a row for each group.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+        full : bool, default False
+            Give every statistic, and a last row "overall".
+
+        Returns
+        -------
+        data frame
+            "cluster" (the index in pandas), "rows", and then each column's mean, or its commonest
+            level and that level's share. In full, columns such as "age mean", "age median",
+            "age spread", "age missing" and "home = rent".
+
+        Examples
+        --------
+        >>> found = ac.profile([[1], [3], [8]], [0, 0, 1])
+        >>> found.to_frame()
+                 rows    0
+        cluster
+        0           2  2.0
+        1           1  8.0
+        >>> found.to_frame(full=True)["0 median"].to_dict()
+        {0: 2.0, 1: 8.0, 'overall': 3.0}
+        """
+        if flag("full", full):
+            return self._full_frame(library)
+        columns: list[tuple[Any, Any]] = [(self._unused_name("rows"), self.sizes)]
+        for name in self.columns:
+            if name in self.means:
+                columns.append((name, self.means[name]))
+            else:
+                columns += [(name, self.commonest[name]), (f"{name} share", self.shares[name])]
+        return new_frame(self._unused_name("cluster"), self.groups, columns, library)
+
+    def _full_frame(self, library: Library) -> Frame:
+        pairs = zip(self._statistics(), self._overall()._statistics(), strict=True)
+        columns = [(name, np.append(own, overall)) for (name, own), (_, overall) in pairs]
+        labels = [*(self.groups if library == "pandas" else map(str, self.groups)), "overall"]
+        return new_frame("cluster", labels, columns, library)
+
+    def _statistics(self) -> list[tuple[str, np.ndarray]]:
+        kinds = {"mean": self.means, "median": self.medians, "spread": self.spreads}
+        columns = [("rows", self.sizes)]
+        for name in self.columns:
+            columns += [(f"{name} {kind}", own[name]) for kind, own in kinds.items() if name in own]
+            columns += [
+                (f"{name} = {x}", own) for x, own in self.level_shares.get(name, {}).items()
+            ]
+            columns += [(f"{name} missing", self.missing[name])] if name in self.missing else []
+        return columns
+
+    def _overall(self) -> "Profile":
+        if self.overall is None:
+            raise ValueError("This profile has no overall figures. Make it again, with profile().")
+        return self.overall
+
+    def _unused_name(self, name: str) -> str:
+        while name in self.columns:
+            name += "_"
+        return name
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the means and shares as a grid, coloured by their difference from the overall ones.
+
+        It shows up to 30 columns or levels, those that differ most, and the 20 largest groups.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> ax = ac.profile([[1, "a"], [3, "a"], [8, "b"]], [0, 0, 1]).plot()
+        """
+        from arrayclust.plots.profile import profile_grid
+
+        return profile_grid(self, self._overall(), ax)
+
+    def _record(self) -> Record:
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        # One array for each category, since a file stores every array apart.
+        own["level_shares"] = {
+            name: {"levels": list(shares), "shares": np.array(list(shares.values()))}
+            for name, shares in self.level_shares.items()
+        }
+        own["overall"] = self.overall and self.overall._answer()
+        return {"how": {"backend": own.pop("backend")}, **own}
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        how, overall = record.pop("how"), record.pop("overall")
+        record["level_shares"] = {
+            name: dict(zip(own["levels"], own["shares"], strict=True))
+            for name, own in record["level_shares"].items()
+        }
+        return cls(**how, **record, overall=overall and cls._from_record(overall | {"how": how}))
+
+    def _view(self) -> View:
+        count = min(len(self.groups), BRIEF_COLUMNS - 1)
+        is_cut = count < len(self.groups)
+
+        def row(cells: list[Any]) -> list[Any]:
+            return [*cells[:count], *["..."] * is_cut, *cells[len(self.groups) :]]
+
+        sizes = [*self.sizes, *(self.overall.sizes if self.overall else ())]
+        lines = [("rows", [f"{size:,.10g}" for size in sizes])]
+        if self.typical_names is not None:
+            lines.append(("typical row", [*(one_line(x, 20) for x in self.typical_names), ""]))
+        for name in self.columns[:BRIEF_ROWS]:
+            lines += self._lines(name)
+        header = row([*self.groups, *["overall"] * bool(self.overall)])
+        title = f"Means and shares of {len(self.groups):,} group{'s' * (len(self.groups) > 1)}"
+        view: list[str | Grid] = [title]
+        view.append(Grid(header, [name for name, _ in lines], [row(cells) for _, cells in lines]))
+        if any(leading := self._leading(3, count)):
+            view += ["", "What sets each group apart"]
+            for i, traits in enumerate(leading):
+                said = ", ".join(self._said(trait, i) for trait in traits) or "nothing much"
+                view.append(f"  {one_line(self.groups[i], LONGEST_NAME)}: {said}")
+        return view
+
+    def _lines(self, name: Any) -> list[tuple[str, list[str]]]:
+        """A column's lines in the printed table."""
+        if name in self.means:
+            lines = [(str(name), self._texts(Trait(name, None, self.sizes)))]
+        elif self.overall is None:
+            pairs = zip(self.commonest[name], self.shares[name], strict=True)
+            lines = [(str(name), ["-" if x is None else f"{x} {share:.0%}" for x, share in pairs])]
+        else:
+            overall = self.overall.level_shares[name]
+            common = sorted(overall, key=lambda level: -overall[level][0])[:SHOWN_LEVELS]
+            traits = [Trait(name, level, self.sizes) for level in overall if level in common]
+            lines = [(str(trait), self._texts(trait)) for trait in traits]
+            if rest := len(overall) - len(common):
+                lines.append((f"  and {rest:,} rarer levels", [""] * (len(self.groups) + 1)))
+        if name in self.missing and self.overall:
+            shares = [*self.missing[name], *self.overall.missing[name]]
+            lines.append((f"{name} missing", list(map(_share, shares))))
+        return lines
+
+    def _said(self, trait: Trait, group: int) -> str:
+        texts = self._texts(trait)
+        if trait.level is not None:
+            return f"{trait} ({texts[group]} against {texts[-1]})"
+        word = "high" if trait.difference[group] > 0 else "low"
+        return f"{word} {trait} ({texts[group]} against {texts[-1]})"
+
+
+def _share(share: float) -> str:
+    if np.isnan(share):
+        return "-"
+    # A rare level must not read as absent, nor a common one as the only one.
+    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.05 else f"{share:.0%}"
+
+
+def _number(value: Any) -> str:
+    if np.isnan(value):
+        return "-"
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "s")).replace("T", " ").removesuffix(" 00:00:00")
+    if isinstance(value, np.timedelta64):
+        return f"{value / np.timedelta64(1, 'D'):.4g} days"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -1,0 +1,104 @@
+"""A fit in place of labels: its labels, and the table as that fit measured it."""
+
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from arrayclust.backend.arrays import put
+from arrayclust.backend.selection import backend_of
+from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.dist import dist_of
+from arrayclust.distance.intent import as_dissimilarity
+from arrayclust.distance.metrics import metric_name
+from arrayclust.hierarchy.tree import Tree
+from arrayclust.mixture.result import Mixture
+from arrayclust.partition.medoids import Medoids
+from arrayclust.partition.result import KMeans
+from arrayclust.results.base import Result
+from arrayclust.table.labels import read_labels
+from arrayclust.table.new_rows import read_like
+from arrayclust.table.row_names import UNNAMED, RowNames, refuse_misaligned
+from arrayclust.table.table import Schema, Table
+
+Fit: TypeAlias = KMeans | Medoids | Mixture
+Labels: TypeAlias = ColumnLike | Fit
+
+
+def read_groups(
+    given: Labels, what: str, n: int | None = None, rows: RowNames = UNNAMED
+) -> tuple[np.ndarray, list[Any], RowNames]:
+    """`read_labels`, which also takes a fit."""
+    if isinstance(given, Fit):
+        codes, groups, _ = read_labels(given.labels, what, n)
+        try:
+            refuse_misaligned(what, own := RowNames(given.names), rows)
+        except ValueError:
+            raise ValueError(
+                f"{what} was fitted to these rows in another order. Pass the table as it was "
+                "fitted, or the labels from .predict(table)."
+            ) from None
+        return codes, groups, own
+    if isinstance(given, Result) and (isinstance(given, Tree) or hasattr(given, "labels")):
+        advice = "cutree(tree, k)" if isinstance(given, Tree) else "its .labels"
+        raise TypeError(f"{what} cannot be a {type(given).__name__}. Pass {advice}.")
+    return read_labels(given, what, n, rows)
+
+
+def fitted_columns(fit: KMeans | Mixture) -> tuple[Schema, list[int]]:
+    """The columns of a fit, and the positions of those that its scaling is for."""
+    if isinstance(fit, KMeans):
+        return fit._schema, list(range(len(fit.columns)))
+    return fit._distribution.coding.schema, fit._distribution.coding.numeric
+
+
+def distances_for(
+    table: TableLike | Dissimilarity,
+    labels: Labels | None,
+    metric: MetricLike | None,
+    standardize: Standardize | None,
+    sample_weight: ColumnLike | None,
+    backend: BackendName | None,
+) -> tuple[Dissimilarity, bool | None]:
+    """The distances that the arguments ask for, and whether they are standardized.
+
+    Where `labels` is a fit, it supplies the columns, and whatever the arguments leave open.
+    """
+    are_given = isinstance(table, Dissimilarity) or (
+        metric is not None and metric_name(metric, "precomputed") == "precomputed"
+    )
+    if isinstance(labels, Medoids) and not are_given:
+        if labels._examples is None:
+            metric = metric or "precomputed"
+        elif metric is None and standardize is None:
+            return labels._examples._of_table(table), labels.standardized
+        else:
+            table = read_like(table, labels._examples._schema)
+            standardize = labels.standardized if standardize is None else standardize
+    elif isinstance(labels, KMeans | Mixture) and not are_given:
+        schema, numeric = fitted_columns(labels)
+        rows = read_like(table, schema)
+        if metric is None:
+            is_mixed = isinstance(labels, Mixture) and (
+                len(numeric) < len(schema.columns) or labels._missing.any()
+            )
+            metric = "gower" if is_mixed else "euclidean"
+        if standardize is None and metric_name(metric) != "gower" and labels._scaling:
+            scaled = _scaled(rows, labels, numeric)
+            return dist_of(scaled, metric, None, False, sample_weight, backend), True
+        standardize = labels.standardized if standardize is None else standardize
+        found = dist_of(rows, metric, None, standardize or False, sample_weight, backend)
+        return found, found.standardized
+    found = as_dissimilarity(table, metric, standardize or False, sample_weight, backend)
+    return found, found.standardized
+
+
+def _scaled(table: Table, fit: KMeans | Mixture, numeric: list[int]) -> Table:
+    assert fit._scaling is not None
+    where = backend_of(table.values)
+    columns = where.xp.take(table.values, where.asarray(np.array(numeric)), axis=1)
+    put(
+        values := table.values + 0, where.asarray(np.array(numeric)), fit._scaling.apply(columns), 1
+    )
+    return replace(table, values=values, borrowed=False)

@@ -1,0 +1,94 @@
+"""The methods that `stability` and `choose_k` can run again and again."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from arrayclust.backend.arrays import to_host
+from arrayclust.common.arguments import choose, whole_number
+from arrayclust.common.types import (
+    BackendName,
+    ColumnLike,
+    LinkageName,
+    MetricLike,
+    Standardize,
+    TableLike,
+)
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.intent import as_dissimilarity
+from arrayclust.hierarchy.cutree import cutree
+from arrayclust.hierarchy.hclust import hclust
+from arrayclust.hierarchy.strays import large_clusters, large_counts
+from arrayclust.hierarchy.tree import Tree
+from arrayclust.mixture.mclust import mclust
+from arrayclust.partition.kmeans import kmeans
+from arrayclust.partition.pam import pam
+from arrayclust.table.table import Table, read_table
+
+MethodName: TypeAlias = LinkageName | Literal["kmeans", "pam", "mclust"]
+FITS: dict[str, Callable[..., Any]] = {"kmeans": kmeans, "pam": pam, "mclust": mclust}
+
+
+@dataclass(frozen=True)
+class Method:
+    """A linkage or one of `FITS`, with the `options` that every run of it takes."""
+
+    name: str
+    options: dict[str, Any]
+    min_size: int = 1
+
+    @property
+    def is_linkage(self) -> bool:
+        return self.name not in FITS
+
+    def tree(self, data: Table | Dissimilarity, **options: Any) -> Tree:
+        return hclust(data, self.name, **self.options | options)  # type: ignore[arg-type]
+
+    def fit(self, data: Table | Dissimilarity, k: int | list[int], **options: Any) -> Any:
+        return FITS[self.name](data, k, **self.options | options)
+
+    def labels_of_sample(
+        self, data: Table | Dissimilarity, k: list[int], share: float, weight: np.ndarray | None
+    ) -> list[np.ndarray]:
+        """The labels for each k, on this `share` of the rows. A tree may give fewer groups."""
+        options = {"sample_weight": weight, "progress": False}
+        if not self.is_linkage:
+            return [to_host(self.fit(data, each, **options).labels) for each in k]
+        tree, min_size = self.tree(data, **options), math.ceil(share * self.min_size)
+        if not (most := most_groups(tree, min_size)):
+            return [np.full(tree.n, -1)] * len(k)
+        return list(cutree(tree, np.minimum(k, most), min_size=min_size).T)
+
+
+def most_groups(tree: Tree, min_size: int) -> int:
+    """The most groups of this size in any cut."""
+    large = large_clusters(tree.linkage, tree.sample_weight, min_size)
+    return int(large_counts(tree.linkage, large).max())
+
+
+def read_method(
+    table: TableLike | Dissimilarity,
+    method: str,
+    min_size: int,
+    metric: MetricLike | None,
+    sample_weight: ColumnLike | None,
+    standardize: Standardize,
+    seed: int | None,
+    backend: BackendName | None,
+) -> tuple[Method, Table | Dissimilarity]:
+    """The method, and the table in the form that it takes."""
+    name = choose("method", method, (*get_args(LinkageName), *FITS))
+    if whole_number("min_size", min_size, 1) > 1 and name in FITS:
+        raise ValueError(f"min_size is for cutting a tree, but method is {name!r}.")
+    options: dict[str, Any] = {"backend": backend} | ({"seed": seed} if name in FITS else {})
+    if name not in ("kmeans", "mclust"):
+        data = as_dissimilarity(table, metric, standardize, sample_weight, backend)
+        return Method(name, options, min_size), data
+    if metric is not None or isinstance(table, Dissimilarity):
+        raise ValueError(
+            f"{name} takes no metric or distances. Pass the table alone, or use a linkage or 'pam'."
+        )
+    return Method(name, options | {"standardize": standardize}), read_table(table)

@@ -1,0 +1,91 @@
+"""The numbers that a heatmap colours."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arrayclust.backend.arrays import spans, to_host
+from arrayclust.backend.memory import require_room, tile_cells
+from arrayclust.backend.selection import host
+from arrayclust.common.types import BackendName
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.dist import dist
+from arrayclust.plots.strips import Classes, column_classes
+from arrayclust.table.scaling import learn_scaling
+from arrayclust.table.table import Table
+
+# Up to this many categories are strips beside the numbers. Otherwise each gets a column for each of
+# its commonest levels.
+MOST_STRIPS, MOST_LEVELS = 4, 12
+
+
+@dataclass(frozen=True)
+class Cells:
+    """(n, d) `values` on the host, scaled `by` rows or columns; and the columns that are strips."""
+
+    table: Table
+    values: np.ndarray
+    names: np.ndarray
+    by: str | None
+    aside: list[int]
+
+    @classmethod
+    def of(cls, table: Table, by: str | None) -> "Cells":
+        (n, d), x = table.shape, to_host(table.values)
+        nominal = [j for j, c in enumerate(table.columns) if c.kind in ("nominal", "mixed")]
+        aside = nominal if len(nominal) <= MOST_STRIPS and len(nominal) < d else []
+        require_room(
+            2 * n * (d + MOST_LEVELS * len(nominal) * (not aside)),
+            host(),
+            "The heatmap",
+            "Draw fewer columns.",
+        )
+        kept = np.setdiff1d(np.arange(d), nominal)
+        parts, names = [x[:, kept] if nominal else x], [table.columns[j].name for j in kept]
+        for j in [] if aside else nominal:
+            column, known = table.columns[j], ~np.isnan(x[:, j])
+            counts = np.bincount(x[known, j].astype(np.int64))
+            levels = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
+            parts.append(np.where(known[:, None], x[:, j, None] == levels, np.nan))
+            names += [f"{column.name} = {column.levels[level]}" for level in levels]
+        values = np.hstack(parts) if len(parts) > 1 else parts[0]
+        if by is not None:
+            turned = values if by == "columns" else values.T
+            turned = learn_scaling(turned, "standard").apply(turned)
+            values = turned if by == "columns" else turned.T
+        return cls(table, values, np.fromiter(names, object, len(names)), by, aside)
+
+    def strips(self, given: list[Classes]) -> list[Classes]:
+        """The `given` strips, and then those of the table's own categories."""
+        found = list(given)
+        for j in self.aside:
+            found.append(column_classes(self.table, j, self.table.columns[j].name, found))
+        return found
+
+    def column_distances(self, backend: BackendName | None) -> Dissimilarity:
+        """A missing value counts as its column's mean."""
+        (n, d), x = self.values.shape, self.values
+        if np.isnan(x.min()):
+            x = np.where(np.isnan(x), learn_scaling(x, "standard").undo(np.zeros(d)), x)
+        if n > 4 * d:
+            # The triangle of a QR factorisation has the same distances between its columns.
+            root: Any = np.empty((0, d))
+            for rows in spans(n, max(tile_cells(x) // d, 8 * d)):
+                root = np.linalg.qr(np.vstack([root, x[rows] - x[rows, :1]]), mode="r")
+            x = root
+        return dist(np.ascontiguousarray(x.T), "euclidean", backend=backend)
+
+    def means(
+        self, rows: np.ndarray, row_edges: np.ndarray, columns: np.ndarray, column_edges: np.ndarray
+    ) -> np.ndarray:
+        """The mean of each band of these rows and band of these columns."""
+        found = np.empty((len(row_edges) - 1, len(column_edges) - 1))
+        for i, line in enumerate(found):
+            x = self.values[rows[row_edges[i] : row_edges[i + 1]]]
+            sums, counts = (
+                np.add.reduceat(terms.sum(axis=0)[columns], column_edges[:-1])
+                for terms in (np.nan_to_num(x), ~np.isnan(x))
+            )
+            line[:] = sums / np.where(counts > 0, counts, np.nan)
+        return found

@@ -1,0 +1,179 @@
+"""The panels of a heatmap: the colours, and on two sides the dendrograms and strips."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from arrayclust.hierarchy.tree import Tree
+from arrayclust.plots.branches import MOST_NUMBERED, Branches, Cut
+from arrayclust.plots.colours import Key, add_legend, group_colour, number_at
+from arrayclust.plots.heat_cells import Cells
+from arrayclust.plots.strips import Classes, draw_strip
+from arrayclust.plots.style import PLAIN_TEXT, short_label
+
+# About as many bands as the panel has pixels.
+MOST_BANDS = 600
+# The most rows or columns that are named and drawn as leaves; beyond that, the branches to draw.
+MOST_NAMED, MOST_LEAVES, SUMMARY_BRANCHES = 100, 150, 50
+# In inches.
+TREE_DEPTH, STRIP_DEPTH, NAME_SPACE, LEGEND_WIDTH = 1.2, 0.22, 0.12, 1.7
+# This share of the cells may be beyond the ends of the colours, so that outliers do not dull all.
+BEYOND = 0.02
+MISSING = "0.6"
+
+
+@dataclass
+class Side:
+    """The `count` rows or columns. Along their axis, each is 1 long."""
+
+    tree: Tree | None
+    cut: Cut | None
+    strips: list[Classes]
+    count: int
+    names: np.ndarray | None
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return np.arange(self.count) if self.tree is None else self.tree.order
+
+    @cached_property
+    def borders(self) -> np.ndarray:
+        """Where one group ends and the next begins, unless they are too many to show."""
+        labels = np.zeros(1) if self.cut is None else self.cut.labels[self.order]
+        found = np.flatnonzero(np.diff(labels)) + 1
+        return found if len(found) < MOST_BANDS / 4 else found[:0]
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Of the bands, none of which spans a border."""
+        even = np.linspace(0, self.count, min(self.count, MOST_BANDS) + 1).round()
+        return np.union1d(even.astype(np.int64), self.borders)
+
+    @property
+    def length(self) -> float:
+        return float(np.clip(NAME_SPACE * self.count, 4, 12)) if self.count <= MOST_NAMED else 7
+
+    @property
+    def depths(self) -> list[float]:
+        """Of the panel for the tree, and of that for the strips."""
+        bars = len(self.strips) + (self.cut is not None)
+        return [TREE_DEPTH * (self.tree is not None), STRIP_DEPTH * bars]
+
+    def keys(self, title: str) -> list[Key]:
+        weight = self.tree.sample_weight if self.tree else None
+        cuts = [] if self.cut is None else [Key.of_groups(self.cut.labels, weight)]
+        return [key._replace(title=title) for key in cuts] + [s.key for s in self.strips]
+
+    def note(self, kind: str) -> str:
+        if self.count <= MOST_NAMED:
+            return ""
+        bands = len(self.edges) - 1
+        return f"{self.count:,} {kind}" + f", averaged into {bands:,} bands" * (bands < self.count)
+
+
+def draw_heatmap(cells: Cells, rows: Side, columns: Side, cmap: str | None) -> Axes:
+    means = cells.means(rows.order, rows.edges, columns.order, columns.edges)
+    colours = _colours(means, cells.by, cmap)
+    keys = rows.keys("group") + columns.keys("column group")
+    widths = [*rows.depths, columns.length, LEGEND_WIDTH]
+    heights = [*columns.depths, rows.length]
+    named = 0.07 * max(len(short_label(name)) for name in cells.names[:MOST_NAMED])
+    figure = plt.figure(figsize=(sum(widths) + 1, sum(heights) + named + 1), layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, wspace=0, hspace=0)  # type: ignore[union-attr,call-arg]
+    grid = figure.add_gridspec(
+        3, 4, width_ratios=np.maximum(widths, 0.01), height_ratios=np.maximum(heights, 0.01)
+    )
+    ax = figure.add_subplot(grid[2, 2])
+    mesh = ax.pcolormesh(columns.edges, rows.edges, means, rasterized=True, **colours)
+    for side, upright in ((rows, False), (columns, True)):
+        for i, draw in enumerate((_draw_tree, _draw_strips)):
+            if side.depths[i]:
+                panel = figure.add_subplot(grid[i, 2] if upright else grid[2, i])
+                panel.set(frame_on=False, xticks=[], yticks=[])
+                draw(panel, side, upright)
+                panel.set(**{"xlim": (0, side.count)} if upright else {"ylim": (side.count, 0)})
+        _mark(ax, side, upright)
+    ax.set(xlim=(0, columns.count), ylim=(rows.count, 0))
+    ax.set(xlabel=columns.note("columns"), ylabel=rows.note("rows"))
+    margin = figure.add_subplot(grid[2, 3])
+    margin.set_axis_off()
+    bar = margin.inset_axes((0.15, 1 - 0.15 / rows.length, 0.75, 0.15 / rows.length))
+    words = f"standard deviations\nwithin {cells.by}" if cells.by else "value"
+    scale = figure.colorbar(mesh, bar, orientation="horizontal", extend="both")
+    scale.set_label(words, fontsize=8)
+    bar.tick_params(labelsize=8)
+    if keys:
+        place = {"loc": "upper left", "bbox_to_anchor": (0.05, 1 - 0.8 / rows.length)}
+        add_legend(margin, keys, int(5.5 * (rows.length - 0.5)), **place)
+    assert rows.tree is not None
+    figure.suptitle(rows.tree._title)
+    return ax
+
+
+def _colours(means: np.ndarray, by: str | None, cmap: str | None) -> dict[str, Any]:
+    """Two-sided about 0, unless the values are on one side of it."""
+    known = means[~np.isnan(means)] if not np.isnan(means).all() else np.zeros(1)
+    low, high = np.quantile(known, [BEYOND / 2, 1 - BEYOND / 2])
+    low, high = (low, high) if low < high else (known.min(), known.max())
+    if two_sided := by is not None or low < 0 < high:
+        low = -(high := max(-low, high) or 1)
+    chosen = mpl.colormaps.get_cmap(cmap or ("RdBu_r" if two_sided else "viridis"))
+    return {"cmap": chosen.with_extremes(bad=MISSING), "vmin": low, "vmax": high}
+
+
+def _draw_tree(ax: Axes, side: Side, upright: bool) -> None:
+    tree = side.tree
+    assert tree is not None
+    groups = 0 if side.cut is None else min(int(side.cut.labels.max()) + 1, MOST_LEAVES)
+    most = tree.n if tree.n <= MOST_LEAVES else max(SUMMARY_BRANCHES, groups)
+    branches = Branches(tree, 2 * tree.n - 2, most, side.cut)
+    places = tree._starts[branches.tips] + branches.sizes[branches.tips] / 2
+    branches.draw(ax, places, upright=upright, numbered=False, thickest=3)
+    top = 1.05 * branches.top or 1.0
+    ax.set(**{"ylim": (0, top)} if upright else {"xlim": (top, 0)})
+
+
+def _draw_strips(ax: Axes, side: Side, upright: bool) -> None:
+    strips = list(side.strips)
+    if side.cut is not None:
+        labels, codes = np.unique(side.cut.labels, return_inverse=True)
+        strips.insert(0, Classes.of("group", codes, labels.tolist()))
+    # Wider bands than the cells', so that their shares can be seen.
+    edges = (
+        side.edges
+        if side.count <= MOST_BANDS
+        else np.union1d(side.edges[::4], [*side.borders, side.count]).astype(np.int64)
+    )
+    band = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    for i, strip in enumerate(strips):
+        draw_strip(ax, strip, side.order, band, edges, (i + 0.05, i + 0.95), upright=upright)
+    if side.cut is not None and side.cut.labels.max() < MOST_NUMBERED:
+        assert side.tree is not None
+        for label, top in enumerate(side.cut.tops(side.tree)):
+            middle = side.tree._starts[top] + np.count_nonzero(side.cut.labels == label) / 2
+            number_at(ax, (middle, 0.5) if upright else (0.5, middle), label, group_colour(label))
+    axis: Any = ax.yaxis if upright else ax.xaxis
+    titles, turn = [short_label(strip.key.title) for strip in strips], 0 if upright else 90
+    axis.set_ticks(np.arange(len(strips)) + 0.5, titles, fontsize=8, rotation=turn, **PLAIN_TEXT)
+    axis.set_ticks_position("right" if upright else "bottom")
+    axis.set_tick_params(length=0)
+    ax.set(**{"ylim": (len(strips), 0)} if upright else {"xlim": (0, len(strips))})
+
+
+def _mark(ax: Axes, side: Side, upright: bool) -> None:
+    """The names along one side of the colours, and the lines between its groups."""
+    axis: Any = ax.xaxis if upright else ax.yaxis
+    axis.set_ticks_position(edge := "bottom" if upright else "right")
+    axis.set_label_position(edge)
+    axis.set_tick_params(length=0)
+    shown = side.order if side.count <= MOST_NAMED else side.order[:0]
+    names = map(short_label, shown if side.names is None else side.names[shown])
+    size, turn = min(9, 60 * side.length / side.count), 90 if upright else 0
+    axis.set_ticks(np.arange(len(shown)) + 0.5, names, fontsize=size, rotation=turn, **PLAIN_TEXT)
+    for border in side.borders if len(side.borders) < MOST_NUMBERED else ():
+        (ax.axvline if upright else ax.axhline)(border, color="black", linewidth=0.6)

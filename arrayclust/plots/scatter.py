@@ -1,0 +1,74 @@
+"""`scatter`: a table's rows on two axes, coloured by their labels."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from arrayclust.backend.memory import explains_memory
+from arrayclust.common.arguments import whole_number
+from arrayclust.common.types import BackendName, MetricLike, Standardize, TableLike
+from arrayclust.diagnostics.labelling import Labels
+from arrayclust.distance.dissimilarity import Dissimilarity
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@explains_memory
+def scatter(
+    table: TableLike | Dissimilarity,
+    labels: Labels | None = None,
+    *,
+    columns: Sequence[Hashable] | None = None,
+    metric: MetricLike | None = None,
+    standardize: Standardize | None = None,
+    max_rows: int = 20_000,
+    ax: "Axes | None" = None,
+    seed: int | None = 0,
+    backend: BackendName | None = None,
+) -> "Axes":
+    """Draw the rows as dots, coloured by their labels.
+
+    The axes are two columns, or else the two directions that keep the rows' distances best:
+    principal components for numbers, and principal coordinates (classical scaling) under other
+    distances, such as Gower's for a mixed table. A table of one or two columns is shown as it is.
+
+    Parameters
+    ----------
+    table : array, data frame or Dissimilarity
+        The rows, or their distances. Numbers with missing values are compared pairwise.
+    labels : array, series or fit, optional
+        A group or class for each row. The result of `kmeans`, `pam` or `mclust` also brings its
+        columns, scaling and distance.
+    columns : pair of names, optional
+        The two columns to draw, of any kind. Rows that lack either are left out, and counted.
+    metric : str or callable, optional
+        As in `hclust`.
+    standardize : bool or {"standard", "range", "robust"}, optional
+        Scale the columns first, as in `hclust`. By default only as a fit had them.
+    max_rows : int, default 20,000
+        A larger table shows a sample of about this many rows, which favours small groups. The
+        title says so.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure.
+    seed : int or None, default 0
+        Seeds the sample, and the order of the dots.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+        data is.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(100, 3)) * [4, 2, 1]
+    >>> ac.scatter(x, ac.kmeans(x, 2)).get_xlabel()
+    'PC1 (7...%)'
+    """
+    from arrayclust.plots.scatter_axes import draw_scatter
+
+    most, rng = whole_number("max_rows", max_rows, 1), np.random.default_rng(seed)
+    return draw_scatter(table, labels, columns, metric, standardize, most, ax, rng, backend)

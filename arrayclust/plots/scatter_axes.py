@@ -1,0 +1,118 @@
+"""The picture of `scatter`: choosing its two axes, and placing the rows on them."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+
+from arrayclust.backend.chunks import rows_on_host
+from arrayclust.common.types import BackendName, MetricLike, Standardize, TableLike
+from arrayclust.diagnostics.labelling import Fit, Labels, distances_for
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.intent import for_a_picture
+from arrayclust.plots.dots import SIZE, draw_dots, drawn_rows, one_labelling, sample_note
+from arrayclust.plots.style import PLAIN_TEXT, new_axes, short_label
+from arrayclust.projection.coordinates import leading_coordinates
+from arrayclust.results.views import scaled_note
+from arrayclust.table.columns import Column
+from arrayclust.table.numeric import without_infinity
+from arrayclust.table.table import Table, read_table, read_unchecked, with_text_checked
+
+# Dots of one level are spread over this much of the space between levels.
+JITTER = 0.6
+MOST_TICKS = 40
+
+
+def draw_scatter(
+    table: TableLike | Dissimilarity,
+    labels: Labels | None,
+    columns: Sequence[Hashable] | None,
+    metric: MetricLike | None,
+    standardize: Standardize | None,
+    most: int,
+    ax: Axes | None,
+    rng: np.random.Generator,
+    backend: BackendName | None,
+) -> Axes:
+    if columns is not None:
+        if metric is not None or standardize:
+            raise ValueError("columns are drawn as they are. Leave metric and standardize out.")
+        return _on_columns(*_chosen_columns(table, columns), labels, most, ax, rng)
+    data: Any = table
+    if not isinstance(table, Dissimilarity) and metric is None:
+        # Beside a fit, the table may have other columns that cannot be read.
+        is_narrow = not isinstance(labels, Fit) or getattr(table, "shape", (0, 0))[1:] <= (2,)
+        data = read_table(table) if is_narrow else table
+        if is_narrow and data.shape[1] <= 2 and not standardize:
+            return _on_columns(data, list(range(data.shape[1])), labels, most, ax, rng)
+    if isinstance(labels, Fit):
+        distances, standardized = distances_for(data, labels, metric, standardize, None, backend)
+    else:
+        distances = for_a_picture(data, metric, standardize or False, backend)
+        standardized = distances.standardized
+    classes = one_labelling(labels, distances.n, distances.rows)
+    rows = drawn_rows(distances.n, classes, most, rng)
+    found = leading_coordinates(distances.reader(backend, None), rows, rng)
+    draw_dots(ax := ax or new_axes(SIZE), found.values, rows, classes)
+    name = "PC" if found.are_components else "coordinate "
+    x, y = (f"{name}{i + 1} ({share:.0%})" for i, share in enumerate(found.shares))
+    title = f"{distances.metric} distance{scaled_note(standardized)}"
+    note = sample_note(len(rows), distances.n)
+    ax.set(xlabel=x, ylabel=y, title=f"{title}\n{note}".strip())
+    return ax
+
+
+def _chosen_columns(table: Any, columns: Sequence[Hashable]) -> tuple[Table, list[int]]:
+    listed = [columns] if np.isscalar(columns) else list(columns)
+    if len(listed) not in (1, 2):
+        raise ValueError(f"columns names the two columns to draw, not {len(listed)}.")
+    # Of a frame only these are read, so the others may hold anything.
+    data = with_text_checked(read_unchecked(table, {name: Column(name) for name in listed}))
+    names = [column.name for column in data.columns]
+    if absent := [name for name in listed if name not in names]:
+        raise ValueError(f"The table has no column {absent[0]!r}.")
+    return data, [names.index(name) for name in listed]
+
+
+def _on_columns(
+    table: Table,
+    chosen: list[int],
+    labels: Labels | None,
+    most: int,
+    ax: Axes | None,
+    rng: np.random.Generator,
+) -> Axes:
+    n = table.shape[0]
+    classes = one_labelling(labels, n, table.rows)
+    drawn = drawn_rows(n, classes, most, rng)
+    xy = rows_on_host(without_infinity(table), drawn)[:, chosen]
+    is_whole = ~np.isnan(xy).any(axis=1)
+    xy, ax = xy[is_whole], ax or new_axes(SIZE)
+    if len(chosen) == 1:
+        xy = np.column_stack([xy, rng.random(len(xy))])
+        ax.set_yticks([])
+    for i, j in enumerate(chosen):
+        axis, column = (ax.xaxis, ax.yaxis)[i], table.columns[j]
+        xy[:, i] = _on_axis(axis, column, xy[:, i], rng)
+        axis.set_label_text(short_label(column.name), **PLAIN_TEXT)
+    draw_dots(ax, xy, drawn[is_whole], classes)
+    lacking = len(drawn) - len(xy)
+    notes = sample_note(len(drawn), n), f"{lacking:,} left out for missing values" * bool(lacking)
+    ax.set_title("; ".join(filter(None, notes)))
+    return ax
+
+
+def _on_axis(axis: Any, column: Column, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The values' places, with the ticks that their kind of column needs."""
+    if column.kind == "date":
+        axis.set_major_locator(locator := AutoDateLocator())
+        axis.set_major_formatter(ConciseDateFormatter(locator))
+        return np.asarray(date2num(column.in_own_terms(values)))
+    if not (levels := (False, True) if column.kind == "boolean" else column.levels):
+        return values
+    ticks = range(0, len(levels), -(-len(levels) // MOST_TICKS))
+    turned = {"rotation": 30, "ha": "right"} if axis.axis_name == "x" and len(levels) > 3 else {}
+    axis.set_ticks(ticks, [short_label(levels[i]) for i in ticks], **turned, **PLAIN_TEXT)
+    return values + JITTER * (rng.random(len(values)) - 0.5)

@@ -1,0 +1,120 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from optional import optional
+
+import arrayclust as ac
+
+pl = optional("polars")
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_profile(library):
+    days = pd.to_datetime(["2020-01-01", "2020-01-05", "2020-01-03", "2021-01-01"]).to_numpy()
+    frame = library({"n": [1, None, 3, None], "kind": ["y", "x", "y", None], "day": days})
+    found = ac.profile(frame, [5, 5, 5, -1])
+    assert (found.groups, list(found.sizes), found.commonest) == (
+        [-1, 5],
+        [1, 3],
+        {"kind": [None, "y"]},
+    )
+    assert_array_equal(found.means["n"], [np.nan, 2])
+    assert_array_equal(found.means["day"], days[[3, 2]])
+    assert found.to_frame().loc[5, "kind share"] == pytest.approx(2 / 3)
+    assert_array_equal(found.missing["n"], [1, 1 - 2 / 3])
+    assert found.spreads["day"][1] == np.timedelta64(2, "D")
+    assert found.to_frame(full=True).loc["overall", "day median"] == pd.Timestamp("2020-01-04")
+    assert found.to_frame("polars", full=True)["cluster"].to_list() == ["-1", "5", "overall"]
+    assert repr(found).splitlines()[7].split() == ["kind", "=", "y", "-", "67%", "67%"]
+
+
+def test_profile_of_an_array(engine):
+    found = ac.profile(engine.asarray([[1.0], [2], [6]]), engine.asarray([1, 0, 1]))
+    assert_array_equal(found.means[0], [2, 3.5])
+
+
+def test_profile_by_a_column_of_the_table():
+    months = np.array(["2020-01-01", "2020-04-01", "2020-01-01"], dtype="datetime64[s]")
+    found = ac.profile(pd.DataFrame({"cluster": [0, 1, 0], "rows": [1, 2, 3]}), months)
+    assert_array_equal(found.groups, months[:2])
+    assert found.to_frame().to_dict("list") == {"rows_": [2, 1], "cluster": [0, 1], "rows": [2, 2]}
+
+
+@pytest.mark.parametrize("groups", [3, 150])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_statistics_are_those_of_pandas(engine, rng, groups, is_weighted):
+    x = np.round(rng.normal(size=(900, 3)), 1) * [1, 1e-200, 1] + [0, 0, 1.7e9]
+    x[rng.random(x.shape) < 0.1] = np.nan
+    labels, weight = np.arange(900) % groups, rng.integers(1, 4 if is_weighted else 2, 900)
+    found = ac.profile(engine.asarray(x), labels, sample_weight=weight if is_weighted else None)
+    units = [1, 1e-200, 1]
+    repeated = pd.DataFrame(np.repeat(x / units, weight, axis=0))
+    for part, by in ((found, np.repeat(labels, weight)), (found.overall, [0] * len(repeated))):
+        grouped = repeated.groupby(np.array(by))
+        assert_array_equal(part.sizes, grouped.size())
+        for name, ours in {"mean": part.means, "median": part.medians, "std": part.spreads}.items():
+            expected = grouped.agg(name).fillna(0) if name == "std" else grouped.agg(name)
+            assert_allclose(pd.DataFrame(ours) / units, expected, rtol=1e-12, atol=1e-6)
+
+
+@pytest.fixture
+def people(rng):
+    group = np.arange(300) % 3
+    return pd.DataFrame(
+        {
+            "age": rng.normal(40, 3, 300) + 20 * (group == 1),
+            "income": rng.normal(5e4, 1e4, 300),
+            "home": np.where(group == 2, "own", rng.choice(["rent", "own"], 300, p=[0.9, 0.1])),
+            "flat": 0.1,
+        },
+        index=[f"p{i}" for i in range(300)],
+    ), group
+
+
+def test_shares_and_what_sets_groups_apart(people):
+    table, group = people
+    found = ac.profile(table, group)
+    expected = pd.crosstab(group, table["home"].to_numpy(), normalize="index")
+    assert_allclose(pd.DataFrame(found.level_shares["home"]), expected)
+    leading = {label: traits[0] for label, traits in found.distinctive().items()}
+    assert (leading[1][:2], leading[2][:2]) == (("age", None), ("home", "own"))
+    assert leading[1][2] == pytest.approx(ac.scale(table)["age"][group == 1].mean())
+    assert "flat" not in str(found.distinctive(9))
+    assert "1: high age" in repr(found)
+
+
+@pytest.mark.parametrize("standardize", [False, "range"])
+def test_a_typical_row_is_nearest_to_the_centre_as_clustered(people, standardize):
+    table, numbers = people[0], people[0][["age", "income"]]
+    fit = ac.kmeans(numbers, 3, standardize=standardize)
+    distances = ac.dist(numbers, standardize=standardize).against(fit.centers)
+    found = ac.profile(table, fit)
+    assert_array_equal(found.typical_rows, distances.argmin(axis=1))
+    assert found.typical_names == [f"p{row}" for row in found.typical_rows]
+    medoids = ac.pam(table, 3)
+    assert_array_equal(ac.profile(table, medoids).typical_rows, medoids.medoids)
+
+
+def test_a_typical_row_has_the_usual_level_and_no_gaps():
+    table = [[None, None], [2, "b"], [2.1, "a"], [1, "a"], [3, "a"]]
+    assert ac.profile(table, [0] * 5).typical_rows.tolist() == [2]
+
+
+def test_identifiers_keep_the_commonest_levels():
+    ids = pd.Series([f"id{i}" for i in range(5000)] + ["id4999"], dtype="category", name="id")
+    found = ac.profile(ids, np.arange(5001) // 2)
+    assert len(found.level_shares["id"]) == 1000
+    assert found.level_shares["id"]["id4999"][-1] == 1
+    assert found.commonest["id"][2400] == "id4800"
+    assert len(repr(found)) < 4000
+
+
+def test_the_plot(people, figures):
+    table = people[0].rename(columns={"age": r"$\bad{$"})
+    ax = (found := ac.profile(table, people[1])).plot()
+    ax.figure.savefig(io.BytesIO())
+    assert_allclose(ax.images[0].get_array()[0], [*found.differences[r"$\bad{$"], 0])
+    assert "100%" in [text.get_text() for text in ax.texts]
