@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,7 +106,8 @@ def test_weights_count_as_repeats(rng, metric):
 def test_strays_count_with_no_width(rng):
     x = np.vstack([groups(rng, 90, 3, 3, 8)[0], [[90, 0, 0], [0, -70, 0]]])
     tree = ac.hclust(x, "average")
-    assert "min_size" in ac.choose_k(tree).reason
+    plain = ac.choose_k(tree)
+    assert (plain.best, "min_size" in plain.reason) == (5, True)
     found = ac.choose_k(tree, min_size=10)
     assert (found.best, found.strays[2]) == (3, 2)
     assert found.silhouette[2] == pytest.approx(
@@ -143,3 +146,37 @@ def test_few_distinct_rows(method):
 def test_refusals(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ac.choose_k(ac.hclust([[0], [1], [5], [7]]), **options)
+
+
+@pytest.mark.parametrize("method", ["ward", "kmeans"])
+def test_one_far_row_is_not_the_answer(rng, method):
+    x = np.vstack([groups(rng, 300, 3, 3, 7)[0], [[90, 90, 90]]])
+    found = ac.choose_k(x, range(1, 6), method=method)
+    assert (found.best, "only takes off a few rows" in found.reason) == (4, True)
+    x[:300] = rng.normal(size=(300, 3))
+    assert ac.choose_k(x, range(1, 6), method=method).best == 1
+
+
+def test_a_minority_is_a_group(rng):
+    x = rng.normal(size=(5000, 5))
+    x[:200, 0] += 8
+    assert ac.choose_k(x).best == ac.elbow(x, range(1, 5), n_init=2).bend == 2
+
+
+def test_counts_ratings_and_a_long_tail_are_not_groups(rng):
+    for x in rng.poisson(3, (500, 1)), rng.integers(1, 6, (500, 2)), rng.lognormal(size=(900, 1)):
+        assert ac.choose_k(x).best == 1
+
+
+def test_weights_that_are_shares_change_nothing(rng):
+    x = groups(rng, 300, 3, 3, 5)[0]
+    found = ac.choose_k(x, sample_weight=np.full(300, 1 / 300))
+    assert found.best == 3
+    assert_allclose(found.silhouette, ac.choose_k(x).silhouette)
+
+
+def test_a_size_that_fails_alone_is_left_out():
+    flowers = pd.read_csv(Path(__file__).parent / "reference/data/flower.csv", index_col=0)
+    assert (
+        ac.choose_k(flowers, method="mclust").best == ac.mclust(flowers, range(1, 11)).n_components
+    )

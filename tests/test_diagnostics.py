@@ -94,3 +94,13 @@ def test_fits_of_other_distances(table):
     assert ac.silhouette(mixed, fit).mean == ac.silhouette(d, fit).mean
     with pytest.raises(TypeError, match="cutree"):
         ac.silhouette(table, ac.hclust(table))
+
+
+def test_restating_part_of_a_fit_keeps_the_rest(table):
+    options = {"metric": "manhattan", "standardize": "robust"}
+    fit = ac.pam(table, 3, **options)
+    expected = ac.silhouette(table, fit.labels, **options).mean
+    for name, value in options.items():
+        assert ac.silhouette(table, fit, **{name: value}).mean == pytest.approx(expected)
+    other = ac.silhouette(table, fit.labels, metric="chebyshev", standardize="robust")
+    assert ac.silhouette(table, fit, metric="chebyshev").mean == pytest.approx(other.mean)

@@ -10,6 +10,7 @@ import sklearn.mixture
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -122,21 +123,100 @@ def test_pipelines_and_grid_search():
     assert list(framed) == ["kmeans0", "kmeans1", "kmeans2"]
 
 
+def test_connectivity_is_refused_by_name():
+    with pytest.raises(ValueError, match="connectivity"):
+        AgglomerativeClustering(connectivity=np.eye(150)).fit(X)
+
+
 @pytest.mark.parametrize(
-    ("kind", "option"),
+    ("kind", "options"),
     [
-        (AgglomerativeClustering, {"connectivity": np.eye(150)}),
-        (GaussianMixture, {"reg_covar": 1e-6}),
-        (GaussianMixture, {"means_init": X[:1]}),
-        (GaussianMixture, {"warm_start": True}),
-        (KMeans, {"init": "random"}),
-        (PCA, {"svd_solver": "randomized"}),
-        (PCA, {"n_components": "mle"}),
+        (AgglomerativeClustering, {"memory": "no such folder", "compute_full_tree": False}),
+        (KMeans, {"algorithm": "elkan"}),
+        (PCA, {"svd_solver": "randomized", "iterated_power": 2, "n_oversamples": 3}),
+        (PCA, {"svd_solver": "arpack", "tol": 0.1}),
     ],
 )
-def test_an_option_that_we_lack_is_refused_by_name(kind, option):
-    with pytest.raises((ValueError, TypeError), match=next(iter(option))):
-        kind(**option).fit(X)
+def test_an_option_that_picks_an_algorithm_changes_nothing(kind, options):
+    seed = {"random_state": 0} if kind is KMeans else {}
+    ours, plain = kind(2, **options, **seed).fit(X), kind(2, **seed).fit(X)
+    name = "components_" if kind is PCA else "labels_"
+    assert_array_equal(getattr(ours, name), getattr(plain, name))
+
+
+def test_a_metric_may_be_a_function_of_the_table_or_of_two_rows():
+    expected = AgglomerativeClustering(metric="l1", linkage="average").fit(X[:30]).distances_
+    for metric in (manhattan_distances, lambda u, v: abs(u - v).sum()):
+        found = AgglomerativeClustering(metric=metric, linkage="average").fit(X[:30])
+        assert_allclose(found.distances_, expected)
+
+
+def test_other_starts_of_kmeans():
+    best = KMeans(3).fit(X).inertia_
+    assert KMeans(3, init="random", random_state=0).fit(X).inertia_ == pytest.approx(best)
+    chosen = KMeans(3, init=lambda x, k, random_state: x[[9, 3, 0]]).fit(X)
+    assert_array_equal(chosen.labels_, KMeans(3, init=X[[9, 3, 0]]).fit(X).labels_)
+    assert KMeans(3).fit(X, sample_weight=2).inertia_ == pytest.approx(2 * best)
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    by_name = KMeans(3, init=frame.iloc[[9, 3, 0], ::-1]).fit(frame)
+    assert_array_equal(by_name.labels_, chosen.labels_)
+    with pytest.warns(ConvergenceWarning, match="Only 2 rows"):
+        few = KMeans(3, init=[[0], [1], [2]]).fit([[0], [0], [5], [5]])
+    assert (few.inertia_, few.labels_.tolist()) == (0, [0, 0, 1, 1])
+
+
+def test_kmeans_reads_its_centres():
+    x = np.c_[[10, 11, 12, 0, 1, 2]]
+    fit, unfitted = KMeans(2).fit(x), KMeans(2)
+    fit.cluster_centers_.sort(axis=0)
+    unfitted.cluster_centers_ = [[1], [11]]
+    for model in (fit, unfitted):
+        assert (model.predict(x).tolist(), model.score(x)) == ([1, 1, 1, 0, 0, 0], -4)
+        assert model.transform([[0]]).tolist() == [[1, 11]]
+    with pytest.raises(ValueError, match="cluster_centers_ must have the shape"):
+        unfitted.predict([[1, 2]])
+
+
+def test_kmedoids_reads_its_centres():
+    frame = pd.DataFrame({"a": [10, 11, 12, 0, 1, 2], "b": list("xxxyyy")})
+    fit = KMedoids(2).fit(frame)
+    fit.cluster_centers_ = fit.cluster_centers_.sort_values("a")
+    assert fit.predict(frame).tolist() == [1, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("kind", [KMeans, KMedoids])
+def test_labels_are_the_predictions_even_at_ties(kind, rng):
+    x = rng.integers(0, 4, (200, 2))
+    assert_array_equal((fit := kind(5, random_state=0).fit(x)).labels_, fit.predict(x))
+
+
+@pytest.mark.parametrize("whiten", [False, True])
+def test_pca_reads_its_components(whiten):
+    models = [kind(3, whiten=whiten).fit(X) for kind in (PCA, sklearn.decomposition.PCA)]
+    for model in models:
+        model.components_[0] *= -1
+        model.components_, model.mean_ = model.components_[:2], model.mean_ + 1
+        model.explained_variance_ = model.explained_variance_[:2] * 2
+    ours, theirs = models
+    assert_allclose(scores := ours.transform(X), theirs.transform(X))
+    assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores))
+    assert list(ours.get_feature_names_out()) == ["pca0", "pca1"]
+
+
+def test_whitening_zeroes_a_component_of_rounding():
+    scores = PCA(whiten=True).fit_transform(np.c_[X, X.sum(axis=1)])
+    assert_allclose(scores.std(axis=0, ddof=1), [1, 1, 1, 1, 0])
+
+
+def test_no_components_and_the_likeliest_number(rng):
+    ours, theirs = (kind(0).fit(X) for kind in (PCA, sklearn.decomposition.PCA))
+    assert ours.transform(X).shape == (150, 0)
+    assert ours.score(X) == pytest.approx(theirs.score(X))
+    for noise in (0.05, 0.5, 1, 2, 4):
+        x = rng.normal(size=(60, 7)) * 0.6 ** np.arange(7) @ rng.normal(size=(7, 20))
+        x += noise * rng.normal(size=x.shape)
+        expected = sklearn.decomposition.PCA("mle").fit(x).n_components_
+        assert PCA("mle").fit(x).n_components_ == len(ac.pca(x * 1e-20, "mle").shares) == expected
 
 
 def test_the_wrapped_results_answer_as_the_estimators_do():

@@ -130,6 +130,7 @@ def test_dicts_as_tables():
         ({"a": [1, 2], "b": 1}, "single value"),
         (NUMBERS.to_dict(), "make a frame"),
         (NUMBERS.to_dict("series"), "make a frame"),
+        ({"a": pd.Categorical([1, 2, 9])}, "make a frame"),
         ([{"a": 1}, [2]], "row 1 is a list"),
         ({}, "empty"),
     ]:

@@ -166,3 +166,11 @@ def test_every_row_can_be_a_medoid():
 def test_too_many_groups(k, message):
     with pytest.raises(ValueError, match=message):
         ac.pam([[0], [0], [1], [1]], k)
+
+
+def test_a_nearly_empty_row_is_no_medoid(rng):
+    x = rng.normal(size=(90, 4)) + 6 * (np.arange(90) % 3)[:, None]
+    table = pd.DataFrame(x).assign(island=["a"] * 45 + ["b"] * 45)
+    table.iloc[[0, 89], :4] = np.nan
+    fit = ac.pam(ac.gower(table, weights={"island": 0.01}), 3)
+    assert ac.adjusted_rand_index(fit.labels[1:-1], np.arange(1, 89) % 3) == 1

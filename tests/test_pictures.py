@@ -184,3 +184,20 @@ def test_wide_loadings_show_each_components_largest(rng):
     x[:, 300:] += 6 * rng.normal(size=(50, 1)) * (np.arange(100) < 50)
     shown = texts((pcs := ac.pca(x, 2)).plot("loadings")[-1].get_xticklabels())
     assert set(map(str, np.argsort(-abs(pcs.loadings), axis=0)[:20].flat)) == set(shown)
+
+
+def test_which_numbers_are_groups(table):
+    many = legend(ac.scatter(table, np.arange(45) % 40 + 1))
+    assert many["1 (2)"] == group_colour(1)
+    years = legend(ac.scatter(table, 2007 + np.arange(45) % 3))
+    assert years["2009 (15)"] == tuple(colours_of(list("abc"))[2])
+    beside_a_cut = legend(ac.hclust(table).plot(3, classes=(np.arange(45) < 5) * 1))
+    assert beside_a_cut["1 (5)"] == tuple(colours_of(list("ab"))[1])
+
+
+def test_scatter_leaves_out_and_counts_empty_rows(table):
+    whole = dots(ac.scatter(table.iloc[2:]))
+    table.iloc[:2] = np.nan
+    ax = ac.scatter(table)
+    assert_allclose(np.sort(pdist(dots(ax))), np.sort(pdist(whole)))
+    assert "2 left out" in ax.get_title()

@@ -118,3 +118,29 @@ def test_the_plot(people, figures):
     ax.figure.savefig(io.BytesIO())
     assert_allclose(ax.images[0].get_array()[0], [*found.differences[r"$\bad{$"], 0])
     assert "100%" in [text.get_text() for text in ax.texts]
+
+
+def test_printed_figures_tell_the_groups_apart():
+    waits = np.array([1, 3, 7, 9], "timedelta64[s]")
+    table = {
+        "year": [2007, 2007, 2008, 2008],
+        "lat": [40.7101, 40.7102, 40.7139, 40.714],
+        "wait": waits,
+    }
+    text = repr(ac.profile(table, [0, 0, 1, 1]))
+    assert all(
+        part in text for part in ("2008 against 2007.5", "40.714 against 40.712", "8 seconds")
+    )
+
+
+def test_missing_values_can_set_a_group_apart():
+    found = ac.profile({"a": [1, 2, 3, 2, *[None] * 4], "b": [1, 2] * 4}, [0] * 4 + [1] * 4)
+    assert found.distinctive()[1] == [("a", "(missing)", 1.0)]
+    assert "a missing (100% against 50%)" in repr(found)
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_any_labels_and_levels_go_into_any_frame(library):
+    table = pd.DataFrame({"band": pd.cut(range(6), 2)})
+    assert len(ac.profile(table, [1, 1, "a", "a", 2, 2]).to_frame(library)) == 3
+    assert len(ac.silhouette(table, table["band"]).to_frame(library)) == 6

@@ -125,3 +125,10 @@ def test_export_to_r(case):
     found = ac.hclust(frame_of(case), "average").to_r()
     for field in ("merge", "height", "order"):
         assert_allclose(found[field], case[field])
+
+
+def test_the_warning_is_scipys_own():
+    from scipy.cluster.hierarchy import ClusterWarning
+
+    with pytest.warns(ClusterWarning, match="looks like a distance matrix"):
+        ac.linkage(ac.dist([0, 1, 3, 7]).square())

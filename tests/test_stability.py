@@ -74,3 +74,12 @@ def test_arguments_that_do_not_suit_the_method_are_refused():
             ac.stability(GROUPS, 3, **options)
     with pytest.raises(ValueError, match=r"Resample \d+, of [01] rows"):
         ac.stability([[0], [1]], 2)
+
+
+def test_a_resample_may_lack_a_rare_row(rng):
+    x = np.r_[np.zeros((50, 1)), np.ones((50, 1)), [[9]]]
+    assert ac.stability(x, 3, method="kmeans").jaccard.tolist() == [1, 1, 1]
+    table = np.c_[rng.normal(size=60) + 9 * (np.arange(60) % 2), np.arange(60) < 1]
+    found = ac.stability(table, 2, method="mclust", n_resamples=6)
+    assert found.jaccard.tolist() == [1, 1]
+    assert " of 6 resamples" in repr(found)

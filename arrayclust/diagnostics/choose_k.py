@@ -2,34 +2,42 @@
 
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.chunks import rows_on_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import Backend
 from arrayclust.common.arguments import flag, whole_number, whole_numbers
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.diagnostics.choice import Choice
-from arrayclust.diagnostics.gap import gap_statistic, is_split, metric_of
+from arrayclust.diagnostics.gap import gap_statistic, metric_of
 from arrayclust.diagnostics.labelling import distances_for
 from arrayclust.diagnostics.mean_widths import Labellings, mean_widths
-from arrayclust.diagnostics.methods import Method, MethodName, most_groups, read_method
-from arrayclust.diagnostics.silhouette import READINGS, reading_of
+from arrayclust.diagnostics.methods import (
+    Method,
+    MethodName,
+    most_distinct,
+    most_groups,
+    read_method,
+)
+from arrayclust.diagnostics.valleys import VALLEY_CELLS, has_valley
+from arrayclust.diagnostics.verdict import best_k, is_split
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy.cuts import cut_sizes, nested_cuts
 from arrayclust.hierarchy.tree import Tree
-from arrayclust.table.duplicates import distinct_rows
+from arrayclust.mixture.inputs import DegenerateError
 from arrayclust.table.table import Table
 from arrayclust.table.weights import read_weights
 
 MOST_GROUPS = 10
 # In single linkage, a merge this many times as high as the one before it joins separate groups.
 JUMP = 2
-# Mean widths within this of each other differ only by rounding, so the smaller k wins.
-TIED = 1e-12
 
 
 class Fits(NamedTuple):
@@ -61,9 +69,10 @@ def choose_k(
 ) -> Choice:
     """Judge each number of groups, and name the best.
 
-    The best k has the widest mean silhouette. But for a table of numbers it is 1, "no groups", if
-    the gap statistic finds no k tighter than in uniform noise, and no silhouette is over 0.7.
-    Single linkage goes first by a jump in its heights, and a mixture always by BIC.
+    The best k has the widest mean silhouette, passing over those that only take off a few rows. But
+    for a table of numbers it is 1, "no groups", if the gap statistic finds no k tighter than in
+    uniform noise and the rows do not thin out between the groups. Single linkage goes first by a
+    jump in its heights, and a mixture always by BIC.
 
     Parameters
     ----------
@@ -133,24 +142,25 @@ def choose_k(
             fit_each = _mixtures if how.name == "mclust" else _partitions
             fits = fit_each(how, data, asked, weight, progress)
 
+    # Weights that are shares count as if their mean were 1.
+    repeats = np.ones(len(fits.found.cells)) if weight is None else weight / min(weight.mean(), 1)
+    splits = np.array([is_split(own[1:]) for own in fits.found.sizes(repeats)])
     given, rng = fits.distances.reader(backend), np.random.default_rng(seed)
     chosen, space, gaps = given.backend, given.fully_defined(progress).space, None
     with progress_bar("choose_k", 2, progress) as advance:
         widths, measured = mean_widths(space, fits.found, weight, max_rows, rng, chosen, advance)
         if wants_gap and how.name != "mclust" and (box_metric := metric_of(given.space)):
-            rows = _without_strays(given.space.points, weight, fits.found, chosen)
+            rows = _without_strays(given.space.points, weight, fits.found, splits, chosen)
             gaps = gap_statistic(*rows, how, box_metric, fits.k, rng, advance)
     sizes = fits.found.sizes(weight)
     smallest, strays = np.array([(min(own[1:], default=0), own[0]) for own in sizes]).T
     if weight is None:
         smallest, strays = smallest.astype(np.int64), strays.astype(np.int64)
-    # A sample's groups count only where the whole table splits too.
-    is_noise = gaps is not None and not gaps.shows_groups[[is_split(x[1:]) for x in sizes]].any()
-    best, reason = fits.best or _best(fits.k, widths, is_noise)
+    thins_out = partial(_has_valley, given.space.points, fits.found, repeats, rng)
+    best, reason = fits.best or best_k(fits.k, widths, splits, gaps, thins_out)
     at = fits.k.index(best)
-    judged = sizes[at if best > 1 else -1][1:]
-    if how.is_linkage and min_size == 1 and len(judged) > 1 and not is_split(judged):
-        reason += " The top cuts only take off a few rows: min_size sets those aside."
+    if how.is_linkage and min_size == 1 and (~splits & ~np.isnan(widths)).any():
+        reason += " With min_size, cuts pass over the groups of a few rows."
     return Choice(
         best=best,
         reason=reason,
@@ -214,9 +224,7 @@ def _partitions(
     progress: bool | None,
 ) -> Fits:
     if k is None:
-        points = data.values if isinstance(data, Table) else data.reader(None, None).space.points
-        few = distinct_rows(points, None, MOST_GROUPS)
-        k = list(range(1, (MOST_GROUPS if few is None else len(few[0])) + 1))
+        k = list(range(1, most_distinct(data, MOST_GROUPS) + 1))
     labels, costs = [], []
     with progress_bar(how.name, sum(k), progress) as advance:
         # The largest first, so that one too large is refused at once.
@@ -238,43 +246,52 @@ def _mixtures(
 ) -> Fits:
     """One search gives the BIC of every size. Each size's best model is then fitted for labels."""
     k = k or list(range(1, MOST_GROUPS + 1))
-    winner = how.fit(data, k, sample_weight=weight, progress=progress)
-    # The best cell of each size is the last to be written.
-    cells = {size: (model, bic) for model, size, bic in winner.bic_table.top(10**9)[::-1]}
-    k, labels = sorted(cells), []
-    with warnings.catch_warnings(), progress_bar("mclust", len(k), progress) as advance:
-        # The search has given its notes.
+    labels = {}
+    with warnings.catch_warnings():
+        # The winner's notes go into the reason.
         warnings.filterwarnings("ignore", "The best fit ")
-        for size in k:
-            options = {"models": cells[size][0], "sample_weight": weight, "progress": False}
-            fit = winner if size == winner.n_components else how.fit(data, size, **options)
-            labels.append(np.unique(to_host(fit.labels), return_inverse=True)[1])
-            advance(1)
+        winner = how.fit(data, k, sample_weight=weight, progress=progress)
+        # The best cell of each size is the last to be written.
+        ranked = winner.bic_table.top(winner.bic_table.values.size)
+        cells = {size: (model, bic) for model, size, bic in ranked[::-1]}
+        for size, (model, _) in sorted(cells.items()):
+            options = {"models": model, "sample_weight": weight, "progress": progress}
+            # A size that only a start from its neighbours could fit is left out.
+            with suppress(DegenerateError):
+                fit = winner if size == winner.n_components else how.fit(data, size, **options)
+                labels[size] = np.unique(to_host(fit.labels), return_inverse=True)[1]
+    k, found = list(labels), Labellings.of(list(labels.values()))
     distances = distances_for(data, winner, None, None, weight, how.options["backend"])
-    best = winner.n_components, f"It has the largest BIC, under the model {winner.model}."
-    return Fits(k, Labellings.of(labels), np.array([cells[g][1] for g in k]), *distances, best)
+    reason = f"It has the largest BIC, under the model {winner.model}."
+    best = winner.n_components, " ".join([reason, *winner.notes])
+    return Fits(k, found, np.array([cells[g][1] for g in k]), *distances, best)
 
 
 def _without_strays(
-    points: Array, weight: np.ndarray | None, found: Labellings, backend: Backend
+    points: Array,
+    weight: np.ndarray | None,
+    found: Labellings,
+    splits: np.ndarray,
+    backend: Backend,
 ) -> tuple[Array, Array | None]:
-    """Far rows would stretch the box of noise, so those that the first real cut sets aside go."""
-    first = np.argmax(found.labels.max(axis=0) > 0)
-    if not (kept := found.labels[:, first] >= 0).all():
+    """Far rows would stretch the box of noise, so those that the top cuts take off are left out."""
+    first = int(np.argmax(splits))
+    kept = found.labels[:, first] >= 0
+    if first:
+        before = found.labels[:, first - 1]
+        kept &= before == np.argmax(found.sizes(weight)[first - 1][1:])
+    if kept.any() and not kept.all():
         rows = np.flatnonzero(kept[found.cells])
         points = backend.xp.take(points, backend.asarray(rows), axis=0)
         weight = None if weight is None else weight[rows]
     return points, None if weight is None else backend.asarray(weight)
 
 
-def _best(k: list[int], widths: np.ndarray, is_noise: bool) -> tuple[int, str]:
-    if np.isnan(widths).all():
-        return k[0], "No other number was tried."
-    at = int(np.argmax(widths >= np.nanmax(widths) - TIED))
-    width = float(widths[at])
-    reason = f"It has the widest silhouette, {width:.2f}: {reading_of(width)}."
-    # The gap's sample can miss a small group, but noise never has a strong silhouette.
-    if not is_noise or width > READINGS["strong structure"]:
-        return k[at], reason + " Try larger k too." * (at == len(k) - 1 > 0)
-    none = "For no k are the groups tighter than this method finds in noise."
-    return (1, none) if k[0] == 1 else (k[at], f"{reason} {none}")
+def _has_valley(
+    points: Array, found: Labellings, weight: np.ndarray, rng: np.random.Generator, at: int
+) -> bool:
+    labels = found.labels[:, at][found.cells]
+    each = max(VALLEY_CELLS // points.shape[1], 500)
+    chance = np.minimum(each / np.bincount(labels + 1)[labels + 1], 1)
+    rows = np.flatnonzero(rng.random(len(labels)) < chance)
+    return has_valley(rows_on_host(points, rows), labels[rows], (weight / chance)[rows], rng)

@@ -14,11 +14,15 @@ from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Frame, Standardize, TableLike
 from arrayclust.diagnostics.gap import gap_statistic
 from arrayclust.diagnostics.methods import Method
+from arrayclust.diagnostics.valleys import VALLEY_CELLS, has_valley
 from arrayclust.partition.kmeans import MAX_ITER, N_INIT, TOL, USUAL_STEPS, read_problem
+from arrayclust.partition.result import nearest_centres
 from arrayclust.results.base import Result
 from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.output import Library, new_frame
+from arrayclust.table.prepare import Prepared
+from arrayclust.table.sampling import even_sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +47,7 @@ class Elbow(Result):
         The sum of squares about the mean of all rows.
     has_groups : bool
         False if the inertia falls to its sharpest bend no faster than in uniform noise, by the gap
-        statistic on up to 500 rows.
+        statistic on up to 500 rows, and the rows do not thin out between the groups there.
     standardized : bool
         Whether the columns were scaled by `standardize`.
     backend : str
@@ -129,7 +133,7 @@ class Elbow(Result):
         if self.bend:
             title += f"; the sharpest bend is at {self.bend}"
         elif self.has_groups is False:
-            title += "; no bend is sharper than in noise"
+            title += "; on a sample, no bend is sharper than in noise"
         return [title, Grid(["inertia", "explained"], self.k, rows, False)]
 
 
@@ -196,8 +200,8 @@ def elbow(
         fits = (
             problem.solve(size, None, np.random.default_rng(seed), advance) for size in sizes[::-1]
         )
-        found = [(fit.inertia, fit.total, fit.converged) for fit in fits]
-    inertia, total, converged = np.transpose(found[::-1])
+        found = [(fit.inertia, fit.total, fit.converged, fit._centres) for fit in fits]
+    inertia, total, converged = np.transpose([each[:3] for each in found[::-1]])
     if not converged.all():
         unfinished = sizes[np.argmin(converged)]
         warnings.warn(f"K-means had not converged for k={unfinished}.", stacklevel=3)
@@ -207,11 +211,20 @@ def elbow(
     )
     if curve.bend is None or curve._sharpness.max() > SHARP:
         return curve
-    method, rng = Method("kmeans", {"seed": seed}), np.random.default_rng(seed)
-    gap = gap_statistic(
-        data.x, data.weight, method, ("euclidean", None), [curve.bend], rng, lambda _: None
-    )
-    return replace(curve, has_groups=bool(gap.shows_groups[0]))
+    centres = next(each[3] for each in found if len(each[3]) == curve.bend)
+    return replace(curve, has_groups=_has_groups(data, centres, seed))
+
+
+def _has_groups(data: Prepared, centres: np.ndarray, seed: int | None) -> bool:
+    (n, d), rng = data.x.shape, np.random.default_rng(seed)
+    drawn = even_sample(data.x, data.weight, min(n, max(VALLEY_CELLS // d, 500)), rng)
+    # Each draw as a row, since only single rows can be spread over a column's steps.
+    x = np.repeat(drawn.x, np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0)
+    if has_valley(x, nearest_centres(x, centres, "numpy"), np.ones(len(x)), rng):
+        return True
+    method, k = Method("kmeans", {"seed": seed}), [len(centres)]
+    gap = gap_statistic(data.x, data.weight, method, ("euclidean", None), k, rng, lambda _: None)
+    return bool(gap.shows_groups[0])
 
 
 def _distinct_rows(x: Array, most: int) -> int:

@@ -11,6 +11,7 @@ from arrayclust.diagnostics.methods import Method
 from arrayclust.distance.dist import dist
 from arrayclust.distance.space import Space
 from arrayclust.kernels.measures import Chebyshev, Manhattan, Minkowski, Squares
+from arrayclust.table.duplicates import first_copies
 from arrayclust.table.sampling import even_sample
 
 # The statistic compares a sample of at most this many rows with this many tables of noise. A
@@ -18,6 +19,8 @@ from arrayclust.table.sampling import even_sample
 SAMPLE_ROWS, REFERENCES, STARTS = 500, 10, 3
 # A k shows groups if its gap is above that of one group by so many standard errors, and a margin.
 ERRORS, MARGIN = 3.5, 0.02
+# A column is in steps if its least gap between values makes half of its gaps, and at least so many.
+FEWEST_STEPS = 3
 # Below this share of the total, a sum of squares is rounding.
 NOTHING = 1e-30
 
@@ -34,9 +37,15 @@ class Gap(NamedTuple):
     shows_groups: np.ndarray
 
 
-def is_split(sizes: np.ndarray) -> bool:
-    """Whether two of these groups have the root of all the rows, and are not just a tail."""
-    return len(sizes) > 1 and np.sort(sizes)[-2] ** 2 >= sizes.sum()
+def without_steps(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With counts and ratings spread evenly over their steps, so that ties are not groups."""
+    gaps = np.diff(np.sort(x, axis=0), axis=0)
+    step = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
+    steps = np.count_nonzero((gaps > 0) & (gaps < 1.001 * step), axis=0)
+    is_stepped = (steps >= FEWEST_STEPS) & (2 * steps >= np.count_nonzero(gaps, axis=0))
+    return (
+        x + np.where(is_stepped, step, 0) * (rng.random(x.shape) - 0.5) if is_stepped.any() else x
+    )
 
 
 def metric_of(space: Space) -> BoxMetric | None:
@@ -62,7 +71,8 @@ def gap_statistic(
     count = min(SAMPLE_ROWS, max(points.shape[0], round(total)))
     drawn = even_sample(points, weight, count, rng)
     x = np.repeat(drawn.x, np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0)
-    x = x - x[0]
+    x = without_steps(x - x[0], rng)
+    distinct = len(np.unique(first_copies(x)))
     x /= np.abs(x).max() or 1
     x -= x.mean(axis=0)
     # The noise fills a box along the principal axes, so one long cloud is not taken for groups.
@@ -91,16 +101,14 @@ def gap_statistic(
         box = rng.uniform(low, high, (len(x), len(low)))
         # Euclidean distances are the same along the axes, where a wide table has fewer columns.
         box = box if metric[0] in ("euclidean", "sqeuclidean") else box @ axes
-        cuts = clustered(box, len(x) if len(drawn.x) > 1 else 1)
+        cuts = clustered(box, len(x) if distinct > 1 else 1)
         shares[:] = [_log_share(box, labels) for labels in cuts]
-    cuts = clustered(x, len(drawn.x))
+    cuts = clustered(x, distinct)
     value = noise.mean(axis=0) - [_log_share(x, labels) for labels in cuts]
     error = noise.std(axis=0, ddof=1) * np.sqrt(1 + 1 / REFERENCES)
-    # Noise in a box has no tails, so a cut that only takes off a tail would beat it.
-    splits = [is_split(np.bincount(labels + 1)[1:]) for labels in cuts]
     # So few tables can make one error far too small, so none counts as less than the usual one.
     least = ERRORS * np.maximum(error, np.median(error)) + MARGIN
-    return Gap(value, error, len(x), (value > least) & splits)
+    return Gap(value, error, len(x), value > least)
 
 
 def _log_share(x: np.ndarray, labels: np.ndarray) -> float:

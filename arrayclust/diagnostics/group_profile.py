@@ -8,6 +8,7 @@ import numpy as np
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import Frame
 from arrayclust.results.base import Result
+from arrayclust.results.figures import number_text, share_text
 from arrayclust.results.records import Record
 from arrayclust.results.views import BRIEF_COLUMNS, BRIEF_ROWS, Grid, View, one_line
 from arrayclust.table.output import Library, new_frame
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 LEAST_DIFFERENCE = 0.2
 # The most levels of one category that are printed, and the longest name in a sentence.
 SHOWN_LEVELS, LONGEST_NAME = 8, 30
+# Stands for a level, in the share of a column's values that are missing.
+MISSING = "(missing)"
 
 
 class Trait(NamedTuple):
@@ -30,6 +33,8 @@ class Trait(NamedTuple):
 
     def __str__(self) -> str:
         name = one_line(self.column, LONGEST_NAME)
+        if self.level is MISSING:
+            return f"{name} missing"
         return name if self.level is None else f"{name} = {one_line(self.level, LONGEST_NAME)}"
 
 
@@ -38,7 +43,8 @@ class Profile(Result):
     """What each group of a labelling is like. `profile` makes it, and it prints as a table.
 
     Every list and array has an entry for each group. Missing values are left out; a group with no
-    value in a column has NaN there (NaT for times), or None as its commonest level.
+    value in a column has NaN there (NaT for times), or None as its commonest level. Times are in
+    UTC.
 
     Attributes
     ----------
@@ -107,8 +113,9 @@ class Profile(Result):
         Returns
         -------
         dict of list of (column, level, difference)
-            By group, largest first. The level is None for numbers. The difference is from the
-            overall mean or share, in overall standard deviations.
+            By group, largest first. The level is None for numbers, and "(missing)" for the share
+            of missing values. The difference is from the overall mean or share, in overall
+            standard deviations.
 
         Examples
         --------
@@ -128,11 +135,14 @@ class Profile(Result):
             assert self.overall
             if name in self.differences:
                 traits.append(Trait(name, None, self.differences[name]))
-            for level, shares in self.level_shares.get(name, {}).items():
-                share = float(self.overall.level_shares[name][level][0])
+            for level in [*self.level_shares.get(name, ()), *[MISSING] * (name in self.missing)]:
+                shares, share = self._shares(name, level), self.overall._shares(name, level)[0]
                 spread = max(share * (1 - share), 0) ** 0.5 or np.inf
                 traits.append(Trait(name, level, (shares - share) / spread))
         return traits
+
+    def _shares(self, name: Any, level: Any) -> np.ndarray:
+        return self.missing[name] if level is MISSING else self.level_shares[name][level]
 
     def _leading(self, count: int, groups: int) -> list[list[Trait]]:
         """The most telling traits of the first so many groups, one for each column."""
@@ -152,8 +162,9 @@ class Profile(Result):
         """The trait's value in each group, and then overall."""
         parts = [self, self.overall] if self.overall else [self]
         if trait.level is None:
-            return [_number(x) for part in parts for x in part.means[trait.column]]
-        return [_share(x) for part in parts for x in part.level_shares[trait.column][trait.level]]
+            spread = self.overall.spreads[trait.column][0] if self.overall else None
+            return [number_text(x, spread) for part in parts for x in part.means[trait.column]]
+        return [share_text(x) for part in parts for x in part._shares(trait.column, trait.level)]
 
     def to_frame(self, library: Library = "pandas", *, full: bool = False) -> Frame:
         """Give the profile as a frame with a row for each group.
@@ -299,9 +310,8 @@ class Profile(Result):
             lines = [(str(trait), self._texts(trait)) for trait in traits]
             if rest := len(overall) - len(common):
                 lines.append((f"  and {rest:,} rarer levels", [""] * (len(self.groups) + 1)))
-        if name in self.missing and self.overall:
-            shares = [*self.missing[name], *self.overall.missing[name]]
-            lines.append((f"{name} missing", list(map(_share, shares))))
+        if name in self.missing:
+            lines.append((str(trait := Trait(name, MISSING, self.sizes)), self._texts(trait)))
         return lines
 
     def _said(self, trait: Trait, group: int) -> str:
@@ -310,20 +320,3 @@ class Profile(Result):
             return f"{trait} ({texts[group]} against {texts[-1]})"
         word = "high" if trait.difference[group] > 0 else "low"
         return f"{word} {trait} ({texts[group]} against {texts[-1]})"
-
-
-def _share(share: float) -> str:
-    if np.isnan(share):
-        return "-"
-    # A rare level must not read as absent, nor a common one as the only one.
-    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.05 else f"{share:.0%}"
-
-
-def _number(value: Any) -> str:
-    if np.isnan(value):
-        return "-"
-    if isinstance(value, np.datetime64):
-        return str(np.datetime_as_string(value, "s")).replace("T", " ").removesuffix(" 00:00:00")
-    if isinstance(value, np.timedelta64):
-        return f"{value / np.timedelta64(1, 'D'):.4g} days"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

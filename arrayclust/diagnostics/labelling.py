@@ -11,7 +11,7 @@ from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standar
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import dist_of
 from arrayclust.distance.intent import as_dissimilarity
-from arrayclust.distance.metrics import metric_name
+from arrayclust.distance.metrics import FUNCTION, metric_name
 from arrayclust.hierarchy.tree import Tree
 from arrayclust.mixture.result import Mixture
 from arrayclust.partition.medoids import Medoids
@@ -20,6 +20,7 @@ from arrayclust.results.base import Result
 from arrayclust.table.labels import read_labels
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.row_names import UNNAMED, RowNames, refuse_misaligned
+from arrayclust.table.scaling import Scaling
 from arrayclust.table.table import Schema, Table
 
 Fit: TypeAlias = KMeans | Medoids | Mixture
@@ -68,37 +69,38 @@ def distances_for(
     are_given = isinstance(table, Dissimilarity) or (
         metric is not None and metric_name(metric, "precomputed") == "precomputed"
     )
-    if isinstance(labels, Medoids) and not are_given:
-        if labels._examples is None:
-            metric = metric or "precomputed"
-        elif metric is None and standardize is None:
-            return labels._examples._of_table(table), labels.standardized
-        else:
-            table = read_like(table, labels._examples._schema)
-            standardize = labels.standardized if standardize is None else standardize
-    elif isinstance(labels, KMeans | Mixture) and not are_given:
-        schema, numeric = fitted_columns(labels)
-        rows = read_like(table, schema)
-        if metric is None:
-            is_mixed = isinstance(labels, Mixture) and (
-                len(numeric) < len(schema.columns) or labels._missing.any()
-            )
-            metric = "gower" if is_mixed else "euclidean"
-        if standardize is None and metric_name(metric) != "gower" and labels._scaling:
-            scaled = _scaled(rows, labels, numeric)
-            return dist_of(scaled, metric, None, False, sample_weight, backend), True
-        standardize = labels.standardized if standardize is None else standardize
-        found = dist_of(rows, metric, None, standardize or False, sample_weight, backend)
+    if isinstance(labels, Medoids) and labels._examples is None and not are_given:
+        metric, are_given = metric or "precomputed", True
+    if are_given or not isinstance(labels, Fit):
+        found = as_dissimilarity(table, metric, standardize or False, sample_weight, backend)
         return found, found.standardized
-    found = as_dissimilarity(table, metric, standardize or False, sample_weight, backend)
+    if isinstance(labels, Medoids):
+        examples = labels._examples
+        assert examples is not None
+        is_own = metric is None or (
+            isinstance(metric, str) and metric_name(metric) == labels.metric
+        )
+        if is_own and standardize is None:
+            return examples._of_table(table), labels.standardized
+        if is_own and labels.metric in ("minkowski", FUNCTION):
+            raise ValueError("To scale this fit's distances anew, pass dist(table, ...) itself.")
+        schema, scaling, usual = examples._schema, examples._scaling, labels.metric
+        numeric = list(range(len(schema.columns)))
+    else:
+        (schema, numeric), scaling = fitted_columns(labels), labels._scaling
+        has_gaps = isinstance(labels, Mixture) and labels._missing.any()
+        usual = "gower" if has_gaps or len(numeric) < len(schema.columns) else "euclidean"
+    rows, metric = read_like(table, schema), metric or usual
+    if standardize is None and scaling is not None and metric_name(metric) != "gower":
+        scaled = _scaled(rows, scaling, numeric)
+        return dist_of(scaled, metric, None, False, sample_weight, backend), True
+    standardize = labels.standardized if standardize is None else standardize
+    found = dist_of(rows, metric, None, standardize or False, sample_weight, backend)
     return found, found.standardized
 
 
-def _scaled(table: Table, fit: KMeans | Mixture, numeric: list[int]) -> Table:
-    assert fit._scaling is not None
+def _scaled(table: Table, scaling: Scaling, numeric: list[int]) -> Table:
     where = backend_of(table.values)
-    columns = where.xp.take(table.values, where.asarray(np.array(numeric)), axis=1)
-    put(
-        values := table.values + 0, where.asarray(np.array(numeric)), fit._scaling.apply(columns), 1
-    )
+    values, columns = table.values + 0, where.asarray(np.array(numeric))
+    put(values, columns, scaling.apply(where.xp.take(values, columns, axis=1)), 1)
     return replace(table, values=values, borrowed=False)

@@ -26,6 +26,7 @@ from arrayclust.hierarchy.tree import Tree
 from arrayclust.mixture.mclust import mclust
 from arrayclust.partition.kmeans import kmeans
 from arrayclust.partition.pam import pam
+from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.table import Table, read_table
 
 MethodName: TypeAlias = LinkageName | Literal["kmeans", "pam", "mclust"]
@@ -67,6 +68,12 @@ def most_groups(tree: Tree, min_size: int) -> int:
     """The most groups of this size in any cut."""
     large = large_clusters(tree.linkage, tree.sample_weight, min_size)
     return int(large_counts(tree.linkage, large).max())
+
+
+def most_distinct(data: Table | Dissimilarity, most: int) -> int:
+    """The number of distinct rows, up to `most`."""
+    points = data.values if isinstance(data, Table) else data.reader(None, None).space.points
+    return most if (few := distinct_rows(points, None, most)) is None else len(few[0])
 
 
 def read_method(

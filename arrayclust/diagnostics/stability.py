@@ -20,9 +20,10 @@ from arrayclust.common.types import (
     Standardize,
     TableLike,
 )
-from arrayclust.diagnostics.methods import Method, MethodName, read_method
+from arrayclust.diagnostics.methods import Method, MethodName, most_distinct, read_method
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy.cutree import cutree
+from arrayclust.mixture.inputs import DegenerateError
 from arrayclust.results.base import Result
 from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.output import Library, new_frame
@@ -48,7 +49,7 @@ class Stability(Result):
     jaccard : ndarray of shape (k,)
         Each group's mean recovery, from 0 to 1. NaN if no resample had any of its rows.
     recoveries : ndarray of shape (resamples, k)
-        Its recovery in each resample; NaN where that had none of its rows.
+        Its recovery in each resample; NaN where that had none of its rows, or no mixture fitted.
     readings : list of str
         "very stable" from 0.85, "stable" from 0.75, "doubtful" from 0.6, or "unstable".
     labels : ndarray of shape (n,)
@@ -129,7 +130,9 @@ class Stability(Result):
     def _view(self) -> View:
         each = zip(self.sizes, self.jaccard, self.readings, strict=True)
         rows = [[f"{size:,.10g}", f"{value:.2f}", word] for size, value, word in each]
-        title = f"Stability of {self.method} groups in {len(self.recoveries)} resamples"
+        count, used = len(self.recoveries), np.isfinite(self.recoveries).any(axis=1).sum()
+        some = f"{used} of " if used < count else ""
+        title = f"Stability of {self.method} groups in {some}{count} resamples"
         table = Grid(["rows", "Jaccard", "reading"], range(len(rows)), rows)
         return [title + scaled_note(self.standardized), table]
 
@@ -251,7 +254,16 @@ def _recoveries(
             weight = kept[rows := np.flatnonzero(kept)]
             try:
                 some, given = _some_rows(data, rows), None if (weight == 1).all() else weight
-                (again,) = how.labels_of_sample(some, [min(k, len(rows))], KEPT, given)
+                (again,) = how.labels_of_sample(
+                    some,
+                    [most_distinct(some, k) if not how.is_linkage else min(k, len(rows))],
+                    KEPT,
+                    given,
+                )
+            except DegenerateError:
+                # It lacks some rare rows, and so says nothing about the groups.
+                found[i] = np.nan
+                continue
             except ValueError as error:
                 raise ValueError(
                     f"Resample {i}, of {len(rows):,} rows, cannot be clustered. {error}"

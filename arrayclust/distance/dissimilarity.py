@@ -27,6 +27,7 @@ from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.row_names import UNNAMED, RowNames
+from arrayclust.table.scaling import Scaling
 from arrayclust.table.table import Schema
 
 _NO_MATRIX = "hclust takes the Dissimilarity itself, and needs no matrix."
@@ -89,9 +90,15 @@ class Dissimilarity(Result):
     def standardized(self) -> bool | None:
         """Whether `standardize` scaled the columns, or balanced Gower's distance."""
         coder = self._coder
-        if isinstance(coder, NumericCoder):
-            return coder.scaling is not None and not coder.metric.divides_by
-        return isinstance(coder, GowerCoder) and coder.standardized
+        return coder.standardized if isinstance(coder, GowerCoder) else self._scaling is not None
+
+    @property
+    def _scaling(self) -> Scaling | None:
+        """That of `standardize`, and not one that is part of the metric."""
+        coder = self._coder
+        if isinstance(coder, NumericCoder) and not coder.metric.divides_by:
+            return coder.scaling
+        return None
 
     def __len__(self) -> int:
         return self.n

@@ -18,6 +18,7 @@ from arrayclust.distance.lookup import (
 )
 from arrayclust.distance.rounding import Tolerance, tolerance
 from arrayclust.results.checksums import checksum
+from arrayclust.table.dense import is_sparse
 from arrayclust.table.numeric import numbers
 from arrayclust.table.row_names import UNNAMED, name_key
 from arrayclust.table.table import Table, read_table
@@ -64,8 +65,17 @@ def precomputed(
     """
     if isinstance(distances, Dissimilarity):
         return distances if backend is None else distances._on(distances.reader(backend).backend)
+    refuse_sparse(distances)
     table = read_table(distances)
     return given_distances(table, backend, protect=table.borrowed)
+
+
+def refuse_sparse(distances: object) -> None:
+    if is_sparse(distances):
+        raise TypeError(
+            "These distances are a sparse matrix, whose absent pairs may be unknown and not 0 "
+            "apart. If they are 0 apart, pass its .toarray()."
+        )
 
 
 def given_distances(table: Table, backend: BackendName | None, *, protect: bool) -> Dissimilarity:

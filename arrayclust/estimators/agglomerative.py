@@ -1,24 +1,34 @@
 """`hclust` and `cutree` as a scikit-learn estimator."""
 
+import inspect
 import warnings
-from typing import Literal, Self
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
 
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import non_negative, whole_number
 from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.distance.intent import looks_like_distances
-from arrayclust.distance.precomputed import precomputed
-from arrayclust.estimators.common import checked_rows, named, refuse_options
+from arrayclust.distance.precomputed import precomputed, refuse_sparse
+from arrayclust.estimators.common import TakesSparse, checked_rows, named
 from arrayclust.hierarchy.cutree import cutree
 from arrayclust.hierarchy.hclust import hclust
 
 
-class AgglomerativeClustering(ClusterMixin, BaseEstimator):
+def _takes_a_table(metric: Callable[..., Any]) -> bool:
+    """Whether it can be called with one argument, as scikit-learn calls it."""
+    try:
+        inspect.signature(metric).bind(None)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
     """`hclust` and a cut of its tree, as a scikit-learn estimator.
 
     It takes numbers only. For categories or missing values, call `hclust`.
@@ -28,11 +38,15 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
     n_clusters : int or None, default 2
         The number of groups. Set it to None to cut at `distance_threshold`.
     metric : str or callable, default "euclidean"
-        The name of a metric of `dist`, or "precomputed" if `X` is a matrix of distances.
-    memory, connectivity : None
+        The name of a metric of `dist`, or "precomputed" if `X` is a matrix of distances. A function
+        of one argument gives that matrix from `X`, as in scikit-learn; one of two, the distance
+        between two rows.
+    memory : optional
+        Ignored: nothing is cached.
+    connectivity : None
         Not supported; any other value is refused.
-    compute_full_tree : "auto" or True, default "auto"
-        The whole tree is always built.
+    compute_full_tree : "auto" or bool, default "auto"
+        Ignored: the whole tree is always built.
     linkage : str, default "ward"
         Any method of `hclust`, under any metric.
     distance_threshold : float, optional
@@ -74,10 +88,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self,
         n_clusters: int | None = 2,
         *,
-        metric: MetricLike = "euclidean",
+        metric: MetricLike | Callable[[np.ndarray], np.ndarray] = "euclidean",
         memory: object = None,
         connectivity: object = None,
-        compute_full_tree: Literal["auto", True] = "auto",
+        compute_full_tree: bool | Literal["auto"] = "auto",
         linkage: LinkageName = "ward",
         distance_threshold: float | None = None,
         compute_distances: bool = False,
@@ -111,8 +125,8 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         Raises
         ------
         ValueError
-            Unless exactly one of `n_clusters` and `distance_threshold` is set, or for an option
-            that is not supported.
+            Unless exactly one of `n_clusters` and `distance_threshold` is set, or if
+            `connectivity` is.
 
         Examples
         --------
@@ -121,14 +135,20 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         >>> model.distances_.tolist()
         [1.0, 2.0, 8.0]
         """
-        refuse_options(self, memory=(None,), connectivity=(None,), compute_full_tree=("auto", True))
+        if self.connectivity is not None:
+            raise ValueError("arrayclust does not support connectivity. Leave it None.")
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError(
                 "Set exactly one of n_clusters and distance_threshold; the other is None."
             )
+        metric: Any = self.metric
+        if metric == "precomputed":
+            refuse_sparse(X)
         x = checked_rows(self, X, ensure_min_samples=2)
-        if self.metric == "precomputed":
+        if metric == "precomputed":
             distances = precomputed(x, backend=self.backend)
+        elif callable(metric) and _takes_a_table(metric):
+            distances = precomputed(metric(x), backend=self.backend)
         else:
             if looks_like_distances(table := named(self, x)):
                 warnings.warn(
@@ -136,7 +156,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
                     "set metric='precomputed'.",
                     stacklevel=2,
                 )
-            distances = dist(table, self.metric, backend=self.backend)
+            distances = dist(table, metric, backend=self.backend)
         tree = self.tree_ = hclust(distances, self.linkage, backend=self.backend)
         if self.distance_threshold is None:
             self.labels_ = cutree(tree, whole_number("n_clusters", self.n_clusters, 1))
@@ -148,8 +168,3 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self.n_leaves_, self.n_connected_components_ = tree.n, 1
         self.children_, self.distances_ = tree.linkage[:, :2].astype(np.intp), tree.heights
         return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.metric == "precomputed"
-        return tags

@@ -10,15 +10,17 @@ import numpy as np
 from array_api_compat import is_cupy_array
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from arrayclust.backend.arrays import Array
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.selection import is_backend_array
 from arrayclust.backend.tensors import as_array
 from arrayclust.common.types import ColumnLike, TableLike
 from arrayclust.table.columns import Column
+from arrayclust.table.dense import densified
 from arrayclust.table.file_layout import index_and_data, refuse_misread
-from arrayclust.table.frames import as_frame, row_names
+from arrayclust.table.frames import as_frame, row_names, with_vectors_spread
 from arrayclust.table.numeric import measurements
 from arrayclust.table.row_names import refuse_misaligned
 from arrayclust.table.table import Schema, Table, read_table, refuse_result
@@ -27,15 +29,39 @@ from arrayclust.table.table import Schema, Table, read_table, refuse_result
 FLOATS = [np.float64, np.float32]
 
 
-def refuse_options(estimator: BaseEstimator, **allowed: tuple[object, ...]) -> None:
-    """Refuse a scikit-learn option that we lack, unless it has one of the `allowed` values."""
-    for name, values in allowed.items():
-        given = getattr(estimator, name)
-        if not ((given is None or np.isscalar(given)) and given in values):
-            raise ValueError(
-                f"arrayclust's {type(estimator).__name__} does not support {name}={given!r}. "
-                f"It takes {' or '.join(map(repr, values))}."
-            )
+class TakesSparse:
+    """A mixin for the tag which says that sparse matrices are taken. They are made dense."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        is_given = getattr(self, "metric", None) == "precomputed"
+        tags.input_tags.pairwise, tags.input_tags.sparse = is_given, not is_given
+        return tags
+
+
+def checked_array(name: str, given: Any, shape: tuple[int | None, ...]) -> np.ndarray:
+    """A parameter or attribute as finite float64 on the host. A length of None may be any."""
+    given = densified(as_array(given))
+    try:
+        values = np.array(to_host(given) if is_backend_array(given) else given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers. {error}") from None
+    pairs = zip(shape, values.shape, strict=False)
+    if values.ndim != len(shape) or any(length not in (None, own) for length, own in pairs):
+        wanted = str(shape).replace("None", "any")
+        raise ValueError(f"{name} must have the shape {wanted}, but has {values.shape}.")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} must be finite, but has missing or infinite values.")
+    return values
+
+
+def plain_table(data: TableLike) -> Any:
+    """With tensors as arrays, and sparse matrices and columns of vectors as plain columns."""
+    refuse_result(data)
+    data = densified(as_array(data))
+    if (frame := as_frame(data)) is None or (spread := with_vectors_spread(frame)) is frame:
+        return data
+    return spread.to_native()
 
 
 def seed_of(estimator: BaseEstimator) -> int:
@@ -44,9 +70,8 @@ def seed_of(estimator: BaseEstimator) -> int:
 
 def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> Array:
     """scikit-learn's checks, on the columns that hold data, with our messages about text."""
-    refuse_result(data)
     known = () if options.get("reset", True) else getattr(estimator, "feature_names_in_", ())
-    frame = as_frame(data) if hasattr(data := as_array(data), "columns") else None
+    frame = as_frame(data) if hasattr(data := plain_table(data), "columns") else None
     if is_cupy_array(data):
         return _checked_on_gpu(estimator, data, reset=options.get("reset", True))
     if frame is not None and (columns := index_and_data(frame, set(known))[1]) != frame.columns:

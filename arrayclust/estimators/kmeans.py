@@ -1,8 +1,9 @@
 """`kmeans` as a scikit-learn estimator."""
 
 import warnings
-from dataclasses import replace
-from typing import Literal, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, Self
 
 import numpy as np
 from array_api_compat import is_cupy_array
@@ -13,61 +14,60 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.chunks import rows_on_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of
 from arrayclust.backend.tensors import as_array
-from arrayclust.common.arguments import whole_number
+from arrayclust.common.arguments import choose, whole_number
 from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.estimators.common import (
+    TakesSparse,
+    checked_array,
     checked_rows,
     convergence_warnings,
     named,
     new_rows,
     refuse_misaligned_weights,
-    refuse_options,
     seed_of,
 )
-from arrayclust.partition.kmeans import TOL, kmeans
-from arrayclust.partition.passes import relabelled
-from arrayclust.partition.result import KMeans as Partition
+from arrayclust.partition.kmeans import N_INIT, TOL, kmeans
+from arrayclust.partition.result import in_starting_order, nearest_centres
 from arrayclust.table.duplicates import distinct_rows
+from arrayclust.table.new_rows import read_like
 
 
 def _weights(given: ColumnLike | None, n: int) -> np.ndarray:
     given = as_array(given)
     given = to_host(given) if is_cupy_array(given) else given
-    weights = np.ones(n) if given is None else check_array(given, ensure_2d=False, dtype=np.float64)
+    given = (
+        np.full(n, 1 if given is None else given) if given is None or np.isscalar(given) else given
+    )
+    weights = check_array(given, ensure_2d=False, dtype=np.float64)
     if weights.shape != (n,) or weights.min() < 0 or not weights.any():
         raise ValueError(f"sample_weight needs {n} numbers, none negative and not all zero.")
     return weights
 
 
-def _in_starting_order(result: Partition) -> Partition:
-    """The result renumbered, so that label i is the group that began at centre i."""
-    order = result._label_of
-    by_group = {
-        name: getattr(result, name)[order] for name in ("centers", "sizes", "within", "_profile")
-    }
-    labels = relabelled(result.labels, np.argsort(order))
-    return replace(result, labels=labels, _label_of=np.arange(len(order)), **by_group)
-
-
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(
+    TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):
     """`kmeans` as a scikit-learn estimator.
 
     Parameters
     ----------
     n_clusters : int, default 8
         The number of groups, k.
-    init : "k-means++" or array of shape (k, d), default "k-means++"
-        Draw the starts, or run Lloyd's steps once from these centres. With centres, label i is
-        the group that began at centre i, as in scikit-learn.
+    init : {"k-means++", "random"}, callable or array of shape (k, d), default "k-means++"
+        "k-means++" is `kmeans`' own search, with Hartigan's single-row moves. The others run
+        Lloyd's steps alone: from random rows, from ``init(X, k, random_state=...)``, or once from
+        these centres. Label i is then the group that began at centre i, as in scikit-learn.
     n_init : int or "auto", default "auto"
-        The number of drawn starts, each finished with Hartigan's single-row moves. "auto" is 10.
+        The number of drawn starts. "auto" is 10.
     max_iter : int, default 300
         The most steps in one run.
     tol : float, default 1e-7
@@ -79,21 +79,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         Governs the starts. Give an int for a repeatable fit.
     copy_x : bool, default True
         Ignored: `X` is never changed.
-    algorithm : "lloyd"
-        Any other value is refused.
+    algorithm : {"lloyd", "elkan"}, default "lloyd"
+        Both give the same exact steps.
     backend : {"numpy", "cupy", "auto"}, optional
         Where the work runs. By default as `use_backend` or `set_backend` says, else NumPy.
 
     Attributes
     ----------
     cluster_centers_ : numpy.ndarray of shape (k, d)
-        The centres. If fewer than k rows are distinct, some repeat, with a warning.
+        The centres, which the methods read, so you may reorder or set them. If fewer than k rows
+        are distinct, some repeat, with a warning.
     labels_ : array of shape (n,)
         Each row's group.
     inertia_ : float
         The weighted sum of squared distances from the rows to their centres.
     n_iter_ : int
-        The number of steps in the best run.
+        The number of passes in the best run, with the last that found no change.
     result_ : arrayclust.KMeans
         The full result of `kmeans`.
     n_features_in_ : int
@@ -112,14 +113,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self,
         n_clusters: int = 8,
         *,
-        init: Literal["k-means++"] | TableLike = "k-means++",
+        init: Literal["k-means++", "random"] | Callable[..., TableLike] | TableLike = "k-means++",
         n_init: int | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = TOL,
         verbose: int = 0,
         random_state: int | np.random.RandomState | None = None,
         copy_x: bool = True,
-        algorithm: Literal["lloyd"] = "lloyd",
+        algorithm: Literal["lloyd", "elkan"] = "lloyd",
         backend: BackendName | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -144,7 +145,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             Numbers, with no missing values.
         y : ignored
             Accepted so that pipelines can pass it.
-        sample_weight : array of shape (n,), optional
+        sample_weight : number or array of shape (n,), optional
             Weights count as repeated rows, and may be 0.
 
         Returns
@@ -155,7 +156,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         Raises
         ------
         ValueError
-            If there are fewer rows than `n_clusters`, or for an option that is not supported.
+            If there are fewer rows than `n_clusters`, or `init` has the wrong shape.
 
         Examples
         --------
@@ -164,32 +165,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         >>> model.cluster_centers_.round(2).tolist(), round(model.inertia_, 2)
         ([[1.0], [10.0]], 4.0)
         """
-        refuse_options(self, algorithm=("lloyd",))
-        if drawn := isinstance(self.init, str) or callable(self.init):
-            refuse_options(self, init=("k-means++",))
-        x = checked_rows(self, X)
-        if isinstance(self.n_clusters, int) and len(x) < self.n_clusters:
-            raise ValueError(f"n_samples={len(x)} is fewer than n_clusters={self.n_clusters}.")
+        choose("algorithm", self.algorithm, ("lloyd", "elkan"))
+        x, k = checked_rows(self, X), whole_number("n_clusters", self.n_clusters, 1)
+        if len(x) < k:
+            raise ValueError(f"n_samples={len(x)} should be >= n_clusters={k}.")
         refuse_misaligned_weights(X, sample_weight)
         weights = _weights(sample_weight, len(x))
         counted = slice(None) if weights.all() else weights > 0
-        n_init = None if self.n_init == "auto" else self.n_init
-        if not drawn and n_init not in (None, 1):
-            message = f"init is one start, so K-means runs once and not n_init={n_init} times."
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
-            n_init = 1
-        k = whole_number("n_clusters", self.n_clusters, 1)
-        if drawn and (few := distinct_rows(x, weights, k - 1)):
-            k = len(few[0])
-            message = (
-                f"Only {k} rows are distinct, so some of the {self.n_clusters} centres repeat."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        result = kmeans(
+        n_init = N_INIT if self.n_init == "auto" else whole_number("n_init", self.n_init, 1)
+        run = partial(
+            kmeans,
             named(self, x[counted]),
-            k,
-            init=None if drawn else self.init,
-            n_init=n_init,
             max_iter=self.max_iter,
             tol=self.tol,
             sample_weight=None if sample_weight is None else weights[counted],
@@ -197,15 +183,55 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             backend=self.backend,
             progress=bool(self.verbose),
         )
-        result = self.result_ = result if drawn else _in_starting_order(result)
-        self.cluster_centers_ = result.centers[np.arange(self.n_clusters) % result.k]
-        self.labels_ = result.labels if weights.all() else self._nearest(x)
-        self.inertia_, self.n_iter_ = result.inertia, result.n_iter
-        self._n_features_out = self.n_clusters
+        starts = self._starts(x, weights, k, n_init)
+        if few := distinct_rows(x, weights, k - 1):
+            message = f"Only {len(few[0])} rows are distinct, so some of the {k} centres repeat."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            result = run(len(few[0]))
+        elif starts:
+            fits = (run(init=centres) for centres in starts)
+            result = in_starting_order(min(fits, key=lambda fit: fit.inertia))
+        else:
+            result = run(k, n_init=n_init)
+        self.result_, self.cluster_centers_ = result, result.centers[np.arange(k) % result.k]
+        # Not the result's labels, so that `predict` settles ties in the same way.
+        self.labels_ = nearest_centres(x, self.cluster_centers_, self.backend)
+        self.inertia_, self.n_iter_ = result.inertia, min(result.n_iter + 1, self.max_iter)
         return self
 
-    def _nearest(self, x: Array) -> Array:
-        return self.result_.predict(x, backend=self.backend)
+    def _starts(self, x: Array, weights: np.ndarray, k: int, count: int) -> list[np.ndarray]:
+        """The centres of each start. There are none for "k-means++", which draws its own."""
+        rng, shape = check_random_state(self.random_state), (k, x.shape[1])
+        if callable(self.init):
+            drawn = (self.init(x, k, random_state=rng) for _ in range(count))
+            return [checked_array("The result of init", centres, shape) for centres in drawn]
+        if not isinstance(self.init, str):
+            if self.n_init not in ("auto", 1):
+                message = f"init is one start, so K-means runs once and not n_init={count} times."
+                warnings.warn(message, RuntimeWarning, stacklevel=5)
+            return [self._given_centres(shape)]
+        is_random = choose("init", self.init, ("k-means++", "random")) == "random"
+        if not is_random or np.count_nonzero(weights) < k:
+            return []
+        rows = (
+            rng.choice(len(x), k, replace=False, p=weights / weights.sum()) for _ in range(count)
+        )
+        return [rows_on_host(x, np.sort(some)) for some in rows]
+
+    def _given_centres(self, shape: tuple[int, int]) -> np.ndarray:
+        """A frame's columns are matched to those of X by name."""
+        given: Any = self.init
+        if hasattr(given, "columns") and hasattr(self, "feature_names_in_"):
+            given = read_like(given, named(self, np.zeros(shape)).schema).values
+        return checked_array("init", given, shape)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _rows_and_centres(self, X: TableLike) -> tuple[Array, np.ndarray]:
+        x = new_rows(self, X)
+        return x, checked_array("cluster_centers_", self.cluster_centers_, (None, x.shape[1]))
 
     def predict(self, X: TableLike) -> Array:
         """Give each row the label of its nearest centre.
@@ -226,7 +252,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         >>> model.predict([[3], [8]]).tolist()
         [0, 1]
         """
-        return self._nearest(new_rows(self, X))
+        return nearest_centres(*self._rows_and_centres(X), self.backend)
 
     def transform(self, X: TableLike) -> Array:
         """Give the Euclidean distance from each row to each centre.
@@ -247,8 +273,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         >>> model.transform([[3]]).round(2).tolist()
         [[2.0, 7.0]]
         """
-        x = new_rows(self, X)
-        return dist(backend_of(x).asarray(self.cluster_centers_)).against(x, backend=self.backend)
+        x, centres = self._rows_and_centres(X)
+        return dist(backend_of(x).asarray(centres)).against(x, backend=self.backend)
 
     @explains_memory
     def score(
@@ -262,7 +288,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             Rows with the columns that were fitted.
         y : ignored
             Accepted so that pipelines can pass it.
-        sample_weight : array of shape (n,), optional
+        sample_weight : number or array of shape (n,), optional
             Weights count as repeated rows, and may be 0.
 
         Returns
@@ -277,7 +303,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         >>> round(model.score([[3], [9]]), 2)
         -5.0
         """
-        x = new_rows(self, X)
+        x, centres = self._rows_and_centres(X)
         refuse_misaligned_weights(X, sample_weight)
-        diffs = x - backend_of(x).asarray(self.cluster_centers_)[self._nearest(x)]
+        diffs = x - backend_of(x).asarray(centres)[nearest_centres(x, centres, self.backend)]
         return -float(_weights(sample_weight, len(x)) @ to_host((diffs * diffs).sum(axis=1)))

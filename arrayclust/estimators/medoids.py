@@ -9,16 +9,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.selection import backend_of
-from arrayclust.backend.tensors import as_array
 from arrayclust.common.types import BackendName, MetricLike, TableLike
 from arrayclust.distance.dist import dist
-from arrayclust.distance.precomputed import precomputed
-from arrayclust.estimators.common import checked_rows, seed_of
+from arrayclust.distance.precomputed import precomputed, refuse_sparse
+from arrayclust.estimators.common import TakesSparse, checked_rows, plain_table, seed_of
+from arrayclust.partition.medoids import nearest_examples
 from arrayclust.partition.pam import N_INIT, pam
 from arrayclust.table.frames import as_frame
 
 
-class KMedoids(ClusterMixin, BaseEstimator):
+class KMedoids(TakesSparse, ClusterMixin, BaseEstimator):
     """k-medoids under any distance. A data frame may have categories.
 
     Parameters
@@ -41,7 +41,7 @@ class KMedoids(ClusterMixin, BaseEstimator):
     medoid_indices_ : numpy.ndarray of shape (k,)
         The row number of each group's medoid.
     cluster_centers_ : numpy.ndarray or data frame
-        The medoids' rows of X.
+        The medoids' rows of X. `predict` reads them, so you may reorder or replace them.
     inertia_ : float
         The sum of distances to the nearest medoid.
     result_ : arrayclust.Medoids
@@ -75,7 +75,9 @@ class KMedoids(ClusterMixin, BaseEstimator):
 
     def _rows(self, X: TableLike, *, reset: bool) -> TableLike:
         """A frame stays one, so that its categories are read as such."""
-        x = as_array(X)
+        if self.metric == "precomputed":
+            refuse_sparse(X)
+        x = plain_table(X)
         if self.metric == "gower" or (self.metric != "precomputed" and hasattr(x, "columns")):
             x = x if hasattr(x, "shape") else np.array(x, dtype=object)
             return validate_data(self, x, skip_check_array=True, reset=reset)
@@ -112,11 +114,13 @@ class KMedoids(ClusterMixin, BaseEstimator):
         fit = self.result_ = pam(
             distances, self.n_clusters, backend=self.backend, n_init=self.n_init, seed=seed_of(self)
         )
-        self.labels_, self.medoid_indices_, self.inertia_ = fit.labels, fit.medoids, fit.cost
+        self.medoid_indices_, self.inertia_ = fit.medoids.copy(), fit.cost
         if (frame := as_frame(x)) is None:
             self.cluster_centers_ = to_host(x[backend_of(x).asarray(fit.medoids)])
         else:
             self.cluster_centers_ = frame[fit.medoids].to_native()
+        # Not the result's labels, so that `predict` settles ties in the same way.
+        self.labels_ = self._nearest(x)
         return self
 
     def predict(self, X: TableLike) -> Array:
@@ -138,16 +142,14 @@ class KMedoids(ClusterMixin, BaseEstimator):
         [1]
         """
         check_is_fitted(self)
-        x: Array = self._rows(X, reset=False)
+        return self._nearest(self._rows(X, reset=False))
+
+    def _nearest(self, x: Array) -> Array:
         if self.metric != "precomputed":
-            return self.result_.predict(x, backend=self.backend)
-        # In the table's order, which settles ties as in the fit.
-        order = np.argsort(self.medoid_indices_)
-        place = backend_of(x).asarray
-        return place(order)[x[:, place(self.medoid_indices_[order])].argmin(axis=1)]
+            return nearest_examples(self.result_, self.cluster_centers_, x, self.backend)
+        return x[:, backend_of(x).asarray(np.asarray(self.medoid_indices_))].argmin(axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.allow_nan = self.metric == "gower"
         return tags

@@ -1,33 +1,37 @@
 """`mclust` as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.memory import explains_memory
+from arrayclust.common.arguments import choose, flag, non_negative, whole_number, whole_numbers
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.estimators.common import (
+    TakesSparse,
+    checked_array,
     checked_rows,
-    convergence_warnings,
     named,
     new_rows,
-    refuse_options,
     seed_of,
 )
-from arrayclust.mixture.mclust import mclust
-from arrayclust.partition.kmeans import kmeans
+from arrayclust.estimators.mixture_attributes import MODELS, attributes_of, fitted, given_start
+from arrayclust.mixture.lenient import STARTS, Lenient
+from arrayclust.mixture.models import parameter_count
 
-_MODELS = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}
 
-
-class GaussianMixture(DensityMixin, BaseEstimator):
+class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
     """`mclust` as a scikit-learn estimator.
 
-    Given several sizes or covariance models, it fits them all and keeps the best by BIC. Nothing
-    is added to the covariances, so degenerate data is an error: use ``prior=True``.
+    Given several sizes or covariance models, it fits them all and keeps the best by BIC. Every
+    column is Gaussian. A fit that degenerates is made again under a weak prior, with a warning.
 
     Parameters
     ----------
@@ -38,25 +42,27 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         `mclust`; several to choose among; or "auto" for all.
     tol : float, default 1e-5
         EM stops within about this much of its limit, in log-likelihood for each row.
-    reg_covar : 0
-        Any other value is refused. Use `prior`.
+    reg_covar : float, optional
+        Added to every variance, as in scikit-learn. By default nothing is, so the fit does not
+        depend on the units. With 0, a degenerate fit is an error.
     max_iter : int, default 1000
-        The most steps in one run of EM.
+        The most steps in one run of EM. With 0 the fit is its start.
     n_init : int or "auto", default "auto"
-        As in `mclust`: "auto" searches from many starts, 1 is R's start alone, and a larger
-        number adds starts from K-means.
-    init_params : {"mclust", "kmeans"}, default "mclust"
-        "kmeans" starts from the labels of K-means, and needs a single `n_components`.
-    weights_init, means_init, precisions_init : None
-        Not supported; any other value is refused.
+        The number of starts. Under "mclust", "auto" is its search, 1 is R's start alone, and a
+        larger number adds so many to the search.
+    init_params : str, default "mclust"
+        Or start from groups: those of "kmeans", those nearest to rows drawn by "k-means++" or
+        "random_from_data", or "random" ones.
+    weights_init, means_init, precisions_init : array, optional
+        Starting values, in the shapes of the attributes. They need a single `n_components`.
     random_state : int or numpy.random.RandomState, optional
         Governs the starts and `sample`. Give an int for a repeatable fit.
-    warm_start : False
-        Any other value is refused.
+    warm_start : bool, default False
+        Begin each later fit at the present attributes.
     verbose : int, default 0
         Any other value shows a progress bar.
-    verbose_interval : 10
-        Any other value is refused.
+    verbose_interval : int, default 10
+        Ignored: no steps are printed.
     prior : bool or dict, optional
         As in `mclust`: True, or any of "shrinkage", "mean", "dof" and "scale".
     backend : {"numpy", "cupy", "auto"}, optional
@@ -69,7 +75,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     n_components_ : int
         Its number of components, G.
     weights_ : numpy.ndarray of shape (G,)
-        The mixing proportions.
+        The mixing proportions. The methods read them and the other attributes, so you may reorder
+        the components, or set them without fitting.
     means_ : numpy.ndarray of shape (G, d)
         The means of the components.
     covariances_ : numpy.ndarray
@@ -77,7 +84,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         otherwise (G, d, d).
     precisions_, precisions_cholesky_ : numpy.ndarray
         In the same shape: the inverse covariances, and their upper triangular factors U, with
-        U @ U.T the inverse.
+        U @ U.T the inverse. As in scikit-learn, densities read the factors if they are set, and
+        `sample` the covariances.
     converged_ : bool
         Whether EM met `tol`.
     n_iter_ : int
@@ -99,19 +107,23 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     2
     """
 
+    means_: np.ndarray
+
     def __init__(
         self,
         n_components: int | Iterable[int] = 1,
         *,
         covariance_type: str | Sequence[str] = "full",
         tol: float = 1e-5,
-        reg_covar: float = 0.0,
+        reg_covar: float | None = None,
         max_iter: int = 1000,
         n_init: int | Literal["auto"] = "auto",
-        init_params: Literal["mclust", "kmeans"] = "mclust",
-        weights_init: None = None,
-        means_init: None = None,
-        precisions_init: None = None,
+        init_params: Literal[
+            "mclust", "kmeans", "k-means++", "random", "random_from_data"
+        ] = "mclust",
+        weights_init: ArrayLike | None = None,
+        means_init: ArrayLike | None = None,
+        precisions_init: ArrayLike | None = None,
         random_state: int | np.random.RandomState | None = None,
         warm_start: bool = False,
         verbose: int = 0,
@@ -136,7 +148,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.prior = prior
         self.backend = backend
 
-    @convergence_warnings()
+    @explains_memory
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Fit each size and covariance model, and keep the best by BIC.
 
@@ -155,7 +167,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         Raises
         ------
         ValueError
-            If a column is constant or no fit succeeds, or for an option that is not supported.
+            If there are fewer rows than components, a starting value is not valid, or the fit is
+            degenerate under ``reg_covar=0``.
 
         Examples
         --------
@@ -165,54 +178,65 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         >>> model.means_.round(2).tolist()
         [[4.5], [104.5]]
         """
-        unset = dict.fromkeys(("weights_init", "means_init", "precisions_init"), (None,))
-        starts = ("mclust", "kmeans") if np.isscalar(self.n_components) else ("mclust",)
-        refuse_options(
-            self,
-            **unset,
-            reg_covar=(0,),
-            warm_start=(False,),
-            verbose_interval=(10,),
-            init_params=starts,
-        )
-        x, seed = checked_rows(self, X, ensure_min_samples=2), seed_of(self)
-        names = np.atleast_1d(self.covariance_type).tolist()
-        init = None
-        if self.init_params == "kmeans":
-            k = cast(int, self.n_components)
-            init = kmeans(x, k, seed=seed, backend=self.backend).labels
-        fit = self.result_ = mclust(
-            named(self, x),
-            self.n_components,
-            models=None if names == ["auto"] else [_MODELS.get(name, name) for name in names],
+        is_warm = flag("warm_start", self.warm_start) and hasattr(self, "means_")
+        x = checked_rows(self, X, ensure_min_samples=2)
+        sizes, names = whole_numbers("n_components", self.n_components, 1), self._names
+        if len(x) < sizes[0]:
+            raise ValueError(f"n_samples={len(x)} should be >= n_components={sizes[0]}.")
+        given = given_start(self, self._kind, sizes[0], x.shape[1])
+        if len(sizes) > 1 and any(part is not None for part in given):
+            raise ValueError(f"Starting values need a single n_components, not {sizes}.")
+        if is_warm:
+            given = fitted(self, self._kind)
+            if (shape := np.shape(self.means_))[0] not in sizes or shape[1] != x.shape[1]:
+                raise ValueError(
+                    f"warm_start begins at means_ of shape {shape}, but n_components is "
+                    f"{self.n_components} and X has {x.shape[1]} columns."
+                )
+            sizes = [shape[0]]
+        fit = self.result_ = Lenient(
+            table=named(self, x),
+            sizes=sizes,
+            models=None if names == ["auto"] else [MODELS.get(name, name) for name in names],
+            ridge=None if self.reg_covar is None else non_negative("reg_covar", self.reg_covar),
             prior=self.prior,
-            init=init,
-            n_init=self.n_init,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            # As in scikit-learn, every column has a mean.
-            two_valued="number",
-            seed=seed,
+            start=choose("init_params", self.init_params, STARTS),
+            given=given,
+            n_init=None if self.n_init == "auto" else whole_number("n_init", self.n_init, 1),
+            tol=non_negative("tol", self.tol),
+            max_iter=whole_number("max_iter", self.max_iter, 0),
+            seed=seed_of(self),
             backend=self.backend,
             progress=bool(self.verbose),
-        )
+        ).fit()
         self.model_, self.n_components_ = fit.model, fit.n_components
-        self.weights_, self.means_ = fit.proportions, fit.means
         self.converged_, self.n_iter_ = fit.converged, fit.n_iter
         self.lower_bound_ = fit.loglik / len(x)
-        self._set_covariances(names[0] if len(names) == 1 else "full")
+        for name, value in attributes_of(fit, self._kind).items():
+            setattr(self, name, value)
+        for note in fit.notes:
+            warnings.warn(note, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _set_covariances(self, name: str) -> None:
-        """In scikit-learn's shape for each of its names, and otherwise as for "full"."""
-        if name in ("diag", "spherical"):
-            self.covariances_ = self.result_.variances[:, 0 if name == "spherical" else slice(None)]
-            self.precisions_ = 1 / self.covariances_
-            self.precisions_cholesky_ = self.covariances_**-0.5
-            return
-        self.covariances_ = self.result_.covariances[0 if name == "tied" else slice(None)]
-        self.precisions_cholesky_ = np.tril(np.linalg.inv(np.linalg.cholesky(self.covariances_))).mT
-        self.precisions_ = self.precisions_cholesky_ @ self.precisions_cholesky_.mT
+    @property
+    def _names(self) -> list[str]:
+        return np.atleast_1d(self.covariance_type).tolist()
+
+    @property
+    def _kind(self) -> str:
+        """The covariance type whose shapes the attributes have."""
+        return self._names[0] if len(self._names) == 1 and self._names[0] in MODELS else "full"
+
+    @explains_memory
+    def _evaluated(self, X: TableLike) -> tuple[Array, Array, Array]:
+        x = new_rows(self, X)
+        checked_array("means_", self.means_, (None, x.shape[1]))
+        return fitted(self, self._kind).evaluate(x, self.backend)
+
+    def _n_parameters(self) -> int:
+        model = getattr(self, "model_", MODELS[self._kind])
+        size, d = np.shape(self.means_)
+        return parameter_count(model, size, d, False)
 
     def fit_predict(self, X: TableLike, y: object = None) -> Array:
         """Fit, and give each row its likeliest component.
@@ -236,7 +260,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         >>> np.bincount(model.fit_predict(x)).tolist()
         [10, 10]
         """
-        return self.fit(X).result_.labels
+        return self.fit(X).predict(X)
 
     def predict(self, X: TableLike) -> Array:
         """Give each row its likeliest component.
@@ -258,8 +282,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         >>> model.predict([[3], [99]]).tolist()
         [0, 1]
         """
-        x = new_rows(self, X)
-        return self.result_.predict(x, backend=self.backend)
+        return self._evaluated(X)[0]
 
     def predict_proba(self, X: TableLike) -> Array:
         """Give each row's probability of belonging to each component.
@@ -282,8 +305,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         >>> model.predict_proba([[3], [54.5]]).round(2).tolist()
         [[1.0, 0.0], [0.5, 0.5]]
         """
-        x = new_rows(self, X)
-        return self.result_.predict_proba(x, backend=self.backend)
+        return self._evaluated(X)[1]
 
     def score_samples(self, X: TableLike) -> Array:
         """Give the log of the mixture's density at each row.
@@ -305,8 +327,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         >>> model.score_samples([[0], [4.5]]).round(2).tolist()
         [-3.2, -1.97]
         """
-        x = new_rows(self, X)
-        return self.result_.log_density(x, backend=self.backend)
+        return self._evaluated(X)[2]
 
     def score(self, X: TableLike, y: object = None) -> float:
         """Give the mean log density of these rows.
@@ -356,7 +377,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         54.09
         """
         densities = self.score_samples(X)
-        return float(self.result_.n_parameters * np.log(len(densities)) - 2 * densities.sum())
+        return float(self._n_parameters() * np.log(len(densities)) - 2 * densities.sum())
 
     def aic(self, X: TableLike) -> float:
         """Give Akaike's information criterion on these rows.
@@ -379,7 +400,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         >>> round(model.aic(x), 2)
         53.48
         """
-        return float(-2 * self.score_samples(X).sum() + 2 * self.result_.n_parameters)
+        return float(-2 * self.score_samples(X).sum() + 2 * self._n_parameters())
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Draw random rows from the mixture.
@@ -406,4 +427,5 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         ((5, 1), [0, 0, 0, 0, 0])
         """
         check_is_fitted(self)
-        return self.result_.sample(n_samples, seed_of(self), return_labels=True)
+        count, rng = whole_number("n_samples", n_samples, 1), np.random.default_rng(seed_of(self))
+        return fitted(self, self._kind, to_draw=True).distribution().draw(count, rng)

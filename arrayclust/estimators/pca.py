@@ -9,42 +9,50 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
-from arrayclust.backend.selection import backend_of
-from arrayclust.backend.tensors import as_array
+from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, TableLike
-from arrayclust.estimators.common import checked_rows, named, new_rows, refuse_options
-from arrayclust.numerics.linalg import factor
+from arrayclust.estimators.common import (
+    TakesSparse,
+    checked_array,
+    checked_rows,
+    named,
+    new_rows,
+    plain_table,
+)
+from arrayclust.projection.components import Components, covariance_of, log_densities, precision_of
 from arrayclust.projection.pca import pca_of, prepare_for_pca
 
+SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
 
-class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+
+class PCA(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """`pca` as a scikit-learn estimator, always with an exact solver.
 
     Parameters
     ----------
-    n_components : int or float, optional
-        The number of components k, or a share of the variance between 0 and 1 to reach. All by
-        default. "mle" is not supported.
+    n_components : int, float or "mle", optional
+        The number of components k, which may be 0; a share of the variance between 0 and 1 to
+        reach; or "mle" for the number with most evidence (Minka 2000). All by default.
     copy : bool, default True
         Ignored: `X` is never changed.
     whiten : bool, default False
         Give the scores variance 1. Unlike in scikit-learn, `score` and `get_covariance` do not
         depend on it.
-    svd_solver : {"auto", "full", "covariance_eigh"}, default "auto"
-        All three run the same exact solver. The approximate ones are refused.
-    tol, iterated_power, n_oversamples, power_iteration_normalizer : optional
-        Options of the approximate solvers. Any value but the default is refused.
-    random_state : int or numpy.random.RandomState, optional
-        Ignored: nothing is random.
+    svd_solver : {"auto", "full", "covariance_eigh", "arpack", "randomized"}, default "auto"
+        All run the same exact solver.
+    tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state : optional
+        Ignored: they are settings of approximate solvers.
     backend : {"numpy", "cupy", "auto"}, optional
         Where the work runs. By default as `use_backend` or `set_backend` says, else NumPy.
 
     Attributes
     ----------
     components_ : numpy.ndarray of shape (k, d)
-        The loadings, a component in each row. The largest entry of each is positive.
+        The loadings, a component in each row. The largest entry of each is positive. The methods
+        read it and the other attributes, so you may flip, drop or set components.
     explained_variance_ : numpy.ndarray of shape (k,)
-        The variance along each component, with divisor n - 1.
+        The variance along each component, with divisor n - 1. With `whiten`, one that is only
+        rounding is 0, and so are its scores.
     explained_variance_ratio_ : numpy.ndarray of shape (k,)
         The same, as shares of the total variance.
     singular_values_ : numpy.ndarray of shape (k,)
@@ -72,15 +80,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_components: int | float | None = None,
+        n_components: int | float | Literal["mle"] | None = None,
         *,
         copy: bool = True,
         whiten: bool = False,
-        svd_solver: Literal["auto", "full", "covariance_eigh"] = "auto",
+        svd_solver: Literal["auto", "full", "covariance_eigh", "arpack", "randomized"] = "auto",
         tol: float = 0.0,
-        iterated_power: Literal["auto"] = "auto",
+        iterated_power: int | Literal["auto"] = "auto",
         n_oversamples: int = 10,
-        power_iteration_normalizer: Literal["auto"] = "auto",
+        power_iteration_normalizer: str = "auto",
         random_state: int | np.random.RandomState | None = None,
         backend: BackendName | None = None,
     ) -> None:
@@ -118,25 +126,33 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> model.components_.round(2).tolist()
         [[0.71, 0.71]]
         """
-        refuse_options(
-            self,
-            svd_solver=("auto", "full", "covariance_eigh"),
-            tol=(0,),
-            iterated_power=("auto",),
-            n_oversamples=(10,),
-            power_iteration_normalizer=("auto",),
-        )
+        choose("svd_solver", self.svd_solver, SOLVERS)
         x = checked_rows(self, X, ensure_min_samples=2)
         data = prepare_for_pca(named(self, x), False, self.backend)
-        fit, left_out = pca_of(data, self.n_components, self.whiten)
-        self.result_ = fit
-        self.components_, self.mean_, self.n_samples_ = fit.loadings.T, fit.center, len(x)
-        self.explained_variance_, self.explained_variance_ratio_ = fit.variances, fit.shares
+        fit, self.noise_variance_, is_null = pca_of(data, self.n_components, self.whiten, least=0)
+        self.result_, self.n_samples_, self.n_components_ = fit, len(x), len(fit.variances)
+        self.components_, self.mean_ = fit.loadings.T.copy(), fit.center
+        self.explained_variance_ = np.where(is_null, 0, fit.variances)
+        self.explained_variance_ratio_ = fit.shares.copy()
         self.singular_values_ = np.sqrt(fit.variances * (len(x) - 1))
-        self.n_components_ = self._n_features_out = len(fit.variances)
-        self.noise_variance_ = left_out
         return self
 
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _model(self, d: int | None = None) -> Components:
+        check_is_fitted(self)
+        axes = checked_array("components_", self.components_, (None, d))
+        # As in scikit-learn, people set the mean to None to project rows without centring them.
+        mean = np.zeros(axes.shape[1]) if self.mean_ is None else self.mean_
+        model = Components(checked_array("mean_", mean, axes.shape[1:]), axes)
+        return model._replace(variances=self._variances(axes)) if self.whiten else model
+
+    def _variances(self, axes: np.ndarray) -> np.ndarray:
+        return checked_array("explained_variance_", self.explained_variance_, axes.shape[:1])
+
+    @explains_memory
     def transform(self, X: TableLike) -> Array:
         """Give the scores of these rows on the components.
 
@@ -157,7 +173,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         [[2.12]]
         """
         x = new_rows(self, X)
-        return self.result_.transform(x, backend=self.backend)
+        return self._model(x.shape[1]).scores(x, self.backend)
 
     def inverse_transform(self, X: TableLike) -> Array:
         """Turn scores back into rows in the original units.
@@ -179,9 +195,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> model.inverse_transform(model.transform([[3, 1]])).round(2).tolist()
         [[2.0, 2.0]]
         """
-        check_is_fitted(self)
-        scores = x if is_cupy_array(x := as_array(X)) else check_array(x)
-        return self.result_.inverse_transform(scores, backend=self.backend)
+        model, x = self._model(), plain_table(X)
+        scores = x if is_cupy_array(x) else check_array(x, dtype=np.float64, ensure_min_features=0)
+        if scores.shape[1:] != model.axes.shape[:1]:
+            raise ValueError(f"Scores have {len(model.axes)} columns, not shape {scores.shape}.")
+        return model.rows(scores, self.backend)
 
     def get_covariance(self) -> np.ndarray:
         """Give the covariance of probabilistic PCA.
@@ -199,10 +217,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> model.get_covariance().round(2).tolist()
         [[1.67, 1.33], [1.33, 1.67]]
         """
-        check_is_fitted(self)
-        beyond = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
-        noise = self.noise_variance_ * np.eye(len(self.mean_))
-        return self.components_.T * beyond @ self.components_ + noise
+        axes = self._model().axes
+        return covariance_of(axes, self._variances(axes), self.noise_variance_)
 
     def get_precision(self) -> np.ndarray:
         """Give the inverse of `get_covariance`.
@@ -223,11 +239,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> model.get_precision().round(2).tolist()
         [[1.67, -1.33], [-1.33, 1.67]]
         """
-        with np.errstate(all="ignore"):
-            whiten, _, usable = factor(self.get_covariance())
-        if not usable:
-            raise ValueError("The fitted covariance is singular. Keep fewer components.")
-        return whiten.T @ whiten
+        return precision_of(self.get_covariance())
 
     @explains_memory
     def score_samples(self, X: TableLike) -> Array:
@@ -254,10 +266,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> model.score_samples([[0, 0], [0, 3]]).round(2).tolist()
         [-2.59, -8.59]
         """
-        place, precision = backend_of(x := new_rows(self, X)).asarray, self.get_precision()
-        diffs = x - place(self.mean_)
-        scale = np.linalg.slogdet(precision / (2 * np.pi)).logabsdet
-        return (scale - (diffs @ place(precision) * diffs).sum(axis=1)) / 2
+        x = new_rows(self, X)
+        return log_densities(x, self._model(x.shape[1]).mean, self.get_covariance())
 
     def score(self, X: TableLike, y: object = None) -> float:
         """Give the mean of `score_samples`.

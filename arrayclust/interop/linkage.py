@@ -1,5 +1,6 @@
 """`linkage`, with the signature and conventions of scipy.cluster.hierarchy.linkage."""
 
+import sys
 import warnings
 
 import numpy as np
@@ -65,7 +66,8 @@ def linkage(
     [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 5.0, 3.0]]
     """
     name, table = metric_name(metric), read_for(metric, y)
-    if table.was_flat or (table.frame is not None and getattr(y, "ndim", 2) == 1):
+    is_series = table.frame is not None and getattr(y, "ndim", 2) == table.shape[1] == 1
+    if table.was_flat or is_series:
         distances = given_distances(table, backend, protect=False)
     else:
         if linkage_named(method).power == 2 and name != "euclidean":
@@ -77,6 +79,8 @@ def linkage(
             warnings.warn(
                 "y looks like a distance matrix, but a 2-D y is read as observations. For "
                 "distances, pass precomputed(y).condensed().",
+                # Only a program that has loaded SciPy's class can be filtering it.
+                getattr(sys.modules.get("scipy.cluster.hierarchy"), "ClusterWarning", UserWarning),
                 stacklevel=3,
             )
         distances = dist(table, metric, backend=backend)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arrayclust.mixture.coding import Coding
+from arrayclust.mixture.inputs import DegenerateError
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary, summarise
 from arrayclust.table.columns import Column
@@ -61,7 +62,7 @@ def refuse_dependent_column(
     terms = np.abs(found.terms)
     others = [str(columns[j]) for j in np.flatnonzero(terms[:-1] > NEGLIGIBLE * terms.max())]
     listed = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if others[5:] else "")
-    raise ValueError(
+    raise DegenerateError(
         f"{columns[len(terms) - 1]} depends exactly on {listed}{proviso}, so it adds "
         "nothing and no Gaussian with a full covariance fits. Leave it out, or pass models= or "
         "prior=True."

@@ -8,7 +8,7 @@ import numpy as np
 from arrayclust.backend.arrays import Array, filled, first_true, spans
 from arrayclust.backend.chunks import by_chunk, chunk_starts
 from arrayclust.backend.memory import require_room, tile_cells
-from arrayclust.backend.selection import Backend, backend_of
+from arrayclust.backend.selection import Backend, backend_of, host
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Extras
@@ -74,6 +74,8 @@ class Distribution:
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Rows from the components, in the table's own order and values; and their labels."""
+        way_out = "Draw fewer at a time."
+        require_room(3 * n * len(self.coding.columns), host(), f"A sample of {n:,} rows", way_out)
         proportion, _, centre, _, covariances, levels = (part[0] for part in self.parameters)
         labels = rng.choice(self.size, n, p=proportion / proportion.sum())
         coding, normal = self.coding, rng.standard_normal((n, self.coding.d))

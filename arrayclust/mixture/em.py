@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayclust.kernels.operands import Densities, Extras
+from arrayclust.kernels.operands import Densities, Extras, Moments
 from arrayclust.mixture.acceleration import FIRST_LIMIT, Point, jump, next_limit
 from arrayclust.mixture.covariances import MOST_ITERATIONS, Problem, Solution, has_common_axes
 from arrayclust.mixture.margins import Margins
@@ -42,6 +42,8 @@ INNER_TOL, TIGHTEST = 1e-3, 1e-14
 ROWS_PER_TURN = 2000
 # No level is less likely than this, so that no row is impossible.
 RAREST = 1e-10
+# Under a ridge, every component counts this much more of a row, so that its mean is defined.
+LEAST_COUNT = 1e-15
 # For the progress bar and estimates of time.
 USUAL_STEPS = 30
 
@@ -99,7 +101,8 @@ class Failure(NamedTuple):
 class Setting:
     """What all the fits of a search share. Only a mixed table has `margins`.
 
-    `noise_widths` are as in `Extras`, and 0 without noise.
+    `noise_widths` are as in `Extras`, and 0 without noise. A `ridge` is added to each column's
+    variance after every M-step; under one, a component may lose all its rows and stay.
     """
 
     total_weight: float
@@ -110,6 +113,7 @@ class Setting:
     tol: float
     max_iter: int
     margins: Margins | None
+    ridge: np.ndarray | None = None
 
     @property
     def log_noise_density(self) -> float:
@@ -165,6 +169,7 @@ def run_em(
     objectives, scores = np.full((2, len(jobs), MEMORY), -np.inf)
     limit, path = np.full(len(jobs), FIRST_LIMIT), [point]
     now = _step(layout, point, solution, rows, setting)
+    last = now.objective
     for steps in range(1, setting.max_iter + 1):
         jumped = np.zeros(len(limit), dtype=bool)
         if setting.tol and steps > CYCLE and steps % CYCLE == 1:
@@ -176,7 +181,11 @@ def run_em(
             now = _step(layout, path[-1], now.solution, rows, setting)
         path = [*path[1 - CYCLE :], (now.data, now.noise, now.counts)]
 
-        objectives = np.column_stack([objectives[:, 1:], now.objective])
+        value, before, last = now.objective, last, now.objective
+        if setting.ridge is not None and steps > 1:
+            # Under a ridge the likelihood can also fall, so all its changes count as gains.
+            value = objectives[:, -1] + np.abs(value - before)
+        objectives = np.column_stack([objectives[:, 1:], value])
         converged = has_converged(objectives, ~jumped, setting.tol * setting.total_weight)
         converged &= setting.tol > 0
         ended = finished = (now.flaw != SOUND) | converged | (steps == setting.max_iter)
@@ -192,8 +201,30 @@ def run_em(
         if ended.all():
             return
         if ended.any():
-            going = layout, now, path, objectives, scores, limit
-            layout, now, path, objectives, scores, limit = _take(going, np.flatnonzero(~ended))
+            going = layout, now, last, path, objectives, scores, limit
+            layout, now, last, path, objectives, scores, limit = _take(
+                going, np.flatnonzero(~ended)
+            )
+
+
+def start_from(parameters: Parameters, model: str, rows: Rows, setting: Setting) -> Outcome:
+    """One mixture of numbers as a fit of no steps, from which EM can resume under this model."""
+    covariance, d = parameters.covariance, parameters.centre.shape[-1]
+    if model in FULL and covariance.ndim == 3:
+        covariance = covariance[..., None] * np.eye(d)
+    elif model not in FULL and covariance.ndim == 4:
+        covariance = np.linalg.diagonal(covariance)
+    parameters = parameters._replace(covariance=covariance)
+    densities, present = densities_of(parameters, 0.0)[0], np.ones_like(parameters.proportion)
+    moments, counts = _sweep(densities, parameters.levels, rows, setting)
+    groups = _summaries(densities, *moments[:3], present)
+    if _needs_recentring(groups).any():
+        densities = _recentred(densities, groups.residue)
+        repeated, _ = _sweep(densities, parameters.levels, rows, setting)
+        groups = _summaries(densities, *repeated[:3], present)
+    resume = Start(_take(groups, 0), 0.0, counts[0])
+    likelihoods = float(moments.loglik[0]), float(moments.classified[0])
+    return Outcome(0, False, True, *likelihoods, parameters, resume)
 
 
 def likelihoods_of(fits: list[Outcome], rows: Rows, setting: Setting) -> list[Outcome]:
@@ -227,12 +258,14 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
         levels = coding.shares(np.maximum(coding.shares(levels + np.finfo(float).tiny), RAREST))
         if prior is None and layout.own_spreads.any():
             mode = with_borrowed_columns(data, absent, layout.own_spreads, present)
-    if prior is None:
+    if prior is None and setting.ridge is None:
         mode = with_borrowed_spread(
             mode, layout.own_spreads, layout.own_shapes, setting.total_weight
         )
-    else:
+    elif prior is not None:
         mode = prior.applied(data, layout.strengths, present)
+    if setting.ridge is not None:
+        mode = _with_ridge(mode, setting.ridge, present)
     # EM converges if the M-step merely improves the common axes, so that gets about the time of one
     # E-step. With tol=0 it is solved fully.
     turns = 2 + int(rows.count / ROWS_PER_TURN) if setting.tol else MOST_ITERATIONS
@@ -243,13 +276,14 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
     densities, usable = densities_of(parameters, setting.log_noise_density)
     if prior is None and (turning := np.flatnonzero(layout.has_common_axes)).size:
         usable[turning] &= ~is_flat(_take(mode, turning), setting.narrowest_spread)
-    flaw = flaws(data, densities, usable, setting.narrowest_spread, setting.rows)
+    least = setting.rows if setting.ridge is None else np.inf
+    flaw = flaws(data, densities, usable, setting.narrowest_spread, least)
 
-    moments, counts = rows.sweep(densities, setting.extras(levels))
+    moments, counts = _sweep(densities, levels, rows, setting)
     new = _summaries(densities, *moments[:3], present)
     if (again := np.flatnonzero(_needs_recentring(new) & (flaw == SOUND))).size:
         moved = _recentred(_take(densities, again), new.residue[again])
-        repeated, _ = rows.sweep(moved, setting.extras(levels[again]))
+        repeated, _ = _sweep(moved, levels[again], rows, setting)
         exact = _summaries(moved, *repeated[:3], present[again])
         for field, values in zip(new, exact, strict=True):
             field[again] = values
@@ -261,6 +295,23 @@ def _step(layout: _Layout, point: Point, last: Solution, rows: Rows, setting: Se
         counts = np.where(present[..., None], counts, counts[:, :1])
     point = new, moments.noise, counts
     return _Step(flaw, parameters, solution, densities.whiten, *likelihoods, *point)
+
+
+def _sweep(
+    densities: Densities, levels: np.ndarray, rows: Rows, setting: Setting
+) -> tuple[Moments, np.ndarray]:
+    moments, counts = rows.sweep(densities, setting.extras(levels))
+    if setting.ridge is not None:
+        moments = moments._replace(count=moments.count + LEAST_COUNT)
+    return moments, counts
+
+
+def _with_ridge(data: Summary, ridge: np.ndarray, present: np.ndarray) -> Summary:
+    count = data.count
+    if data.scatter.shape[1] < count.shape[1]:
+        count = np.sum(count * present, axis=1, keepdims=True)
+    added = np.multiply.outer(count, np.diag(ridge) if data.scatter.ndim == 4 else ridge)
+    return data._replace(scatter=data.scatter + added)
 
 
 def _summaries(
@@ -353,7 +404,7 @@ def _rebuilt(like: Any, fields: Iterator[Any]) -> Any:
     return type(like)(*fields) if hasattr(like, "_fields") else type(like)(fields)
 
 
-def _take(bundle: Any, which: np.ndarray) -> Any:
+def _take(bundle: Any, which: np.ndarray | int) -> Any:
     """Some of the mixtures, from arrays or nested tuples and lists of them."""
     if isinstance(bundle, np.ndarray):
         return bundle[which]

@@ -31,6 +31,10 @@ FEW_LEVELS, ROWS_PER_LEVEL = 20, 3
 SEARCHED_COMPONENTS, SEARCH_CALLS = 150, 20_000
 
 
+class DegenerateError(ValueError):
+    """The likelihood has no maximum on this table, though with a prior it would."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request(Prepared):
     """The prepared table, with `mclust`'s checked arguments about rows and sizes.
@@ -75,10 +79,11 @@ def read_request(
     standardize: Standardize,
     two_valued: bool,
     backend: BackendName | None,
+    may_be_constant: bool = False,
 ) -> Request:
     method = scaling_method(standardize)
     prepared = prepare(data, mixture_cells, backend, False, sample_weight, _effort)
-    coding, ranges, missing = _read_columns(prepared, two_valued)
+    coding, ranges, missing = _read_columns(prepared, two_valued, may_be_constant)
     x = unscaled = coding.rows(prepared.x)
     scaling = None
     if method is not None and (d := coding.d):
@@ -153,7 +158,9 @@ def mixture_cells(table: Table) -> Array:
     return without_infinity(table)
 
 
-def _read_columns(prepared: Prepared, two_valued: bool) -> tuple[Coding, np.ndarray, np.ndarray]:
+def _read_columns(
+    prepared: Prepared, two_valued: bool, may_be_constant: bool
+) -> tuple[Coding, np.ndarray, np.ndarray]:
     """The coding, the ranges of its numbers, and the missing cells in each of its columns."""
     xp, x, table = array_namespace(prepared.x), prepared.x, prepared.table
     if x.shape[0] < 2:
@@ -167,14 +174,15 @@ def _read_columns(prepared: Prepared, two_valued: bool) -> tuple[Coding, np.ndar
     # Two values that differ only by rounding are one.
     has_levels = [c.is_coded or (two_valued and c.kind == "boolean") for c in table.columns]
     constant = is_constant(*ends) & ~np.array(has_levels)
-    if at := first_true(constant):
-        raise ValueError(
+    if not may_be_constant and (at := first_true(constant)):
+        raise DegenerateError(
             f"{table.columns[at[0]]} is constant, so its variance is 0 and no Gaussian fits it. "
             "Leave it out."
         )
     coding = learn_coding(table.schema, x, ends, two_valued)
     half = (ends[1] / 2 - ends[0] / 2)[coding.numeric]
-    if coding.d and (at := first_true((half > WIDEST_RANGE) | (half < 1 / WIDEST_RANGE))):
+    is_beyond = ((half > WIDEST_RANGE) | (half < 1 / WIDEST_RANGE)) & ~constant[coding.numeric]
+    if coding.d and (at := first_true(is_beyond)):
         raise ValueError(
             f"{coding.columns[at[0]]} has a range of about {half[at]:.0e}, so float64 cannot hold "
             "its variances. Rescale it."

@@ -120,7 +120,9 @@ def _on_one_value(data: Summary, floor: Array) -> Array:
     return variance <= floor * floor
 
 
-def flaws(data: Summary, densities: Densities, usable: Array, narrowest: Array, rows: int) -> Array:
+def flaws(
+    data: Summary, densities: Densities, usable: Array, narrowest: Array, rows: float
+) -> Array:
     """For each mixture, `SOUND` or why its likelihood is unbounded. No test depends on units.
 
     Collapse is judged against the rounding of the values and not against the table's spread,

@@ -14,6 +14,7 @@ from arrayclust.numerics.summary import Summary, outer_like
 from arrayclust.table.scaling import Scaling
 
 _KEYS = ("shrinkage", "mean", "dof", "scale")
+SHRINKAGE = 0.01
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,12 @@ class Prior:
         return np.sum(each * present, axis=1)
 
 
+def unit_free_prior(mean: np.ndarray, variances: np.ndarray, components: int) -> Prior:
+    """R's default, but with each column's own variance as its scale under every model."""
+    d = len(mean)
+    return Prior(SHRINKAGE, mean, d + 2.0, variances * components ** (-2 / d), True)
+
+
 def read_prior(given: object, summary: Summary, scaling: Scaling | None) -> Prior | None:
     """True gives R's defaults from the table's summary; a dict replaces some of them."""
     if given is None or given is False:
@@ -91,7 +98,10 @@ def read_prior(given: object, summary: Summary, scaling: Scaling | None) -> Prio
     items = () if given is True else given.items()
     values = {choose("prior value", key, _KEYS): _finite(key, value) for key, value in items}
     d = len(summary.centre)
-    shrinkage, dof = values.get("shrinkage", np.array(0.01)), values.get("dof", np.array(d + 2.0))
+    shrinkage, dof = (
+        values.get("shrinkage", np.array(SHRINKAGE)),
+        values.get("dof", np.array(d + 2.0)),
+    )
     if shrinkage.size != 1 or dof.size != 1 or shrinkage < 0 or dof <= 0:
         raise ValueError("The prior's shrinkage must be a number >= 0, and its dof a number > 0.")
     mean = np.ravel(values["mean"]) if "mean" in values else summary.centre

@@ -349,8 +349,6 @@ class Mixture(Result):
         n, size, coding = whole_number("n", n, 0), self.n_components, self._distribution.coding
         if not size:
             raise ValueError("This fit is all noise, so it has no component to draw from.")
-        cells = 3 * n * len(coding.columns)
-        require_room(cells, host(), f"A sample of {n:,} rows", "Draw fewer at a time.")
         values, labels = self._distribution.draw(n, np.random.default_rng(seed))
         rows = coding.table(values, self._library)
         return (rows, labels) if flag("return_labels", return_labels) else rows

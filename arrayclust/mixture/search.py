@@ -53,7 +53,8 @@ class Search:
 
     @cached_property
     def cells(self) -> list[Cell]:
-        sizes = [size for size in self.request.sizes if 0 < size <= len(self.sample.x)]
+        most = len(self.sample.x) if self.setting.ridge is None else self.setting.rows
+        sizes = [size for size in self.request.sizes if 0 < size <= most]
         return sorted({(fitted_as(model, size), size) for model in self.models for size in sizes})
 
     @cached_property

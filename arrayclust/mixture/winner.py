@@ -14,6 +14,7 @@ from arrayclust.backend.selection import host
 from arrayclust.mixture.board import Fit
 from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.em import Failure, Outcome, Start
+from arrayclust.mixture.inputs import DegenerateError
 from arrayclust.mixture.models import fitted_as, parameter_count
 from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, Parameters, unscaled
 from arrayclust.mixture.result import Mixture, Shown
@@ -31,7 +32,7 @@ def winner(search: Search, results: CellFits) -> Mixture:
     bic, icl = _score(search, results)
     if not (top := (icl if search.by_icl else bic).top(1)):
         examples = "; ".join(f"{m},{g}: {why}" for (m, g), why in list(bic.reasons.items())[:3])
-        raise ValueError(
+        raise DegenerateError(
             f"No mixture could be fitted ({examples}). Try fewer components, simpler models such "
             "as 'EEI' or 'EII', or prior=True."
         )

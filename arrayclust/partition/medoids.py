@@ -106,18 +106,7 @@ class Medoids(Result):
         """
         if self._examples is None:
             raise TypeError("Precomputed distances have no rows to compare new ones with.")
-        reader = self._examples.reader(backend, None)
-        (new, origin), xp = reader.new_rows(new_rows), reader.backend.xp
-        nearest = filled(new.points.shape[0], 0, new.points)
-        for rows, band in bands(new, reader.space.points, reader.backend):
-            band = xp.where(xp.isnan(band), xp.inf, band)
-            if at := first_true(xp.isinf(xp.min(band, axis=1))):
-                raise ValueError(
-                    f"New row {rows.start + at[0]} has no distance to any medoid: they share no "
-                    "column, or it is far too large. Fill its missing values, or check its units."
-                )
-            nearest[rows] = xp.argmin(band, axis=1)
-        return origin.asarray(reader.backend.asarray(np.argsort(self.medoids))[nearest])
+        return _nearest(self._examples, np.argsort(self.medoids), new_rows, backend)
 
     def to_frame(self, library: Library = "pandas") -> Frame:
         """Give each row's group as a data frame.
@@ -188,3 +177,29 @@ class Medoids(Result):
             "",
             Grid(["medoid", "size", "mean distance"], range(self.k), rows),
         ]
+
+
+def nearest_examples(
+    fit: Medoids, examples: TableLike, new_rows: TableLike, backend: BackendName | None
+) -> Array:
+    """`predict`, with these rows in place of the medoids. Of equally near ones the first wins."""
+    assert fit._examples is not None
+    distances = fit._examples._of_table(examples)
+    return _nearest(distances, np.arange(distances.n), new_rows, backend)
+
+
+def _nearest(
+    examples: Dissimilarity, labels: np.ndarray, new_rows: TableLike, backend: BackendName | None
+) -> Array:
+    reader = examples.reader(backend, None)
+    (new, origin), xp = reader.new_rows(new_rows), reader.backend.xp
+    nearest = filled(new.points.shape[0], 0, new.points)
+    for rows, band in bands(new, reader.space.points, reader.backend):
+        band = xp.where(xp.isnan(band), xp.inf, band)
+        if at := first_true(xp.isinf(xp.min(band, axis=1))):
+            raise ValueError(
+                f"New row {rows.start + at[0]} has no distance to any medoid: they share no "
+                "column, or it is far too large. Fill its missing values, or check its units."
+            )
+        nearest[rows] = xp.argmin(band, axis=1)
+    return origin.asarray(reader.backend.asarray(labels)[nearest])

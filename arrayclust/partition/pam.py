@@ -2,18 +2,22 @@
 
 import numpy as np
 
+from arrayclust.backend.arrays import to_host
 from arrayclust.backend.gpu import Effort
 from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
+from arrayclust.distance.space import Space
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.partition.medoid_search import MOST_STORED, best_medoids
 from arrayclust.partition.medoids import Medoids
 from arrayclust.partition.swaps import Rows
+from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.labels import by_first_appearance
 from arrayclust.table.weights import read_weights
 
@@ -40,6 +44,8 @@ def pam(
     It takes any distance, so also categories and missing values. Up to 2,000 rows, no swap of a
     medoid for another row lowers the cost of the answer. Beyond that, candidates are raced on
     samples and the best are confirmed on all the rows, so time and memory are nearly linear.
+    A row with at most half as many values as the median row is labelled, but neither becomes a
+    medoid nor sways their choice.
 
     Parameters
     ----------
@@ -91,7 +97,11 @@ def pam(
     with progress_bar("pam", 2 * n_init, progress) as advance:
         kernels = primitives(chosen, work, space.measure)
         rows = Rows(space, weights / weights.max(), chosen, kernels)
-        medoids = np.sort(best_medoids(rows, k, n_init, np.random.default_rng(seed), advance))
+        among = _well_observed(space, k)
+        some = rows if len(among) == n else rows.sample(among, rows.weight[among])
+        medoids = among[
+            np.sort(best_medoids(some, k, n_init, np.random.default_rng(seed), advance))
+        ]
         found = rows.assigned(medoids)
     # Under missing values, a medoid can be 0 from an earlier one.
     found.label[medoids], found.nearest[medoids] = np.arange(k), 0
@@ -108,3 +118,18 @@ def pam(
         backend=chosen.name,
         _examples=distances._of_rows(medoids),
     )
+
+
+def _well_observed(space: Space, k: int) -> np.ndarray:
+    """The rows that the search reads: those with over half as many values as a usual row.
+
+    A row with few values is near to every row that agrees in those, so it would be the best medoid.
+    """
+    everyone = np.arange(space.points.shape[0])
+    if not hasattr(space.measure, "undefined"):
+        return everyone
+    where = backend_of(space.points)
+    counts = to_host(where.xp.count_nonzero(~where.xp.isnan(space.points), axis=1))
+    is_kept = counts > np.median(counts) / 2
+    has_few = distinct_rows(space.points, where.asarray(is_kept * 1.0), k - 1) is not None
+    return everyone if has_few else everyone[is_kept]

@@ -1,6 +1,6 @@
 """The result of `kmeans`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from arrayclust.results.records import Record, attributes
 from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.numeric import measurements_for
 from arrayclust.table.output import Library, rows_frame
-from arrayclust.table.prepare import prepare_new
+from arrayclust.table.prepare import Prepared, prepare, prepare_new
 from arrayclust.table.row_names import row_label
 from arrayclust.table.scaling import Scaling
 from arrayclust.table.table import Schema
@@ -136,13 +136,8 @@ class KMeans(Result):
         new = prepare_new(
             new_rows, measurements_for("K-means"), backend, self._schema, self._scaling
         )
-        x = new.x
-        if largest_size(x) > LARGEST:
-            at = first_true(abs(x) > LARGEST) or (0,)
-            raise ValueError(f"{row_label(at[0], new.table.row_names)} is too large to square.")
-        kernels = primitives(new.backend, pair_work(x.shape[0] * self.k, x.shape[1]) // 2)
-        labels = relabelled(nearest_labels(kernels, self._centres, pinned(x)), self._label_of)
-        return new.as_input(labels)
+        labels = _nearest(new, self._centres)
+        return new.as_input(relabelled(labels, self._label_of))
 
     def to_frame(self, library: Library = "pandas") -> Frame:
         """Give each row's group as a data frame.
@@ -219,3 +214,26 @@ class KMeans(Result):
             "",
             Grid(["size", "within", *self.columns], range(self.k), rows),
         ]
+
+
+def _nearest(new: Prepared, centres: np.ndarray) -> Array:
+    x = new.x
+    if largest_size(x) > LARGEST:
+        at = first_true(abs(x) > LARGEST) or (0,)
+        raise ValueError(f"{row_label(at[0], new.table.row_names)} is too large to square.")
+    kernels = primitives(new.backend, pair_work(x.shape[0] * len(centres), x.shape[1]) // 2)
+    return nearest_labels(kernels, centres, pinned(x))
+
+
+def nearest_centres(rows: TableLike, centres: np.ndarray, backend: BackendName | None) -> Array:
+    """For each row, the first of the centres that are nearest to it."""
+    new = prepare(rows, lambda table: table.values, backend)
+    return new.as_input(_nearest(new, centres))
+
+
+def in_starting_order(fit: KMeans) -> KMeans:
+    """A fit from given centres, renumbered so that label i is the group that began at centre i."""
+    order = fit._label_of
+    moved = {name: getattr(fit, name)[order] for name in ("centers", "sizes", "within", "_profile")}
+    labels = relabelled(fit.labels, np.argsort(order))
+    return replace(fit, labels=labels, _label_of=np.arange(len(order)), **moved)

@@ -53,17 +53,22 @@ def _palette(first: tuple[Colour, ...]) -> list[Colour]:
 
 
 def are_groups(labels: Sequence[Any]) -> bool:
-    return all(type(label) is int and label >= -1 for label in labels)
+    """Whole numbers from -1, but not large ones such as years."""
+    most = max(2 * len(labels), MOST_COLOURS)
+    return all(type(label) is int and -1 <= label < most for label in labels)
 
 
-def colours_of(labels: Sequence[Any], first_class: int = 0) -> np.ndarray:
-    """(labels, 3). Classes begin at this place in their palette. None, for missing, is grey."""
+def colours_of(labels: Sequence[Any], first_class: int | None = None) -> np.ndarray:
+    """(labels, 3). None, for missing, is grey.
+
+    With a `first_class`, any labels are classes, and begin at that place in their palette.
+    """
     known = [label for label in labels if label is not None]
-    if are_groups(known):
+    if first_class is None and are_groups(known):
         found = (group_colour(label) for label in known)
     else:
         palette = _palette(tuple(map(mpl.colors.to_rgb, CLASS_COLOURS.split())))
-        found = (palette[(first_class + i) % MOST_COLOURS] for i in range(len(known)))
+        found = (palette[((first_class or 0) + i) % MOST_COLOURS] for i in range(len(known)))
     return np.array([NO_GROUP if label is None else next(found) for label in labels])
 
 

@@ -18,7 +18,7 @@ MOST_NUMBERED = 30
 def one_labelling(labels: Labels | None, n: int, rows: RowNames) -> Classes | None:
     if labels is None:
         return None
-    if len(found := read_classes(labels, "labels", n, rows)) != 1:
+    if len(found := read_classes(labels, "labels", n, rows, may_be_groups=True)) != 1:
         raise ValueError(f"labels needs one label for each row, but has {len(found)} columns.")
     return found[0]
 

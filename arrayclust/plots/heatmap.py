@@ -56,7 +56,8 @@ def heatmap(
     table : array or data frame
         At least 2 rows. Numbers with missing values are compared pairwise.
     k : int, optional
-        Cut the rows into this many groups, with the numbers and colours of `cutree`'s labels.
+        Cut the rows' tree into this many groups, numbered as by `cutree`. To have the labels
+        too, make the tree first and pass it as `tree`.
     method : str, optional
         The linkage, as in `hclust`. By default "ward", or for the columns that of `tree`.
     metric : str or callable, optional
@@ -123,7 +124,14 @@ def heatmap(
             raise ValueError(f"k is {k}, but the table has only {n} rows.")
         distances = for_a_picture(data, metric, standardize, backend, sample_weight)
         options: dict[str, Any] = {"backend": backend, "progress": progress}
-        tree = hclust(distances, method or "ward", sample_weight=sample_weight, **options)
+        try:
+            tree = hclust(distances, method or "ward", sample_weight=sample_weight, **options)
+        except ValueError as error:
+            if "undefined=" in str(error):
+                error.add_note(
+                    "To draw such distances, pass heatmap(table, tree=hclust(distances))."
+                )
+            raise
     else:
         if metric is not None or sample_weight is not None or standardize:
             raise ValueError("tree has its own metric, weights and scaling. Leave those out.")

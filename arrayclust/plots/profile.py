@@ -28,7 +28,7 @@ def profile_grid(found: Profile, overall: Profile, ax: Axes | None) -> Axes:
             ax.text(
                 j,
                 i,
-                texts[group].partition(" ")[0],
+                texts[group].replace(" ", "\n"),
                 ha="center",
                 va="center",
                 fontsize=8,

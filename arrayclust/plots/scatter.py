@@ -46,7 +46,8 @@ def scatter(
     metric : str or callable, optional
         As in `hclust`.
     standardize : bool or {"standard", "range", "robust"}, optional
-        Scale the columns first, as in `hclust`. By default only as a fit had them.
+        Scale the columns first, as in `hclust`. By default as a fit had them, or for a mixture
+        to equal spreads.
     max_rows : int, default 20,000
         A larger table shows a sample of about this many rows, which favours small groups. The
         title says so.

@@ -12,6 +12,7 @@ from arrayclust.common.types import BackendName, MetricLike, Standardize, TableL
 from arrayclust.diagnostics.labelling import Fit, Labels, distances_for
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import for_a_picture
+from arrayclust.mixture.result import Mixture
 from arrayclust.plots.dots import SIZE, draw_dots, drawn_rows, one_labelling, sample_note
 from arrayclust.plots.style import PLAIN_TEXT, new_axes, short_label
 from arrayclust.projection.coordinates import leading_coordinates
@@ -48,6 +49,10 @@ def draw_scatter(
         if is_narrow and data.shape[1] <= 2 and not standardize:
             return _on_columns(data, list(range(data.shape[1])), labels, most, ax, rng)
     if isinstance(labels, Fit):
+        is_open = standardize is None and metric is None and not isinstance(data, Dissimilarity)
+        if isinstance(labels, Mixture) and not labels.standardized and is_open:
+            # A mixture follows each column's spread, even if it was not scaled.
+            standardize = True
         distances, standardized = distances_for(data, labels, metric, standardize, None, backend)
     else:
         distances = for_a_picture(data, metric, standardize or False, backend)
@@ -55,11 +60,12 @@ def draw_scatter(
     classes = one_labelling(labels, distances.n, distances.rows)
     rows = drawn_rows(distances.n, classes, most, rng)
     found = leading_coordinates(distances.reader(backend, None), rows, rng)
-    draw_dots(ax := ax or new_axes(SIZE), found.values, rows, classes)
+    is_placed = ~np.isnan(found.values[:, 0])
+    draw_dots(ax := ax or new_axes(SIZE), found.values[is_placed], rows[is_placed], classes)
     name = "PC" if found.are_components else "coordinate "
     x, y = (f"{name}{i + 1} ({share:.0%})" for i, share in enumerate(found.shares))
     title = f"{distances.metric} distance{scaled_note(standardized)}"
-    note = sample_note(len(rows), distances.n)
+    note = _note(is_placed, distances.n)
     ax.set(xlabel=x, ylabel=y, title=f"{title}\n{note}".strip())
     return ax
 
@@ -98,10 +104,14 @@ def _on_columns(
         xy[:, i] = _on_axis(axis, column, xy[:, i], rng)
         axis.set_label_text(short_label(column.name), **PLAIN_TEXT)
     draw_dots(ax, xy, drawn[is_whole], classes)
-    lacking = len(drawn) - len(xy)
-    notes = sample_note(len(drawn), n), f"{lacking:,} left out for missing values" * bool(lacking)
-    ax.set_title("; ".join(filter(None, notes)))
+    ax.set_title(_note(is_whole, n))
     return ax
+
+
+def _note(is_placed: np.ndarray, n: int) -> str:
+    lacking = np.count_nonzero(~is_placed)
+    left_out = f"{lacking:,} left out for missing values" if lacking else ""
+    return "; ".join(filter(None, (sample_note(len(is_placed), n), left_out)))
 
 
 def _on_axis(axis: Any, column: Column, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:

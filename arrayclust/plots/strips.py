@@ -9,7 +9,7 @@ from matplotlib.collections import PolyCollection
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.diagnostics.labelling import Fit, read_groups
-from arrayclust.plots.colours import Key, are_groups, colours_of
+from arrayclust.plots.colours import Key, colours_of
 from arrayclust.results.base import Result
 from arrayclust.table.labels import meanings
 from arrayclust.table.row_names import RowNames, refuse_misaligned
@@ -27,17 +27,28 @@ class Classes(NamedTuple):
     key: Key
 
     @classmethod
-    def of(cls, title: object, codes: np.ndarray, labels: list[Any], first: int = 0) -> "Classes":
+    def of(
+        cls, title: object, codes: np.ndarray, labels: list[Any], first: int | None = None
+    ) -> "Classes":
         return cls(codes, Key(title, labels, colours_of(labels, first), np.bincount(codes)))
 
 
-def read_classes(given: Any, what: str, n: int, rows: RowNames) -> list[Classes]:
-    """From labels, a fit, a table with a column for each strip, or a dict of those by name."""
+def read_classes(
+    given: Any, what: str, n: int, rows: RowNames, *, may_be_groups: bool = False
+) -> list[Classes]:
+    """From labels, a fit, a table with a column for each strip, or a dict of those by name.
+
+    Whole numbers are classes too, unless they `may_be_groups`: beside a cut they would read as its.
+    """
     found: list[Classes] = []
     for title, own in given.items() if isinstance(given, Mapping) else [(None, given)]:
         if isinstance(own, Result):
             codes, labels, _ = read_groups(cast(Fit, own), what, n, rows)
-            found.append(Classes.of(title or "group", codes, labels))
+            found.append(
+                Classes.of(
+                    title or ("group" if may_be_groups else type(own).__name__), codes, labels
+                )
+            )
             continue
         table = read_unchecked(own)
         if table.shape[0] != n:
@@ -47,19 +58,23 @@ def read_classes(given: Any, what: str, n: int, rows: RowNames) -> list[Classes]
             is_named = table.schema.named and column.name not in (0, "", None)
             name = column.name if is_named and (title is None or table.shape[1] > 1) else title
             if name is None:
-                name = "class" if column.kind != "number" else "group"
-            found.append(column_classes(table, j, name, found))
+                name = "group" if may_be_groups and column.kind == "number" else "class"
+            found.append(column_classes(table, j, name, None if may_be_groups else found))
     return found
 
 
-def column_classes(table: Table, j: int, title: object, earlier: list[Classes]) -> Classes:
-    """Its colours follow those of the `earlier` strips, so that no two classes share one."""
+def column_classes(table: Table, j: int, title: object, earlier: list[Classes] | None) -> Classes:
+    """Its colours follow those of the `earlier` strips, so that no two classes share one.
+
+    With None for those, whole numbers are groups.
+    """
     column, values = table.columns[j], to_host(table.values[:, j])
     known = np.isfinite(values)
     distinct = np.unique(values[known])
     labels: list[Any] = []
-    # Whole numbers from -1 or 0 with none left out are the labels of many groups.
-    is_count = len(distinct) and distinct[0] in (-1, 0) and (np.diff(distinct) == 1).all()
+    # Whole numbers from -1, 0 or 1 with few left out are the labels of many groups.
+    is_whole = len(distinct) and distinct[0] in (-1, 0, 1) and not (distinct % 1).any()
+    is_count = is_whole and distinct[-1] < 1.25 * len(distinct)
     is_graded = not column.is_coded and len(distinct) > MOST_VALUES and not is_count
     if is_graded:
         distinct = np.unique(np.quantile(values[known], [0, 0.25, 0.5, 0.75], method="lower"))
@@ -67,7 +82,7 @@ def column_classes(table: Table, j: int, title: object, earlier: list[Classes]) 
         labels = [f"from {x:.4g}" if isinstance(x, float) else f"from {x}" for x in starts]
     codes = np.where(known, np.searchsorted(distinct, values, "right") - 1, len(distinct))
     labels = (labels or meanings(distinct, column)) + [None] * (not known.all())
-    first = sum(len(each.key.labels) for each in earlier if not are_groups(each.key.labels))
+    first = None if earlier is None else sum(len(each.key.labels) for each in earlier)
     found = Classes.of(title, codes, labels, first)
     if is_graded:
         found.key.colours[: len(distinct)] = SHADES[: len(distinct)]

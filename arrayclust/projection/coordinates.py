@@ -23,7 +23,10 @@ class Coordinates(NamedTuple):
 
 
 def leading_coordinates(reader: Reader, rows: np.ndarray, rng: np.random.Generator) -> Coordinates:
-    """For these rows. The axes are fitted to the whole table, or to an even sample of it."""
+    """For these rows. The axes are fitted to the whole table, or to an even sample of it.
+
+    A row that has no distance to any other is NaN.
+    """
     space, backend = reader.space, reader.backend
     n, d = space.points.shape
     some = space.rows(backend.asarray(rows))
@@ -43,7 +46,11 @@ def leading_coordinates(reader: Reader, rows: np.ndarray, rng: np.random.Generat
         return np.where(np.isnan(band), usual, (band / largest) ** (2 * space.power))
 
     among = np.vstack([to_host(band) for _, band in bands(landmarks, landmarks.points, backend)])
-    np.fill_diagonal(among, 0)
+    np.fill_diagonal(among, np.nan)
+    if not (is_placed := ~np.isnan(among).all(axis=1)).any():
+        return Coordinates(values if n == 1 else values * np.nan, shares, False)
+    landmarks = landmarks.rows(backend.asarray(np.flatnonzero(is_placed)))
+    np.fill_diagonal(among := among[np.ix_(is_placed, is_placed)], 0)
     largest = np.nanmax(among) or 1.0
     usual = np.nanmean((among / largest) ** (2 * space.power))
     among = squares(among)
@@ -53,5 +60,6 @@ def leading_coordinates(reader: Reader, rows: np.ndarray, rng: np.random.Generat
     vectors = with_fixed_signs(vectors[:, kept]) / np.sqrt(variances[kept])
     shares[: len(kept)] = variances[kept] / variances[variances > 0].sum()
     for part, band in bands(some, landmarks.points, backend):
-        values[part, : len(kept)] = (means - squares(to_host(band))) @ vectors / 2
+        values[part, : len(kept)] = (means - squares(band := to_host(band))) @ vectors / 2
+        values[part][np.isnan(band).all(axis=1)] = np.nan
     return Coordinates(values * space.to_distances(np.array([largest])), shares, False)

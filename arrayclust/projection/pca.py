@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from numbers import Integral, Real
+from typing import Literal, NamedTuple
 
 import numpy as np
 from array_api_compat import is_dask_array
@@ -15,6 +16,7 @@ from arrayclust.common.types import BackendName, Standardize, TableLike
 from arrayclust.kernels.work import PAIR_OVERHEAD, PASS_CALLS
 from arrayclust.numerics.axes import EPSILON, Axes, axes_of_root
 from arrayclust.numerics.summary import Summary, summarise
+from arrayclust.projection.dimension import likeliest_dimension
 from arrayclust.projection.leading import leading_axes
 from arrayclust.projection.result import PCA, Source
 from arrayclust.projection.roots import SOUND, scatter_root
@@ -29,11 +31,14 @@ EAGER_CELLS = 2**22
 # From this many columns and rows, the axes come straight from the scatter if it holds their digits.
 MANY_COLUMNS = 200
 
+# A number of components, a share of the variance, the number with most evidence, or all.
+Wanted = float | Literal["mle"] | None
+
 
 @explains_memory
 def pca(
     table: TableLike,
-    n_components: int | float | None = None,
+    n_components: int | float | Literal["mle"] | None = None,
     *,
     standardize: Standardize = False,
     whiten: bool = False,
@@ -45,9 +50,9 @@ def pca(
     ----------
     table : array or data frame
         n rows of d numbers, with no missing values, categories or dates.
-    n_components : int or float, optional
+    n_components : int, float or "mle", optional
         How many components to keep, or a share of the variance between 0 and 1 for them to reach.
-        By default all.
+        "mle" keeps the number with most evidence (Minka 2000). By default all.
     standardize : bool or {"standard", "range", "robust"}, default False
         Scale the columns first, as `scale` does.
     whiten : bool, default False
@@ -102,12 +107,25 @@ def prepare_for_pca(
     return prepare(table, check, backend, standardize, estimate=effort)
 
 
-def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA, float]:
-    """The result without scores, and the mean variance of the components that it leaves out."""
+class Fitted(NamedTuple):
+    """A `result` without scores, and the mean variance of the components that it leaves out.
+
+    Under whitening, a component that `is_null` is only rounding.
+    """
+
+    result: PCA
+    left_out: float
+    is_null: np.ndarray
+
+
+def pca_of(prepared: Prepared, wanted: Wanted, whiten: bool, least: int = 1) -> Fitted:
+    """No fewer than `least` components may be `wanted`."""
     data, backend, scaled, learnt = prepared.table, prepared.backend, prepared.x, prepared.scaling
     n, d = scaled.shape
     if n < 2:
         raise ValueError("PCA needs at least 2 rows, but there is only 1.")
+    if wanted == "mle" and n < d:
+        raise ValueError(f"n_components='mle' needs as many rows as columns, not {n} and {d}.")
     require_room(6 * d * min(n, d), backend, "The components", "Leave out some columns.")
     summary = summarise(scaled, None, full=n > d).on_host()
     squares = np.diagonal(summary.scatter) if n > d else summary.scatter
@@ -122,7 +140,11 @@ def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA,
     variances, axes = to_host(found.variances) / (n - 1), found.axes
     is_whole = len(variances) == min(n, d)
     total = variances.sum() if is_whole else squares.sum() / (n - 1)
-    k = _count(wanted, variances / total)
+    k = (
+        likeliest_dimension(variances, n)
+        if wanted == "mle"
+        else _count(wanted, variances / total, least)
+    )
     left_out = variances[k:].sum() if is_whole else total - variances[:k].sum()
     loadings = with_fixed_signs(to_host(axes[:, :k]))
 
@@ -151,10 +173,10 @@ def pca_of(prepared: Prepared, wanted: float | None, whiten: bool) -> tuple[PCA,
         _scaling=scaling,
         _gain=gain,
     )
-    return result, float(left_out) / max(min(n, d) - k, 1)
+    return Fitted(result, float(left_out) / max(min(n, d) - k, 1), gain == 0)
 
 
-def _axes(x: Array, summary: Summary, wanted: float | None) -> tuple[Axes, Summary]:
+def _axes(x: Array, summary: Summary, wanted: Wanted) -> tuple[Axes, Summary]:
     """All the principal axes, or at least the `wanted`; and the summary, perhaps improved."""
     (n, d), place = x.shape, backend_of(x).asarray
     # One more than is kept, for the variance that is left out.
@@ -184,12 +206,12 @@ def _gathered(x: Array) -> Array:
     return x.compute() if is_dask_array(x) else x
 
 
-def _count(wanted: float | None, shares: np.ndarray) -> int:
+def _count(wanted: float | None, shares: np.ndarray, least: int) -> int:
     if wanted is None:
         return len(shares)
     if isinstance(wanted, Real) and not isinstance(wanted, Integral) and 0 < float(wanted) < 1:
         return min(int(np.searchsorted(np.cumsum(shares), float(wanted))) + 1, len(shares))
-    if (k := whole_number("n_components", wanted, 1)) > len(shares):
+    if (k := whole_number("n_components", wanted, least)) > len(shares):
         raise ValueError(f"n_components is {k}, but this table has only {len(shares)} components.")
     return k
 

@@ -37,7 +37,7 @@ class Source(NamedTuple):
     backend: Backend
 
 
-def _scores(scaling: Scaling, weights: np.ndarray, x: Array) -> Array:
+def scores_of(scaling: Scaling, weights: np.ndarray, x: Array) -> Array:
     (n, d), k, matrix = x.shape, weights.shape[1], backend_of(x).asarray(weights)
     require_room(n * k, backend_of(x), "The scores", "Ask for fewer components.")
     out = filled((n, k), 0.0, x)
@@ -116,7 +116,7 @@ class PCA(Result):
         vars(self).update(scores=scores, _source=None)
 
     def _project(self, x: Array, backend: Backend) -> Array:
-        work = partial(_scores, self._scaling, self.loadings * self._gain)
+        work = partial(scores_of, self._scaling, self.loadings * self._gain)
         return backend_of(x).asarray(by_chunk(work, backend.asarray(x), width=len(self.variances)))
 
     @explains_memory

@@ -145,7 +145,7 @@ def plain_cells(x: Any) -> Any:
     return x.tolist() if hasattr(x, "tolist") else x
 
 
-def _is_missing(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     # NaN and NaT differ from themselves; pandas' NA answers a comparison with itself.
     return (
         cell is None
@@ -159,7 +159,7 @@ def without_missing(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
     """The cells that are not missing, as plain values, and a mask of them."""
     if any(_is_array(kind) or hasattr(kind, "as_py") for kind in set(map(type, cells))):
         cells = list(map(_unwrapped, cells))
-    present = [type(cell) is str or not _is_missing(cell) for cell in cells]
+    present = [type(cell) is str or not is_missing(cell) for cell in cells]
     return list(compress(cells, present)), np.array(present, dtype=bool)
 
 
@@ -173,7 +173,8 @@ def _read_objects(
         odd = next(cell for cell in given if kind_of(type(cell)) is None)
         raise TypeError(
             f"{Column(name)} holds values of type {type(odd).__name__}. Cells must be real "
-            "numbers, text, booleans or dates: split the column up, or leave it out."
+            "numbers, text, booleans, dates, or vectors of numbers that all have one length: split "
+            "the column up, or leave it out."
         )
     if kinds == {"boolean"}:
         column, values = read_cells(name, np.array(given, dtype=bool))

@@ -22,7 +22,7 @@ def columns_of(data: Mapping[Any, Any] | Sequence[Any]) -> dict[Hashable, np.nda
         return {name: _cells([row.get(name) for row in data]) for name in names}
     for name, value in data.items():
         # These have an index or a dtype of their own, which only their library can line up.
-        if isinstance(value, Mapping) or hasattr(value, "to_frame"):
+        if isinstance(value, Mapping) or any(hasattr(value, own) for own in _TYPED):
             raise TypeError(
                 f"column {name!r} of this dict is a {type(value).__name__}. Give lists, or make a "
                 "frame of it, as in pandas.DataFrame(table)."
@@ -46,4 +46,5 @@ def _cells(cells: Any) -> np.ndarray:
     return np.fromiter(cells, object, len(cells))
 
 
+_TYPED = ("to_frame", "categories", "to_pylist")
 _SEQUENCES = (list, tuple, range, np.ndarray)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -22,6 +22,7 @@ from arrayclust.table.columns import (
     with_missing,
     without_missing,
 )
+from arrayclust.table.dense import vector_names, vectors_in
 from arrayclust.table.file_layout import arrow_metadata
 from arrayclust.table.row_names import RowNames
 
@@ -37,6 +38,33 @@ def as_frame(data: object) -> nw.DataFrame[Any] | None:
     if isinstance(frame, nw.Series):
         return frame.to_frame()
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def with_vectors_spread(frame: nw.DataFrame[Any]) -> nw.DataFrame[Any]:
+    """With each column of vectors, such as embeddings, as the columns "name[0]" and so on."""
+    blocks = {
+        name: block
+        for name, dtype in frame.schema.items()
+        if type(dtype) in (nw.List, nw.Array, nw.Object)
+        and (block := vectors_in(frame.get_column(name).to_numpy())) is not None
+    }
+    if not blocks:
+        return frame
+    plain, parts = nw.maybe_reset_index(frame), []
+    for is_block, names in groupby(frame.columns, blocks.__contains__):
+        if not is_block:
+            parts.append(plain[:, list(map(frame.columns.index, names))])
+            continue
+        for name in names:
+            new = vector_names(name, blocks[name].shape[1])
+            if taken := set(new) & set(frame.columns):
+                raise ValueError(f"The vectors of {Column(name)} need the name {min(taken)!r}.")
+            parts.append(nw.from_numpy(blocks[name], new, backend=frame.implementation))
+    spread, index = nw.concat(parts, how="horizontal"), nw.maybe_get_index(frame)
+    native = spread.to_native()
+    if frame.implementation.is_pyarrow():
+        native = native.replace_schema_metadata(frame.to_native().schema.metadata)
+    return nw.from_native(native if index is None else native.set_axis(index), eager_only=True)
 
 
 def row_names(frame: nw.DataFrame[Any], saved: list[Any]) -> RowNames:

@@ -1,7 +1,9 @@
 """Building the frames that functions return."""
 
+import datetime as dt
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from numbers import Number
 from typing import Any, Literal, cast, get_args
 
 import numpy as np
@@ -27,8 +29,6 @@ def rows_frame(names: np.ndarray | None, columns: list[tuple[Any, Any]], library
         import pandas as pd
 
         return frame_of(columns, library).set_axis(pd.Index(listed))
-    if names.dtype == object and (len(set(map(type, listed))) > 1 or isinstance(listed[0], tuple)):
-        listed = list(map(str, listed))
     return frame_of([("row", listed), *columns], library)
 
 
@@ -81,8 +81,20 @@ def frame_of(columns: list[tuple[Any, Any]], library: str) -> Frame:
 
     library, named = choose("library", library, get_args(Library)), _by_name(columns)
     if library != "pandas":
-        named = {str(name): values for name, values in named.items()}
+        named = {str(name): _of_one_type(values) for name, values in named.items()}
     return nw.from_dict(named, backend=cast(Library, library)).to_native()
+
+
+def _of_one_type(values: Any) -> Any:
+    """Python objects as polars and Arrow can hold them: as text, unless of one plain type."""
+    if not isinstance(values, list) and getattr(values, "dtype", None) != np.dtype(object):
+        return values
+    types = {type(value) for value in values if value is not None}
+    is_plain = len(types) <= 1 and all(issubclass(own, _PLAIN) for own in types)
+    return [x if is_plain or x is None else str(x) for x in values]
+
+
+_PLAIN = (str, bytes, Number, np.generic, dt.date, dt.time, dt.timedelta)
 
 
 def _by_name(columns: list[tuple[Any, Any]]) -> dict[Any, Any]:

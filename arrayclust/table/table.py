@@ -17,6 +17,7 @@ from arrayclust.common.types import TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record
 from arrayclust.table.columns import Column, plain_cells, read_cells, whole_column, with_missing
+from arrayclust.table.dense import densified, vector_names, vectors_in
 from arrayclust.table.dicts import columns_of, is_records
 from arrayclust.table.row_names import UNNAMED, RowNames, row_label
 from arrayclust.table.text_columns import (
@@ -141,6 +142,7 @@ def read_unchecked(
     if isinstance(data, Table):
         return data
     refuse_result(data)
+    data = densified(data)
     origins = {name: c.origin for name, c in (like or {}).items() if c.kind == "date"}
     if isinstance(data, Mapping) or is_records(data):
         return _read_dict(cast(Any, data), like, origins)
@@ -158,6 +160,7 @@ def read_unchecked(
     from arrayclust.table import file_layout, frames
 
     if (frame := frames.as_frame(data)) is not None:
+        frame = frames.with_vectors_spread(frame)
         index, present = file_layout.index_and_data(frame, {*keep, *(like or ())})
         _refuse_empty(len(frame), len(present))
         names = [name for name in present if name in (like or ())] or present
@@ -170,7 +173,7 @@ def read_unchecked(
     if is_tensor(data) and not hasattr(data, "schema"):
         return _read_tensor(data, origins)
     raise TypeError(
-        f"Cannot read a {type(data).__name__} as a table. Pass a dense 2-D array, a list of rows, "
+        f"Cannot read a {type(data).__name__} as a table. Pass a 2-D array, a list of rows, "
         "a dict of columns, or a pandas, polars or pyarrow table."
     )
 
@@ -186,7 +189,12 @@ def _read_dict(
     like: Mapping[Hashable, Column] | None,
     origins: Mapping[Hashable, int],
 ) -> Table:
-    columns = columns_of(data)
+    columns: dict[Hashable, np.ndarray] = {}
+    for name, cells in columns_of(data).items():
+        if (block := vectors_in(cells)) is None:
+            columns[name] = cells
+        else:
+            columns |= zip(vector_names(name, block.shape[1]), block.T, strict=True)
     _refuse_empty(n := max(map(len, columns.values()), default=0), len(columns))
     names = [name for name in columns if name in (like or ())] or columns
     read = [_read_masked(name, columns[name], origins.get(name)) for name in names]
@@ -223,6 +231,8 @@ def _rows_to_array(rows: Iterable[Any]) -> np.ndarray:
                 f"row {row} has {width} values but row 0 has {widths[0]}. Give every row the "
                 "same columns, with None for a missing value."
             )
+    if rows and all(type(row) is np.ndarray and row.dtype.kind == "f" for row in rows):
+        return np.array(rows)
     # As objects, or one text cell would turn every number into text.
     return np.array(rows, dtype=object)
 
