@@ -1,16 +1,30 @@
-"""Draws images/: each covariance model on the same three groups, and the guide's pictures."""
+"""Draws images/: each covariance model on the same three groups, and the pages' pictures."""
 
-import os
+import contextlib
+import doctest
+import io
 import re
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from PIL import Image
 
 import arrayclust as ac
 
 docs = Path(__file__).resolve().parent
-os.chdir(docs / "images")
+# A block of examples, and the image that follows it, if one does.
+BLOCK = re.compile(r"^```pycon\n(.*?)^```\s*(?:^!\[[^]]*\]\((.*?)\))?", re.DOTALL | re.MULTILINE)
+
+
+def save(figure, name, dpi):
+    """Save with a palette of 256 colours, which makes the file much smaller."""
+    figure.savefig(drawn := io.BytesIO(), dpi=dpi)
+    picture = Image.open(drawn).convert("RGB")
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(docs / name, optimize=True)
+    plt.close("all")
+
 
 rng = np.random.default_rng(0)
 groups = []
@@ -29,7 +43,15 @@ for model, ax in zip(ac.mclust(x, 3).bic_table.models, axes.flat, strict=True):
     ax.get_legend().remove()
     ax.collections[0].set(sizes=[3], alpha=0.4)
     ax.set(title=model, xlabel="", ylabel="", xticks=[], yticks=[], aspect="equal")
-figure.savefig("shapes.png", dpi=80)
+save(figure, "images/shapes.png", dpi=80)
 
-guide = (docs / "guide.md").read_text("utf-8")
-exec("\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), {})
+for page in sorted(docs.glob("*.md")):
+    blocks, names = BLOCK.findall(page.read_text("utf-8")), {}
+    if not any(image for _, image in blocks):
+        continue
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for code, image in blocks:
+            for example in doctest.DocTestParser().get_examples(code):
+                exec(example.source, names)
+            if image:
+                save(plt.gcf(), image, dpi=75)
