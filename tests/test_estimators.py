@@ -24,19 +24,18 @@ with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1"):
 X, TRUTH = make_blobs(150, 4, centers=3, random_state=1)
 
 
-def expected_failures(estimator):
-    reason = "the check shuffles the rows, which changes the drawn starts; scikit-learn's fails too"
-    return (
-        {"check_sample_weight_equivalence_on_dense_data": reason}
-        if isinstance(estimator, KMeans)
-        else {}
-    )
+SHUFFLES = "the check shuffles the rows, which changes the drawn starts; scikit-learn's fails too"
+CLASSIFIES = "the check takes whatever has predict_proba for a classifier of 2 or 4 classes"
+EXPECTED_FAILURES = {
+    KMeans: {f"check_sample_weight_equivalence_on_{x}_data": SHUFFLES for x in ("dense", "sparse")},
+    GaussianMixture: {f"check_estimator_sparse_{x}": CLASSIFIES for x in ("array", "matrix")},
+}
 
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
     [AgglomerativeClustering(), GaussianMixture(), KMeans(), KMedoids(2, n_init=1), PCA()],
-    expected_failed_checks=expected_failures,
+    expected_failed_checks=lambda estimator: EXPECTED_FAILURES.get(type(estimator), {}),
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

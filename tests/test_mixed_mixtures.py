@@ -336,3 +336,10 @@ def test_the_indicators_of_one_category_are_refused(column):
     with pytest.raises(ValueError, match=f"exactly one of the columns '{column}_.*', '{column}_"):
         ac.mclust(table)
     assert ac.mclust(table, 1, models="VVI").n_components == 1
+
+
+def test_indicators_with_a_level_dropped_are_refused(rng):
+    table = pd.DataFrame({"x": rng.normal(size=400), "home": rng.choice(list("abcd"), 400)})
+    with pytest.raises(ValueError, match="at most one of the columns 'home_b', 'home_c', 'home_d'"):
+        ac.mclust(hot := pd.get_dummies(table, drop_first=True))
+    assert ac.mclust(hot.set_axis(["x", "swims", "flies", "digs"], axis=1), 1).n_components == 1

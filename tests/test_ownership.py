@@ -98,7 +98,7 @@ def test_late_scores_notice_one_changed_cell_and_survive_an_interrupt(rng, monke
         _ = late.scores
     x[4001, 1] = was
     with monkeypatch.context() as patch:
-        patch.setattr("arrayclust.projection.result._scores", interrupted)
+        patch.setattr("arrayclust.projection.result.scores_of", interrupted)
         with pytest.raises(KeyboardInterrupt):
             _ = late.scores
     assert same(parts_of(late), parts_of(kept))

@@ -129,7 +129,7 @@ def test_printed_figures_tell_the_groups_apart():
     }
     text = repr(ac.profile(table, [0, 0, 1, 1]))
     assert all(
-        part in text for part in ("2008 against 2007.5", "40.714 against 40.712", "8 seconds")
+        part in text for part in ("2008 against 2007.5", "40.71395 against 40.71205", "8 seconds")
     )
 
 

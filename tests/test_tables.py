@@ -152,7 +152,7 @@ def test_inputs_are_not_changed():
         (np.ones((2, 2, 2)), ValueError, r"shape \(2, 2, 2\)"),
         (np.ones((2, 2)) * 1j, TypeError, "complex"),
         (pd.DataFrame({"a": [[1], [2, 3]]}), TypeError, "column 'a' holds values of type list"),
-        (pd.DataFrame({"a": list(np.ones((2, 3)))}), TypeError, "column 'a' holds .* ndarray"),
+        (pd.DataFrame({"a": list(np.ones((2, 3, 3)))}), TypeError, "column 'a' holds .* ndarray"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), ValueError, "repeats a column name"),
         (pd.DataFrame({"a": ["1.5", "?"]}), TypeError, r"row 1, column 'a' holds '\?'.*gower"),
         (pd.DataFrame({"a": [1, None]}, dtype="Int64"), ValueError, "row 1, column 'a' is missing"),

@@ -22,6 +22,8 @@ ROWS_PER_COLUMN = 10
 SLACK = 1.4
 # In fewer rows than this, yes-or-no columns can exclude each other by chance.
 FEWEST_INDICATED = 30
+# Columns that no row shares exclude each other if, by chance, this many rows would have two.
+FEWEST_SHARED = 15
 
 
 class Relation(NamedTuple):
@@ -83,18 +85,24 @@ def refuse_indicators(coding: Coding, x: np.ndarray, weight: np.ndarray) -> None
     if weight[is_complete := ~np.isnan(x).any(axis=1)].sum() < FEWEST_INDICATED:
         return
     x = x[is_complete]
-    together = x.T @ x
+    together, names = x.T @ x, [coding.columns[coding.d + i].name for i in flags]
+    stems = ["".join(str(name).partition("_")[:2]) * ("_" in str(name)) for name in names]
     for first in np.flatnonzero((together == 0).any(axis=1) & x.any(axis=0)):
         found = [first]
         for other in np.flatnonzero((together[first] == 0) & x.any(axis=0)):
             if not together[other, found].any():
                 found.append(other)
-        if np.diag(together)[found].sum() == len(x):
-            names = [repr(coding.columns[coding.d + flags[i]].name) for i in found]
+        rows = np.diag(together)[found]
+        # With a level dropped they could be traits that exclude each other, but not so named.
+        is_named = len(stem := {stems[i] for i in found}) == 1 and "" not in stem
+        by_chance = (rows.sum() ** 2 - rows @ rows) / 2 / len(x)
+        if rows.sum() == len(x) or (is_named and by_chance >= FEWEST_SHARED):
+            listed = [repr(names[i]) for i in found]
             raise ValueError(
-                f"Each row has exactly one of the columns {', '.join(names[:5])}"
-                f"{' and others' * (len(names) > 5)}, so they are the levels of one category. "
-                "Pass that category as one column in their place, or pass models= to keep them."
+                f"Each row has {'exactly' if rows.sum() == len(x) else 'at most'} one of the "
+                f"columns {', '.join(listed[:5])}{' and others' * (len(listed) > 5)}, so they are "
+                "the levels of one category. Pass that category as one column in their place, or "
+                "pass models= to keep them."
             )
 
 

@@ -44,6 +44,8 @@ ROWS_PER_TURN = 2000
 RAREST = 1e-10
 # Under a ridge, every component counts this much more of a row, so that its mean is defined.
 LEAST_COUNT = 1e-15
+# A small ridge leaves ill-conditioned covariances, so changes under this share of `tol` are 0.
+RIDGE_ROUNDING = 1e-4
 # For the progress bar and estimates of time.
 USUAL_STEPS = 30
 
@@ -184,7 +186,9 @@ def run_em(
         value, before, last = now.objective, last, now.objective
         if setting.ridge is not None and steps > 1:
             # Under a ridge the likelihood can also fall, so all its changes count as gains.
-            value = objectives[:, -1] + np.abs(value - before)
+            change = np.abs(value - before)
+            is_rounding = change < RIDGE_ROUNDING * setting.tol * setting.total_weight
+            value = objectives[:, -1] + np.where(is_rounding, 0, change)
         objectives = np.column_stack([objectives[:, 1:], value])
         converged = has_converged(objectives, ~jumped, setting.tol * setting.total_weight)
         converged &= setting.tol > 0

@@ -24,7 +24,7 @@ from arrayclust.mixture.mclust import mclust
 from arrayclust.mixture.models import FULL, fitted_as, model_names
 from arrayclust.mixture.prior import read_prior, unit_free_prior
 from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.search import CellFits, Search
+from arrayclust.mixture.search import Search
 from arrayclust.mixture.stopping import MEMORY
 from arrayclust.mixture.winner import winner
 from arrayclust.numerics.summary import Summary, summarise
@@ -145,7 +145,9 @@ class Lenient:
             variances = np.diag(s) if (s := summary.scatter).ndim == 2 else s
             variances = np.where(is_constant(*extremes(request.x)), 0, variances / (n - 1))
             ridge = np.full(d, self.ridge or 0.0)
+            prior = read_prior(self.prior, summary, None)
             if is_bounded:
+                prior = prior or unit_free_prior(summary.centre, variances)
                 least = CONSTANT_SHARE * (variances.mean() or 1)
                 rounding = (1e-13 * summary.centre) ** 2
                 ridge = np.where(variances > 0, ridge, np.maximum(self.ridge or least, rounding))
@@ -153,7 +155,7 @@ class Lenient:
                 total_weight=n,
                 rows=n,
                 narrowest_spread=starts.narrowest_spread(sample) * (not is_regular),
-                prior=read_prior(self.prior, summary, None),
+                prior=prior,
                 noise_widths=np.zeros(d),
                 tol=self.tol,
                 max_iter=self.max_iter,
@@ -163,17 +165,13 @@ class Lenient:
             search = Search(
                 request, models, setting, summary, sample, False, False, rng, lambda _: None
             )
-            results: CellFits = {}
+            board = search.board()
             for size in sorted({size for _, size in search.cells}):
-                board = search.board()
-                if is_bounded and setting.prior is None:
-                    board.setting = replace(
-                        setting, prior=unit_free_prior(summary.centre, variances, size)
-                    )
                 self._run(search, board, size)
-                results |= board.failures | {cell: fits[0] for cell, fits in board.fits.items()}
                 advance(1)
-            fit = winner(search, results)
+            fit = winner(
+                search, board.failures | {cell: own[0] for cell, own in board.fits.items()}
+            )
         # Whoever sets a start or a ridge has chosen such fits, so only this note is news.
         fit.notes = [note for note in fit.notes if "converged" in note and self.max_iter]
         return fit

@@ -14,7 +14,7 @@ from arrayclust.numerics.summary import Summary, outer_like
 from arrayclust.table.scaling import Scaling
 
 _KEYS = ("shrinkage", "mean", "dof", "scale")
-SHRINKAGE = 0.01
+SHRINKAGE, SCALE_SHARE = 0.01, 0.1
 
 
 @dataclass(frozen=True)
@@ -83,10 +83,12 @@ class Prior:
         return np.sum(each * present, axis=1)
 
 
-def unit_free_prior(mean: np.ndarray, variances: np.ndarray, components: int) -> Prior:
-    """R's default, but with each column's own variance as its scale under every model."""
-    d = len(mean)
-    return Prior(SHRINKAGE, mean, d + 2.0, variances * components ** (-2 / d), True)
+def unit_free_prior(mean: np.ndarray, variances: np.ndarray) -> Prior:
+    """R's default, but with a share of each column's own variance as its scale under every model.
+
+    R's scale shrinks as components are added, so on degenerate rows BIC would always want more.
+    """
+    return Prior(SHRINKAGE, mean, len(mean) + 2.0, SCALE_SHARE * variances, True)
 
 
 def read_prior(given: object, summary: Summary, scaling: Scaling | None) -> Prior | None:
