@@ -131,6 +131,21 @@ def estimators(x: Any) -> list[Any]:
     ]
 
 
+def estimator_options(x: Any) -> list[Any]:
+    from arrayclust.estimators import PCA, GaussianMixture, KMeans
+
+    flat = x + 0
+    flat[:, 0] = 1
+    mixtures = [
+        GaussianMixture(3, random_state=0).fit(flat),
+        GaussianMixture(3, reg_covar=0.1, init_params="k-means++", random_state=0).fit(x),
+        GaussianMixture(3, covariance_type="tied", means_init=x[:3]).fit(x),
+    ]
+    means = KMeans(3, init="random", n_init=2, random_state=0).fit(x)
+    scores = PCA("mle", whiten=True).fit_transform(x)
+    return [[fit.score_samples(x) for fit in mixtures], means.labels_, scores]
+
+
 # Each takes the table, and has its number of columns.
 CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     **{f"hclust, {name}": (partial(ac.hclust, method=name), 4) for name in LINKAGES},
@@ -179,16 +194,17 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     "adjusted_rand_index": (lambda x: ac.adjusted_rand_index(x[:, 0] > 0, LABELS), 4),
     "save, load": (saved, 4),
     "estimators": (estimators, 4),
+    "estimators, options": (estimator_options, 4),
 }
 
 
 def verdict(title: str, backend: str) -> str:
     """One of "agrees", "DIFFERS" and "skipped", which is followed by the reason."""
     work, columns = CHECKS[title]
-    if work is estimators and not find_spec("sklearn"):
+    if work in (estimators, estimator_options) and not find_spec("sklearn"):
         return "skipped: needs scikit-learn"
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The best fit has")
+        warnings.filterwarnings("ignore", "The best fit has|The fit was degenerate")
         # A kernel that gives way to the portable code must not pass for a sound one.
         warnings.filterwarnings("error", "The CUDA kernel")
         with ac.use_backend("numpy", kernels=False):
