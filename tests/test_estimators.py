@@ -161,7 +161,9 @@ def test_other_starts_of_kmeans():
     assert_array_equal(by_name.labels_, chosen.labels_)
     with pytest.warns(ConvergenceWarning, match="Only 2 rows"):
         few = KMeans(3, init=[[0], [1], [2]]).fit([[0], [0], [5], [5]])
-    assert (few.inertia_, few.labels_.tolist()) == (0, [0, 0, 1, 1])
+    assert (few.inertia_, few.labels_.tolist()) == (0, [0, 0, 2, 2])
+    unnamed = KMeans(3, init=pd.DataFrame(X[[9, 3, 0]])).fit_predict(frame, None, np.ones(150))
+    assert_array_equal(unnamed, chosen.labels_)
 
 
 def test_kmeans_reads_its_centres():

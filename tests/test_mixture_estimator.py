@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sklearn.mixture
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
 import arrayclust as ac
@@ -166,3 +166,26 @@ def test_a_loop_over_sizes_ends(rng, shape, kind):
 def test_mclust_keeps_its_stricter_rules(rng):
     with pytest.raises(ValueError, match="constant"):
         ac.mclust(degenerate("constant", rng)[0])
+
+
+@pytest.mark.filterwarnings("ignore:The fit was degenerate")
+def test_what_makes_a_table_degenerate_does_not_decide_the_groups(rng):
+    x, group = make_blobs(600, centers=3, random_state=1)
+    tables = {
+        "a far code": (np.r_[x, [[-999, -999]] * 60], 4),
+        "one far row": (np.c_[np.r_[x, [[1e6, 1e6]]], np.ones(601)], 4),
+        "unrelated levels": (np.c_[x, np.eye(3)[rng.integers(0, 3, 600)]], 3),
+        "a noisy unit": (np.c_[x, np.zeros(600), 1e3 * rng.normal(size=600)], 3),
+    }
+    for name, (table, k) in tables.items():
+        labels = GaussianMixture(k, random_state=0).fit_predict(table)[:600]
+        assert ac.adjusted_rand_index(labels, group) == 1, name
+    summed = np.c_[x, x.sum(axis=1)]
+    scores = [GaussianMixture(k, random_state=0).fit(summed).bic(summed) for k in range(1, 6)]
+    assert np.argmin(scores) == 2
+
+
+@pytest.mark.filterwarnings("ignore:The fit was degenerate")
+def test_a_new_value_in_a_constant_column_is_an_anomaly(rng):
+    fit = GaussianMixture().fit(x := rng.normal(size=(500, 3)) * [2e4, 1, 0])
+    assert fit.score_samples([[0, 0, 1]])[0] < fit.score_samples(x).min() - 1000

@@ -4,6 +4,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from optional import optional
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
@@ -93,3 +94,18 @@ def test_what_does_not_fit_is_refused_with_its_size(use):
 def test_absent_distances_are_not_taken_for_zeros(use):
     with pytest.raises(TypeError, match="absent pairs"):
         use(scipy.sparse.csr_array([[0, 1, 0], [1, 0, 2], [0, 2, 0]]))
+
+
+def test_to_a_pipeline_a_column_of_vectors_is_one_feature():
+    frame, expected = pd.DataFrame({"e": list(X), "z": STEP}), estimators.PCA(2).fit_transform(X)
+    steps = make_column_transformer((estimators.PCA(2), ["e"]), remainder="passthrough")
+    found = steps.set_output(transform="pandas").fit_transform(frame)
+    assert_allclose(found[["pca__pca0", "pca__pca1"]], expected)
+    numbered = pd.DataFrame({0: X[:, 0], 1: list(X[:, 1:])})
+    assert_allclose(estimators.PCA(2).fit_transform(numbered), expected)
+
+
+@pytest.mark.parametrize("options", [{"sparse": True}, {"dummy_na": True}])
+def test_the_frames_of_get_dummies(options):
+    hot = pd.get_dummies(pd.Series([1.0, 2, 2, 1]), dtype=float, **options)
+    assert estimators.KMeans(2).fit_predict(hot).tolist() == [0, 1, 1, 0]

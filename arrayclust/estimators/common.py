@@ -11,7 +11,7 @@ from array_api_compat import is_cupy_array
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.selection import is_backend_array
@@ -55,29 +55,31 @@ def checked_array(name: str, given: Any, shape: tuple[int | None, ...]) -> np.nd
     return values
 
 
-def plain_table(data: TableLike) -> Any:
-    """With tensors as arrays, and sparse matrices and columns of vectors as plain columns."""
-    refuse_result(data)
-    data = densified(as_array(data))
-    if (frame := as_frame(data)) is None or (spread := with_vectors_spread(frame)) is frame:
-        return data
-    return spread.to_native()
-
-
 def seed_of(estimator: BaseEstimator) -> int:
     return int(check_random_state(estimator.random_state).randint(2**31 - 1))
 
 
 def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> Array:
     """scikit-learn's checks, on the columns that hold data, with our messages about text."""
-    known = () if options.get("reset", True) else getattr(estimator, "feature_names_in_", ())
-    frame = as_frame(data) if hasattr(data := plain_table(data), "columns") else None
-    if is_cupy_array(data):
-        return _checked_on_gpu(estimator, data, reset=options.get("reset", True))
-    if frame is not None and (columns := index_and_data(frame, set(known))[1]) != frame.columns:
-        data = frame.select(columns).to_native()
+    reset = options.pop("reset", True)
+    known = () if reset else getattr(estimator, "feature_names_in_", ())
+    refuse_result(data)
+    if is_cupy_array(data := densified(as_array(data))):
+        return _checked_on_gpu(estimator, data, reset=reset)
+    if (frame := as_frame(data)) is not None:
+        is_series = not hasattr(data, "columns")
+        if len(columns := index_and_data(frame, set(known))[1]) < len(frame.columns):
+            data = (frame := frame.select(columns)).to_native()
+        if (spread := with_vectors_spread(frame)) is not frame:
+            # To a pipeline, a column of vectors is one feature.
+            validate_data(estimator, frame.to_native(), skip_check_array=True, reset=reset)
+            return check_array(spread.to_native(), dtype=FLOATS, estimator=estimator, **options)
+        frame = None if is_series else frame
     try:
-        rows: np.ndarray = validate_data(estimator, data, dtype=FLOATS, **options)
+        # A frame of sparse columns comes out as a sparse matrix.
+        rows = validate_data(
+            estimator, data, dtype=FLOATS, accept_sparse=True, reset=reset, **options
+        )
     except ValueError:
         if frame is not None:
             try:
@@ -85,8 +87,9 @@ def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> A
             except TypeError as error:
                 raise ValueError(str(error)) from None
         raise
-    if frame is not None and options.get("reset", True):
-        whole = [frame.get_column(name).dtype.is_integer() for name in columns]
+    rows = densified(rows)
+    if frame is not None and reset:
+        whole = [dtype.is_integer() for dtype in frame.schema.values()]
         read = [
             Column(name, resolution=0.0 if is_whole else 2.0**-52)
             for name, is_whole in zip(columns, whole, strict=True)
@@ -119,7 +122,8 @@ def new_rows(estimator: BaseEstimator, x: TableLike) -> Array:
 def named(estimator: BaseEstimator, x: Array) -> Table:
     """The rows with their original column names, so that the wrapped result has them too."""
     table = read_table(x)
-    if not hasattr(estimator, "feature_names_in_"):
+    # A column of vectors has one name for all its entries.
+    if len(getattr(estimator, "feature_names_in_", ())) != x.shape[1]:
         return table
     pairs = zip(table.columns, estimator.feature_names_in_, strict=True)
     return replace(table, schema=Schema(tuple(replace(c, name=name) for c, name in pairs), True))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -36,7 +36,8 @@ from arrayclust.estimators.common import (
     seed_of,
 )
 from arrayclust.partition.kmeans import N_INIT, TOL, kmeans
-from arrayclust.partition.result import in_starting_order, nearest_centres
+from arrayclust.partition.lloyd import ROUNDING
+from arrayclust.partition.result import in_nearest_places, in_starting_order, nearest_centres
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.new_rows import read_like
 
@@ -88,7 +89,7 @@ class KMeans(
     ----------
     cluster_centers_ : numpy.ndarray of shape (k, d)
         The centres, which the methods read, so you may reorder or set them. If fewer than k rows
-        are distinct, some repeat, with a warning.
+        are distinct, some have no rows, with a warning.
     labels_ : array of shape (n,)
         Each row's group.
     inertia_ : float
@@ -185,15 +186,19 @@ class KMeans(
         )
         starts = self._starts(x, weights, k, n_init)
         if few := distinct_rows(x, weights, k - 1):
-            message = f"Only {len(few[0])} rows are distinct, so some of the {k} centres repeat."
+            message = f"Only {len(few[0])} rows are distinct, so some of the {k} groups are empty."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
             result = run(len(few[0]))
         elif starts:
             fits = (run(init=centres) for centres in starts)
-            result = in_starting_order(min(fits, key=lambda fit: fit.inertia))
+            # Of starts that end alike, the first wins and not the one with the luckier rounding.
+            best = reduce(lambda a, b: b if b.inertia < (1 - ROUNDING) * a.inertia else a, fits)
+            result = in_starting_order(best)
         else:
             result = run(k, n_init=n_init)
         self.result_, self.cluster_centers_ = result, result.centers[np.arange(k) % result.k]
+        if few and starts:
+            self.cluster_centers_ = in_nearest_places(result.centers, starts[0])
         # Not the result's labels, so that `predict` settles ties in the same way.
         self.labels_ = nearest_centres(x, self.cluster_centers_, self.backend)
         self.inertia_, self.n_iter_ = result.inertia, min(result.n_iter + 1, self.max_iter)
@@ -219,9 +224,10 @@ class KMeans(
         return [rows_on_host(x, np.sort(some)) for some in rows]
 
     def _given_centres(self, shape: tuple[int, int]) -> np.ndarray:
-        """A frame's columns are matched to those of X by name."""
+        """A frame's columns are matched to those of X by name, if it has them."""
         given: Any = self.init
-        if hasattr(given, "columns") and hasattr(self, "feature_names_in_"):
+        names = set(getattr(self, "feature_names_in_", ()))
+        if len(names) == shape[1] and names <= set(getattr(given, "columns", ())):
             given = read_like(given, named(self, np.zeros(shape)).schema).values
         return checked_array("init", given, shape)
 
@@ -232,6 +238,28 @@ class KMeans(
     def _rows_and_centres(self, X: TableLike) -> tuple[Array, np.ndarray]:
         x = new_rows(self, X)
         return x, checked_array("cluster_centers_", self.cluster_centers_, (None, x.shape[1]))
+
+    def fit_predict(
+        self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None
+    ) -> Array:
+        """Find the centres, and give each row's label.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array
+            As in `fit`.
+
+        Returns
+        -------
+        array of shape (n,)
+
+        Examples
+        --------
+        >>> from arrayclust.estimators import KMeans
+        >>> KMeans(2, random_state=0).fit_predict([[0], [2], [9], [11]]).tolist()
+        [0, 0, 1, 1]
+        """
+        return self.fit(X, y, sample_weight).labels_
 
     def predict(self, X: TableLike) -> Array:
         """Give each row the label of its nearest centre.

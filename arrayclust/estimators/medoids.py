@@ -9,12 +9,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.selection import backend_of
+from arrayclust.backend.tensors import as_array
 from arrayclust.common.types import BackendName, MetricLike, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.distance.precomputed import precomputed, refuse_sparse
-from arrayclust.estimators.common import TakesSparse, checked_rows, plain_table, seed_of
+from arrayclust.estimators.common import TakesSparse, checked_rows, seed_of
 from arrayclust.partition.medoids import nearest_examples
 from arrayclust.partition.pam import N_INIT, pam
+from arrayclust.table.dense import densified
 from arrayclust.table.frames import as_frame
 
 
@@ -77,7 +79,7 @@ class KMedoids(TakesSparse, ClusterMixin, BaseEstimator):
         """A frame stays one, so that its categories are read as such."""
         if self.metric == "precomputed":
             refuse_sparse(X)
-        x = plain_table(X)
+        x = densified(as_array(X))
         if self.metric == "gower" or (self.metric != "precomputed" and hasattr(x, "columns")):
             x = x if hasattr(x, "shape") else np.array(x, dtype=object)
             return validate_data(self, x, skip_check_array=True, reset=reset)

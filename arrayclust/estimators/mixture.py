@@ -23,7 +23,8 @@ from arrayclust.estimators.common import (
     seed_of,
 )
 from arrayclust.estimators.mixture_attributes import MODELS, attributes_of, fitted, given_start
-from arrayclust.mixture.lenient import STARTS, Lenient
+from arrayclust.mixture.lenient import Lenient
+from arrayclust.mixture.lenient_starts import STARTS
 from arrayclust.mixture.models import parameter_count
 
 

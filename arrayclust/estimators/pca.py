@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.tensors import as_array
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.estimators.common import (
@@ -17,10 +18,10 @@ from arrayclust.estimators.common import (
     checked_rows,
     named,
     new_rows,
-    plain_table,
 )
 from arrayclust.projection.components import Components, covariance_of, log_densities, precision_of
 from arrayclust.projection.pca import pca_of, prepare_for_pca
+from arrayclust.table.dense import densified
 
 SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
 
@@ -195,7 +196,7 @@ class PCA(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         >>> model.inverse_transform(model.transform([[3, 1]])).round(2).tolist()
         [[2.0, 2.0]]
         """
-        model, x = self._model(), plain_table(X)
+        model, x = self._model(), densified(as_array(X))
         scores = x if is_cupy_array(x) else check_array(x, dtype=np.float64, ensure_min_features=0)
         if scores.shape[1:] != model.axes.shape[:1]:
             raise ValueError(f"Scores have {len(model.axes)} columns, not shape {scores.shape}.")

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from arrayclust.backend.arrays import Array, to_host
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName
 from arrayclust.mixture import starts
@@ -19,28 +19,18 @@ from arrayclust.mixture.board import Board, Fit
 from arrayclust.mixture.em import Job, Outcome, Setting, Start, run_em, start_from
 from arrayclust.mixture.gaussians import Gaussians
 from arrayclust.mixture.inputs import DegenerateError, read_request
+from arrayclust.mixture.lenient_starts import starts_for
 from arrayclust.mixture.limits import check_limits
 from arrayclust.mixture.mclust import mclust
 from arrayclust.mixture.models import FULL, fitted_as, model_names
-from arrayclust.mixture.prior import read_prior, unit_free_prior
+from arrayclust.mixture.prior import least_variances, pooled_prior, read_prior
 from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.search import Search
 from arrayclust.mixture.stopping import MEMORY
 from arrayclust.mixture.winner import winner
-from arrayclust.numerics.summary import Summary, summarise
-from arrayclust.partition.kmeans import kmeans
-from arrayclust.partition.result import nearest_centres
-from arrayclust.partition.seeding import plus_plus
-from arrayclust.table.duplicates import distinct_rows
-from arrayclust.table.scaling import extremes, is_constant
+from arrayclust.numerics.summary import summarise
+from arrayclust.table.scaling import learn_scaling
 from arrayclust.table.table import Table
-
-STARTS = ("mclust", "kmeans", "k-means++", "random", "random_from_data")
-# Without a ridge, a constant column's variance is this share of the others' mean variance. It is
-# the same in every component, so it decides no label.
-CONSTANT_SHARE = 1e-6
-# The runs of K-means behind one start: for "kmeans", and for each of the two that replace a search.
-KMEANS_RUNS, ROUGH_RUNS = 10, 3
 
 
 @dataclass(frozen=True)
@@ -73,7 +63,11 @@ class Lenient:
             except DegenerateError as error:
                 if self.ridge == 0:
                     raise ValueError(f"{error} Or raise reg_covar, or leave it out.") from None
-            fit = self._from_starts(is_bounded=True)
+            try:
+                fit = self._from_starts("robust")
+            except DegenerateError:
+                # A component of far rows is too wide for so small a ridge.
+                fit = self._from_starts("standard")
         note = (
             "The fit was degenerate, as with constant or dependent columns, repeated values or too "
             "few rows, so it was made again under a weak prior. Set reg_covar for a ridge instead."
@@ -125,8 +119,9 @@ class Lenient:
             fits, key=lambda f: ((f.model, f.n_components) not in f.bic_table.overfitted, f.bic)
         )
 
-    def _from_starts(self, is_bounded: bool = False) -> Mixture:
-        """With `is_bounded`, under the caller's prior or else the unit-free one."""
+    def _from_starts(self, spread: str | None = None) -> Mixture:
+        """With a kind of `spread`, under a prior, and with least variances in those units."""
+        is_bounded = spread is not None
         is_regular = is_bounded or bool(self.ridge)
         request = read_request(
             self.table, self.sizes, None, None, None, False, False, self.backend, is_regular
@@ -142,20 +137,14 @@ class Lenient:
             sample = starts.draw(
                 request.x, None, None, max(starts.SAMPLE_ROWS, 2 * max(self.sizes)), rng
             )
-            variances = np.diag(s) if (s := summary.scatter).ndim == 2 else s
-            variances = np.where(is_constant(*extremes(request.x)), 0, variances / (n - 1))
             ridge = np.full(d, self.ridge or 0.0)
-            prior = read_prior(self.prior, summary, None)
-            if is_bounded:
-                prior = prior or unit_free_prior(summary.centre, variances)
-                least = CONSTANT_SHARE * (variances.mean() or 1)
-                rounding = (1e-13 * summary.centre) ** 2
-                ridge = np.where(variances > 0, ridge, np.maximum(self.ridge or least, rounding))
+            if spread is not None:
+                ridge = np.maximum(ridge, least_variances(learn_scaling(request.x, spread)))
             setting = Setting(
                 total_weight=n,
                 rows=n,
                 narrowest_spread=starts.narrowest_spread(sample) * (not is_regular),
-                prior=prior,
+                prior=read_prior(self.prior, summary, None),
                 noise_widths=np.zeros(d),
                 tol=self.tol,
                 max_iter=self.max_iter,
@@ -167,7 +156,13 @@ class Lenient:
             )
             board = search.board()
             for size in sorted({size for _, size in search.cells}):
-                self._run(search, board, size)
+                found = starts_for(
+                    search, size, self.start, self.n_init, self.given.means, self.backend
+                )
+                if is_bounded and setting.prior is None:
+                    found = chain([first := next(found)], found)
+                    board.setting = replace(setting, prior=pooled_prior(first.groups))
+                self._run(board, models, size, found)
                 advance(1)
             fit = winner(
                 search, board.failures | {cell: own[0] for cell, own in board.fits.items()}
@@ -176,11 +171,11 @@ class Lenient:
         fit.notes = [note for note in fit.notes if "converged" in note and self.max_iter]
         return fit
 
-    def _run(self, search: Search, board: Board, size: int) -> None:
+    def _run(self, board: Board, names: list[str], size: int, found: Iterator[Start]) -> None:
         """Enter each model's fit from each start."""
-        models = sorted({fitted_as(model, size) for model in search.models})
+        models = sorted({fitted_as(model, size) for model in names})
         is_whole = all(part is not None for part in self.given)
-        for groups in [None] if is_whole else self._partitions(search, size):
+        for groups in [None] if is_whole else found:
             for model in models:
                 if groups is None:
                     parameters = self.given.distribution().parameters
@@ -208,58 +203,3 @@ class Lenient:
             outcome = outcome._replace(converged=True)
         fits = [*board.fits.get((model, size), []), Fit((model, size), outcome, False)]
         board.fits[model, size] = [max(fits, key=lambda fit: fit.merit)]
-
-    def _partitions(self, search: Search, size: int) -> Iterator[Start]:
-        """With too few distinct rows, some components begin as copies and so stay."""
-        request = search.request
-        few = distinct_rows(request.x, None, size)
-        for labels in self._labels(search, size if few is None else len(few[0])):
-            present = np.unique(to_host(labels)).tolist()
-            each = [starts.group_of(request.x, None, search.full, None, labels, g) for g in present]
-            source = np.arange(size) % len(each)
-            count, centre, residue, scatter = (
-                np.array(field)[source]
-                for field in zip(*(own.summary for own in each), strict=True)
-            )
-            copies = np.bincount(source)[source]
-            groups = Summary(count / copies, centre, residue, (scatter.T / copies).T)
-            yield Start(groups, 0.0, np.empty((size, 0)))
-
-    def _labels(self, search: Search, k: int) -> Iterator[Array]:
-        request, rng = search.request, search.rng
-        x, n, backend = request.x, request.x.shape[0], self.backend
-
-        def by_kmeans(runs: int, standardize: bool = False) -> Array:
-            seed = int(rng.integers(2**31))
-            return kmeans(
-                x,
-                k,
-                n_init=runs,
-                standardize=standardize,
-                seed=seed,
-                backend=backend,
-                progress=False,
-            ).labels
-
-        if self.given.means is not None and k == len(self.given.means):
-            # Each given mean takes the proportion and spread of its own rows, if all have enough.
-            labels = nearest_centres(x, self.given.means, backend)
-            if np.bincount(to_host(labels), minlength=k).min() > x.shape[1]:
-                yield labels
-            else:
-                yield request.backend.asarray(rng.permutation(n) % k)
-            return
-        for i in range(1 if k == 1 else self.n_init or 1 + (self.start == "mclust")):
-            if self.start == "mclust":
-                yield by_kmeans(ROUGH_RUNS, standardize=i % 2 == 1)
-            elif self.start == "kmeans":
-                yield by_kmeans(1 if self.n_init else KMEANS_RUNS)
-            elif self.start == "random":
-                yield request.backend.asarray(rng.permutation(n) % k)
-            else:
-                rows, weight = search.sample[:2]
-                if self.start == "k-means++":
-                    centres = plus_plus(rows, weight, k, rng, search.host_kernels)
-                else:
-                    centres = rows[rng.choice(len(rows), k, replace=False, p=weight / weight.sum())]
-                yield nearest_centres(x, centres, backend)

@@ -14,7 +14,8 @@ from arrayclust.numerics.summary import Summary, outer_like
 from arrayclust.table.scaling import Scaling
 
 _KEYS = ("shrinkage", "mean", "dof", "scale")
-SHRINKAGE, SCALE_SHARE = 0.01, 0.1
+# The least standard deviation, as a share of a column's own; and of its values, for their rounding.
+LEAST_SPREAD, ROUNDED = 1e-3, 1e-13
 
 
 @dataclass(frozen=True)
@@ -83,12 +84,23 @@ class Prior:
         return np.sum(each * present, axis=1)
 
 
-def unit_free_prior(mean: np.ndarray, variances: np.ndarray) -> Prior:
-    """R's default, but with a share of each column's own variance as its scale under every model.
+def pooled_prior(groups: Summary) -> Prior:
+    """A weak prior that follows the units: each component gains a row with the groups' covariance.
 
-    R's scale shrinks as components are added, so on degenerate rows BIC would always want more.
+    R's scale is the whole table's, which one far group would inflate until the others merged.
     """
-    return Prior(SHRINKAGE, mean, len(mean) + 2.0, SCALE_SHARE * variances, True)
+    covariance = groups.scatter.sum(axis=0) / groups.count.sum()
+    return Prior(0.0, groups.centre[0], 1.0, covariance, True)
+
+
+def least_variances(scaling: Scaling) -> np.ndarray:
+    """A ridge that follows the units, for directions in which no group varies.
+
+    It is the same for every component and size, so it decides neither labels nor BIC.
+    """
+    varying = scaling.spread[scaling.spread > 0]
+    spread = np.where(scaling.spread > 0, scaling.spread, varying.min() if varying.size else 1.0)
+    return np.maximum(LEAST_SPREAD * spread, ROUNDED * np.abs(scaling.centre)) ** 2
 
 
 def read_prior(given: object, summary: Summary, scaling: Scaling | None) -> Prior | None:
@@ -101,7 +113,7 @@ def read_prior(given: object, summary: Summary, scaling: Scaling | None) -> Prio
     values = {choose("prior value", key, _KEYS): _finite(key, value) for key, value in items}
     d = len(summary.centre)
     shrinkage, dof = (
-        values.get("shrinkage", np.array(SHRINKAGE)),
+        values.get("shrinkage", np.array(0.01)),
         values.get("dof", np.array(d + 2.0)),
     )
     if shrinkage.size != 1 or dof.size != 1 or shrinkage < 0 or dof <= 0:

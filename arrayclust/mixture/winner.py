@@ -110,7 +110,10 @@ def _notes(fit: Fit, search: Search, labels_used: int) -> list[str]:
     if not best.converged and search.setting.tol:
         notes.append(f"The best fit had not converged after {best.steps} steps. Raise max_iter.")
     if len(sizes) > 1 and len(rows) == sizes[-1]:
-        notes.append(f"The best fit has {len(rows)} components, the largest size tried. Try more.")
+        notes.append(
+            f"The best fit has {len(rows)} components, the largest size tried. Try more. But a "
+            "skewed column alone takes many components, so first take logarithms of any such."
+        )
     if labels_used < len(rows):
         notes.append(
             f"The best fit has {len(rows)} components but labels rows with only {labels_used}. "

@@ -237,3 +237,13 @@ def in_starting_order(fit: KMeans) -> KMeans:
     moved = {name: getattr(fit, name)[order] for name in ("centers", "sizes", "within", "_profile")}
     labels = relabelled(fit.labels, np.argsort(order))
     return replace(fit, labels=labels, _label_of=np.arange(len(order)), **moved)
+
+
+def in_nearest_places(centres: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The more numerous `start`, with each of these centres in place of the nearest one left."""
+    placed, is_taken = start.copy(), np.zeros(len(start), dtype=bool)
+    squares = np.array([np.sum((start - centre) ** 2, axis=1) for centre in centres])
+    for i in np.argsort(squares.min(axis=1), kind="stable"):
+        at = np.argmin(np.where(is_taken, np.inf, squares[i]))
+        placed[at], is_taken[at] = centres[i], True
+    return placed

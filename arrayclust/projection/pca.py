@@ -133,7 +133,7 @@ def pca_of(prepared: Prepared, wanted: Wanted, whiten: bool, least: int = 1) -> 
         measurements(data, "PCA")
         raise ValueError(
             "The columns are all constant, or float64 cannot hold their variances. If they vary, "
-            "rescale them or pass standardize=True."
+            "rescale them, as scale() does."
         )
     found, summary = _axes(scaled, summary, wanted)
     centring = Scaling(summary.centre, summary.residue, np.ones(d))

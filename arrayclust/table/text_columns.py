@@ -116,6 +116,10 @@ def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[
             cures.insert(1, "If it is in a title, header, row of units or total, skip that row.")
     else:
         cause = f"{column} holds {what} as text, such as"
+        if what == "numbers with a unit" and len(column.levels) == len(codes):
+            cures.insert(
+                0, "If it names the rows, make it the index (index_col=) or drop it. If not:"
+            )
     raise TypeError(" ".join([f"{cause} {example!r}.", *filter(None, cures), DECLARE]))
 
 
