@@ -377,3 +377,8 @@ def test_columns_that_are_left_alone_keep_their_dtypes(convert):
     table = convert(pd.DataFrame({"size": size, "x": pd.array([1, 2, 4], "Int8")}))
     assert ac.scale(table)["size"].equals(table["size"])
     assert ac.one_hot(table)["x"].equals(table["x"])
+
+
+def test_a_column_that_may_name_the_rows_says_so():
+    with pytest.raises(TypeError, match="If it names the rows, make it the index"):
+        ac.hclust({"respondent": [f"R{i:03}" for i in range(90)], "x": list(range(90))})

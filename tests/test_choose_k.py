@@ -122,6 +122,7 @@ def test_mixed_tables_and_mixtures(rng, figures):
         found = ac.choose_k(table, range(1, 5), method=method)
         assert (found.best, found.metric, found.gap) == (3, "gower", None)
         assert list(found.to_frame()) == ["silhouette", cost, "smallest"]
+    assert "The groups follow 'kind'" in found.reason
     assert found.cost[2] == ac.mclust(table, range(1, 5)).bic
     assert_array_equal(found.plot().lines[0].get_ydata(), found.silhouette)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sklearn.mixture
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_iris, make_blobs
+from sklearn.datasets import load_digits, load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
 import arrayclust as ac
@@ -189,3 +189,10 @@ def test_what_makes_a_table_degenerate_does_not_decide_the_groups(rng):
 def test_a_new_value_in_a_constant_column_is_an_anomaly(rng):
     fit = GaussianMixture().fit(x := rng.normal(size=(500, 3)) * [2e4, 1, 0])
     assert fit.score_samples([[0, 0, 1]])[0] < fit.score_samples(x).min() - 1000
+
+
+@pytest.mark.filterwarnings("ignore:The fit was degenerate")
+def test_digits_with_their_constant_pixels():
+    x, digit = load_digits(return_X_y=True)
+    labels = GaussianMixture(10, covariance_type="diag", random_state=0).fit_predict(x)
+    assert ac.adjusted_rand_index(labels, digit) > 0.4

@@ -83,3 +83,17 @@ def test_a_resample_may_lack_a_rare_row(rng):
     found = ac.stability(table, 2, method="mclust", n_resamples=6)
     assert found.jaccard.tolist() == [1, 1]
     assert " of 6 resamples" in repr(found)
+
+
+@pytest.mark.parametrize("method", [ac.kmeans, ac.pam, ac.mclust])
+def test_a_fits_own_groups_are_judged(rng, method):
+    x = np.c_[rng.normal(size=90) + 30 * (np.arange(90) % 3), 1e4 * rng.normal(size=90)]
+    x[:, 1] += 3e5 * (np.arange(90) % 3 == 1)
+    fit = method(x, 3, standardize=True)
+    found = ac.stability(x, fit, n_resamples=3)
+    assert found.labels.tolist() == fit.labels.tolist()
+    assert (found.jaccard.tolist(), found.standardized) == ([1, 1, 1], True)
+    with pytest.raises(ValueError, match="own method"):
+        ac.stability(x, fit, method="ward")
+    with pytest.raises(ValueError, match="each of the 50 rows"):
+        ac.stability(x[:50], fit)

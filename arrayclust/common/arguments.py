@@ -32,7 +32,8 @@ def flag(what: str, given: object) -> bool:
 def whole_number(what: str, given: object, least: int) -> int:
     """`given` as an int no smaller than `least`."""
     if isinstance(given, bool) or not isinstance(given, Integral):
-        raise TypeError(f"{what} must be a whole number, not {given!r}.")
+        shown = repr(given) if np.isscalar(given) or given is None else f"a {type(given).__name__}"
+        raise TypeError(f"{what} must be a whole number, not {shown}.")
     if int(given) < least:
         raise ValueError(f"{what} must be at least {least}, not {given}.")
     return int(given)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -161,10 +161,13 @@ def choose_k(
     at = fits.k.index(best)
     if how.is_linkage and min_size == 1 and (~splits & ~np.isnan(widths)).any():
         reason += " With min_size, cuts pass over the groups of a few rows."
+    labels = fits.found.labels[:, at][fits.found.cells]
+    if best > 1 and (names := _deciding_columns(fits.distances, given.space.points, labels)):
+        reason += f" The groups follow {', '.join(map(repr, names[:5]))}: each has one value there."
     return Choice(
         best=best,
         reason=reason,
-        labels=fits.found.labels[:, at][fits.found.cells],
+        labels=labels,
         k=np.array(fits.k),
         silhouette=widths,
         cost=fits.cost,
@@ -285,6 +288,22 @@ def _without_strays(
         points = backend.xp.take(points, backend.asarray(rows), axis=0)
         weight = None if weight is None else weight[rows]
     return points, None if weight is None else backend.asarray(weight)
+
+
+def _deciding_columns(distances: Dissimilarity, points: Array, labels: np.ndarray) -> list[Any]:
+    """The columns of Gower's distance that vary, but not within any group."""
+    if distances.types is None:
+        return []
+    rows, found = np.flatnonzero(labels >= 0), []
+    for j, name in enumerate(distances.types):
+        values = to_host(points[:, j])[rows]
+        known = ~np.isnan(values)
+        # One value of each group, whichever is written last.
+        usual = np.full(labels.max() + 1, np.nan)
+        usual[labels[rows][known]] = values[known]
+        if (values == usual[labels[rows]])[known].all() and len(set(usual[~np.isnan(usual)])) > 1:
+            found.append(name)
+    return found
 
 
 def _has_valley(

@@ -22,6 +22,8 @@ LEAST_DIFFERENCE = 0.2
 SHOWN_LEVELS, LONGEST_NAME = 8, 30
 # Stands for a level, in the share of a column's values that are missing.
 MISSING = "(missing)"
+# That share is shown if it is at least this in some group. Scattered gaps would crowd out the rest.
+SHOWN_MISSING = 0.1
 
 
 class Trait(NamedTuple):
@@ -135,11 +137,14 @@ class Profile(Result):
             assert self.overall
             if name in self.differences:
                 traits.append(Trait(name, None, self.differences[name]))
-            for level in [*self.level_shares.get(name, ()), *[MISSING] * (name in self.missing)]:
+            for level in [*self.level_shares.get(name, ()), *[MISSING] * self._has_gaps(name)]:
                 shares, share = self._shares(name, level), self.overall._shares(name, level)[0]
                 spread = max(share * (1 - share), 0) ** 0.5 or np.inf
                 traits.append(Trait(name, level, (shares - share) / spread))
         return traits
+
+    def _has_gaps(self, name: Any) -> bool:
+        return name in self.missing and bool(self.missing[name].max() >= SHOWN_MISSING)
 
     def _shares(self, name: Any, level: Any) -> np.ndarray:
         return self.missing[name] if level is MISSING else self.level_shares[name][level]
@@ -289,6 +294,8 @@ class Profile(Result):
         title = f"Means and shares of {len(self.groups):,} group{'s' * (len(self.groups) > 1)}"
         view: list[str | Grid] = [title]
         view.append(Grid(header, [name for name, _ in lines], [row(cells) for _, cells in lines]))
+        if is_cut or len(lines) > BRIEF_ROWS + 1:
+            view.append("  to_frame(full=True) has the rest")
         if any(leading := self._leading(3, count)):
             view += ["", "What sets each group apart"]
             for i, traits in enumerate(leading):
@@ -310,13 +317,14 @@ class Profile(Result):
             lines = [(str(trait), self._texts(trait)) for trait in traits]
             if rest := len(overall) - len(common):
                 lines.append((f"  and {rest:,} rarer levels", [""] * (len(self.groups) + 1)))
-        if name in self.missing:
+        if self._has_gaps(name):
             lines.append((str(trait := Trait(name, MISSING, self.sizes)), self._texts(trait)))
         return lines
 
     def _said(self, trait: Trait, group: int) -> str:
         texts = self._texts(trait)
         if trait.level is not None:
-            return f"{trait} ({texts[group]} against {texts[-1]})"
-        word = "high" if trait.difference[group] > 0 else "low"
-        return f"{word} {trait} ({texts[group]} against {texts[-1]})"
+            word = "" if trait.difference[group] > 0 else "less often "
+        else:
+            word = "high " if trait.difference[group] > 0 else "low "
+        return f"{word}{trait} ({texts[group]} against {texts[-1]})"

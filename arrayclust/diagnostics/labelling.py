@@ -92,14 +92,14 @@ def distances_for(
         usual = "gower" if has_gaps or len(numeric) < len(schema.columns) else "euclidean"
     rows, metric = read_like(table, schema), metric or usual
     if standardize is None and scaling is not None and metric_name(metric) != "gower":
-        scaled = _scaled(rows, scaling, numeric)
+        scaled = scaled_like(rows, scaling, numeric)
         return dist_of(scaled, metric, None, False, sample_weight, backend), True
     standardize = labels.standardized if standardize is None else standardize
     found = dist_of(rows, metric, None, standardize or False, sample_weight, backend)
     return found, found.standardized
 
 
-def _scaled(table: Table, scaling: Scaling, numeric: list[int]) -> Table:
+def scaled_like(table: Table, scaling: Scaling, numeric: list[int]) -> Table:
     where = backend_of(table.values)
     values, columns = table.values + 0, where.asarray(np.array(numeric))
     put(values, columns, scaling.apply(where.xp.take(values, columns, axis=1)), 1)

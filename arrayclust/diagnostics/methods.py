@@ -17,6 +17,7 @@ from arrayclust.common.types import (
     Standardize,
     TableLike,
 )
+from arrayclust.diagnostics.labelling import Fit, distances_for, fitted_columns, scaled_like
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.hierarchy.cutree import cutree
@@ -25,8 +26,11 @@ from arrayclust.hierarchy.strays import large_clusters, large_counts
 from arrayclust.hierarchy.tree import Tree
 from arrayclust.mixture.mclust import mclust
 from arrayclust.partition.kmeans import kmeans
+from arrayclust.partition.medoids import Medoids
 from arrayclust.partition.pam import pam
+from arrayclust.partition.result import KMeans
 from arrayclust.table.duplicates import distinct_rows
+from arrayclust.table.new_rows import read_like
 from arrayclust.table.table import Table, read_table
 
 MethodName: TypeAlias = LinkageName | Literal["kmeans", "pam", "mclust"]
@@ -99,3 +103,18 @@ def read_method(
             f"{name} takes no metric or distances. Pass the table alone, or use a linkage or 'pam'."
         )
     return Method(name, options | {"standardize": standardize}), read_table(table)
+
+
+def method_of(
+    fit: Fit, table: TableLike | Dissimilarity, seed: int | None, backend: BackendName | None
+) -> tuple[Method, Table | Dissimilarity]:
+    """`read_method`, for the method that made this fit and the table as it saw it."""
+    options: dict[str, Any] = {"backend": backend, "seed": seed}
+    if isinstance(fit, Medoids):
+        return Method("pam", options), distances_for(table, fit, None, None, None, backend)[0]
+    schema, numeric = fitted_columns(fit)
+    rows = read_like(table, schema)
+    rows = rows if fit._scaling is None else scaled_like(rows, fit._scaling, numeric)
+    if isinstance(fit, KMeans):
+        return Method("kmeans", options), rows
+    return Method("mclust", options | {"noise": fit.noise_proportion > 0}), rows

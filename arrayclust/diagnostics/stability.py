@@ -20,7 +20,8 @@ from arrayclust.common.types import (
     Standardize,
     TableLike,
 )
-from arrayclust.diagnostics.methods import Method, MethodName, most_distinct, read_method
+from arrayclust.diagnostics.labelling import Fit, read_groups
+from arrayclust.diagnostics.methods import Method, MethodName, method_of, most_distinct, read_method
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy.cutree import cutree
 from arrayclust.mixture.inputs import DegenerateError
@@ -140,9 +141,9 @@ class Stability(Result):
 @explains_memory
 def stability(
     table: TableLike | Dissimilarity,
-    k: int,
+    k: int | Fit,
     *,
-    method: MethodName = "ward",
+    method: MethodName | None = None,
     n_resamples: int = 20,
     min_size: int = 1,
     metric: MetricLike | None = None,
@@ -161,8 +162,9 @@ def stability(
     ----------
     table : array, data frame or Dissimilarity
         The rows; or, for a linkage or "pam", their distances.
-    k : int
-        The number of groups.
+    k : int or fit
+        The number of groups. Or the result of `kmeans`, `pam` or `mclust`, to judge its own groups
+        under their own numbers; it then gives the method, columns, scaling and distance.
     method : str, default "ward"
         A linkage of `hclust`, "kmeans", "pam" or "mclust". A mixture keeps the covariance model
         that wins on the whole table.
@@ -198,17 +200,24 @@ def stability(
     >>> ac.stability(np.c_[np.r_[0:20, 100:120]], 2, method="kmeans").jaccard.tolist()
     [1.0, 1.0]
     """
-    k, n_resamples = whole_number("k", k, 1), whole_number("n_resamples", n_resamples, 1)
-    how, data = read_method(
-        table, method, min_size, metric, sample_weight, standardize, seed, backend
-    )
+    n_resamples = whole_number("n_resamples", n_resamples, 1)
     whole: Any
-    if how.is_linkage:
-        whole = how.tree(data, sample_weight=sample_weight, progress=progress)
-        labels = cutree(whole, k, min_size=min_size)
+    if isinstance(k, Fit):
+        if method is not None or metric is not None or standardize or min_size != 1:
+            raise ValueError("A fit has its own method, metric and scaling. Leave those out.")
+        how, data = method_of(whole := k, table, seed, backend)
+        read_groups(
+            whole, "The fit", data.shape[0] if isinstance(data, Table) else data.n, data.rows
+        )
+        k = whole.n_components if how.name == "mclust" else whole.k
     else:
-        whole = how.fit(data, k, sample_weight=sample_weight, progress=progress)
-        labels = to_host(whole.labels)
+        k = whole_number("k", k, 1)
+        how, data = read_method(
+            table, method or "ward", min_size, metric, sample_weight, standardize, seed, backend
+        )
+        options = {"sample_weight": sample_weight, "progress": progress}
+        whole = how.tree(data, **options) if how.is_linkage else how.fit(data, k, **options)
+    labels = cutree(whole, k, min_size=min_size) if how.is_linkage else to_host(whole.labels)
     if how.name == "mclust":
         how = replace(how, options=how.options | {"models": whole.model})
     weights = read_weights(sample_weight, len(labels), data.rows)

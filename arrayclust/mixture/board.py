@@ -12,7 +12,8 @@ import numpy as np
 from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.operands import Densities, Extras
-from arrayclust.mixture.em import Failure, Job, Outcome, Setting, Start, likelihoods_of, run_em
+from arrayclust.mixture.em import likelihoods_of, run_em
+from arrayclust.mixture.jobs import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.models import FULL, SHARED, parameter_count
 from arrayclust.mixture.overfitting import (
     chance_lead,

@@ -5,15 +5,14 @@ runs on the host, and a GPU is waited for once in each step.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayclust.kernels.operands import Densities, Extras, Moments
+from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.mixture.acceleration import FIRST_LIMIT, Point, jump, next_limit
 from arrayclust.mixture.covariances import MOST_ITERATIONS, Problem, Solution, has_common_axes
-from arrayclust.mixture.margins import Margins
+from arrayclust.mixture.jobs import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.models import FULL, SHARED
 from arrayclust.mixture.parameters import (
     SOUND,
@@ -25,7 +24,6 @@ from arrayclust.mixture.parameters import (
     solve,
 )
 from arrayclust.mixture.passes import Rows, is_shared
-from arrayclust.mixture.prior import Prior
 from arrayclust.mixture.scarce_columns import with_borrowed_columns
 from arrayclust.mixture.stopping import CYCLE, MEMORY, Referee, has_converged
 from arrayclust.mixture.wild_rows import with_borrowed_spread
@@ -48,82 +46,6 @@ LEAST_COUNT = 1e-15
 RIDGE_ROUNDING = 1e-4
 # For the progress bar and estimates of time.
 USUAL_STEPS = 30
-
-
-class Start(NamedTuple):
-    """Where EM begins: a summary of each group, and the noise's count.
-
-    A mixed table's `counts` are as `mixed_pass` gives them. To resume a run, `volume` and common
-    `axes` are where its iterative M-step had arrived.
-    """
-
-    groups: Summary
-    noise: float
-    counts: np.ndarray
-    volume: np.ndarray | None = None
-    axes: np.ndarray | None = None
-
-
-class Job(NamedTuple):
-    """One mixture to fit. The referee subtracts `penalty` from its log-likelihood."""
-
-    model: str
-    start: Start
-    penalty: float = 0.0
-
-    @property
-    def size(self) -> int:
-        return len(self.start.groups.count)
-
-
-class Outcome(NamedTuple):
-    """One mixture's `parameters`, and where EM would `resume`.
-
-    `classified` is the log-likelihood with each row given to its likeliest component. A fit is
-    `finished` if it converged or used up its steps, and not if a referee ended it.
-    """
-
-    steps: int
-    converged: bool
-    finished: bool
-    loglik: float
-    classified: float
-    parameters: Parameters
-    resume: Start
-
-
-class Failure(NamedTuple):
-    """A fit that degenerated. `flaw` is as `parameters.flaws` gives it."""
-
-    flaw: int
-    steps: int
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What all the fits of a search share. Only a mixed table has `margins`.
-
-    `noise_widths` are as in `Extras`, and 0 without noise. A `ridge` is added to each column's
-    variance after every M-step; under one, a component may lose all its rows and stay.
-    """
-
-    total_weight: float
-    rows: int
-    narrowest_spread: np.ndarray
-    prior: Prior | None
-    noise_widths: np.ndarray
-    tol: float
-    max_iter: int
-    margins: Margins | None
-    ridge: np.ndarray | None = None
-
-    @property
-    def log_noise_density(self) -> float:
-        return -float(self.noise_widths.sum())
-
-    def extras(self, levels: np.ndarray) -> Extras | None:
-        """From the (F, G, L) probabilities of the levels."""
-        return Extras(np.log(levels), self.noise_widths) if self.margins else None
 
 
 class _Layout(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from arrayclust.mixture.board import Board, Cell, Fit
-from arrayclust.mixture.em import Start
+from arrayclust.mixture.jobs import Start
 from arrayclust.mixture.models import SHARED, fitted_as
 from arrayclust.mixture.moves import Moves
 from arrayclust.mixture.passes import WIDE

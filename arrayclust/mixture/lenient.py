@@ -16,9 +16,10 @@ from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName
 from arrayclust.mixture import starts
 from arrayclust.mixture.board import Board, Fit
-from arrayclust.mixture.em import Job, Outcome, Setting, Start, run_em, start_from
+from arrayclust.mixture.em import run_em, start_from
 from arrayclust.mixture.gaussians import Gaussians
 from arrayclust.mixture.inputs import DegenerateError, read_request
+from arrayclust.mixture.jobs import Job, Outcome, Setting, Start
 from arrayclust.mixture.lenient_starts import starts_for
 from arrayclust.mixture.limits import check_limits
 from arrayclust.mixture.mclust import mclust

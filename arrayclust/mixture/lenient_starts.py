@@ -6,7 +6,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.common.types import BackendName
-from arrayclust.mixture.em import Start
+from arrayclust.mixture.jobs import Start
 from arrayclust.mixture.search import Search
 from arrayclust.mixture.starts import Sample, group_of
 from arrayclust.numerics.summary import Summary

@@ -12,8 +12,8 @@ from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
 from arrayclust.mixture import starts
 from arrayclust.mixture.dependence import refuse_dependent_column, refuse_indicators
-from arrayclust.mixture.em import Setting
 from arrayclust.mixture.inputs import Request, read_request, refuse_scarce_columns
+from arrayclust.mixture.jobs import Setting
 from arrayclust.mixture.limits import START_STEPS, check_limits, expected_seconds
 from arrayclust.mixture.margins import Margins
 from arrayclust.mixture.models import FULL, model_names

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.mixture.em import Outcome, Start
+from arrayclust.mixture.jobs import Outcome, Start
 from arrayclust.mixture.margins import Group, Margins, stacked
 from arrayclust.mixture.parameters import usual_log_densities
 from arrayclust.mixture.starts import Sample, group_of

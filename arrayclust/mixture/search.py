@@ -11,8 +11,8 @@ from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.work import mixture_work
 from arrayclust.mixture import starts
 from arrayclust.mixture.board import Board, Cell, Fit
-from arrayclust.mixture.em import Failure, Setting, Start
 from arrayclust.mixture.inputs import Request
+from arrayclust.mixture.jobs import Failure, Setting, Start
 from arrayclust.mixture.models import FULL, SHARED, fitted_as
 from arrayclust.mixture.noise import without_likely_noise
 from arrayclust.mixture.passes import Rows

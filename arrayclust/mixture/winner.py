@@ -13,8 +13,8 @@ from arrayclust.backend.chunks import over_chunks, rows_on_host
 from arrayclust.backend.selection import host
 from arrayclust.mixture.board import Fit
 from arrayclust.mixture.distribution import Distribution
-from arrayclust.mixture.em import Failure, Outcome, Start
 from arrayclust.mixture.inputs import DegenerateError
+from arrayclust.mixture.jobs import Failure, Outcome, Start
 from arrayclust.mixture.models import fitted_as, parameter_count
 from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, Parameters, unscaled
 from arrayclust.mixture.result import Mixture, Shown

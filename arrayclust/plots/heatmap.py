@@ -16,6 +16,7 @@ from arrayclust.diagnostics.labelling import Labels
 from arrayclust.distance.intent import for_a_picture
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.hierarchy.tree import Tree
+from arrayclust.results.base import Result
 from arrayclust.table.numeric import without_infinity
 from arrayclust.table.row_names import RowNames, refuse_misaligned
 from arrayclust.table.table import read_table
@@ -107,6 +108,11 @@ def heatmap(
     from arrayclust.plots.heat_panels import Side, draw_heatmap
     from arrayclust.plots.strips import read_classes
 
+    if isinstance(k, Result):
+        raise TypeError(
+            "k cuts the heatmap's own tree. Pass a tree as tree=, or a fit as classes=. To draw a "
+            "fit's groups by themselves, use profile(table, fit).plot()."
+        )
     by = None if scale is None else choose("scale", scale, ("columns", "rows"))
     data = read_table(table)
     without_infinity(data)

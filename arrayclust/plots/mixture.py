@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from arrayclust.common.arguments import choose
@@ -19,6 +20,8 @@ MOST_COLUMNS = 6
 # Contours enclose these shares of the probability.
 ENCLOSED = (0.95, 0.75, 0.5, 0.25)
 DRAWS = 20_000
+# The plot of scores goes down this many times as far from the best as the median is.
+LOWEST = 4
 _MARKERS = {"I": "o", "E": "s", "V": "^"}
 
 
@@ -97,6 +100,11 @@ def _scores(table: ScoreTable, ax: Axes) -> Axes:
         )
     _, size, best = table.top(1)[0]
     ax.scatter(size, best, s=170, facecolors="none", edgecolors="black", zorder=3)
+    # Hopeless models would squeeze the contenders into a thin band.
+    lowest = best - LOWEST * (best - np.nanmedian(table.values))
+    if np.nanmin(table.values) < lowest < best and len(table.models) > 2:
+        ax.set_ylim(lowest, np.nanmax(table.values) + 0.05 * (best - lowest))
+        ax.set_title("The lowest scores are off the scale", fontsize=9)
     ax.set(xlabel="number of components", ylabel=f"{table.criterion} (larger is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
@@ -158,8 +166,10 @@ def _groups(
         x[:, chosen[0]], x[:, chosen[1]], c=_colours(labels), s=area, alpha=alpha, linewidths=0
     )
     angle = np.linspace(0, 2 * np.pi, 100)
-    for mean, lower in zip(*_marginal(fit, chosen), strict=True):
-        ax.plot(*(mean[:, None] + lower @ [np.cos(angle), np.sin(angle)]), color="black", lw=1)
+    for label, (mean, lower) in enumerate(zip(*_marginal(fit, chosen), strict=True)):
+        outline = mean[:, None] + lower @ [np.cos(angle), np.sin(angle)]
+        edge = [withStroke(linewidth=2.8, foreground="black")]
+        ax.plot(*outline, color=group_colour(label), lw=1.4, path_effects=edge)
     ax.scatter(*fit.means[:, chosen].T, color="black", marker="+", zorder=3)
 
 

@@ -68,9 +68,9 @@ def _positions(table: Table, schema: Schema, needed: dict[int, Column]) -> dict[
     if schema.named and table.schema.named:
         position = {column.name: j for j, column in enumerate(table.columns)}
         if absent := [column.name for column in needed.values() if column.name not in position]:
-            hint = " Pass one row as a frame or a dict, not a series." * (
-                len(absent) == len(needed)
-            )
+            hint = " Give None for a missing value."
+            if len(absent) == len(needed):
+                hint = " Pass one row as a frame or a dict, not a series."
             raise ValueError(f"The new rows lack these columns of the first table: {absent}.{hint}")
         return {j: position[column.name] for j, column in needed.items()}
     if len(table.columns) != len(schema.columns):
