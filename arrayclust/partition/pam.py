@@ -44,8 +44,8 @@ def pam(
     It takes any distance, so also categories and missing values. Up to 2,000 rows, no swap of a
     medoid for another row lowers the cost of the answer. Beyond that, candidates are raced on
     samples and the best are confirmed on all the rows, so time and memory are nearly linear.
-    A row with under a third as many values as the median row is labelled, but neither becomes
-    a medoid nor sways their choice.
+    A row that has values, but under a third as many as the median row, is labelled but neither
+    becomes a medoid nor sways their choice.
 
     Parameters
     ----------
@@ -124,12 +124,13 @@ def _well_observed(space: Space, k: int) -> np.ndarray:
     """The rows that the search reads: those with a third as many values as a usual row, or more.
 
     A row with few values is near to every row that agrees in those, so it would be the best medoid.
+    One with none is as far from all as `undefined` says, and does no harm.
     """
     everyone = np.arange(space.points.shape[0])
     if not hasattr(space.measure, "undefined"):
         return everyone
     where = backend_of(space.points)
     counts = to_host(where.xp.count_nonzero(~where.xp.isnan(space.points), axis=1))
-    is_kept = 3 * counts >= np.median(counts)
+    is_kept = (3 * counts >= np.median(counts)) | (counts == 0)
     has_few = distinct_rows(space.points, where.asarray(is_kept * 1.0), k - 1) is not None
     return everyone if has_few else everyone[is_kept]

@@ -103,7 +103,8 @@ def _scores(table: ScoreTable, ax: Axes) -> Axes:
     # Hopeless models would squeeze the contenders into a thin band.
     lowest = best - LOWEST * (best - np.nanmedian(table.values))
     if np.nanmin(table.values) < lowest < best and len(table.models) > 2:
-        ax.set_ylim(lowest, np.nanmax(table.values) + 0.05 * (best - lowest))
+        shown = table.values[table.values >= lowest]
+        ax.set_ylim(shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown))
         ax.set_title("The lowest scores are off the scale", fontsize=9)
     ax.set(xlabel="number of components", ylabel=f"{table.criterion} (larger is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
