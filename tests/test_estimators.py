@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -185,7 +186,7 @@ def test_kmedoids_reads_its_centres():
     assert fit.predict(frame).tolist() == [1, 1, 1, 0, 0, 0]
 
 
-@pytest.mark.parametrize("kind", [KMeans, KMedoids])
+@pytest.mark.parametrize("kind", [KMeans, partial(KMeans, init="random"), KMedoids])
 def test_labels_are_the_predictions_even_at_ties(kind, rng):
     x = rng.integers(0, 4, (200, 2))
     assert_array_equal((fit := kind(5, random_state=0).fit(x)).labels_, fit.predict(x))

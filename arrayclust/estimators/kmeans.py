@@ -199,8 +199,10 @@ class KMeans(
         self.result_, self.cluster_centers_ = result, result.centers[np.arange(k) % result.k]
         if few and starts:
             self.cluster_centers_ = in_nearest_places(result.centers, starts[0])
-        # Not the result's labels, so that `predict` settles ties in the same way.
-        self.labels_ = nearest_centres(x, self.cluster_centers_, self.backend)
+        self.labels_ = result.labels
+        # In these cases the result lacks some rows, or settles ties otherwise than `predict`.
+        if few or not starts or not weights.all():
+            self.labels_ = nearest_centres(x, self.cluster_centers_, self.backend)
         self.inertia_, self.n_iter_ = result.inertia, min(result.n_iter + 1, self.max_iter)
         return self
 
