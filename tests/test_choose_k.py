@@ -181,3 +181,11 @@ def test_a_size_that_fails_alone_is_left_out():
     assert (
         ac.choose_k(flowers, method="mclust").best == ac.mclust(flowers, range(1, 11)).n_components
     )
+
+
+@pytest.mark.parametrize(("d", "seed"), [(2, 0), (2, 1), (2, 2), (100, 0)])
+def test_a_rare_group_beside_one_cloud_makes_two(d, seed):
+    x = np.random.default_rng(seed).normal(size=(3000, d))
+    x[:20, 0] += 30
+    found = ac.choose_k(x)
+    assert (found.best, found.smallest[1]) == (2, 20)

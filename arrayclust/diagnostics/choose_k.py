@@ -27,7 +27,7 @@ from arrayclust.diagnostics.methods import (
     read_method,
 )
 from arrayclust.diagnostics.valleys import VALLEY_CELLS, has_valley
-from arrayclust.diagnostics.verdict import best_k, is_split
+from arrayclust.diagnostics.verdict import best_k, is_large, is_split
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy.cuts import cut_sizes, nested_cuts
 from arrayclust.hierarchy.tree import Tree
@@ -310,6 +310,9 @@ def _has_valley(
     points: Array, found: Labellings, weight: np.ndarray, rng: np.random.Generator, at: int
 ) -> bool:
     labels = found.labels[:, at][found.cells]
+    if is_split(sizes := found.sizes(weight)[at][1:]):
+        # A few far rows do not show that the large groups are apart.
+        labels = np.where(is_large(sizes)[labels], labels, -1)
     each = max(VALLEY_CELLS // points.shape[1], 500)
     chance = np.minimum(each / np.bincount(labels + 1)[labels + 1], 1)
     rows = np.flatnonzero(rng.random(len(labels)) < chance)

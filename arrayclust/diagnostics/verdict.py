@@ -5,16 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from arrayclust.diagnostics.gap import Gap
-from arrayclust.diagnostics.silhouette import READINGS, reading_of
+from arrayclust.diagnostics.silhouette import reading_of
 
 # Mean widths within this of each other differ only by rounding, so the smaller k wins.
 TIED = 1e-12
 
 
-def is_split(sizes: np.ndarray) -> bool:
-    """Whether two of these groups are more than a few rows: the root of all, or a tenth of them."""
+def is_large(sizes: np.ndarray) -> np.ndarray:
+    """Which groups are more than a few rows: the root of all, or a tenth of them."""
     total = sizes.sum()
-    return len(sizes) > 1 and np.sort(sizes)[-2] >= max(min(total**0.5, total / 10), 2) - 1e-9
+    return sizes >= max(min(total**0.5, total / 10), 2) - 1e-9
+
+
+def is_split(sizes: np.ndarray) -> bool:
+    return bool(np.count_nonzero(is_large(sizes)) > 1)
 
 
 def best_k(
@@ -51,7 +55,7 @@ def best_k(
     # A sample's groups count only where the whole table splits too.
     if gap is None or (gap.shows_groups.any() and splits.any()) or has_valley(at):
         return verdict(at)
-    if top != at and widths[top] > READINGS["strong structure"] and has_valley(top):
+    if top != at and has_valley(top):
         return verdict(top)
     none = "For no k are the groups tighter than this method finds in noise."
     if not splits[top]:
