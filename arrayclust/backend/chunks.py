@@ -114,6 +114,13 @@ def by_chunk(
     return da.concatenate([da.from_delayed(task, shape, meta=meta) for task, shape in tasks])
 
 
+def take_rows(x: Array, numbers: np.ndarray) -> Array:
+    """The rows with these ascending numbers, where `x` is; lazy if it is."""
+    if is_dask_array(x):
+        return in_row_chunks(x[numbers, :])
+    return array_namespace(x).take(x, backend_of(x).asarray(numbers), axis=0)
+
+
 def rows_on_host(x: Array, numbers: np.ndarray) -> np.ndarray:
     """The rows with these ascending numbers."""
     starts = chunk_starts(x)
@@ -122,4 +129,4 @@ def rows_on_host(x: Array, numbers: np.ndarray) -> np.ndarray:
 
 
 def _take(x: Array, numbers: np.ndarray) -> np.ndarray:
-    return to_host(array_namespace(x).take(x, backend_of(x).asarray(numbers), axis=0))
+    return to_host(take_rows(x, numbers))

@@ -3,12 +3,11 @@
 import contextlib
 import sys
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from arrayclust.common.arguments import flag
+from arrayclust.common.notes import warn
 from arrayclust.common.threads import job_threads
 
 QUIET_SECONDS = 2.0
@@ -39,19 +38,10 @@ class _Forecast:
             return
         self.warned, hours = True, seconds / 3600
         span = f"{hours:.2g} hours" if hours < 48 else f"{hours / 24:,.0f} days"
-        # Point at the caller's own line.
-        ours, frame, level = (
-            (str(Path(__file__).parents[1]), contextlib.__file__),
-            sys._getframe(),
-            1,
-        )
-        while frame.f_back is not None and frame.f_code.co_filename.startswith(ours):
-            frame, level = frame.f_back, level + 1
-        warnings.warn(
+        warn(
             f"{self.title} will take about {span} here, by a rough estimate. {self.advice} Ctrl-C "
             "stops it.",
             RuntimeWarning,
-            stacklevel=level,
         )
 
 

@@ -1,6 +1,5 @@
 """`choose_k`: clusters for each k, judges each, and names the best."""
 
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -232,7 +231,7 @@ def _partitions(
     with progress_bar(how.name, sum(k), progress) as advance:
         # The largest first, so that one too large is refused at once.
         for each in k[::-1]:
-            fit = how.fit(data, each, sample_weight=weight, progress=False)
+            fit = how.fit(data, each, sample_weight=weight, progress=False).announced()
             labels.append(to_host(fit.labels))
             costs.append(fit.within.sum())
             advance(each)
@@ -249,23 +248,22 @@ def _mixtures(
 ) -> Fits:
     """One search gives the BIC of every size. Each size's best model is then fitted for labels."""
     k = k or list(range(1, MOST_GROUPS + 1))
-    labels = {}
-    with warnings.catch_warnings():
-        # The winner's notes go into the reason.
-        warnings.filterwarnings("ignore", "The best fit ")
-        winner = how.fit(data, k, sample_weight=weight, progress=progress)
-        # The best cell of each size is the last to be written.
-        ranked = winner.bic_table.top(winner.bic_table.values.size)
-        cells = {size: (model, bic) for model, size, bic in ranked[::-1]}
-        for size, (model, _) in sorted(cells.items()):
-            options = {"models": model, "sample_weight": weight, "progress": progress}
-            # A size that only a start from its neighbours could fit is left out.
-            with suppress(DegenerateError):
-                fit = winner if size == winner.n_components else how.fit(data, size, **options)
-                labels[size] = np.unique(to_host(fit.labels), return_inverse=True)[1]
+    # The winner's notes go into the reason.
+    winner = how.fit(data, k, sample_weight=weight, progress=progress).fit
+    # The best cell of each size is the last to be written.
+    ranked = winner.bic_table.top(winner.bic_table.values.size)
+    cells, labels = {size: (model, bic) for model, size, bic in ranked[::-1]}, {}
+    for size, (model, _) in sorted(cells.items()):
+        options = {"models": model, "sample_weight": weight, "progress": progress}
+        # A size that only a start from its neighbours could fit is left out.
+        with suppress(DegenerateError):
+            fit = winner if size == winner.n_components else how.fit(data, size, **options).fit
+            labels[size] = np.unique(to_host(fit.labels), return_inverse=True)[1]
     k, found = list(labels), Labellings.of(list(labels.values()))
     distances = distances_for(data, winner, None, None, weight, how.options["backend"])
-    reason = f"It has the largest BIC, under the model {winner.model}."
+    is_highest = all(bic <= winner.bic for _, bic in cells.values())
+    among = "" if is_highest else " of the fits that are not overfitted"
+    reason = f"It has the largest BIC{among}, under the model {winner.model}."
     best = winner.n_components, " ".join([reason, *winner.notes])
     return Fits(k, found, np.array([cells[g][1] for g in k]), *distances, best)
 

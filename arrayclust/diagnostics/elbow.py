@@ -1,6 +1,5 @@
 """`elbow`: how K-means' inertia falls with k."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ import numpy as np
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import whole_numbers
+from arrayclust.common.notes import warn
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Frame, Standardize, TableLike
 from arrayclust.diagnostics.gap import gap_statistic
@@ -204,7 +204,7 @@ def elbow(
     inertia, total, converged = np.transpose([each[:3] for each in found[::-1]])
     if not converged.all():
         unfinished = sizes[np.argmin(converged)]
-        warnings.warn(f"K-means had not converged for k={unfinished}.", stacklevel=3)
+        warn(f"K-means had not converged for k={unfinished}.")
     data = problem.data
     curve = Elbow(
         np.array(sizes), inertia, float(total[0]), True, data.scaling is not None, data.backend.name

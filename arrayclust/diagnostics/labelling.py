@@ -47,6 +47,13 @@ def read_groups(
     return read_labels(given, what, n, rows)
 
 
+def weights_for(labels: Labels | None, sample_weight: ColumnLike | None) -> ColumnLike | None:
+    """The weights that were given, or else those of a fit."""
+    if sample_weight is None and isinstance(labels, Fit):
+        return labels.sample_weight
+    return sample_weight
+
+
 def fitted_columns(fit: KMeans | Mixture) -> tuple[Schema, list[int]]:
     """The columns of a fit, and the positions of those that its scaling is for."""
     if isinstance(fit, KMeans):
@@ -91,6 +98,9 @@ def distances_for(
         has_gaps = isinstance(labels, Mixture) and labels._missing.any()
         usual = "gower" if has_gaps or len(numeric) < len(schema.columns) else "euclidean"
     rows, metric = read_like(table, schema), metric or usual
+    # A table of another length is refused where the labels are read, with a better message.
+    if rows.shape[0] == labels.labels.shape[0]:
+        sample_weight = weights_for(labels, sample_weight)
     if standardize is None and scaling is not None and metric_name(metric) != "gower":
         scaled = scaled_like(rows, scaling, numeric)
         return dist_of(scaled, metric, None, False, sample_weight, backend), True

@@ -1,14 +1,14 @@
 """The methods that `stability` and `choose_k` can run again and again."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.common.arguments import choose, whole_number
+from arrayclust.common.notes import Noted
 from arrayclust.common.types import (
     BackendName,
     ColumnLike,
@@ -24,17 +24,20 @@ from arrayclust.hierarchy.cutree import cutree
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.hierarchy.strays import large_clusters, large_counts
 from arrayclust.hierarchy.tree import Tree
-from arrayclust.mixture.mclust import mclust
-from arrayclust.partition.kmeans import kmeans
+from arrayclust.mixture.mclust import fit_mixture
+from arrayclust.mixture.options import Options
+from arrayclust.mixture.result import Mixture
+from arrayclust.partition.kmeans import fit_kmeans
 from arrayclust.partition.medoids import Medoids
 from arrayclust.partition.pam import pam
 from arrayclust.partition.result import KMeans
 from arrayclust.table.duplicates import distinct_rows
+from arrayclust.table.labels import as_categories
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.table import Table, read_table
 
 MethodName: TypeAlias = LinkageName | Literal["kmeans", "pam", "mclust"]
-FITS: dict[str, Callable[..., Any]] = {"kmeans": kmeans, "pam": pam, "mclust": mclust}
+FITS = ("kmeans", "pam", "mclust")
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,19 @@ class Method:
     def tree(self, data: Table | Dissimilarity, **options: Any) -> Tree:
         return hclust(data, self.name, **self.options | options)  # type: ignore[arg-type]
 
-    def fit(self, data: Table | Dissimilarity, k: int | list[int], **options: Any) -> Any:
-        return FITS[self.name](data, k, **self.options | options)
+    def fit(self, data: Any, k: Any, **options: Any) -> Noted[Any]:
+        options = self.options | options
+        if self.name == "mclust":
+            return fit_mixture(data, Options(n_components=k, **options))
+        if self.name == "kmeans":
+            return fit_kmeans(data, k, **options)
+        return Noted(pam(data, k, **options), [])
+
+    def like(self, whole: Mixture) -> "Method":
+        """For resamples of the table that gave this mixture: its model, and no screening."""
+        return replace(
+            self, options=self.options | {"models": whole.model, "screens_columns": False}
+        )
 
     def labels_of_sample(
         self, data: Table | Dissimilarity, k: list[int], share: float, weight: np.ndarray | None
@@ -61,7 +75,7 @@ class Method:
         """The labels for each k, on this `share` of the rows. A tree may give fewer groups."""
         options = {"sample_weight": weight, "progress": False}
         if not self.is_linkage:
-            return [to_host(self.fit(data, each, **options).labels) for each in k]
+            return [to_host(self.fit(data, each, **options).fit.labels) for each in k]
         tree, min_size = self.tree(data, **options), math.ceil(share * self.min_size)
         if not (most := most_groups(tree, min_size)):
             return [np.full(tree.n, -1)] * len(k)
@@ -114,7 +128,18 @@ def method_of(
         return Method("pam", options), distances_for(table, fit, None, None, None, backend)[0]
     schema, numeric = fitted_columns(fit)
     rows = read_like(table, schema)
-    rows = rows if fit._scaling is None else scaled_like(rows, fit._scaling, numeric)
     if isinstance(fit, KMeans):
-        return Method("kmeans", options), rows
-    return Method("mclust", options | {"noise": fit.noise_proportion > 0}), rows
+        scaled = rows if fit._scaling is None else scaled_like(rows, fit._scaling, numeric)
+        return Method("kmeans", options), scaled
+    # Each column is read as the fit read it, whichever of its values a resample has.
+    for j, column in enumerate(schema.columns):
+        if j not in numeric and not column.is_coded:
+            rows = as_categories(rows, j)
+    options |= {
+        "two_valued": "number",
+        "standardize": fit._scaling or False,
+        "prior": fit._prior,
+        "noise": fit._distribution.noise_widths is not None,
+        "noise_volume": fit._noise_volume,
+    }
+    return Method("mclust", options), rows

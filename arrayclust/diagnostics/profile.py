@@ -10,7 +10,7 @@ from arrayclust.backend.memory import explains_memory, require_room, tile_cells
 from arrayclust.backend.selection import Backend, host, select
 from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.diagnostics.group_profile import Profile
-from arrayclust.diagnostics.labelling import Labels, fitted_columns, read_groups
+from arrayclust.diagnostics.labelling import Labels, fitted_columns, read_groups, weights_for
 from arrayclust.diagnostics.summaries import Levels, Numbers, summarise_numbers
 from arrayclust.mixture.result import Mixture
 from arrayclust.partition.medoids import Medoids
@@ -51,7 +51,7 @@ def profile(
         result of `kmeans` or `mclust`, typical rows go by its columns and its scaling; with that
         of `pam` they are the medoids. Otherwise all columns count, standardized.
     sample_weight : array, optional
-        A positive weight for each row. Weights count as repeated rows.
+        A positive weight for each row. Weights count as repeated rows. By default a fit's own.
     backend : {"numpy", "cupy", "auto"}, optional
         Where the work runs. By default as `use_backend` or `set_backend` says, else where the
         table lives.
@@ -78,6 +78,7 @@ def profile(
     data = read_table(table)
     n = data.shape[0]
     codes, groups, _ = read_groups(labels, "labels", n, data.rows)
+    sample_weight = weights_for(labels, sample_weight)
     weight = None if sample_weight is None else read_weights(sample_weight, n, data.rows)
     chosen = select(backend, data.values)
     values, sizes = chosen.asarray(without_infinity(data)), np.bincount(codes, weight)

@@ -18,7 +18,7 @@ from arrayclust.common.types import (
     TableLike,
 )
 from arrayclust.diagnostics.group_sums import group_sums
-from arrayclust.diagnostics.labelling import Labels, distances_for, read_groups
+from arrayclust.diagnostics.labelling import Labels, distances_for, read_groups, weights_for
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.results.base import Result
 from arrayclust.results.views import Grid, View, scaled_note
@@ -164,7 +164,7 @@ def silhouette(
         The rows, or their distances from `dist`, `gower` or `precomputed`.
     labels : array, series or fit
         A label for each row, matched by position. Noise, label -1, counts as a group. The result
-        of `kmeans`, `pam` or `mclust` also brings its columns, its scaling and its distance; for a
+        of `kmeans`, `pam` or `mclust` also brings its columns, scaling, weights and distance; for a
         mixture with categories or missing values, that is Gower's.
     metric : str or callable, optional
         As in `hclust`: a metric of `dist`, a function of two rows, or "precomputed".
@@ -198,6 +198,7 @@ def silhouette(
     )
     reader, n = distances.reader(backend), distances.n
     codes, groups, _ = read_groups(labels, "labels", n, reader.rows)
+    sample_weight = weights_for(labels, sample_weight)
     weight = None if sample_weight is None else read_weights(sample_weight, n, reader.rows)
     if len(groups) < 2:
         raise ValueError("A silhouette needs at least 2 groups, but all the labels are the same.")

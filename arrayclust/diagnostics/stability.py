@@ -1,15 +1,14 @@
 """`stability`: how well each group comes back when the rows are resampled (Hennig 2007)."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
+from arrayclust.backend.chunks import take_rows
 from arrayclust.backend.memory import explains_memory
-from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import (
@@ -20,7 +19,7 @@ from arrayclust.common.types import (
     Standardize,
     TableLike,
 )
-from arrayclust.diagnostics.labelling import Fit, read_groups
+from arrayclust.diagnostics.labelling import Fit, read_groups, weights_for
 from arrayclust.diagnostics.methods import Method, MethodName, method_of, most_distinct, read_method
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy.cutree import cutree
@@ -164,7 +163,8 @@ def stability(
         The rows; or, for a linkage or "pam", their distances.
     k : int or fit
         The number of groups. Or the result of `kmeans`, `pam` or `mclust`, to judge its own groups
-        under their own numbers; it then gives the method, columns, scaling and distance.
+        under their own numbers; resamples are then fitted as it was, with its columns, scaling,
+        distance, weights and prior.
     method : str, default "ward"
         A linkage of `hclust`, "kmeans", "pam" or "mclust". A mixture keeps the covariance model
         that wins on the whole table.
@@ -209,6 +209,7 @@ def stability(
         read_groups(
             whole, "The fit", data.shape[0] if isinstance(data, Table) else data.n, data.rows
         )
+        sample_weight = weights_for(whole, sample_weight)
         k = whole.n_components if how.name == "mclust" else whole.k
     else:
         k = whole_number("k", k, 1)
@@ -216,10 +217,12 @@ def stability(
             table, method or "ward", min_size, metric, sample_weight, standardize, seed, backend
         )
         options = {"sample_weight": sample_weight, "progress": progress}
-        whole = how.tree(data, **options) if how.is_linkage else how.fit(data, k, **options)
+        whole = (
+            how.tree(data, **options) if how.is_linkage else how.fit(data, k, **options).announced()
+        )
     labels = cutree(whole, k, min_size=min_size) if how.is_linkage else to_host(whole.labels)
     if how.name == "mclust":
-        how = replace(how, options=how.options | {"models": whole.model})
+        how = how.like(whole)
     weights = read_weights(sample_weight, len(labels), data.rows)
     recoveries = _recoveries(how, data, labels, k, weights, n_resamples, seed, progress)
     return Stability(
@@ -236,8 +239,7 @@ def stability(
 def _some_rows(data: Table | Dissimilarity, rows: np.ndarray) -> Table | Dissimilarity:
     if isinstance(data, Dissimilarity):
         return data._among(rows)
-    backend = backend_of(data.values)
-    values = backend.xp.take(data.values, backend.asarray(rows), axis=0)
+    values = take_rows(data.values, rows)
     return replace(data, values=values, rows=UNNAMED, borrowed=False, frame=None)
 
 
@@ -253,9 +255,7 @@ def _recoveries(
 ) -> np.ndarray:
     rng, found = np.random.default_rng(seed), np.empty((count, k))
     part, repeats = np.modf(weights)
-    with progress_bar("stability", count, progress) as advance, warnings.catch_warnings():
-        # The whole table's fit has given its notes, and a resample's would only repeat them.
-        warnings.filterwarnings("ignore", "The best fit ")
+    with progress_bar("stability", count, progress) as advance:
         for i in range(count):
             kept = rng.binomial(repeats.astype(np.int64), KEPT) + part * (
                 rng.random(len(part)) < KEPT

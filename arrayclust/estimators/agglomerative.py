@@ -1,7 +1,6 @@
 """`hclust` and `cutree` as a scikit-learn estimator."""
 
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any, Literal, Self
 
@@ -10,6 +9,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import non_negative, whole_number
+from arrayclust.common.notes import warn
 from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.distance.intent import looks_like_distances
@@ -151,10 +151,9 @@ class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
             distances = precomputed(metric(x), backend=self.backend)
         else:
             if looks_like_distances(table := named(self, x)):
-                warnings.warn(
+                warn(
                     "X looks like a distance matrix, but is read as observations. For distances, "
                     "set metric='precomputed'.",
-                    stacklevel=2,
                 )
             distances = dist(table, metric, backend=self.backend)
         tree = self.tree_ = hclust(distances, self.linkage, backend=self.backend)

@@ -1,15 +1,11 @@
 """What the estimators share."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from array_api_compat import is_cupy_array
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -127,23 +123,3 @@ def named(estimator: BaseEstimator, x: Array) -> Table:
         return table
     pairs = zip(table.columns, estimator.feature_names_in_, strict=True)
     return replace(table, schema=Schema(tuple(replace(c, name=name) for c, name in pairs), True))
-
-
-@contextmanager
-def convergence_warnings() -> Iterator[None]:
-    """Reissue a fit's UserWarnings as ConvergenceWarning, which scikit-learn's users filter."""
-    caught, show = [], warnings.showwarning
-
-    def held_back(message: Warning | str, category: type[Warning], *where: Any) -> None:
-        if category is UserWarning:
-            caught.append(str(message))
-        else:
-            # Other warnings are shown at once, since one may say that the fit will take hours.
-            show(message, category, *where)
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = held_back  # type: ignore[assignment]
-        yield
-    for message in caught:
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)

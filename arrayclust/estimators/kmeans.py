@@ -1,6 +1,5 @@
 """`kmeans` as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, Literal, Self
@@ -23,19 +22,19 @@ from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of
 from arrayclust.backend.tensors import as_array
 from arrayclust.common.arguments import choose, whole_number
+from arrayclust.common.notes import warn
 from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.estimators.common import (
     TakesSparse,
     checked_array,
     checked_rows,
-    convergence_warnings,
     named,
     new_rows,
     refuse_misaligned_weights,
     seed_of,
 )
-from arrayclust.partition.kmeans import N_INIT, TOL, kmeans
+from arrayclust.partition.kmeans import N_INIT, TOL, fit_kmeans
 from arrayclust.partition.lloyd import ROUNDING
 from arrayclust.partition.result import in_nearest_places, in_starting_order, nearest_centres
 from arrayclust.table.duplicates import distinct_rows
@@ -135,7 +134,6 @@ class KMeans(
         self.algorithm = algorithm
         self.backend = backend
 
-    @convergence_warnings()
     @explains_memory
     def fit(self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None) -> Self:
         """Find the centres.
@@ -175,7 +173,7 @@ class KMeans(
         counted = slice(None) if weights.all() else weights > 0
         n_init = N_INIT if self.n_init == "auto" else whole_number("n_init", self.n_init, 1)
         run = partial(
-            kmeans,
+            fit_kmeans,
             named(self, x[counted]),
             max_iter=self.max_iter,
             tol=self.tol,
@@ -187,15 +185,17 @@ class KMeans(
         starts = self._starts(x, weights, k, n_init)
         if few := distinct_rows(x, weights, k - 1):
             message = f"Only {len(few[0])} rows are distinct, so some of the {k} groups are empty."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-            result = run(len(few[0]))
+            warn(message, ConvergenceWarning)
+            result = run(len(few[0])).announced(ConvergenceWarning)
         elif starts:
             fits = (run(init=centres) for centres in starts)
             # Of starts that end alike, the first wins and not the one with the luckier rounding.
-            best = reduce(lambda a, b: b if b.inertia < (1 - ROUNDING) * a.inertia else a, fits)
-            result = in_starting_order(best)
+            best = reduce(
+                lambda a, b: b if b.fit.inertia < (1 - ROUNDING) * a.fit.inertia else a, fits
+            )
+            result = in_starting_order(best.announced(ConvergenceWarning))
         else:
-            result = run(k, n_init=n_init)
+            result = run(k, n_init=n_init).announced(ConvergenceWarning)
         self.result_, self.cluster_centers_ = result, result.centers[np.arange(k) % result.k]
         if few and starts:
             self.cluster_centers_ = in_nearest_places(result.centers, starts[0])
@@ -215,7 +215,7 @@ class KMeans(
         if not isinstance(self.init, str):
             if self.n_init not in ("auto", 1):
                 message = f"init is one start, so K-means runs once and not n_init={count} times."
-                warnings.warn(message, RuntimeWarning, stacklevel=5)
+                warn(message, RuntimeWarning)
             return [self._given_centres(shape)]
         is_random = choose("init", self.init, ("k-means++", "random")) == "random"
         if not is_random or np.count_nonzero(weights) < k:

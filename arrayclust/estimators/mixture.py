@@ -1,6 +1,5 @@
 """`mclust` as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -195,7 +194,7 @@ class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
                     f"{self.n_components} and X has {x.shape[1]} columns."
                 )
             sizes = [shape[0]]
-        fit = self.result_ = Lenient(
+        noted = Lenient(
             table=named(self, x),
             sizes=sizes,
             models=None if names == ["auto"] else [MODELS.get(name, name) for name in names],
@@ -210,13 +209,13 @@ class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
             backend=self.backend,
             progress=bool(self.verbose),
         ).fit()
+        fit = self.result_ = noted.fit
         self.model_, self.n_components_ = fit.model, fit.n_components
         self.converged_, self.n_iter_ = fit.converged, fit.n_iter
         self.lower_bound_ = fit.loglik / len(x)
         for name, value in attributes_of(fit, self._kind).items():
             setattr(self, name, value)
-        for note in fit.notes:
-            warnings.warn(note, ConvergenceWarning, stacklevel=3)
+        noted.announced(ConvergenceWarning)
         return self
 
     @property

@@ -1,7 +1,6 @@
 """The result of `hclust`."""
 
 import math
-import warnings
 from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import flag, non_negative, whole_number
+from arrayclust.common.notes import warn
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy import exchange
@@ -343,10 +343,9 @@ class Tree(Result):
         """
         sample = np.arange(self.n), np.ones(self.n)
         if max_rows is not None and self.n > whole_number("max_rows", max_rows, 3):
-            warnings.warn(
+            warn(
                 f"The cophenetic correlation is estimated from a sample of {max_rows:,} of the "
                 f"{self.n:,} rows. Pass max_rows=None for the exact value.",
-                stacklevel=3,
             )
             sample = sampled_leaves(self.linkage, self.order, max_rows, np.random.default_rng(seed))
         reader = self._distances().reader(backend)

@@ -1,7 +1,7 @@
 """Sharing each round's search among the workers of a Dask client. Each needs room for the rows."""
 
-import warnings
 from collections.abc import Callable
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from array_api_compat import array_namespace
@@ -14,6 +14,10 @@ from arrayclust.kernels.operands import LinkageTerms, Members, Reduction, Sketch
 
 if TYPE_CHECKING:
     from dask.distributed import Client
+
+# The graphs are large on purpose, so Dask's warning is turned off while one is sent. Its settings
+# are the whole process's, and two threads that changed one together could leave it changed.
+_SENDING = Lock()
 
 
 class Workers:
@@ -40,9 +44,9 @@ class Workers:
         # Shared arguments go in the task graph, since scattered data is lost with its worker.
         held = dask.delayed(common, traverse=False)
         tasks = [dask.delayed(work)(held, dask.delayed(own, traverse=False)) for own in each]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return list(self._client.compute(tasks, sync=True))
+        with _SENDING, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+            futures = self._client.compute(tasks)
+        return list(self._client.gather(futures))
 
     def _parts(self, queries: Array) -> list[slice]:
         return list(spans(queries.shape[0], -(-queries.shape[0] // self._count)))

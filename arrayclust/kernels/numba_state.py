@@ -1,8 +1,9 @@
 """What must be known of the Numba kernels without loading Numba: their source, and any failure."""
 
 import hashlib
-import warnings
 from pathlib import Path
+
+from arrayclust.common.notes import warn
 
 # Once Numba has failed, this process does without it.
 faults: list[str] = []
@@ -20,9 +21,8 @@ SOURCE_AT_IMPORT = source_digest()
 def give_up(error: BaseException) -> None:
     faults.append(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
     if len(faults) == 1:
-        warnings.warn(
+        warn(
             f"The Numba kernels cannot be used ({faults[0]}). The portable code runs in their "
             "place: the same answers, more slowly.",
             RuntimeWarning,
-            stacklevel=2,
         )

@@ -4,7 +4,6 @@ Its rows have the d Gaussian columns first. A category then holds its level's nu
 through all the categories' L levels. A missing cell is NaN.
 """
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -15,6 +14,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.backend.selection import backend_of
+from arrayclust.common.notes import warn
 from arrayclust.results.records import Record
 from arrayclust.table.columns import Column
 from arrayclust.table.output import frame_of
@@ -118,16 +118,15 @@ class Coding:
             return np.array([cells for _, cells in columns], dtype=object).T
         return frame_of(columns, library)
 
-    def warn_of_unseen(self, table: Table, x: Array, stacklevel: int) -> None:
+    def warn_of_unseen(self, table: Table, x: Array) -> None:
         """`x` is the table as `rows` gives it."""
         xp, values = array_namespace(x), backend_of(x).asarray(table.values)
         for i, j in enumerate(self.cells):
             unseen = xp.isnan(x[:, self.d + i]) & ~xp.isnan(values[:, j])
             if at := first_true(unseen):
-                warnings.warn(
+                warn(
                     f"{table.cell(at[0], j)} holds a level that the mixture was not fitted to. "
                     f"Such cells count as missing ({int(xp.count_nonzero(unseen)):,} there).",
-                    stacklevel=stacklevel + 1,
                 )
 
     def record(self) -> list[Record]:

@@ -1,20 +1,22 @@
 """Reading and checking `mclust`'s table and its arguments about rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, down_rows, first_true, to_host
-from arrayclust.backend.chunks import beside
+from arrayclust.backend.chunks import beside, take_rows
 from arrayclust.backend.gpu import Effort
-from arrayclust.common.arguments import whole_numbers
-from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
+from arrayclust.common.arguments import choose, whole_numbers
+from arrayclust.common.types import Standardize, TableLike
 from arrayclust.kernels.work import mixture_work
 from arrayclust.mixture.coding import Coding, learn_coding
 from arrayclust.mixture.margins import Margins
-from arrayclust.mixture.noise import GUESSED_SHARE, noise_mask
+from arrayclust.mixture.noise import GUESSED_SHARE, checked_volume, noise_mask
+from arrayclust.mixture.options import Options
+from arrayclust.mixture.prior import prior_values
 from arrayclust.table.labels import read_labels
 from arrayclust.table.numeric import refuse_dates, without_infinity
 from arrayclust.table.prepare import Prepared, prepare
@@ -39,22 +41,26 @@ class DegenerateError(ValueError):
 class Request(Prepared):
     """The prepared table, with `mclust`'s checked arguments about rows and sizes.
 
-    `x` has the rows as `coding` gives them, and `scaling` and `ranges` are of their numbers only.
-    `missing` counts the missing cells of each column of `x`.
+    `unscaled` has all the rows as `coding` gives them, and `sample_weight` their weights as given.
+    `x` and `weight` are what is fitted: without the wholly empty rows, scaled, and counted as rows.
+    `scaling` and `ranges` are of the numbers only. `missing` counts each column's missing cells.
 
     The starting `labels` are on `backend`. `noise_share` is the noise's starting proportion, or 0
     without noise. `not_noise` marks the rows that start outside the noise, if the caller chose
     them.
     """
 
+    sample_weight: np.ndarray | None
     coding: Coding
     unscaled: Array
     ranges: np.ndarray
     missing: np.ndarray
     total_weight: float
     sizes: list[int]
+    prior: dict[str, np.ndarray] | None
     labels: Array | None
     noise_share: float
+    noise_volume: float | None
     not_noise: np.ndarray | None
 
     @property
@@ -70,62 +76,85 @@ class Request(Prepared):
         return logs
 
 
-def read_request(
-    data: TableLike,
-    n_components: int | Iterable[int] | None,
-    init: ColumnLike | None,
-    noise: bool | ColumnLike | None,
-    sample_weight: ColumnLike | None,
-    standardize: Standardize,
-    two_valued: bool,
-    backend: BackendName | None,
-    may_be_constant: bool = False,
-) -> Request:
-    method = scaling_method(standardize)
-    prepared = prepare(data, mixture_cells, backend, False, sample_weight, _effort)
+def read_request(data: TableLike, options: Options, *, may_be_constant: bool = False) -> Request:
+    two_valued = choose("two_valued", options.two_valued, ("category", "number")) == "category"
+    prepared = prepare(data, mixture_cells, options.backend, False, options.sample_weight, _effort)
     coding, ranges, missing = _read_columns(prepared, two_valued, may_be_constant)
     x = unscaled = coding.rows(prepared.x)
-    scaling = None
-    if method is not None and (d := coding.d):
-        scaling = learn_scaling(x[:, :d], method, prepared.weight)
-        parts = zip((scaling.centre, scaling.residue, scaling.spread), (0.0, 0.0, 1.0), strict=True)
-        kept = (np.append(own, np.full(len(coding.cells), same)) for own, same in parts)
-        x, ranges = Scaling(*kept).apply(x), ranges / scaling.spread
-    prepared = replace(prepared, x=x, scaling=scaling)
-    table, n, weights = prepared.table, prepared.x.shape[0], prepared.host_weight
-    total = float(n if weights is None else weights.sum())
-    if not 2 <= total < 1e30:
-        raise ValueError(
-            f"sample_weight sums to {total:g}, but weights count as rows in BIC. Scale them to sum "
-            "to the number of observations."
+    labels, is_noise = _read_start(options, prepared.table)
+    weights = prepared.host_weight
+    if (kept := _rows_with_values(x, missing)) is not None:
+        # A wholly empty row says nothing, so it is labelled but is no part of the fit.
+        x = take_rows(x, kept)
+        weights, labels, is_noise = (
+            None if own is None else own[kept] for own in (weights, labels, is_noise)
         )
-    noise = bool(noise) if isinstance(noise, np.bool_) else noise
-    is_noise = (
-        None if noise is None or isinstance(noise, bool) else noise_mask(noise, n, table.rows)
-    )
-    labels = None if init is None else _read_init(init, table, is_noise, n_components)
-    if labels is not None and labels.min() < 0:
-        if noise is False:
-            raise ValueError("init marks rows as noise with -1, but noise=False.")
-        is_noise = labels < 0
-    share = (
-        GUESSED_SHARE * (noise is True) if is_noise is None else np.average(is_noise, 0, weights)
-    )
+    labels = None if labels is None else _numbered(labels, options.n_components)
+    weights = None if weights is None else _as_rows(weights, x, coding)
+    weight = beside(x, weights)
+    if (scaling := _scaling(options.standardize, x, coding.d, weight)) is not None:
+        parts = zip((scaling.centre, scaling.residue, scaling.spread), (0.0, 0.0, 1.0), strict=True)
+        padded = (np.append(own, np.full(len(coding.cells), same)) for own, same in parts)
+        x, ranges = Scaling(*padded).apply(x), ranges / scaling.spread
+    if is_noise is not None:
+        noise_share = float(np.average(is_noise, weights=weights))
+    else:
+        noise_share = GUESSED_SHARE if options.noise else 0.0
+    if options.noise_volume is not None and not noise_share:
+        raise ValueError("noise_volume needs a noise component. Add noise=True.")
+    if labels is None:
+        sizes = _read_sizes(options.n_components, has_noise=noise_share > 0)
+    else:
+        sizes = [int(labels.max()) + 1]
     return Request(
-        **vars(prepared),
+        table=prepared.table,
+        backend=prepared.backend,
+        x=x,
+        scaling=scaling,
+        weight=weight,
+        host_weight=weights,
+        sample_weight=prepared.host_weight,
         coding=coding,
         unscaled=unscaled,
         ranges=ranges,
         missing=missing,
-        total_weight=total,
-        sizes=_read_sizes(n_components, bool(share)) if labels is None else [int(labels.max()) + 1],
-        labels=beside(prepared.x, labels),
-        noise_share=float(share),
+        total_weight=float(x.shape[0] if weights is None else weights.sum()),
+        sizes=sizes,
+        prior=prior_values(options.prior),
+        labels=beside(x, labels),
+        noise_share=noise_share,
+        noise_volume=checked_volume(options.noise_volume),
         not_noise=None if is_noise is None else ~is_noise,
     )
 
 
-def refuse_scarce_columns(request: Request, margins: Margins, has_prior: bool) -> None:
+def _rows_with_values(x: Array, missing: np.ndarray) -> np.ndarray | None:
+    """The numbers of the rows that are not wholly empty; None if that is all of them."""
+    xp = array_namespace(x)
+    if not missing.all() or not (is_empty := to_host(xp.all(xp.isnan(x), axis=1))).any():
+        return None
+    return np.flatnonzero(~is_empty)
+
+
+def _as_rows(weights: np.ndarray, x: Array, coding: Coding) -> np.ndarray:
+    if not 2 <= (total := weights.sum()) < 1e30:
+        raise ValueError(
+            f"sample_weight sums to {total:g}, but weights count as rows in BIC. Scale them to sum "
+            "to the number of observations."
+        )
+    return weights
+
+
+def _scaling(
+    given: Standardize | Scaling, x: Array, d: int, weight: Array | None
+) -> Scaling | None:
+    if isinstance(given, Scaling):
+        return given
+    method = scaling_method(given)
+    return learn_scaling(x[:, :d], method, weight) if method and d else None
+
+
+def refuse_scarce_columns(request: Request, margins: Margins) -> None:
     """Raise for a column with too few rows for its parameters, which would decide the size."""
     coding, total, largest = request.coding, request.total_weight, max(request.sizes)
     observed, columns = margins.observed, coding.columns
@@ -139,7 +168,7 @@ def refuse_scarce_columns(request: Request, margins: Margins, has_prior: bool) -
     if (
         largest > 1
         and coding.d
-        and not has_prior
+        and request.prior is None
         and (at := first_true(observed[: coding.d] < least))
     ):
         raise ValueError(
@@ -170,7 +199,7 @@ def _read_columns(
     if np.isnan(ends).any():
         ends, missing = extremes(x), to_host(xp.count_nonzero(xp.isnan(x), axis=0))
     if at := first_true(missing == x.shape[0]):
-        raise ValueError(f"{table.columns[at[0]]} is wholly empty. Leave it out.")
+        raise DegenerateError(f"{table.columns[at[0]]} is wholly empty. Leave it out.")
     # Two values that differ only by rounding are one.
     has_levels = [c.is_coded or (two_valued and c.kind == "boolean") for c in table.columns]
     constant = is_constant(*ends) & ~np.array(has_levels)
@@ -190,24 +219,37 @@ def _read_columns(
     return coding, 2 * half, missing[[*coding.numeric, *coding.cells]]
 
 
-def _read_sizes(given: int | Iterable[int] | None, has_noise: bool) -> list[int]:
+def _read_sizes(given: int | Iterable[int] | None, *, has_noise: bool) -> list[int]:
     least = 0 if has_noise else 1
     return whole_numbers("n_components", range(least, 10) if given is None else given, least)
 
 
-def _read_init(
-    given: ColumnLike, table: Table, is_noise: np.ndarray | None, sizes: int | Iterable[int] | None
-) -> np.ndarray:
-    """Starting labels from 0, with -1 for noise."""
-    codes, levels, _ = read_labels(given, "init", table.values.shape[0], table.rows)
-    codes -= levels[0] == -1
+def _read_start(options: Options, table: Table) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The starting labels, with -1 for noise; and a mask of the rows that start as noise."""
+    n, noise, is_noise = table.shape[0], options.noise, None
+    if noise is not None and not isinstance(noise, bool | np.bool_):
+        is_noise = noise_mask(noise, n, table.rows)
+    if options.init is None:
+        return None, is_noise
+    labels, levels, _ = read_labels(options.init, "init", n, table.rows)
+    if levels[0] == -1:
+        labels -= 1
     if is_noise is not None:
-        codes[is_noise] = -1
-    if not (groups := np.unique(codes[codes >= 0])).size:
+        labels[is_noise] = -1
+    if labels.min() >= 0:
+        return labels, None
+    if is_noise is None and noise is not None and not noise:
+        raise ValueError("init marks rows as noise with -1, but noise=False.")
+    return labels, labels < 0
+
+
+def _numbered(labels: np.ndarray, sizes: int | Iterable[int] | None) -> np.ndarray:
+    """Starting labels from 0 with none skipped, and -1 for noise."""
+    if not (groups := np.unique(labels[labels >= 0])).size:
         raise ValueError("init marks every row as noise. Give some rows a label from 0 up.")
-    if sizes is not None and len(groups) not in (asked := _read_sizes(sizes, True)):
+    if sizes is not None and len(groups) not in (asked := _read_sizes(sizes, has_noise=True)):
         raise ValueError(
             f"init has {len(groups)} different labels, but n_components asks for {asked}. "
             "Leave n_components out, or make them agree."
         )
-    return np.where(codes < 0, -1, np.searchsorted(groups, codes))
+    return np.where(labels < 0, -1, np.searchsorted(groups, labels))

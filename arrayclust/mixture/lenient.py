@@ -3,7 +3,6 @@
 `mclust` refuses a table on which the likelihood is unbounded. Here a ridge or a prior bounds it.
 """
 
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from arrayclust.common.notes import Note, Noted, Topic
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName
 from arrayclust.mixture import starts
@@ -22,8 +22,9 @@ from arrayclust.mixture.inputs import DegenerateError, read_request
 from arrayclust.mixture.jobs import Job, Outcome, Setting, Start
 from arrayclust.mixture.lenient_starts import starts_for
 from arrayclust.mixture.limits import check_limits
-from arrayclust.mixture.mclust import mclust
+from arrayclust.mixture.mclust import fit_mixture
 from arrayclust.mixture.models import FULL, fitted_as, model_names
+from arrayclust.mixture.options import Options
 from arrayclust.mixture.prior import least_variances, pooled_prior, read_prior
 from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.search import Search
@@ -55,20 +56,17 @@ class Lenient:
     backend: BackendName | None
     progress: bool
 
-    def fit(self) -> Mixture:
-        """It does not warn: the result's `notes` say what the caller should."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The best fit |K-means had not converged")
-            try:
-                return self._as_asked()
-            except DegenerateError as error:
-                if self.ridge == 0:
-                    raise ValueError(f"{error} Or raise reg_covar, or leave it out.") from None
-            try:
-                fit = self._from_starts("robust")
-            except DegenerateError:
-                # A component of far rows is too wide for so small a ridge.
-                fit = self._from_starts("standard")
+    def fit(self) -> Noted[Mixture]:
+        try:
+            return self._as_asked()
+        except DegenerateError as error:
+            if self.ridge == 0:
+                raise ValueError(f"{error} Or raise reg_covar, or leave it out.") from None
+        try:
+            fit = self._from_starts("robust").fit
+        except DegenerateError:
+            # A component of far rows is too wide for so small a ridge.
+            fit = self._from_starts("standard").fit
         note = (
             "The fit was degenerate, as with constant or dependent columns, repeated values or too "
             "few rows, so it was made again under a weak prior. Set reg_covar for a ridge instead."
@@ -76,57 +74,55 @@ class Lenient:
             else f"reg_covar={self.ridge:g} is too small in these units, so a prior was added."
         )
         fit.notes = [" ".join([note, *fit.notes])]
-        return fit
+        return Noted(fit, [Note(Topic.DEGENERACY, fit.notes[0])])
 
-    def _as_asked(self) -> Mixture:
+    def _as_asked(self) -> Noted[Mixture]:
         is_open = all(part is None for part in self.given)
         if self.start != "mclust" or not is_open or not self.max_iter:
             return self._from_starts()
         if not self.ridge:
             return self._searched()
         with suppress(DegenerateError):
-            found = self._searched()
+            found = self._searched().fit
             covariances = found.covariances if found.model in FULL else found.variances
             given = Gaussians(found.proportions, found.means, covariances)
             cell = {"sizes": [found.n_components], "models": [found.model]}
             return replace(self, given=given, **cell)._from_starts()  # type: ignore[arg-type]
         return self._from_starts()
 
-    def _searched(self) -> Mixture:
+    @property
+    def _options(self) -> Options:
+        return Options(
+            n_components=self.sizes,
+            models=self.models,
+            prior=self.prior,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            two_valued="number",
+            seed=self.seed,
+            backend=self.backend,
+            progress=self.progress,
+        )
+
+    def _searched(self) -> Noted[Mixture]:
         """More starts must not give a worse fit than the default, so they are added to it."""
-        fits: list[Mixture] = []
+        fits: list[Noted[Mixture]] = []
         counts: list[Any] = [1] if self.n_init == 1 else ["auto", *filter(None, [self.n_init])]
         for count in counts:
             try:
-                fit = mclust(
-                    self.table,
-                    self.sizes,
-                    models=self.models,
-                    prior=self.prior,
-                    n_init=count,
-                    tol=self.tol,
-                    max_iter=self.max_iter,
-                    two_valued="number",
-                    seed=self.seed,
-                    backend=self.backend,
-                    progress=self.progress,
-                )
+                fit = fit_mixture(self.table, replace(self._options, n_init=count))
             except DegenerateError:
                 if not fits:
                     raise
             else:
                 fits.append(fit)
-        return max(
-            fits, key=lambda f: ((f.model, f.n_components) not in f.bic_table.overfitted, f.bic)
-        )
+        return max(fits, key=lambda noted: _rank(noted.fit))
 
-    def _from_starts(self, spread: str | None = None) -> Mixture:
+    def _from_starts(self, spread: str | None = None) -> Noted[Mixture]:
         """With a kind of `spread`, under a prior, and with least variances in those units."""
         is_bounded = spread is not None
         is_regular = is_bounded or bool(self.ridge)
-        request = read_request(
-            self.table, self.sizes, None, None, None, False, False, self.backend, is_regular
-        )
+        request = read_request(self.table, self._options, may_be_constant=is_regular)
         (n, d), rng = request.x.shape, np.random.default_rng(self.seed)
         models = model_names(self.models, n, d, is_bounded or bool(self.prior))
         check_limits(request, models)
@@ -145,7 +141,7 @@ class Lenient:
                 total_weight=n,
                 rows=n,
                 narrowest_spread=starts.narrowest_spread(sample) * (not is_regular),
-                prior=read_prior(self.prior, summary, None),
+                prior=read_prior(request.prior, summary, None),
                 noise_widths=np.zeros(d),
                 tol=self.tol,
                 max_iter=self.max_iter,
@@ -165,12 +161,13 @@ class Lenient:
                     board.setting = replace(setting, prior=pooled_prior(first.groups))
                 self._run(board, models, size, found)
                 advance(1)
-            fit = winner(
+            fit, notes = winner(
                 search, board.failures | {cell: own[0] for cell, own in board.fits.items()}
             )
         # Whoever sets a start or a ridge has chosen such fits, so only this note is news.
-        fit.notes = [note for note in fit.notes if "converged" in note and self.max_iter]
-        return fit
+        notes = [note for note in notes if note.topic is Topic.CONVERGENCE and self.max_iter]
+        fit.notes = [note.text for note in notes]
+        return Noted(fit, notes)
 
     def _run(self, board: Board, names: list[str], size: int, found: Iterator[Start]) -> None:
         """Enter each model's fit from each start."""
@@ -204,3 +201,7 @@ class Lenient:
             outcome = outcome._replace(converged=True)
         fits = [*board.fits.get((model, size), []), Fit((model, size), outcome, False)]
         board.fits[model, size] = [max(fits, key=lambda fit: fit.merit)]
+
+
+def _rank(fit: Mixture) -> tuple[bool, float]:
+    return (fit.model, fit.n_components) not in fit.bic_table.overfitted, fit.bic

@@ -10,7 +10,7 @@ from arrayclust.mixture.jobs import Start
 from arrayclust.mixture.search import Search
 from arrayclust.mixture.starts import Sample, group_of
 from arrayclust.numerics.summary import Summary
-from arrayclust.partition.kmeans import N_INIT, kmeans
+from arrayclust.partition.kmeans import N_INIT, fit_kmeans
 from arrayclust.partition.result import nearest_centres
 from arrayclust.partition.seeding import plus_plus
 from arrayclust.table.duplicates import distinct_rows
@@ -64,8 +64,17 @@ def _labellings(
     x, rng, (rows, weight) = search.request.x, search.rng, search.sample[:2]
 
     def by_kmeans(table: Array, runs: int, standardize: bool = False) -> Array:
-        options = {"standardize": standardize, "backend": backend, "progress": False}
-        return kmeans(table, k, n_init=runs, seed=int(rng.integers(2**31)), **options).labels  # type: ignore[arg-type]
+        seed = int(rng.integers(2**31))
+        found = fit_kmeans(
+            table,
+            k,
+            n_init=runs,
+            standardize=standardize,
+            seed=seed,
+            backend=backend,
+            progress=False,
+        )
+        return found.fit.labels
 
     for _ in range(count or 1):
         if how == "random":

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import choose, non_negative, whole_number
+from arrayclust.common.notes import Noted
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
 from arrayclust.mixture import starts
@@ -18,6 +19,7 @@ from arrayclust.mixture.limits import START_STEPS, check_limits, expected_second
 from arrayclust.mixture.margins import Margins
 from arrayclust.mixture.models import FULL, model_names
 from arrayclust.mixture.noise import log_widths
+from arrayclust.mixture.options import MAX_ITER, TOL, Options
 from arrayclust.mixture.prior import read_prior
 from arrayclust.mixture.race import race
 from arrayclust.mixture.result import Mixture
@@ -45,8 +47,8 @@ def mclust(
     noise_volume: float | None = None,
     init: ColumnLike | None = None,
     n_init: int | Literal["auto"] = "auto",
-    tol: float = 1e-5,
-    max_iter: int = 1000,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
     sample_weight: ColumnLike | None = None,
     standardize: Standardize = False,
     two_valued: Literal["category", "number"] = "category",
@@ -136,17 +138,35 @@ def mclust(
     >>> fit.labels.tolist()
     [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]
     """
-    by_icl = choose("criterion", criterion, ("bic", "icl")) == "icl"
-    max_iter, tol = whole_number("max_iter", max_iter, 1), non_negative("tol", tol)
-    fixed_starts, rng = _fixed_starts(n_init, init, tol), np.random.default_rng(seed)
-    as_category = choose("two_valued", two_valued, ("category", "number")) == "category"
-    request = read_request(
-        table, n_components, init, noise, sample_weight, standardize, as_category, backend
+    options = Options(
+        n_components=n_components,
+        models=models,
+        criterion=criterion,
+        prior=prior,
+        noise=noise,
+        noise_volume=noise_volume,
+        init=init,
+        n_init=n_init,
+        tol=tol,
+        max_iter=max_iter,
+        sample_weight=sample_weight,
+        standardize=standardize,
+        two_valued=two_valued,
+        seed=seed,
+        backend=backend,
+        progress=progress,
     )
+    return fit_mixture(table, options).announced()
+
+
+def fit_mixture(table: TableLike, options: Options) -> Noted[Mixture]:
+    """`mclust`, with notes in place of warnings."""
+    by_icl = choose("criterion", options.criterion, ("bic", "icl")) == "icl"
+    max_iter, tol = whole_number("max_iter", options.max_iter, 1), non_negative("tol", options.tol)
+    fixed_starts = _fixed_starts(options.n_init, options.init, tol)
+    request, rng = read_request(table, options), np.random.default_rng(options.seed)
     x, n, d, largest = request.x, request.x.shape[0], request.coding.d, max(request.sizes)
-    if noise_volume is not None and not request.noise_share:
-        raise ValueError("noise_volume needs a noise component. Add noise=True.")
-    has_prior = prior is not None and prior is not False
+    models, has_prior = options.models, request.prior is not None
     names = model_names(models, request.total_weight, d, has_prior)
     check_limits(request, names)
     full = any(name in FULL for name in names)
@@ -154,13 +174,14 @@ def mclust(
     seconds = expected_seconds(request, names, fixed_starts, steps)
 
     bar = progress_bar(
-        "mclust", fixed_starts or RACE_RUNS, progress, ADVICE, expected_seconds=seconds
+        "mclust", fixed_starts or RACE_RUNS, options.progress, ADVICE, expected_seconds=seconds
     )
     with bar as advance, np.errstate(all="ignore"):
         correlated, margins = full or (request.noise_share > 0 and n > d), None
         if request.is_mixed:
             margins = Margins.of(request.coding, x, request.weight, correlated)
-            refuse_scarce_columns(request, margins, has_prior)
+        if margins and options.screens_columns:
+            refuse_scarce_columns(request, margins)
         summary = (
             margins.summary if margins else summarise(x, request.weight, full=correlated).on_host()
         )
@@ -176,8 +197,8 @@ def mclust(
             total_weight=request.total_weight,
             rows=n,
             narrowest_spread=starts.narrowest_spread(sample._replace(x=sample.x[:, :d])),
-            prior=read_prior(prior, summary, request.scaling) if d else None,
-            noise_widths=_noise_widths(request, summary, noise_volume),
+            prior=read_prior(request.prior, summary, request.scaling) if d else None,
+            noise_widths=_noise_widths(request, summary),
             tol=tol,
             max_iter=max_iter,
             margins=margins,
@@ -200,12 +221,14 @@ def mclust(
     return winner(search, results)
 
 
-def _noise_widths(request: Request, summary: Summary, volume: float | None) -> np.ndarray:
+def _noise_widths(request: Request, summary: Summary) -> np.ndarray:
     if not request.noise_share:
         return np.zeros(request.x.shape[1])
     d = request.coding.d
     numbers = None if request.missing[:d].any() else request.x[:, :d]
-    widths = log_widths(numbers, request.ranges, summary, volume, request.log_units.sum())
+    widths = log_widths(
+        numbers, request.ranges, summary, request.noise_volume, request.log_units.sum()
+    )
     return np.append(widths, np.log(request.coding.sizes))
 
 

@@ -25,8 +25,16 @@ GUESSED_SHARE = 0.1
 NEIGHBOURS = 5
 
 
+def checked_volume(given: object) -> float | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 < float(given) < math.inf:
+        raise ValueError(f"noise_volume must be a positive number, not {given!r}.")
+    return float(given)
+
+
 def log_widths(
-    x: Array | None, ranges: np.ndarray, summary: Summary, given: object, log_unit: float
+    x: Array | None, ranges: np.ndarray, summary: Summary, given: float | None, log_unit: float
 ) -> np.ndarray:
     """The log of the noise's volume, shared out among the columns as their `ranges` are.
 
@@ -42,16 +50,10 @@ def log_widths(
 
 
 def _log_volume(
-    x: Array, ranges: np.ndarray, summary: Summary, given: object, log_unit: float
+    x: Array, ranges: np.ndarray, summary: Summary, given: float | None, log_unit: float
 ) -> float:
     """As in R: the smaller of the boxes around the columns and around the principal components."""
     if given is not None:
-        if (
-            isinstance(given, bool)
-            or not isinstance(given, Real)
-            or not 0 < float(given) < math.inf
-        ):
-            raise ValueError(f"noise_volume must be a positive number, not {given!r}.")
         return math.log(given) - log_unit
     place, boxes = backend_of(x).asarray, [ranges]
     # Around dependent columns the second box is flat, and noise in it infinitely dense.

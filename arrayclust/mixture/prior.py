@@ -103,14 +103,22 @@ def least_variances(scaling: Scaling) -> np.ndarray:
     return np.maximum(LEAST_SPREAD * spread, ROUNDED * np.abs(scaling.centre)) ** 2
 
 
-def read_prior(given: object, summary: Summary, scaling: Scaling | None) -> Prior | None:
-    """True gives R's defaults from the table's summary; a dict replaces some of them."""
+def prior_values(given: object) -> dict[str, np.ndarray] | None:
+    """The values that `prior=` sets, which are none for True. None without a prior."""
     if given is None or given is False:
         return None
     if given is not True and not isinstance(given, Mapping):
         raise TypeError(f"prior must be True, or a dict with any of {_KEYS}, not {given!r}.")
     items = () if given is True else given.items()
-    values = {choose("prior value", key, _KEYS): _finite(key, value) for key, value in items}
+    return {choose("prior value", key, _KEYS): _finite(key, value) for key, value in items}
+
+
+def read_prior(
+    values: dict[str, np.ndarray] | None, summary: Summary, scaling: Scaling | None
+) -> Prior | None:
+    """R's defaults from the table's summary, with these `prior_values` in their place."""
+    if values is None:
+        return None
     d = len(summary.centre)
     shrinkage, dof = (
         values.get("shrinkage", np.array(0.01)),

@@ -67,6 +67,8 @@ class Mixture(Result):
         Each row's probability of each component. Noise adds a last column.
     uncertainty : array of shape (n,)
         1 minus each row's largest probability.
+    sample_weight : ndarray of shape (n,) or None
+        The rows' weights, if any were given.
     names : ndarray or None
         The rows' names, if the table has them.
     notes : list of str
@@ -95,6 +97,7 @@ class Mixture(Result):
     labels: Array
     probabilities: Array
     uncertainty: Array
+    sample_weight: np.ndarray | None
     names: np.ndarray | None
     notes: list[str]
     standardized: bool | None
@@ -102,6 +105,9 @@ class Mixture(Result):
     _distribution: Distribution
     # Of the numbers, for `silhouette` and `profile`. The distribution is in the original units.
     _scaling: Scaling | None
+    # As `mclust` takes them, so that `stability` can make the fit again.
+    _prior: dict[str, np.ndarray] | None
+    _noise_volume: float | None
     _shown: Shown
     # The rows of each label, with noise first.
     _counts: np.ndarray
@@ -179,7 +185,7 @@ class Mixture(Result):
     ) -> tuple[Prepared, Array]:
         coding = self._distribution.coding
         new = prepare_new(new_rows, mixture_cells, backend, coding.schema, lazy=lazy)
-        coding.warn_of_unseen(new.table, x := coding.rows(new.x), stacklevel=4 + lazy)
+        coding.warn_of_unseen(new.table, x := coding.rows(new.x))
         return new, x
 
     def _evaluated(self, new_rows: TableLike, backend: BackendName | None) -> Array:
@@ -479,7 +485,7 @@ class Mixture(Result):
 
     def _record(self) -> Record:
         distribution, table = self._distribution, self.bic_table
-        how = attributes(self, "n_iter notes standardized backend") | attributes(
+        how = attributes(self, "n_iter notes sample_weight standardized backend") | attributes(
             table, "reasons overfitted unpolished"
         )
         how |= {
@@ -487,6 +493,8 @@ class Mixture(Result):
             "noise_widths": distribution.noise_widths,
             "missing_cells": self._missing,
             "library": self._library,
+            "prior": self._prior,
+            "noise_volume": self._noise_volume,
             "scaling": self._scaling and self._scaling.record(),
         }
         return {
@@ -525,6 +533,9 @@ class Mixture(Result):
             **record,
             **tables,
             **{name: how[name] for name in ("n_iter", "notes", "standardized", "backend")},
+            sample_weight=how["sample_weight"],
+            _prior=how["prior"],
+            _noise_volume=how["noise_volume"],
             _scaling=how["scaling"] and Scaling(**how["scaling"]),
             _distribution=distribution,
             _shown=Shown(**how["plotted_rows"]),

@@ -1,7 +1,6 @@
 """Scoring the fits of a search, and reporting the best."""
 
 import math
-import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -11,11 +10,13 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import over_chunks, rows_on_host
 from arrayclust.backend.selection import host
+from arrayclust.common.notes import Noted
 from arrayclust.mixture.board import Fit
 from arrayclust.mixture.distribution import Distribution
 from arrayclust.mixture.inputs import DegenerateError
 from arrayclust.mixture.jobs import Failure, Outcome, Start
 from arrayclust.mixture.models import fitted_as, parameter_count
+from arrayclust.mixture.notes import notes_on
 from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, Parameters, unscaled
 from arrayclust.mixture.result import Mixture, Shown
 from arrayclust.mixture.scores import ScoreTable
@@ -26,9 +27,14 @@ from arrayclust.table.columns import Column
 SHOWN_ROWS = 5000
 
 
-def winner(search: Search, results: CellFits) -> Mixture:
+def winner(search: Search, results: CellFits) -> Noted[Mixture]:
     request = search.request
-    table, backend, n, d = request.table, request.backend, request.x.shape[0], request.coding.d
+    table, backend, n, d = (
+        request.table,
+        request.backend,
+        request.unscaled.shape[0],
+        request.coding.d,
+    )
     bic, icl = _score(search, results)
     if not (top := (icl if search.by_icl else bic).top(1)):
         examples = "; ".join(f"{m},{g}: {why}" for (m, g), why in list(bic.reasons.items())[:3])
@@ -55,11 +61,9 @@ def winner(search: Search, results: CellFits) -> Mixture:
         rows, np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False))
     )
     at_shown = distribution.evaluate(shown, None, replace(host(), kernels=False))
-    notes = _notes(fit, search, int(np.count_nonzero(counts[1:])))
-    for note in notes:
-        warnings.warn(note, stacklevel=4)
+    notes = notes_on(fit, search, bic, labels_used=int(np.count_nonzero(counts[1:])))
     back = request.as_input
-    return Mixture(
+    mixture = Mixture(
         model=model,
         loglik=float(best.loglik) - _gain_from_scaling(search),
         n_parameters=_parameters(search, model, size),
@@ -72,16 +76,20 @@ def winner(search: Search, results: CellFits) -> Mixture:
         probabilities=back(distribution.probabilities(evaluated)),
         uncertainty=back(uncertainty),
         names=table.row_names,
-        notes=notes,
+        notes=[note.text for note in notes],
+        sample_weight=request.sample_weight,
         standardized=request.scaling is not None,
         backend=backend.name,
         _scaling=request.scaling,
+        _prior=request.prior,
+        _noise_volume=request.noise_volume,
         _distribution=distribution,
         _shown=Shown(shown[:, :d], distribution.labels(at_shown), 1 - at_shown[:, :-1].max(axis=1)),
         _counts=counts,
         _missing=request.missing,
         _library=None if table.frame is None else str(table.frame.implementation),
     )
+    return Noted(mixture, notes)
 
 
 def _observed(search: Search) -> np.ndarray:
@@ -102,34 +110,6 @@ def _parameters(search: Search, model: str, size: int) -> int:
 def _count_labels(size: int, labels: Array) -> np.ndarray:
     xp = array_namespace(labels)
     return to_host(xp.stack([xp.count_nonzero(labels == label) for label in range(-1, size)]))
-
-
-def _notes(fit: Fit, search: Search, labels_used: int) -> list[str]:
-    best, sizes = fit.outcome, search.request.sizes
-    rows, notes = best.parameters.proportion[0] * search.setting.total_weight, []
-    if not best.converged and search.setting.tol:
-        notes.append(f"The best fit had not converged after {best.steps} steps. Raise max_iter.")
-    if len(sizes) > 1 and len(rows) == sizes[-1]:
-        notes.append(
-            f"The best fit has {len(rows)} components, the largest size tried. Try more. But a "
-            "skewed column alone takes many components, so first take logarithms of any such."
-        )
-    if labels_used < len(rows):
-        notes.append(
-            f"The best fit has {len(rows)} components but labels rows with only {labels_used}. "
-            "The others describe the shape of a group, or are left from a poor start."
-        )
-    elif (single := np.count_nonzero(rows < 1.5)) > 1:
-        notes.append(
-            f"The best fit has {single} components of one row each. Unless those are outliers, "
-            "there are too few rows for it: try prior=True or noise=True."
-        )
-    elif fit.overfitted:
-        notes.append(
-            "The best fit has components with too few rows to fix their parameters, and so has "
-            "every other. Try fewer components, simpler models or prior=True."
-        )
-    return notes
 
 
 def _result(search: Search, results: CellFits, model: str, size: int) -> Fit | Failure | None:

@@ -1,7 +1,6 @@
 """`kmeans`: checks the arguments and keeps the best of the starts."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +15,7 @@ from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import non_negative, whole_number
 from arrayclust.common.machine import usable_cores
+from arrayclust.common.notes import Note, Noted, Topic
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
 from arrayclust.kernels.dispatch import host_primitives, primitives
@@ -113,6 +113,36 @@ def kmeans(
     >>> fit.centers.tolist()
     [[0.0, 1.0], [10.0, 1.0]]
     """
+    return fit_kmeans(
+        table,
+        k,
+        init=init,
+        n_init=n_init,
+        max_iter=max_iter,
+        tol=tol,
+        sample_weight=sample_weight,
+        standardize=standardize,
+        seed=seed,
+        backend=backend,
+        progress=progress,
+    ).announced()
+
+
+def fit_kmeans(
+    table: TableLike,
+    k: int | None = None,
+    *,
+    init: TableLike | None = None,
+    n_init: int | None = None,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    sample_weight: ColumnLike | None = None,
+    standardize: Standardize = False,
+    seed: int | None,
+    backend: BackendName | None,
+    progress: bool | None,
+) -> Noted[KMeans]:
+    """`kmeans`, with notes in place of warnings."""
     if init is not None and n_init not in (None, 1):
         raise ValueError(f"init is one start, so n_init={n_init!r} cannot apply. Leave one out.")
     n_init = N_INIT if n_init is None else n_init
@@ -126,11 +156,10 @@ def kmeans(
         "kmeans", steps, progress, ADVICE, likely=likely, expected_seconds=seconds
     ) as advance:
         result = problem.solve(k, start, np.random.default_rng(seed), advance)
-    if not result.converged and tol:
-        warnings.warn(
-            f"K-means had not converged after {max_iter} steps. Raise max_iter.", stacklevel=3
-        )
-    return result
+    if result.converged or not tol:
+        return Noted(result, [])
+    text = f"K-means had not converged after {max_iter} steps. Raise max_iter."
+    return Noted(result, [Note(Topic.CONVERGENCE, text)])
 
 
 @dataclass(frozen=True)
@@ -213,6 +242,7 @@ class Problem:
             total=float(by_column.sum()),
             n_iter=solution.steps,
             converged=solution.converged,
+            sample_weight=self.data.host_weight,
             names=self.data.table.row_names,
             backend=self.data.backend.name,
             _schema=self.data.table.schema,

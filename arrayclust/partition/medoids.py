@@ -35,6 +35,8 @@ class Medoids(Result):
         Each group's sum of distances to its medoid, weighted.
     distances : ndarray of shape (n,)
         Each row's distance to its medoid.
+    sample_weight : ndarray of shape (n,) or None
+        The rows' weights, if any were given.
     names : ndarray or None
         The rows' names, if the table has them.
     metric : str
@@ -54,6 +56,7 @@ class Medoids(Result):
     sizes: np.ndarray
     within: np.ndarray
     distances: np.ndarray
+    sample_weight: np.ndarray | None
     names: np.ndarray | None
     metric: str
     backend: str
@@ -160,13 +163,13 @@ class Medoids(Result):
     def _record(self) -> Record:
         examples = None if self._examples is None else self._examples._record()
         answer = attributes(self, "labels medoids sizes within distances names metric")
-        return answer | {"how": {"backend": self.backend, "examples": examples}}
+        return answer | {"how": attributes(self, "sample_weight backend") | {"examples": examples}}
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
         how = record.pop("how")
-        examples = how["examples"] and Dissimilarity._from_record(how["examples"])
-        return cls(**record, backend=how["backend"], _examples=examples)
+        examples = how.pop("examples")
+        return cls(**record, **how, _examples=examples and Dissimilarity._from_record(examples))
 
     def _view(self) -> View:
         rows = zip(self._titles, self.sizes.tolist(), self.within / self.sizes, strict=True)

@@ -113,6 +113,7 @@ def pam(
         sizes=np.bincount(labels, None if sample_weight is None else weights),
         within=np.bincount(labels, weights * found.nearest),
         distances=found.nearest,
+        sample_weight=None if sample_weight is None else weights,
         names=distances.names,
         metric=distances.metric,
         backend=chosen.name,

@@ -55,6 +55,8 @@ class KMeans(Result):
         The steps that the best run took.
     converged : bool
         Whether that run converged within `max_iter` steps.
+    sample_weight : ndarray of shape (n,) or None
+        The rows' weights, if any were given.
     names : ndarray or None
         The rows' names, if the table has them.
     backend : str
@@ -74,6 +76,7 @@ class KMeans(Result):
     total: float
     n_iter: int
     converged: bool
+    sample_weight: np.ndarray | None
     names: np.ndarray | None
     backend: str
     _schema: Schema
@@ -179,7 +182,7 @@ class KMeans(Result):
         return centres(self)
 
     def _record(self) -> Record:
-        how = attributes(self, "n_iter backend") | {
+        how = attributes(self, "n_iter sample_weight backend") | {
             "scaling": self._scaling and self._scaling.record(),
             "fitted_centers": self._centres,
             "fitted_labels": self._label_of,
@@ -194,6 +197,7 @@ class KMeans(Result):
         return cls(
             **record,
             n_iter=how["n_iter"],
+            sample_weight=how["sample_weight"],
             backend=how["backend"],
             _schema=schema,
             _scaling=how["scaling"] and Scaling(**how["scaling"]),

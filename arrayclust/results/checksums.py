@@ -1,7 +1,7 @@
 """Noticing that the caller's array has changed, where it is too large to copy."""
 
 import zlib
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from array_api_compat import is_dask_array
@@ -9,6 +9,7 @@ from array_api_compat import is_dask_array
 from arrayclust.backend.arrays import Array, spans, to_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.common.machine import usable_cores
+from arrayclust.common.threads import job_threads
 
 BLOCK_CELLS = 2**20
 
@@ -19,12 +20,17 @@ def checksum(x: Array) -> int:
         x = x.T
     row_cells = max(x.size // x.shape[0], 1)
 
-    def of_block(rows: slice) -> int:
-        return zlib.crc32(np.ascontiguousarray(to_host(x[rows, ...])).data)
+    blocks = list(spans(x.shape[0], BLOCK_CELLS // row_cells))
+    sums, threads = np.empty(len(blocks), dtype=np.int64), min(usable_cores(), len(blocks))
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        blocks = list(pool.map(of_block, spans(x.shape[0], BLOCK_CELLS // row_cells)))
-    return zlib.crc32(np.array(blocks).data)
+    def sum_blocks(first: int) -> None:
+        for at in range(first, len(blocks), threads):
+            sums[at] = zlib.crc32(np.ascontiguousarray(to_host(x[blocks[at], ...])).data)
+
+    with job_threads() as pool:
+        for future in pool.start([partial(sum_blocks, first) for first in range(threads)]):
+            future.result()
+    return zlib.crc32(sums.data)
 
 
 def pinned(x: Array) -> Array:

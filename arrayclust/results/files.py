@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.results import version_1, version_2, version_3
+from arrayclust.results import version_1, version_2, version_3, version_4
 from arrayclust.results.records import KINDS, Record
 from arrayclust.results.values import decode, encode
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
@@ -106,6 +106,8 @@ def _built(version: int, entries: Mapping[str, Any]) -> Any:
         kind, record = version_2.upgraded(kind, record)
     if version < 4:
         kind, record = version_3.upgraded(kind, record)
+    if version < 5:
+        kind, record = version_4.upgraded(kind, record)
     return KINDS[kind]._from_record(record)
 
 

@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from arrayclust.backend.arrays import Array, together_on_host
 from arrayclust.backend.selection import select
+from arrayclust.common.notes import Note, Noted, Topic, warn
 from arrayclust.kernels import portable, trials
 from arrayclust.kernels.cuda import assignment, members, mixture, search, tiles
 from arrayclust.kernels.cuda.launcher import batch_work
@@ -35,22 +36,25 @@ def fault(trial: trials.Trial) -> str | None:
     """Why the primitive cannot be used, if it cannot."""
     if trial not in faults:
         try:
-            found = disagreement(trial)
+            faults[trial] = disagreement(trial)
         except MemoryError:
             raise
         except Exception as error:
-            found = f"{type(error).__name__}: {str(error).strip()[:300]}"
-        is_first = found and not any(faults.values())
-        faults[trial] = found
-        if is_first:
-            warnings.warn(
-                f"The CUDA kernel {trial} failed its check ({found}). The portable code runs on "
-                "the GPU in its place, as for any other that fails: the same answers, more "
-                "slowly. `python -m arrayclust` checks them all.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+            faults[trial] = f"{type(error).__name__}: {str(error).strip()[:300]}"
     return faults[trial]
+
+
+def is_usable(trial: trials.Trial) -> bool:
+    """Whether the primitive passes its trial. The first that does not gives a warning."""
+    may_be_first = trial not in faults and not any(faults.values())
+    if (found := fault(trial)) and may_be_first:
+        warn(
+            f"The CUDA kernel {trial} failed its check ({found}). The portable code runs on "
+            "the GPU in its place, as for any other that fails: the same answers, more "
+            "slowly. `python -m arrayclust` checks them all.",
+            RuntimeWarning,
+        )
+    return not found
 
 
 def _trusted(fused: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
@@ -61,7 +65,7 @@ def _trusted(fused: Callable[Arguments, Returned]) -> Callable[Arguments, Return
     def run(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         kind = type(args[0])
         trial = trials.Trial(name, kind) if kind in FUSED_MEASURES else trials.Trial(name)
-        return (getattr(portable, name) if fault(trial) else fused)(*args, **keywords)
+        return (fused if is_usable(trial) else getattr(portable, name))(*args, **keywords)
 
     return run
 

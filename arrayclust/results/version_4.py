@@ -1,0 +1,11 @@
+"""Records of format version 4, with the keys that version 5 added. None means "not recorded"."""
+
+from arrayclust.results.records import Record
+
+
+def upgraded(kind: str, record: Record) -> tuple[str, Record]:
+    if kind in ("KMeans", "Medoids", "Mixture"):
+        record["how"]["sample_weight"] = None
+    if kind == "Mixture":
+        record["how"] |= {"prior": None, "noise_volume": None}
+    return kind, record
