@@ -183,7 +183,10 @@ def test_an_index_that_arrow_saved_is_not_data():
 
 def test_arrows_rarer_encodings():
     text = pa.array(["x", None, "y"])
-    for column in (text.cast(pa.string_view()), text.dictionary_encode(null_encoding="encode")):
+    for column in (
+        pa.array(text.to_pylist(), pa.string_view()),
+        text.dictionary_encode(null_encoding="encode"),
+    ):
         assert_array_equal(
             ac.gower(pa.table({"a": [1, 3, 5], "b": column})).condensed(), [0.5, 1, 0.5]
         )

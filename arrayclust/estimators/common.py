@@ -63,7 +63,8 @@ def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> A
     if is_cupy_array(data := densified(as_array(data))):
         return _checked_on_gpu(estimator, data, reset=reset)
     if (frame := as_frame(data)) is not None:
-        is_series = not hasattr(data, "columns")
+        if not (is_series := not hasattr(data, "columns")):
+            data = frame.to_native()
         if len(columns := index_and_data(frame, set(known))[1]) < len(frame.columns):
             data = (frame := frame.select(columns)).to_native()
         if (spread := with_vectors_spread(frame)) is not frame:

@@ -56,6 +56,13 @@ class Cells:
             values = turned if by == "columns" else turned.T
         return cls(table, values, np.fromiter(names, object, len(names)), by, aside)
 
+    def names_as_code(self) -> str:
+        """How a user can write the drawn columns' names."""
+        own = [column.name for column in self.table.columns]
+        if self.aside:
+            return f"table.columns.drop({[own[j] for j in self.aside]})"
+        return "table.columns" if own == self.names.tolist() else repr(self.names.tolist())
+
     def strips(self, given: list[Classes]) -> list[Classes]:
         """The `given` strips, and then those of the table's own categories."""
         found = list(given)

@@ -120,11 +120,10 @@ def heatmap(
     d, column_rows = len(cells.names), RowNames(cells.names if data.schema.named else None)
     strips = [] if classes is None else read_classes(classes, "classes", n, data.rows)
     strips = cells.strips(strips)
-    above = (
-        []
-        if column_classes is None
-        else read_classes(column_classes, "column_classes", d, column_rows)
-    )
+    above = []
+    if column_classes is not None:
+        order = cells.names_as_code()
+        above = read_classes(column_classes, "column_classes", d, column_rows, order=order)
     if tree is None:
         if k is not None and whole_number("k", k, 1) > n:
             raise ValueError(f"k is {k}, but the table has only {n} rows.")

@@ -34,11 +34,18 @@ class Classes(NamedTuple):
 
 
 def read_classes(
-    given: Any, what: str, n: int, rows: RowNames, *, may_be_groups: bool = False
+    given: Any,
+    what: str,
+    n: int,
+    rows: RowNames,
+    *,
+    may_be_groups: bool = False,
+    order: str = "table.index",
 ) -> list[Classes]:
     """From labels, a fit, a table with a column for each strip, or a dict of those by name.
 
     Whole numbers are classes too, unless they `may_be_groups`: beside a cut they would read as its.
+    `order` is as in `refuse_misaligned`.
     """
     found: list[Classes] = []
     for title, own in given.items() if isinstance(given, Mapping) else [(None, given)]:
@@ -53,7 +60,7 @@ def read_classes(
         table = read_unchecked(own)
         if table.shape[0] != n:
             raise ValueError(f"{what} needs {n:,} values, but has {table.shape[0]:,}.")
-        refuse_misaligned(what, table.rows, rows)
+        refuse_misaligned(what, table.rows, rows, order)
         for j, column in enumerate(table.columns):
             is_named = table.schema.named and column.name not in (0, "", None)
             name = column.name if is_named and (title is None or table.shape[1] > 1) else title

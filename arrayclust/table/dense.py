@@ -1,6 +1,6 @@
 """Sparse matrices and columns of vectors, as ordinary columns of numbers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from arrayclust.backend.arrays import to_host
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import backend_of, host, is_backend_array
 from arrayclust.backend.tensors import as_array
-from arrayclust.table.columns import is_missing
+from arrayclust.table.columns import Column, is_missing
 
 FEWER_COLUMNS = "Reduce its columns first, as with scikit-learn's TruncatedSVD, or take fewer rows."
 
@@ -59,8 +59,12 @@ def vectors_in(cells: np.ndarray) -> np.ndarray | None:
     return whole
 
 
-def vector_names(name: Hashable, length: int) -> list[str]:
-    return [f"{name}[{i}]" for i in range(length)]
+def vector_names(name: Hashable, length: int, others: Iterable[Hashable]) -> list[str]:
+    """A name for each entry, which none of the table's `others` may have."""
+    names = [f"{name}[{i}]" for i in range(length)]
+    if taken := set(names).intersection(others):
+        raise ValueError(f"The vectors of {Column(name)} need the name {min(taken)!r}.")
+    return names
 
 
 def _is_vector(cell: object) -> bool:

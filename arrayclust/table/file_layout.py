@@ -1,18 +1,24 @@
 """Signs that a frame was misread from a file: a saved index, a title, the wrong separator."""
 
+import math
 import re
 from collections.abc import Collection, Hashable, Sequence
+from itertools import product
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from arrayclust.table.columns import Column
-from arrayclust.table.text_columns import folded, holds_numbers
+from arrayclust.table.header_row import header_is_a_row
+from arrayclust.table.text_columns import folded, is_numeral, is_time
 
 # The names that pandas and polars give to a column whose header cell is empty.
-_UNNAMED = re.compile(r"Unnamed: (\d+)(?:\.\d+)*|_duplicated_\d+|\s*")
+_UNNAMED = re.compile(r"Unnamed: (\d+)(?:\.\d+)*|__UNNAMED__(\d+)|_duplicated_\d+|\s*")
 _SKIP_TITLE = "If the file has a title above its header, read it with skiprows= or header=."
+TRAILING_SEPARATOR = "If each line ends in a separator, read it with index_col=False."
+# A file's layout is judged by this many of its rows.
+JUDGED_ROWS = 50
 
 
 def arrow_metadata(frame: nw.DataFrame[Any]) -> list[Any]:
@@ -58,101 +64,174 @@ def index_and_data(
 
 
 def _is_unnamed(frame: nw.DataFrame[Any], name: Any) -> bool:
+    if not (isinstance(name, str) and _UNNAMED.fullmatch(name)):
+        return False
     if name == "" and nw.maybe_get_index(frame) is not None:
-        # pandas' readers never give this name, but get_dummies and crosstab do.
-        return frame.get_column(name).n_unique() == len(frame)
-    return isinstance(name, str) and _UNNAMED.fullmatch(name) is not None
+        # Of pandas' readers only the pyarrow engine gives this name. get_dummies and crosstab do.
+        cells = frame.get_column(name)
+        is_distinct = cells.n_unique() == len(frame) and not cells.dtype.is_float()
+        return is_distinct and frame.columns[0] == name
+    return True
+
+
+def _position(name: str) -> int | None:
+    """An unnamed column's position in the file, where its reader's name for it tells that."""
+    found = _UNNAMED.fullmatch(name)
+    return int(number) if found and (number := found[1] or found[2]) else None
 
 
 def _stood_first(name: str, columns: list[Any], unnamed: list[str]) -> bool:
     """Whether every column before this one in the file was unnamed too."""
-    if numbered := re.match(r"Unnamed: (\d+)", name):
-        return all(f"Unnamed: {i}" in columns for i in range(int(numbered[1])))
+    if (position := _position(name)) is not None:
+        return set(map(_position, unnamed)).issuperset(range(position))
     return all(other in unnamed for other in columns[: columns.index(name)])
 
 
 def refuse_misread(frame: nw.DataFrame[Any], columns: Sequence[Column], values: np.ndarray) -> None:
     """Refuse a frame that was read with the wrong separator, or from the wrong header line."""
-    index: Any = nw.maybe_get_index(frame)
-    # Given more fields in a row than in the header, pandas puts the first ones into an index.
-    may_hold_fields = index is not None and not any(index.names)
-    for column in columns:
-        text_index = may_hold_fields and index.dtype.kind == "O"
-        if separator := _separator(column, len(columns) == 1, text_index):
-            raise ValueError(
-                f"{column} holds several columns in one, so the file was read with the wrong "
-                f"separator. Read it with sep={separator!r}, and decimal=',' if it has decimal "
-                "commas."
-            )
-    if may_hold_fields and (cause := _extra_fields_advice(index, columns, values)):
+    fields = unnamed_index_levels(frame)
+    if separator := _separator(columns, values, fields):
+        raise ValueError(
+            f"{columns[0]} holds several columns in one, so the file was read with the wrong "
+            f"separator. Read it with sep={separator!r}, and decimal=',' if it has decimal "
+            "commas. If it is one column of categories, give it a categorical dtype."
+        )
+    if fields and (cause := _extra_fields_advice(fields, columns, values)):
         raise ValueError(
             f"The file's rows seem to have more fields than its header, so that the first ones are "
             f"now an unnamed index. {cause} If the table is as you mean it, name its index."
         )
-    if _header_is_a_row(columns, values):
+    if header_is_a_row(columns, values):
         raise ValueError(
             f"The columns' names, {[column.name for column in columns[:4]]}, look like a row of "
             "the table. If the file has no header, read it with header=None; or rename them."
         )
 
 
-def _extra_fields_advice(index: Any, columns: Sequence[Column], values: np.ndarray) -> str | None:
-    """How to read the file, if an unnamed pandas index seems to hold its rows' first fields."""
-    levels = [index.get_level_values(i) for i in range(index.nlevels)]
+def unnamed_index_levels(frame: nw.DataFrame[Any]) -> list[Any]:
+    """Where pandas puts a row's first fields, if it has more of them than the header."""
+    index: Any = nw.maybe_get_index(frame)
+    if index is None or any(name is not None for name in index.names):
+        return []
+    is_positions = index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))
+    return [] if is_positions else [index.get_level_values(i) for i in range(index.nlevels)]
+
+
+def _extra_fields_advice(
+    fields: list[Any], columns: Sequence[Column], values: np.ndarray
+) -> str | None:
+    """How to read the file, if the levels of an unnamed index hold its rows' first `fields`."""
     if len(columns) == 1 and columns[0].is_plain_text:
-        is_data = len(levels) > 1 or (index.dtype.kind == "O" and not index.is_unique)
-        return _SKIP_TITLE if is_data else None
-    if np.isnan(values[:, -1]).all() and (index.dtype.kind == "f" or not index.is_unique):
-        return "If each line ends in a separator, read it with index_col=False."
-    whole = all(column.kind == "number" and not column.resolution for column in columns)
-    whole = whole and all(level.dtype.kind == "i" for level in levels)
-    if whole and len(levels) == len(columns) > 1 and not levels[0].is_monotonic_increasing:
+        return _SKIP_TITLE if _first_row_is_a_header(fields, values[:, 0]) else None
+    if np.isnan(values[:, -1]).all() and _holds_measurements(fields[0], values):
+        return TRAILING_SEPARATOR
+    if _split_at_decimal_commas(fields, columns, values):
         return "If it has decimal commas, they need quotes or another separator."
     return None
 
 
-def _separator(column: Column, alone: bool, text_index: bool) -> str | None:
-    """The file's true separator, if this column looks like several joined by one."""
-    if not isinstance(name := column.name, str) or column.declared:
+def _first_row_is_a_header(fields: list[Any], codes: np.ndarray) -> bool:
+    """Under a title, the header is a row of words that occur nowhere else, and then comes data."""
+    if len(fields) == 1 and fields[0].is_unique:
+        return False
+    if (codes[1:] == codes[0]).any() or not all(
+        isinstance(field[0], str) and not is_numeral(folded(field[0])) and field[0] not in field[1:]
+        for field in fields
+    ):
+        return False
+    return any(_mostly_numerals(field[1:JUDGED_ROWS]) or _is_scattered(field) for field in fields)
+
+
+def _mostly_numerals(cells: Sequence[Any]) -> bool:
+    return 2 * sum(1 for cell in cells if is_numeral(folded(cell))) > len(cells)
+
+
+def _is_scattered(field: Any) -> bool:
+    """Whether equal labels stand apart, as they do not after groupby, explode or concat by keys."""
+    codes = field.factorize()[0]
+    return int(np.count_nonzero(np.diff(codes))) >= len(np.unique(codes))
+
+
+def _holds_measurements(field: Any, values: np.ndarray) -> bool:
+    """Whether an index holds numbers in no order that are neither row numbers nor a grid."""
+    if not isinstance(field.dtype, np.dtype) or field.dtype.kind not in "if":
+        return False
+    labels = field.to_numpy()
+    rises = np.count_nonzero(labels[1:] > labels[:-1])
+    falls = np.count_nonzero(labels[1:] < labels[:-1])
+    # concat leaves a few long runs.
+    if min(rises, falls) < len(labels) / 4:
+        return False
+    distinct, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    if field.dtype.kind == "f" and (distinct[np.isfinite(distinct)] % 1).any():
+        return not np.allclose(steps := np.diff(distinct), steps[0])
+    # A resample repeats row numbers too, but then with the same rows.
+    return distinct[0] > 1 and not np.array_equal(values[first][inverse], values, equal_nan=True)
+
+
+def _split_at_decimal_commas(
+    fields: list[Any], columns: Sequence[Column], values: np.ndarray
+) -> bool:
+    """Whether there are twice as many whole numbers as names, and every second is a fraction's."""
+    if not (
+        len(fields) == len(columns) > 1
+        and all(column.kind == "number" and not column.resolution for column in columns)
+        and all(field.dtype.kind == "i" and not field.hasnans for field in fields)
+    ):
+        return False
+    keys, first = fields[0].nunique(), fields[0]
+    if first.is_monotonic_increasing or (keys < len(values) and not _is_scattered(first)):
+        return False
+    # Shuffled or sampled keys still differ, where so many fractions would have coincided.
+    pairs = keys * math.prod(int(field.max()) + 1 for field in fields[1:])
+    if len(values) > pairs / 10 and len(set(zip(*fields, strict=True))) == len(values):
+        return False
+    # The digits after a comma reach to just under a power of ten.
+    fractions = [*map(np.asarray, fields), *values.T][1::2]
+    return all(digits.min() >= 0 and f"{digits.max():.0f}"[0] in "89" for digits in fractions)
+
+
+def _separator(columns: Sequence[Column], values: np.ndarray, fields: list[Any]) -> str | None:
+    """The file's true separator, if the first column looks like several joined by one."""
+    column = columns[0]
+    if not isinstance(name := column.name, str) or column.declared or column.kind == "ordered":
         return None
-    first = [level for level in column.levels[:20] if isinstance(level, str)]
-    for mark in filter(name.__contains__, ";\t|,: "):
-        split = bool(first) and all(mark in level for level in first)
-        # With decimal commas, pandas splits there: the index gets all but each line's last digits.
-        if mark in ";\t" and (split or (alone and text_index)):
-            return mark
-        alike = name.count(mark) > 1 and all(x.count(mark) == name.count(mark) for x in first)
-        numbers = all(holds_numbers(folded(level).replace(mark, " ")) for level in first)
-        if alone and split and (mark == "|" or alike or numbers):
+    # A comma in a name makes a further column, which is empty or is named after comma and space.
+    for other, cells in zip(columns[1:], values.T[1:], strict=True):
+        if not (str(other.name).startswith(" ") or np.isnan(cells).all()):
+            return None
+    readings = [[x for x in column.levels[:JUDGED_ROWS] if isinstance(x, str)]]
+    if any(field.dtype.kind == "O" for field in fields):
+        # pandas has split each line at its decimal commas, and put the first parts in the index.
+        readings.append(
+            [
+                ",".join([*(str(field[row]) for field in fields), str(_level(column, code))])
+                for row, code in enumerate(values[:JUDGED_ROWS, 0])
+            ]
+        )
+    for mark, lines in product(filter(name.__contains__, ";\t|,: "), readings):
+        width = len(_fields_of(name, mark))
+        rows = [row for line in lines if len(row := _fields_of(line, mark)) == width]
+        if width < 2 or 2 * len(rows) <= len(lines):
+            continue
+        # Prose has colons and spaces too, and a space after each comma.
+        is_prose = mark in ": " or (mark == "," and (", " in name or lines is not readings[0]))
+        if not is_prose or (2 * len(column.levels) > len(values) and _hold_numbers(rows, mark)):
             return r"\s+" if mark == " " else mark
     return None
 
 
-def _header_is_a_row(columns: Sequence[Column], values: np.ndarray) -> bool:
-    """Whether each name could be a cell of its own column, and they are unlike true names."""
-    names, numbers, decimals = {column.name for column in columns}, [], 0
-    for column, cells in zip(columns, values.T, strict=True):
-        if not isinstance(text := column.name, str):
-            return False
-        if column.is_coded:
-            continue
-        # pandas tells a repeated name apart by adding ".1".
-        text = stem if (stem := text.rpartition(".")[0]) in names else text
-        if not (found := re.fullmatch(r"-?\d+(?:\.(\d+))?(?:e-?\d+)?", text)):
-            return False
-        low, high = np.fmin.reduce(cells).item(), np.fmax.reduce(cells).item()
-        is_whole = not (np.nan_to_num(cells) % 1).any()
-        if not 2 * low - high <= float(text) <= 2 * high - low or (is_whole and float(text) % 1):
-            return False
-        numbers.append(float(text))
-        decimals = max(decimals, len(found[1] or ""))
-    if numbers and any(column.name in column.levels for column in columns):
-        return True
-    # Numbers that are true names are evenly spaced (positions), or round and in order (doses).
-    steps = np.diff(np.sort(numbers))
-    if len(steps) > 1 and steps.all() and np.allclose(steps, steps[0]):
+def _level(column: Column, code: float) -> object:
+    return column.levels[int(code)] if column.levels and not np.isnan(code) else ""
+
+
+def _fields_of(line: str, mark: str) -> list[str]:
+    return line.split() if mark == " " else line.split(mark)
+
+
+def _hold_numbers(rows: list[list[str]], mark: str) -> bool:
+    """Whether two fields are numbers, or one has fractions, as a date or an address does not."""
+    if is_time(folded(mark.join(rows[0]))):
         return False
-    in_order = abs(np.sign(np.diff(numbers)).sum()) == len(numbers) - 1
-    return (decimals > 4 and len(numbers) < 6) or (
-        not in_order and len(numbers) > 2 - bool(decimals)
-    )
+    numeric = [field for field in zip(*rows, strict=True) if _mostly_numerals(field)]
+    return len(numeric) > 1 or any(re.search(r"\.\d", x) for field in numeric for x in field)

@@ -1,6 +1,7 @@
 """pandas, polars, pyarrow and cuDF tables, through narwhals."""
 
 import re
+import sys
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
@@ -29,8 +30,9 @@ from arrayclust.table.row_names import RowNames
 
 def as_frame(data: object) -> nw.DataFrame[Any] | None:
     """`data` as a narwhals frame, or None if it is no frame or series."""
+    native = _in_chunks(without_cudf(data))
     try:
-        frame: Any = nw.from_native(without_cudf(data), allow_series=True, pass_through=True)
+        frame: Any = nw.from_native(native, allow_series=True, pass_through=True)
     except DuplicateError as error:
         raise ValueError(f"The table repeats a column name; rename one. {error}") from None
     if isinstance(frame, nw.LazyFrame):
@@ -38,6 +40,15 @@ def as_frame(data: object) -> nw.DataFrame[Any] | None:
     if isinstance(frame, nw.Series):
         return frame.to_frame()
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _in_chunks(data: object) -> Any:
+    """An Arrow batch as a table, and an Arrow array as a column: narwhals takes only those."""
+    if (pa := sys.modules.get("pyarrow")) is None:
+        return data
+    if isinstance(data, pa.RecordBatch):
+        return pa.Table.from_batches([data])
+    return pa.chunked_array([data]) if isinstance(data, pa.Array) else data
 
 
 def with_vectors_spread(frame: nw.DataFrame[Any]) -> nw.DataFrame[Any]:
@@ -56,9 +67,7 @@ def with_vectors_spread(frame: nw.DataFrame[Any]) -> nw.DataFrame[Any]:
             parts.append(plain[:, list(map(frame.columns.index, names))])
             continue
         for name in names:
-            new = vector_names(name, blocks[name].shape[1])
-            if taken := set(new) & set(frame.columns):
-                raise ValueError(f"The vectors of {Column(name)} need the name {min(taken)!r}.")
+            new = vector_names(name, blocks[name].shape[1], frame.columns)
             parts.append(nw.from_numpy(blocks[name], new, backend=frame.implementation))
     spread, index = nw.concat(parts, how="horizontal"), nw.maybe_get_index(frame)
     native = spread.to_native()
@@ -134,7 +143,8 @@ def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.
     cells, present = without_missing(series.to_list())
     if isinstance(dtype, nw.Enum):
         column = Column(name, "ordered", tuple(dtype.categories))
-    elif nw.is_ordered_categorical(series):
+    # Before 1.32, polars called a Categorical ordered by its levels' first appearance.
+    elif not series.implementation.is_polars() and nw.is_ordered_categorical(series):
         column = Column(name, "ordered", _ordered_levels(name, series))
     else:
         column = Column(name, "nominal", sorted_levels(cells), declared="dtype")

@@ -56,13 +56,23 @@ def _finite(table: Table, needed_by: str, way_out: str, may_miss: bool) -> Array
         if len(table.columns) > 1 < table.values.shape[0] and xp.all(
             xp.isnan(table.values[:, at[1]])
         ):
-            raise ValueError(f"{table.columns[at[1]]} is wholly empty. Leave it out.")
+            raise _empty_column(table, at[1])
         if xp.isnan(table.values[at]):
             raise ValueError(
                 f"{table.cell(*at)} is missing (NaN), but {needed_by} needs every value. {way_out}"
             )
         raise infinite_cell(table, *at)
     return table.values
+
+
+def _empty_column(table: Table, j: int) -> ValueError:
+    cure = "Leave it out."
+    if table.frame is not None and j == len(table.columns) - 1:
+        from arrayclust.table.file_layout import TRAILING_SEPARATOR, unnamed_index_levels
+
+        if unnamed_index_levels(table.frame):
+            cure = f"Was the table read from a file? {TRAILING_SEPARATOR} Otherwise leave it out."
+    return ValueError(f"{table.columns[j]} is wholly empty. {cure}")
 
 
 def refuse_dates(table: Table, needed_by: str) -> None:

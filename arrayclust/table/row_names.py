@@ -35,8 +35,13 @@ def name_key(name: object) -> Hashable:
     return text.lstrip("0") if text.isdigit() else text
 
 
-def refuse_misaligned(what: str, theirs: RowNames, ours: RowNames) -> None:
-    """Values are matched to rows by position, so a shared name must be at the same position."""
+def refuse_misaligned(
+    what: str, theirs: RowNames, ours: RowNames, order: str = "table.index"
+) -> None:
+    """Values are matched to rows by position, so a shared name must be at the same position.
+
+    `order` is the code that gives the user `ours`.
+    """
     if theirs.names is None or ours.names is None:
         return
     given, expected = _comparable(theirs.names, ours.names)
@@ -52,11 +57,23 @@ def refuse_misaligned(what: str, theirs: RowNames, ours: RowNames) -> None:
                 return
     if at := first_true(differs & (np.isin(given, expected) | np.isin(expected, given))):
         first, second = theirs.names.item(at[0]), ours.names.item(at[0])
+        by_name = f"Use its .reindex({order})"
+        if not _can_reindex(theirs, ours):
+            by_name = "Give it the same names in the same order"
         raise ValueError(
-            f"{what} has names of the table's index in another order: row {at[0]} is {first!r} "
-            f"there and {second!r} in the table. Use its .reindex(table.index) to match by name, "
-            "or its .to_numpy() to match by position."
+            f"{what} has the table's names in another order: at position {at[0]} it has {first!r}, "
+            f"and the table {second!r}. {by_name} to match by name, or pass its .to_numpy() to "
+            "match by position."
         )
+
+
+def _can_reindex(theirs: RowNames, ours: RowNames) -> bool:
+    """Whether pandas would find each of our names once among theirs, as they are stored."""
+    assert theirs.names is not None
+    assert ours.names is not None
+    names = set(theirs.names.tolist())
+    in_index = theirs.frame_index is None and ours.frame_index is None
+    return in_index and len(names) == len(theirs.names) and names.issuperset(ours.names.tolist())
 
 
 def _comparable(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

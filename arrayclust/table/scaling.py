@@ -81,9 +81,8 @@ def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling
     if method == "standard":
         return replace(unit, spread=deviation)
     first, median, third = np.transpose([quartiles(x[:, j], weight) for j in range(d)])
-    return Scaling(
-        median, np.zeros(d), np.where((third > first) & (high > low), third - first, deviation)
-    )
+    has_middle = ~is_constant(first, third) & (high > low)
+    return Scaling(median, np.zeros(d), np.where(has_middle, third - first, deviation))
 
 
 def extremes(x: Array) -> np.ndarray:

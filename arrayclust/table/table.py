@@ -19,6 +19,7 @@ from arrayclust.results.records import Record
 from arrayclust.table.columns import Column, plain_cells, read_cells, whole_column, with_missing
 from arrayclust.table.dense import densified, vector_names, vectors_in
 from arrayclust.table.dicts import columns_of, is_records
+from arrayclust.table.labelled_numbers import refuse_labelled_numbers
 from arrayclust.table.row_names import UNNAMED, RowNames, row_label
 from arrayclust.table.text_columns import (
     refuse_false_categories,
@@ -100,7 +101,7 @@ def read_table(data: TableLike, *, lazy: bool = False, as_codes: bool = False) -
 def with_text_checked(
     table: Table, declared: Collection[int] = (), *, as_codes: bool = False
 ) -> Table:
-    """Refuse text that is not a set of categories, except in the columns `declared` to be one."""
+    """Refuse what only looks like categories, except in the columns `declared` to be such."""
     columns = tuple(
         replace(column, declared="argument") if j in declared else column
         for j, column in enumerate(table.columns)
@@ -112,6 +113,10 @@ def with_text_checked(
         refuse_misread(table.frame, columns, table.values)
     for j in [] if as_codes else texts:
         refuse_false_categories(columns[j], table.values[:, j], partial(table.cell, column=j))
+    for j, column in enumerate(columns):
+        is_categorical = column.declared == "dtype" or column.kind == "ordered"
+        if is_categorical and column.declared != "argument" and not as_codes:
+            refuse_labelled_numbers(column, table.values[:, j])
     for j in texts:
         refuse_respelt(columns[j])
         if table.frame is not None and not table.frame.implementation.is_pandas_like():
@@ -190,11 +195,11 @@ def _read_dict(
     origins: Mapping[Hashable, int],
 ) -> Table:
     columns: dict[Hashable, np.ndarray] = {}
-    for name, cells in columns_of(data).items():
+    for name, cells in (given := columns_of(data)).items():
         if (block := vectors_in(cells)) is None:
             columns[name] = cells
         else:
-            columns |= zip(vector_names(name, block.shape[1]), block.T, strict=True)
+            columns |= zip(vector_names(name, block.shape[1], given), block.T, strict=True)
     _refuse_empty(n := max(map(len, columns.values()), default=0), len(columns))
     names = [name for name in columns if name in (like or ())] or columns
     read = [_read_masked(name, columns[name], origins.get(name)) for name in names]

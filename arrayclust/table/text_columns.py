@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,9 @@ _DIGITS = r"(?:(?:\d{1,3}(?:[,.'\u2019 _]\d{2,3})*[,.'\u2019 _]\d{3}|\d+)(?:[.,]
 _MARKS = r"[-+\u2212\u2013()%'\"= $\u00a2-\u00a5\u20a0-\u20bf]*"
 _NUMBER = re.compile(rf"{_MARKS}(?:{_DIGITS}(?:e[-+\u2212]?\d+)?|inf(?:inity)?){_MARKS}")
 _WITH_UNIT = re.compile(rf"(\D{{0,4}}?){_MARKS}({_DIGITS})(\D{{0,12}}[23]?)")
-_CURRENCIES = {"usd", "eur", "gbp", "chf", "jpy", "cny", "inr", "cad", "aud", "us", "r", "rs", "kr"}
+_CURRENCIES = {"usd", "eur", "gbp", "chf", "jpy", "cny", "inr", "cad", "aud"}
+# These also begin names: region R1, highway US 101.
+_SHORT_CURRENCIES = {"us", "r", "rs", "kr"}
 _BAND = re.compile(
     r"[<>\u2264\u2265]=? ?\d+|\d+ ?\+|\d* ?(?:or )?more|1:\d+|\d{1,3} ?(?:-|to) ?\d+"
 )
@@ -71,6 +74,11 @@ def is_numeral(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
+def is_time(text: str) -> bool:
+    """Whether folded text is a date or a time of day."""
+    return _TIME.fullmatch(text) is not None
+
+
 def refuse_respelt(column: Column, way_out: str = DECLARE) -> None:
     """Refuse a column in which one level has several spellings."""
     texts = list(map(folded, column.levels))
@@ -79,10 +87,11 @@ def refuse_respelt(column: Column, way_out: str = DECLARE) -> None:
         spellings = [x for x, text in zip(column.levels, texts, strict=True) if text == repeated]
         # Two Unicode forms print alike, unless they are escaped.
         shown = ", ".join(map(ascii, spellings[:5]))
+        usual = min(spellings, key=lambda x: (x != repeated, len(str(x))))
+        others = {x: usual for x in spellings[:5] if x is not usual}
         raise ValueError(
-            f"{column} has one level in several spellings: {shown}. Give them the same type, case, "
-            f"spaces and Unicode form, as in .str.strip().str.lower().str.normalize('NFC'). "
-            f"{way_out}"
+            f"{column} has one level in several spellings: {shown}. Give each level one spelling, "
+            f"as in .replace({others!a}). {way_out}"
         )
 
 
@@ -106,21 +115,38 @@ def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[
     is_odd = np.array(odd)[codes[rows].astype(np.int64)]
     plain = [column.levels[int(codes[row])] for row in rows[~is_odd][:JUDGED_LEVELS]]
     example, cure = _cure_for_numbers(plain) if what == "numbers" else (plain[0], _CURES[what])
-    cures = [cure]
+    # Converting labels such as "studio" or "02134" to numbers would lose them.
+    may_be_labels = not what or (what == "numbers" and _may_be_labels(plain, varied))
     if is_odd.any():
         row = int(rows[is_odd][0])
         cell = column.levels[int(codes[row])]
         cause = f"{place(row)} holds {cell!r} among {what or 'other kinds of value,'} such as"
-        cures.insert(0, f"If that means a missing value, read the file with na_values=[{cell!r}].")
-        if not TOP_ROWS <= row < len(codes) - TOP_ROWS or folded(cell) == folded(column.name):
-            cures.insert(1, "If it is in a title, header, row of units or total, skip that row.")
+        marks = [x for x in compress(column.levels, odd) if _MISSING.fullmatch(folded(x))]
+        if cell in marks:
+            may_be_labels = False
+            cures = [f"If that means a missing value, read the file with na_values={marks[:9]}."]
+        else:
+            cures = [
+                f"If that stands for a value, replace it. Only if it means a missing one, read "
+                f"the file with na_values={[cell, *marks[:9]]}."
+            ]
+        is_at_an_end = not TOP_ROWS <= row < len(codes) - TOP_ROWS
+        is_alone = np.count_nonzero(codes == codes[row]) == 1
+        if (is_at_an_end and is_alone) or folded(cell) == folded(column.name):
+            cures.append("If it is in a title, header, row of units or total, skip that row.")
     else:
-        cause = f"{column} holds {what} as text, such as"
+        cause, cures = f"{column} holds {what} as text, such as", []
         if what == "numbers with a unit" and len(column.levels) == len(codes):
-            cures.insert(
-                0, "If it names the rows, make it the index (index_col=) or drop it. If not:"
-            )
-    raise TypeError(" ".join([f"{cause} {example!r}.", *filter(None, cures), DECLARE]))
+            cures = ["If it names the rows, make it the index (index_col=) or drop it. If not:"]
+    cures = [DECLARE, *cures, cure] if may_be_labels else [*cures, cure, DECLARE]
+    raise TypeError(" ".join([f"{cause} {example!r}.", *filter(None, cures)]))
+
+
+def _may_be_labels(numerals: Sequence[Any], varied: bool) -> bool:
+    """Whether they are plain digits that repeat, or that have leading zeros."""
+    texts = list(map(folded, numerals))
+    is_padded = any(len(text) > 1 and text.startswith("0") for text in texts)
+    return all(map(str.isdigit, texts)) and (is_padded or not varied)
 
 
 _CURES = {
@@ -150,10 +176,12 @@ def _contents(texts: list[str], varied: bool) -> tuple[str, Callable[[str], obje
     # 0, 1, 2 and 3+ are levels that no reading would turn into numbers.
     if few and bands and all(text.isdigit() or text in bands for text in texts):
         return "", bool
+    if all(map(_is_season, texts)):
+        return "", bool
     tests: dict[str, Callable[[str], object]] = {
-        "dates or times": _TIME.fullmatch,
+        "dates or times": is_time,
         "numbers": is_numeral,
-        "numbers with a unit": _same_unit(texts),
+        "numbers with a unit": _same_unit(texts, varied),
         "lists of numbers": lambda text: varied and holds_numbers(text),
         "numbers or times": _same_form(texts) if varied else lambda text: False,
     }
@@ -163,9 +191,20 @@ def _contents(texts: list[str], varied: bool) -> tuple[str, Callable[[str], obje
     return "", bool
 
 
+def _is_season(text: str) -> bool:
+    """Whether it spans two years, as "2010-11" does, which alone could be November."""
+    found = re.fullmatch(r"(\d{4})[-/](\d\d)", text)
+    return found is not None and (int(found[1]) + 1) % 100 == int(found[2])
+
+
 def refuse_unread_missing(column: Column) -> None:
     """For the readers of polars and pyarrow, which leave as text what pandas reads as missing."""
-    if marks := [mark for mark in ("", "NA") if mark in column.levels]:
+    marks = [mark for mark in ("", "NA") if mark in column.levels]
+    # Beside "EU" and "APAC", or "ZA" and "BW", it is North America or Namibia.
+    others = [str(level) for level in column.levels if level not in marks]
+    if all(re.fullmatch("[A-Z]{2,5}", x) for x in others) and any(len(x) == 2 for x in others):
+        marks = [mark for mark in marks if mark != "NA"]
+    if marks:
         raise ValueError(
             f"{column} has {marks[0]!r} among its levels. If that means a missing value, read the "
             f"file with null_values={marks}, and in pyarrow strings_can_be_null=True. {DECLARE}"
@@ -192,17 +231,18 @@ def _same_form(texts: list[str]) -> Callable[[str], object]:
     return lambda text: commonest is not None and form(text) == commonest
 
 
-def _same_unit(texts: list[str]) -> Callable[[str], object]:
+def _same_unit(texts: list[str], varied: bool) -> Callable[[str], object]:
     """A test for "12.5 kg" or "USD 120", where the levels show that such text is a measurement."""
+    fractions = sum(1 for text in texts if re.search(r"\d[.,]\d", text))
+    currencies = _CURRENCIES | _SHORT_CURRENCIES if varied or fractions else _CURRENCIES
 
     def unit(text: str) -> tuple[str, str] | None:
         found = _WITH_UNIT.fullmatch(text)
-        # After other words a number is usually a name, as in "store 12".
-        if found and (not found[1] or found[1].strip(". ") in _CURRENCIES):
-            return found[1], found[3]
-        return None
+        # "12th" is a name, and so is a number after most words, as in "store 12".
+        if not found or re.match(r"th\b", found[3]):
+            return None
+        return (found[1], found[3]) if not found[1] or found[1].strip(". ") in currencies else None
 
     commonest, count = Counter(map(unit, texts)).most_common(1)[0] if texts else (None, 0)
-    fractions = sum(1 for text in texts if re.search(r"\d[.,]\d", text))
     measured = commonest is not None and (count > FEW_LEVELS or fractions > FEW_LEVELS / 2)
     return lambda text: measured and unit(text) == commonest
