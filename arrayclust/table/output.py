@@ -4,7 +4,8 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from numbers import Number
-from typing import Any, Literal, cast, get_args
+from types import ModuleType
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -26,9 +27,7 @@ def rows_frame(names: np.ndarray | None, columns: list[tuple[Any, Any]], library
     names = np.arange(len(columns[0][1])) if names is None else names
     listed: Any = names.tolist() if names.dtype == object else names
     if library == "pandas":
-        import pandas as pd
-
-        return frame_of(columns, library).set_axis(pd.Index(listed))
+        return frame_of(columns, library).set_axis(_imported(library).Index(listed))
     return frame_of([("row", listed), *columns], library)
 
 
@@ -53,27 +52,12 @@ def table_like(table: Table, replacements: Mapping[Hashable, list[tuple[Any, Any
     # As native columns, or `from_dict` would infer the dtypes again and lose the categories.
     named = {name: series.to_native() for name, series in _by_name(columns).items()}
     native = nw.from_dict(named, backend=frame.implementation).to_native()
-    return native if index is None else native.set_axis(index)
-
-
-def with_cells(table: Table, name: Hashable, mask: np.ndarray, cells: list[Any]) -> Any:
-    """A column of the table's frame with new cells under the mask, for `table_like`."""
-    import narwhals.stable.v2 as nw
-
-    old, new = table.frame.get_column(name), iter(cells)
-    values = [next(new) if hit else cell for cell, hit in zip(old.to_list(), mask, strict=True)]
-    series = nw.new_series("", values, backend=table.frame.implementation)
-    if old.dtype not in (nw.Enum, nw.Categorical):
-        return series
-    # Writing into the old column keeps its levels and their order, if it has all the new ones.
-    if table.frame.implementation.is_pandas_like():
-        if set(cells) <= set(old.cat.get_categories()):
-            return nw.maybe_reset_index(old).scatter(np.flatnonzero(mask).tolist(), cells)
-    elif old.dtype == nw.Enum and set(cells) <= set(old.dtype.categories):
-        return series.cast(old.dtype)
-    elif table.frame.implementation.is_pyarrow():
-        return nw.from_native(series.to_native().dictionary_encode(), series_only=True)
-    return series.cast(nw.Categorical)
+    if index is None:
+        return native
+    # Such as the name that pivot gives the columns.
+    if native.columns.nlevels == len(titles := table.frame.to_native().columns.names):
+        native.columns.names = titles
+    return native.set_axis(index)
 
 
 def frame_of(columns: list[tuple[Any, Any]], library: str) -> Frame:
@@ -82,7 +66,27 @@ def frame_of(columns: list[tuple[Any, Any]], library: str) -> Frame:
     library, named = choose("library", library, get_args(Library)), _by_name(columns)
     if library != "pandas":
         named = {str(name): _of_one_type(values) for name, values in named.items()}
-    return nw.from_dict(named, backend=cast(Library, library)).to_native()
+    return nw.from_dict(named, backend=_imported(library)).to_native()
+
+
+def _imported(library: str) -> ModuleType:
+    try:
+        if library == "pandas":
+            import pandas as module
+        elif library == "polars":
+            import polars as module
+        else:
+            import pyarrow as module
+    except ModuleNotFoundError as error:
+        if error.name != library:
+            raise
+        others = " or ".join(repr(other) for other in get_args(Library) if other != library)
+        raise ModuleNotFoundError(
+            f"A {library} frame needs {library}, which is not installed. Run `pip install "
+            f"{library}`, or pass library={others}.",
+            name=library,
+        ) from None
+    return module
 
 
 def _of_one_type(values: Any) -> Any:
