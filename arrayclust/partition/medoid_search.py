@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from arrayclust.backend.arrays import to_host
 from arrayclust.common.progress import Advance
 from arrayclust.partition.swaps import Assignment, Rows, best_of_groups, first_least, swap_in
+from arrayclust.table.duplicates import first_copies
 
 # A table of up to this many rows has its square stored, and ends where no swap at all gains.
 MOST_STORED = 2000
@@ -111,10 +113,23 @@ def _drawn_medoids(rows: Rows, k: int, rng: np.random.Generator) -> np.ndarray:
     for step in range(k):
         ends = np.cumsum(rows.weight * nearest if step else rows.weight)
         if not ends[-1]:
-            raise ValueError(f"k is {k}, but only {step} rows are distinct. Ask for fewer groups.")
+            ends = np.cumsum(_unlike(rows, medoids[:step], k))
         medoids[step] = np.searchsorted(ends, (1 - rng.random()) * ends[-1])
         nearest = np.minimum(nearest, rows.column(int(medoids[step])))
     return medoids
+
+
+def _unlike(rows: Rows, medoids: np.ndarray, k: int) -> np.ndarray:
+    """Which rows differ from all the medoids, though each is 0 from one for lack of values."""
+    is_unlike = np.zeros(len(rows.weight), bool)
+    if hasattr(rows.space.measure, "undefined"):
+        first = to_host(first_copies(rows.space.points))
+        is_unlike = ~np.isin(first, first[medoids])
+    if not is_unlike.any():
+        raise ValueError(
+            f"k is {k}, but only {len(medoids)} rows are distinct. Ask for fewer groups."
+        )
+    return is_unlike
 
 
 def _sample(now: Assignment, count: int, rng: np.random.Generator, sure: np.ndarray) -> Assignment:

@@ -1,23 +1,22 @@
 """`pam`: k-medoids, with no n x n matrix."""
 
+from functools import partial
+
 import numpy as np
 
-from arrayclust.backend.arrays import to_host
 from arrayclust.backend.gpu import Effort
 from arrayclust.backend.memory import explains_memory
-from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
-from arrayclust.distance.space import Space
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.partition.medoid_search import MOST_STORED, best_medoids
 from arrayclust.partition.medoids import Medoids
 from arrayclust.partition.swaps import Rows
-from arrayclust.table.duplicates import distinct_rows
+from arrayclust.partition.thin_rows import without_false_centres
 from arrayclust.table.labels import by_first_appearance
 from arrayclust.table.weights import read_weights
 
@@ -44,8 +43,10 @@ def pam(
     It takes any distance, so also categories and missing values. Up to 2,000 rows, no swap of a
     medoid for another row lowers the cost of the answer. Beyond that, candidates are raced on
     samples and the best are confirmed on all the rows, so time and memory are nearly linear.
-    A row that has values, but under a third as many as the median row, is labelled but neither
-    becomes a medoid nor sways their choice.
+
+    One thing overrules the cost. A row with under half as many values as much of its group may be
+    near to it only for lack of values. If such a medoid has under five, or the groups are clearly
+    tighter without it, the medoids are chosen again without such rows, which are only labelled.
 
     Parameters
     ----------
@@ -97,11 +98,10 @@ def pam(
     with progress_bar("pam", 2 * n_init, progress) as advance:
         kernels = primitives(chosen, work, space.measure)
         rows = Rows(space, weights / weights.max(), chosen, kernels)
-        among = _well_observed(space, k)
-        some = rows if len(among) == n else rows.sample(among, rows.weight[among])
-        medoids = among[
-            np.sort(best_medoids(some, k, n_init, np.random.default_rng(seed), advance))
-        ]
+        rng = np.random.default_rng(seed)
+        medoids = best_medoids(rows, k, n_init, rng, advance)
+        again = partial(best_medoids, k=k, starts=n_init, rng=rng, advance=lambda _: advance(0))
+        medoids = np.sort(without_false_centres(rows, medoids, again, rng))
         found = rows.assigned(medoids)
     # Under missing values, a medoid can be 0 from an earlier one.
     found.label[medoids], found.nearest[medoids] = np.arange(k), 0
@@ -119,19 +119,3 @@ def pam(
         backend=chosen.name,
         _examples=distances._of_rows(medoids),
     )
-
-
-def _well_observed(space: Space, k: int) -> np.ndarray:
-    """The rows that the search reads: those with a third as many values as a usual row, or more.
-
-    A row with few values is near to every row that agrees in those, so it would be the best medoid.
-    One with none is as far from all as `undefined` says, and does no harm.
-    """
-    everyone = np.arange(space.points.shape[0])
-    if not hasattr(space.measure, "undefined"):
-        return everyone
-    where = backend_of(space.points)
-    counts = to_host(where.xp.count_nonzero(~where.xp.isnan(space.points), axis=1))
-    is_kept = (3 * counts >= np.median(counts)) | (counts == 0)
-    has_few = distinct_rows(space.points, where.asarray(is_kept * 1.0), k - 1) is not None
-    return everyone if has_few else everyone[is_kept]
