@@ -116,11 +116,19 @@ def test_standardize_counts_weights_as_rows(rng):
         ([-1e308, -1e307, 0, 1e307, 1e308], (-7e307, 7e307)),
     ],
 )
-def test_robust_ranges_end_at_the_fences(engine, values, ends):
-    x, new = np.array(values, float)[:, None], np.array([[1e300], [1.0]])
-    d = ac.gower(engine.asarray(x), ranges="robust")
-    own, others = (np.clip(rows, *ends) / (ends[1] - ends[0]) for rows in (x, new))
-    assert_allclose(to_host(d.against(engine.asarray(new))), abs(others - own.T), atol=1e-15)
+def test_robust_ranges_squash_what_lies_beyond_the_fences(engine, values, ends):
+    x = np.array(values, float)[:, None]
+    d, first = ac.gower(engine.asarray(x), ranges="robust"), int(np.nanargmin(x))
+    inside = np.linspace(*ends, 5)
+    beyond = np.geomspace(1.1 * abs(x[~np.isnan(x)]).max(), 1.7e308, 4)
+    rising = engine.asarray(np.r_[inside, beyond][:, None])
+    steps = np.diff(to_host(d.against(rising))[:, first])
+    assert_allclose(steps[:4], steps[0])
+    assert (steps > 0).all()
+    # What lies between the fences keeps most of the range, and farther new rows add little.
+    assert 0.85 < steps[:4].sum() <= 1
+    assert steps[-2:].sum() < 0.1
+    assert np.nanmax(to_host(d.condensed())) == pytest.approx(1)
 
 
 def test_a_summary_says_when_categories_decide(rng):

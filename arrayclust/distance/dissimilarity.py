@@ -334,14 +334,16 @@ class Dissimilarity(Result):
         space, origin = self._coder.new_rows(rows, self._space, where)
         return Dissimilarity(self.metric, self._coder, space, rows.rows, origin)
 
-    def _shares(self) -> tuple[list[Any], np.ndarray]:
-        """The columns of a Gower distance, and each one's share of it."""
+    def _shares(self) -> tuple[list[Any], np.ndarray, np.ndarray]:
+        """The columns of a Gower distance, their shares of it, and which are due an even one."""
         if not isinstance(coder := self._coder, GowerCoder):
             raise TypeError(
                 f"These are {self.metric} distances. Pass their table, or gower(table)."
             )
-        parts = coder.weight * coder.mean_terms(self._space.points)
-        return list(coder.types), parts / (parts.sum() or 1)
+        spreads = coder.spreads(self._space.points)
+        parts = coder.weight * np.array([spread.mean for spread in spreads])
+        is_due = np.array([spread.is_due_even_share for spread in spreads])
+        return list(coder.types), parts / (parts.sum() or 1), is_due
 
     def _categories(self) -> np.ndarray | None:
         """The rows' codes, if this is a Gower distance with both categories and other columns."""

@@ -61,10 +61,11 @@ def gower(
         - "asymmetric": the same, but left out where both rows lack the trait (False or 0).
     weights : dict, list or "balanced", optional
         Each column's weight; 1 by default. A weight of 0 leaves a column out. "balanced" gives
-        every column that varies the same share of the mean distance.
+        every column the same share of the mean distance, but less to one that seldom varies, such
+        as a rare flag.
     ranges : {"full", "robust"}, default "full"
-        "robust" counts a number that lies over 3 interquartile ranges beyond a quartile as if it
-        lay just there, so that an outlier does not flatten its column.
+        "robust" squashes the numbers that lie over 3 interquartile ranges beyond a quartile, so
+        that an outlier does not flatten its column. They keep their order.
     undefined : float, optional
         The distance between rows that have no column in common, such as 1.0.
     backend : {"numpy", "cupy", "auto"}, optional
@@ -141,7 +142,7 @@ def gower_of(
     coder = GowerCoder(table.schema, terms, shares, options.undefined, standardized)
     points = coder.points(table)
     if options.is_balanced:
-        coder = replace(coder, weight=balanced(coder.mean_terms(points, row_weights)))
+        coder = replace(coder, weight=balanced(coder.spreads(points, row_weights)))
     space = coder.space(points, has_missing=False).on(select(backend, table.values, estimate))
     return Dissimilarity("gower", coder, space, table.rows, backend_of(table.values))
 

@@ -11,7 +11,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, row_major
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
-from arrayclust.distance.gower_balance import mean_term
+from arrayclust.distance.gower_balance import Spread, spread_of
 from arrayclust.distance.gower_columns import Term
 from arrayclust.distance.space import Coder, Space
 from arrayclust.distance.unshared import Unshared, unshared
@@ -79,10 +79,10 @@ class GowerCoder(Coder):
         xp, points = array_namespace(space.points), space.points
         return unshared(~xp.isnan(points), points + points > space.measure.floor)
 
-    def mean_terms(self, points: Array, weight: np.ndarray | None = None) -> np.ndarray:
-        """Each column's mean term, for rows of these weights."""
+    def spreads(self, points: Array, weight: np.ndarray | None = None) -> list[Spread]:
+        """How much each column varies, among rows of these weights."""
         kinds = (
             {"is_level": not term.span, "is_trait": term.type == "asymmetric"}
             for term in self.terms.values()
         )
-        return np.array([mean_term(points[:, j], weight, **kind) for j, kind in enumerate(kinds)])
+        return [spread_of(points[:, j], weight, **kind) for j, kind in enumerate(kinds)]

@@ -10,7 +10,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import choose
-from arrayclust.distance.gower_balance import robust_ends
+from arrayclust.distance.gower_balance import squashed, tails_of
 from arrayclust.table.columns import Column, require_exact
 from arrayclust.table.new_rows import UNSEEN
 from arrayclust.table.numeric import infinite_cell, odd_cell
@@ -34,7 +34,8 @@ class Term:
 
     `grid` holds the distinct values of a column that is matched or ranked by value.
     `low` is the least value and `span` half the range; 0 if values are only tested for equality.
-    If `clipped`, a value outside the range counts as its nearer end.
+    Values are first `squashed` by any `tails`. Only a result saved by 0.6.0 or earlier can be
+    `clipped` instead: a value outside the range then counts as its nearer end.
     """
 
     type: str
@@ -42,12 +43,15 @@ class Term:
     low: float = 0.0
     span: float = 0.0
     clipped: bool = False
+    tails: np.ndarray | None = None
 
     def encode(self, table: Table, j: int) -> Array:
         values = self._measured(table, j)
         if self.type in (*_MATCHED, "asymmetric"):
             return values
         xp = array_namespace(values)
+        if self.tails is not None:
+            values = squashed(values, self.tails)
         if self.span:
             with np.errstate(over="ignore"):
                 scaled = (values / 2 - self.low / 2) / self.span
@@ -105,12 +109,14 @@ def learn_term(table: Table, j: int, declared: object) -> Term:
 
 
 def with_robust_range(term: Term, table: Table, j: int, weight: np.ndarray | None) -> Term:
-    """The term with its range cut at the fences, if it measures and does not rank or match."""
+    """The term with its tails squashed, if it measures and does not rank or match."""
     if term.type not in ("numeric", "logratio") or not term.span:
         return term
-    low, high = robust_ends(term._measured(table, j), weight)
-    # Where the middle half differs only by rounding, the fences would make that rounding count.
-    return term if is_constant(low, high) else Term(term.type, None, low, high / 2 - low / 2, True)
+    values = to_host(term._measured(table, j))
+    if (tails := tails_of(values, weight)) is None:
+        return term
+    low, high = squashed(np.array([np.nanmin(values), np.nanmax(values)]), tails).tolist()
+    return Term(term.type, low=low, span=high / 2 - low / 2, tails=tails)
 
 
 def _has_order(column: Column, type_name: str) -> bool:

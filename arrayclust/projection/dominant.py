@@ -117,7 +117,8 @@ def dominant_variables(
     A component counts only if it has at least 1 / d of the variance.
 
     A table with categories, dates or missing values is judged by Gower's distance instead. If some
-    column that varies has under a quarter of another's share of it, those with over 1 / d dominate.
+    column has under a quarter of another's share of it, those with over 1 / d dominate. Columns
+    that seldom vary, such as rare flags, are not expected to have an even share.
 
     Parameters
     ----------
@@ -163,9 +164,10 @@ def dominant_variables(
 
 
 def _of_gower(distances: Dissimilarity) -> Dominance:
-    columns, shares = distances._shares()
-    varying = shares[shares > 0]
-    is_uneven = varying.size and varying.max() >= TIMES_TYPICAL * varying.min()
+    columns, shares, is_due = distances._shares()
+    # Balancing leaves a rare flag its small share, so that is no reason to advise it.
+    due = shares[is_due]
+    is_uneven = due.size and shares.max() >= TIMES_TYPICAL * due.min()
     order = np.argsort(-shares, kind="stable")
-    names = [columns[j] for j in order if is_uneven and shares[j] > 1 / varying.size]
+    names = [columns[j] for j in order if is_uneven and shares[j] > 1 / np.count_nonzero(shares)]
     return Dominance(columns, shares, None, None, names, distances.backend)
