@@ -33,6 +33,8 @@ def scipys(metric):
         return lambda u, v: 1 - spearmanr(u, v).statistic
     if metric == "great_circle":
         return lambda u, v: 6371.0088 * haversine_distances(np.radians([u, v]))[0, 1]
+    if metric == "haversine":
+        return lambda u, v: haversine_distances([u, v])[0, 1]
     return "cityblock" if metric == "manhattan" else metric
 
 
@@ -41,6 +43,8 @@ def test_every_metric_in_every_function(engine, rng, metric):
     x, labels = rng.random((30, 24)), np.arange(30) % 3
     if metric == "great_circle":
         x = (x[:, :2] - 0.5) * [180, 360]
+    elif metric == "haversine":
+        x = (x[:, :2] - 0.5) * [np.pi, 2 * np.pi]
     elif metric in METRICS and METRICS[metric].reads != "numbers":
         x = (x < 0.5) * 1.0
     expected, given = distance.pdist(x, scipys(metric)), engine.asarray(x)
@@ -144,7 +148,8 @@ def test_great_circle_across_the_date_line_and_at_any_scale():
     [
         ([[0, 0], [120, 40]], "row 1 has a latitude of 120"),
         ([[0, 0, 0]], "two columns"),
-        (pd.DataFrame({"Longitude": [2.0], "Latitude": [48.0]}), "latitude and then longitude"),
+        (pd.DataFrame({"lat1": [2.0], "lat2": [48.0]}), "a latitude and a longitude"),
+        (pd.DataFrame({"Longitude": [2.0], "Latitude": [120.0]}), "latitude of 120"),
     ],
 )
 def test_great_circle_refuses_what_is_not_latitude_and_longitude(places, message):

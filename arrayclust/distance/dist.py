@@ -10,7 +10,7 @@ from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower import Options, checked_undefined, gower_of
-from arrayclust.distance.metrics import METRICS, metric_name, numeric_metric
+from arrayclust.distance.metrics import METRICS, metric_name, numeric_metric, skips_missing
 from arrayclust.distance.numeric_coder import NumericCoder, values_for
 from arrayclust.kernels.work import all_pairs
 from arrayclust.table.prepare import prepare
@@ -42,9 +42,10 @@ def dist(
         By default "euclidean" if every column holds numbers, and otherwise "gower". Also
         "sqeuclidean", "seuclidean", "mahalanobis", "manhattan", "chebyshev", "minkowski", "cosine",
         "correlation", "spearman", "canberra", "braycurtis", "jensenshannon" or "hamming"; for
-        latitude and longitude in degrees, "great_circle", in kilometres; for presence and absence,
-        "jaccard", "dice", "sokalsneath", "rogerstanimoto", "yule", "russellrao" or "kulczynski1".
-        R's and SciPy's names for these work too, as does a function of two rows.
+        latitude and longitude in degrees, "great_circle", in kilometres, or with radians in and
+        out, "haversine"; for presence and absence, "jaccard", "dice", "sokalsneath",
+        "rogerstanimoto", "yule", "russellrao" or "kulczynski1". The usual names in R, SciPy and
+        scikit-learn work too, such as "pearson", as does a function of two rows.
     p : float, optional
         The power of "minkowski": any positive number, 2 by default.
     missing : {"pairwise"}, optional
@@ -119,6 +120,8 @@ def dist_of(
         repeats = read_weights(sample_weight, table.shape[0], table.rows) if is_weighted else None
         return gower_of(table, options, backend, estimate, repeats)
     chosen = numeric_metric(metric, p)
+    if skips_missing(metric):
+        gaps = gaps._replace(missing="pairwise")
     if gaps.missing and not chosen.pairwise:
         raise ValueError(f"Metric {name!r} needs every value. Fill or drop the missing ones.")
     if gaps.undefined is not None and not gaps.missing:

@@ -4,7 +4,6 @@ A formula is the `between` of a `measures.Formula`. Axis 0 of its arguments runs
 columns. It gives NaN where the metric is undefined.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -92,19 +91,6 @@ def centred_directions(values: Array, names: np.ndarray | None) -> Array:
     values = xp.where(constant[:, None], 0.0, values / 2 - values[:, :1] / 2)
     values = values - xp.sum(values / float(values.shape[1]), axis=1, keepdims=True)
     return _unit_length(values, names, "constant, so its correlation")
-
-
-def on_globe(values: Array, names: np.ndarray | None) -> Array:
-    """Rows of length 1, from latitudes and longitudes in degrees."""
-    xp = array_namespace(values)
-    for j, (what, most) in enumerate([("latitude", 90), ("longitude", 360)]):
-        if at := first_true(xp.abs(values[:, j]) > most):
-            raise ValueError(
-                f"{row_label(at[0], names)} has a {what} of {float(values[at[0], j]):g}. "
-                "great_circle takes latitude and then longitude, in degrees."
-            )
-    up, around = values[:, 0] * (math.pi / 180), values[:, 1] * (math.pi / 180)
-    return xp.stack([xp.cos(up) * xp.cos(around), xp.cos(up) * xp.sin(around), xp.sin(up)], axis=1)
 
 
 def bounded(values: Array, names: np.ndarray | None) -> Array:

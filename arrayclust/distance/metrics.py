@@ -1,8 +1,10 @@
 """The table of metrics, from which `dist`, `hclust`, `linkage`, the docs and the tests all draw."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import partial
 from numbers import Real
 from typing import Any, Literal
@@ -15,6 +17,7 @@ from arrayclust.common.arguments import choose
 from arrayclust.common.types import MetricLike
 from arrayclust.distance import formulas as f
 from arrayclust.distance import pairwise as pw
+from arrayclust.distance import places
 from arrayclust.kernels import measures as m
 
 # The Earth's mean diameter.
@@ -44,9 +47,9 @@ class Metric:
     degree: int | None = None
     # Adding a constant to a column changes nothing, so dates can be taken.
     ignores_offsets: bool = False
-    # Columns are "numbers"; or they cannot be scaled, being "degrees" on a globe or tested for
+    # Columns are "numbers"; or they cannot be scaled, being "places" on a globe or tested for
     # "zero" or "equality".
-    reads: Literal["numbers", "degrees", "zero", "equality"] = "numbers"
+    reads: Literal["numbers", "places", "zero", "equality"] = "numbers"
     # The columns' spread that the metric divides by, which is learnt from the table.
     divides_by: Literal["variances", "covariance"] | None = None
     # Makes the measure for rows with missing values, which `prepare_partial` gave.
@@ -94,20 +97,25 @@ _angle = partial(_regular, exponent=-1, prepare_partial=f.bounded)
 METRICS = {
     metric.name: metric
     for metric in (
-        _norm("euclidean", m.Squares, "l2 euclid eu e", power=0.5),
-        _norm("sqeuclidean", m.Squares, "sqeuclid sqe", degree=2),
+        _norm("euclidean", m.Squares, "l2 euclid euc eu e nan_euclidean", power=0.5),
+        _norm("sqeuclidean", m.Squares, "sqeuclid sqe squared_euclidean", degree=2),
         _norm("seuclidean", m.Squares, "se s", power=0.5, divides_by="variances"),
         _norm(
             "mahalanobis", m.Squares, "mahal mah", power=0.5, divides_by="covariance", pairwise=None
         ),
-        _norm("manhattan", m.Manhattan, "cityblock l1 cblock cb c"),
-        _norm("chebyshev", m.Chebyshev, "maximum chebychev cheby cheb ch", pairwise=pw.by_zeros),
-        _norm("minkowski", partial(m.Minkowski, p=2.0), "pnorm mi m", pairwise=pw.by_zeros),
+        _norm("manhattan", m.Manhattan, "cityblock l1 taxicab man cblock cb c"),
+        _norm(
+            "chebyshev",
+            m.Chebyshev,
+            "maximum max supremum infinity linf chebychev cheby cheb ch",
+            pairwise=pw.by_zeros,
+        ),
+        _norm("minkowski", partial(m.Minkowski, p=2.0), "pnorm p mi m", pairwise=pw.by_zeros),
         _angle("cosine", m.Squares, "cos", prepare_rows=f.directions, pairwise=pw.by_cosine),
         _angle(
             "correlation",
             m.Squares,
-            "co",
+            "pearson corr cor co",
             prepare_rows=f.centred_directions,
             pairwise=pw.by_correlation,
         ),
@@ -115,13 +123,20 @@ METRICS = {
         _regular(
             "great_circle",
             partial(m.Arc, diameter=EARTH_KM),
-            prepare_rows=f.on_globe,
-            reads="degrees",
+            prepare_rows=places.from_degrees,
+            reads="places",
         ),
-        _sum("canberra", m.Canberra, degree=0),
+        _regular(
+            "haversine",
+            partial(m.Arc, diameter=2.0),
+            prepare_rows=places.from_radians,
+            reads="places",
+        ),
+        _sum("canberra", m.Canberra, "can", degree=0),
         Metric(
             "braycurtis",
             from_formula(f.bray_curtis),
+            "bray",
             is_regular=_all_rows_positive,
             degree=0,
             pairwise=pw.by_zeros,
@@ -131,7 +146,7 @@ METRICS = {
         _by_presence(
             "jaccard",
             m.Jaccard,
-            "binary jacc ja j",
+            "binary bin jacc ja j",
             is_regular=always,
             pairwise=pw.by_zeros,
             is_regular_pairwise=True,
@@ -139,6 +154,7 @@ METRICS = {
         _binary(
             "dice",
             lambda a, b, c, d: (b + c, 2 * a + b + c),
+            spellings="sorensen",
             is_regular=_all_rows_positive,
             pairwise=pw.by_zeros,
         ),
@@ -166,6 +182,10 @@ METRICS = {
 }
 # The metric name for a caller's function of two rows.
 FUNCTION = "function"
+# Other libraries' metrics that we lack, whose names look like a slip for one of ours.
+_LOOKALIKES = ("wminkowski", "kulczynski", "kulczynski2", "abscorrelation", "weuclidean")
+# A name is taken for a slip if this share of its letters match. Different metrics share fewer.
+SLIP = 0.85
 _MINKOWSKI_AS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
@@ -173,10 +193,29 @@ def metric_name(metric: MetricLike, *others: str) -> str:
     """The name in `METRICS` that `metric` spells; or "gower", `FUNCTION` or one of `others`."""
     if callable(metric):
         return FUNCTION
+    choices = (*METRICS, "gower", *others)
+    if not isinstance(metric, str):
+        return choose("metric", metric, choices)
+    names = {_letters(name): name for name in choices}
     for known in METRICS.values():
-        if isinstance(metric, str) and metric.lower() in known.spellings.split():
-            return known.name
-    return choose("metric", metric, (*METRICS, "gower", *others))
+        names |= dict.fromkeys(map(_letters, known.spellings.split()), known.name)
+    if (given := _letters(metric)) in names:
+        return names[given]
+    close = [] if given in _LOOKALIKES else get_close_matches(given, names, n=1, cutoff=SLIP)
+    hint = f" Did you mean {names[close[0]]!r}?" if close else ""
+    raise ValueError(
+        f"Unknown metric {metric!r}.{hint} The choices are {', '.join(map(repr, choices))}, or a "
+        "function of two rows."
+    )
+
+
+def skips_missing(metric: MetricLike) -> bool:
+    """Whether the name itself asks for `missing="pairwise"`, as one of scikit-learn's does."""
+    return isinstance(metric, str) and _letters(metric) == "naneuclidean"
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_. ]", "", name.lower())
 
 
 def numeric_metric(metric: MetricLike, p: float | None = None) -> Metric:

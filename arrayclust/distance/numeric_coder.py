@@ -1,7 +1,6 @@
 """Turning rows of numbers into the points of a metric."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,6 +11,7 @@ from arrayclust.backend.arrays import Array, first_true, row_major, times_power_
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
 from arrayclust.distance.metrics import Metric, numeric_metric
+from arrayclust.distance.places import latitude_first
 from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
 from arrayclust.distance.space import Coder, Space, working_exponent
 from arrayclust.distance.unshared import Unshared, unshared
@@ -30,8 +30,6 @@ def values_for(metric: Metric, missing: str | None, table: Table) -> Array:
     """The table's values, if the metric can take them."""
     if not metric.ignores_offsets:
         refuse_dates(table, f"metric {metric.name!r}")
-    if metric.reads == "degrees":
-        _require_places(table)
     if metric.reads == "equality":
         for column in table.columns:
             require_exact(column)
@@ -43,15 +41,10 @@ def values_for(metric: Metric, missing: str | None, table: Table) -> Array:
         way_out = (
             f"Pass dist(table, {metric.name!r}, missing='pairwise'), or metric='gower', or fill it."
         )
-    return numbers(table, f"metric {metric.name!r}", way_out, may_miss=missing is not None)
-
-
-def _require_places(table: Table) -> None:
-    first, *rest = names = [str(column.name) for column in table.columns]
-    if len(rest) != 1 or re.search("lon|lng", first.lower()) or "lat" in rest[0].lower():
-        raise ValueError(
-            f"great_circle takes two columns, latitude and then longitude, but these are {names}."
-        )
+    if metric.reads == "places":
+        way_out = "Fill the cell, or drop its row."
+    values = numbers(table, f"metric {metric.name!r}", way_out, may_miss=missing is not None)
+    return latitude_first(table, values, metric.name) if metric.reads == "places" else values
 
 
 @dataclass(frozen=True)
