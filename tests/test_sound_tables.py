@@ -53,6 +53,10 @@ def assert_read_as_its_cells(frame):
         (COUNTS / 10, "450.5 632.8 520"),
         (SHARES.round(2), "0.25 0.05 0.75"),
         (np.tile(SHARES, 2), "0.0123456 0.1034561 0.3456712 0.3956712 0.7123456 0.9012345"),
+        (X.round(2), "1.27 2.18 3.41"),
+        (RATINGS[:, :4] + [0, 10, 0, 10], "2 14 5 11"),
+        (np.c_[COUNTS, COUNTS, RATINGS[:, :3]], "7157 672 1956 207 5290 4609 2 3 5"),
+        (np.c_[X[:, :2].round(2), RATINGS[:, 0]], "1.27 3.41 2.18"),
         (RATINGS, "3 1 4 2 7 5"),
         (RATINGS, "2 2.1 1 1.1 3 3.1"),
         (RATINGS * [1, 1, 1, 1, 1, 2], "3 1 4 2 7 5"),
@@ -109,8 +113,13 @@ INDEXED = {
     "sample of a concat": YEARS.sample(50, random_state=0),
     "groupby": PAIR.groupby([RATINGS[:90, 0], RATINGS[:90, 1]], sort=False).max(),
     "stack": pd.DataFrame({name: pd.DataFrame(RATINGS[:9])[::-1].stack() for name in "ab"}),
+    "short concat": pd.concat([PAIR[:4].rename({3: 99}), PAIR[4:]], keys=[2024, 2023])
+    .iloc[:9]
+    .assign(b=90),
+    "pairs": PAIR[:20].set_index([COUNTS[:20, 0], RATINGS[:20, 0]]),
     "repeated text": PLANS.set_axis(list("xxyy")),
     "scattered text": PLANS.set_axis(list("xyxy")),
+    "a label of its own": PLANS.set_axis(list("zxyx")),
     "explode": pd.Series([["c"], ["a", "b"], ["a"]], list("xyz"), name="tag").explode().to_frame(),
     "text concat": pd.concat([PLANS, PLANS], keys=["old", "new"]),
     "empty last, concat": pd.concat([EMPTY_LAST[5:], EMPTY_LAST[5:] + 1]),
@@ -151,6 +160,7 @@ def test_decimal_commas_between_commas_are_still_refused(decimals):
         {"city, state, country": ["Austin, TX, US", "Reno, NV, US", "Perth, WA, AU"]},
         {"area: team: role": ["north: sales: lead", "south: sales: clerk", "east: web: lead"]},
         {"screen in cm": ["wide by 20", "wide by 30", "tall by 20"]},
+        {"width by height": ["10 by 20", "20 by 30"] * 3},
         {"tags (a|b)": ["a|b|c", "a|c|d|e", "a|b"]},
         {"first;second": ["tea;milk", "tea;water", "milk;tea"], "age": [30, 40, 50]},
     ],
@@ -158,6 +168,11 @@ def test_decimal_commas_between_commas_are_still_refused(decimals):
 )
 def test_separators_in_names_and_cells(columns):
     assert_read_as_its_cells(pd.DataFrame(columns))
+
+
+def test_a_lone_column_of_dates_is_told_to_be_parsed():
+    with pytest.raises(TypeError, match="parse_dates"):
+        ac.gower(pd.DataFrame({"date of birth": ["3 May 1990", "14 June 1985", "9 April 2001"]}))
 
 
 def test_a_lone_column_of_numbers_with_a_separator_in_its_name():
@@ -223,6 +238,7 @@ MEASUREMENTS = {
     "marks from 0": np.clip(20 + 8 * _rng.normal(size=N), 0, 40).round(),
     "round incomes": 1000 * AGES,
     "labelled years of school": with_label(AGES % 21, "Refused", "Don't know"),
+    "labelled half points": with_label(AGES % 21 / 2, "Refused"),
     "labelled years of birth": with_label(2020 - AGES, "Refused"),
     "labelled incomes": with_label(15 * COUNTS[:, 0], "Refused"),
 }
