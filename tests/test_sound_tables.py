@@ -116,7 +116,7 @@ INDEXED = {
     "short concat": pd.concat([PAIR[:4].rename({3: 99}), PAIR[4:]], keys=[2024, 2023])
     .iloc[:9]
     .assign(b=90),
-    "pairs": PAIR[:20].set_index([COUNTS[:20, 0], RATINGS[:20, 0]]),
+    "pairs": PAIR[:20].set_index([COUNTS[:20, 0], 10 * RATINGS[:20, 0]]),
     "repeated text": PLANS.set_axis(list("xxyy")),
     "scattered text": PLANS.set_axis(list("xyxy")),
     "a label of its own": PLANS.set_axis(list("zxyx")),
