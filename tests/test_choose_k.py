@@ -189,3 +189,20 @@ def test_a_rare_group_beside_one_cloud_makes_two(d, seed):
     x[:20, 0] += 30
     found = ac.choose_k(x)
     assert (found.best, found.smallest[1]) == (2, 20)
+
+
+def test_survey_weights_do_not_make_a_far_row_a_group(rng):
+    x, weights = np.r_[groups(rng, 150, 3, 3, 8)[0], [[300, 0, 0]]], rng.uniform(1000, 4000, 151)
+    found, scaled = (ac.choose_k(x, sample_weight=w) for w in (weights, weights / weights.mean()))
+    assert found.best == scaled.best == 4
+    assert_allclose(found.silhouette, scaled.silhouette)
+    assert ac.silhouette(x, found.labels, sample_weight=weights).widths[-1] == 0
+
+
+@pytest.mark.parametrize(
+    "call",
+    [ac.choose_k, ac.elbow, ac.mclust, lambda x, k: ac.cutree(ac.hclust(x), k)],
+)
+def test_a_huge_range_is_refused_before_it_is_spelt_out(rng, call):
+    with pytest.raises(ValueError, match=r"over 100,000 numbers|999999999999"):
+        call(rng.normal(size=(20, 2)), range(1, 10**12))

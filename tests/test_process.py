@@ -1,6 +1,7 @@
 """How the library behaves as a guest in a process: imports, threads, signals and the terminal."""
 
 import ast
+import re
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import arrayclust as ac
+from arrayclust import estimators
 
 pytestmark = pytest.mark.cpu
 
@@ -92,6 +94,56 @@ def test_calls_from_several_threads(rng):
         trees = list(pool.map(lambda _: ac.hclust(x, "average"), range(3)))
     assert_array_equal(trees[0].linkage, trees[1].linkage)
     assert_array_equal(trees[0].linkage, trees[2].linkage)
+
+
+def test_no_code_changes_the_warning_filters():
+    banned = {"catch_warnings", "filterwarnings", "simplefilter", "resetwarnings", "showwarning"}
+    for name, path in MODULES.items():
+        assert not banned & set(re.findall(r"\w+", path.read_text("utf-8"))), name
+
+
+def test_a_warning_points_at_the_callers_line_from_any_thread(rng):
+    x = rng.normal(size=(300, 2))
+    calls = [lambda: ac.kmeans(x, 9, max_iter=1), lambda: estimators.KMeans(9, max_iter=1).fit(x)]
+    with pytest.warns(UserWarning, match="not converged") as caught, ThreadPoolExecutor(1) as pool:
+        list(pool.map(lambda call: call(), calls))
+    assert [each.category.__name__ for each in caught] == ["UserWarning", "ConvergenceWarning"]
+    assert {each.filename for each in caught} == {__file__}
+
+
+def test_a_thread_may_outlive_the_main_one():
+    code = """
+import threading
+def late():
+    threading.main_thread().join()
+    x = np.random.default_rng(0).random((20_000, 4))
+    print(ac.hclust(x, "ward").n, ac.precomputed(np.ones(3000 * 2999 // 2)).n)
+threading.Thread(target=late).start()
+"""
+    assert run(code) == "20000 3000"
+
+
+def test_what_is_missing_or_unsupported_is_named_with_its_cure():
+    code = """
+class Absent:
+    def find_spec(name, *rest):
+        if name in ("sklearn", "cupy"):
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Absent)
+os.environ["DASK_ARRAY__QUERY_PLANNING"] = "True"
+import dask.array as da
+class OnGpu:
+    __cuda_array_interface__ = {}
+calls = [lambda: __import__("arrayclust.estimators"), lambda: ac.hclust(OnGpu())]
+for call in [*calls, lambda: ac.kmeans(da.ones((9, 2), chunks=3), 1)]:
+    try:
+        call()
+    except (ImportError, TypeError) as error:
+        print(error)
+"""
+    cures = ["pip install scikit-learn", "cuda12 or cuda13", "'array.query-planning' off"]
+    for cure, message in zip(cures, run(code).splitlines(), strict=True):
+        assert cure in message
 
 
 @posix

@@ -144,3 +144,18 @@ def test_any_labels_and_levels_go_into_any_frame(library):
     table = pd.DataFrame({"band": pd.cut(range(6), 2)})
     assert len(ac.profile(table, [1, 1, "a", "a", 2, 2]).to_frame(library)) == 3
     assert len(ac.silhouette(table, table["band"]).to_frame(library)) == 6
+
+
+def test_a_trait_counts_by_the_values_that_are_known(rng):
+    table, group = {"age": ["young"] * 90 + ["old"] * 11 + [None] * 99}, [0] * 100 + [1] * 100
+    for weights in (None, rng.uniform(2000, 3000, 200)):
+        traits = ac.profile(table, group, sample_weight=weights).distinctive()[1]
+        assert [trait[:2] for trait in traits] == [("age", "(missing)")]
+    one = ac.profile({"a": [*range(10), 50, *[None] * 9]}, np.arange(20) // 10).distinctive()[1]
+    assert [trait[:2] for trait in one] == [("a", "(missing)")]
+
+
+def test_a_question_put_to_a_fair_sample_still_sets_groups_apart(rng):
+    group = np.arange(4000) % 2
+    asked = np.where(np.arange(4000) < 400, group + rng.normal(size=4000), np.nan)
+    assert [trait[:2] for trait in ac.profile(asked, group).distinctive()[1]] == [(0, None)]

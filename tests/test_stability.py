@@ -1,5 +1,7 @@
 """`stability`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,7 +57,7 @@ def test_strays_and_mixed_tables():
     assert (found.labels[-1], found.readings) == (-1, ["very stable"] * 3)
     alone = ac.stability(table.drop(columns="kind"), 4, method="average")
     assert np.isnan(alone.recoveries[:, 3]).any()
-    assert alone.jaccard[3] == 1
+    assert (alone.jaccard[3], alone.readings[3]) == (1, "one row")
 
 
 def test_heavy_rows_are_in_every_resample():
@@ -97,3 +99,61 @@ def test_a_fits_own_groups_are_judged(rng, method):
         ac.stability(x, fit, method="ward")
     with pytest.raises(ValueError, match="each of the 50 rows"):
         ac.stability(x[:50], fit)
+
+
+def test_a_row_with_many_copies_is_a_group():
+    found = ac.stability([[0], [9]], 2, sample_weight=[50, 50], n_resamples=2)
+    assert found.readings == ["very stable"] * 2
+
+
+def test_survey_weights_do_not_make_noise_stable(rng):
+    weights = rng.uniform(1000, 4000, 150)
+    found, scaled = (ac.stability(NOISE, 4, sample_weight=w) for w in (weights, weights / 2500))
+    assert_allclose(found.jaccard, scaled.jaccard)
+    assert found.jaccard.max() < 0.6
+
+
+def test_columns_are_read_as_the_mixture_read_them(rng):
+    group = np.arange(150) % 3 == 0
+    table = np.c_[rng.normal(size=150), 10.0 * group]
+    fit = ac.mclust(table, 2, models="EII", two_valued="number")
+    assert ac.stability(table, fit, n_resamples=3).jaccard.tolist() == [1, 1]
+    # A number with a rare third value, and a category with a rare second one.
+    table = np.c_[table, np.arange(150) == 1]
+    table[0, 1] = 10.5
+    found = ac.stability(table, ac.mclust(table, 2, models="EII"), n_resamples=6)
+    assert (found.recoveries == 1).all()
+
+
+@pytest.mark.parametrize("given", [{}, {"scale": 1e-6, "mean": [0, 1e3]}])
+def test_a_mixtures_prior_is_kept_in_its_own_units(rng, tmp_path, given):
+    # One group is a single repeated row, which has no fit without a prior.
+    x = np.r_[rng.normal(size=(40, 2)), np.full((20, 2), 30.0)] * 1e-3 + [0, 1e3]
+    ac.mclust(x, 2, models="VVV", prior=given, standardize=True).save(tmp_path / "fit")
+    assert (ac.stability(x, ac.load(tmp_path / "fit"), n_resamples=3).recoveries == 1).all()
+
+
+def test_a_mixtures_noise_volume_is_kept(rng):
+    x = np.r_[rng.uniform(0, 1, 60), rng.uniform(1.5, 2.5, 60)]
+    fit = ac.mclust(x, 2, models="E", noise=True, noise_volume=1e9)
+    assert (ac.stability(x, fit, n_resamples=3).recoveries == 1).all()
+
+
+def test_a_resample_of_an_accepted_table_is_not_refused():
+    table = pd.DataFrame(GROUPS[:120]).assign(shop=[f"s{i % 30}" for i in range(120)])
+    fit = ac.mclust(table, 2, models="EII")
+    assert ac.stability(table, fit, n_resamples=2).jaccard.tolist() == [1, 1]
+    assert ac.stability(table, 2, method="mclust", n_resamples=2).jaccard.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("method", [ac.kmeans, ac.pam, ac.mclust])
+def test_a_fit_brings_its_weights(rng, tmp_path, method):
+    weights = rng.integers(1, 5, 150)
+    method(NOISE[:, :2], 3, sample_weight=weights, standardize=True).save(tmp_path / "fit")
+    fit = ac.load(tmp_path / "fit")
+    for judge in (partial(ac.stability, n_resamples=1), ac.silhouette, ac.profile):
+        own, given, others = (
+            judge(NOISE[:, :2], fit, sample_weight=w) for w in (None, weights, 2 * weights)
+        )
+        assert repr(own) == repr(given) != repr(others)
+        assert own.sizes.sum() == weights.sum()

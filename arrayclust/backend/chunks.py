@@ -23,6 +23,12 @@ def in_row_chunks(x: Array) -> Array:
     """A 2-D Dask array with whole rows in each chunk, sizes known, and no chunk empty."""
     import dask.array as da
 
+    if not hasattr(x, "to_delayed"):
+        raise TypeError(
+            "This is one of Dask's expression arrays, which cannot be read chunk by chunk. Turn "
+            "the setting 'array.query-planning' off before importing dask.array, or pass "
+            "table.compute()."
+        )
     if np.isnan(x.shape).any():
         x = x.copy().compute_chunk_sizes()
     if not x.size:

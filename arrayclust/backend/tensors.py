@@ -31,7 +31,13 @@ def viewed(x: Any) -> Array:
         x = x.astype("float32")
     if isinstance(x, np.ndarray) or not _is_on_gpu(x):
         return np.asanyarray(x) if hasattr(x, "__array__") else np.from_dlpack(x)
-    import cupy
+    try:
+        import cupy
+    except ImportError as error:
+        raise ImportError(
+            "This array is on a GPU, and reading it there needs CuPy: install arrayclust's extra "
+            "cuda12 or cuda13. Or move it to the host first, as with .cpu()."
+        ) from error
 
     if isinstance(x, cupy.ndarray) or not hasattr(x, "__dlpack__"):
         return cupy.asarray(x)

@@ -3,10 +3,14 @@
 import math
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+# The longest list of numbers to try, so that a huge range is refused before it is spelt out.
+MOST_LISTED = 100_000
 
 
 def choose(what: str, given: object, choices: Collection[str]) -> str:
@@ -42,6 +46,8 @@ def whole_number(what: str, given: object, least: int) -> int:
 def whole_numbers(what: str, given: Any, least: int) -> list[int]:
     """One whole number or several, sorted and without repeats."""
     listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if len(listed := list(islice(listed, MOST_LISTED + 1))) > MOST_LISTED:
+        raise ValueError(f"{what} lists over {MOST_LISTED:,} numbers. Ask for fewer.")
     if not (found := sorted({whole_number(what, each, least) for each in listed})):
         raise ValueError(f"{what} is empty. Give a number, or several to choose among.")
     return found

@@ -32,7 +32,7 @@ from arrayclust.hierarchy.cuts import cut_sizes, nested_cuts
 from arrayclust.hierarchy.tree import Tree
 from arrayclust.mixture.inputs import DegenerateError
 from arrayclust.table.table import Table
-from arrayclust.table.weights import read_weights
+from arrayclust.table.weights import are_copies, read_weights
 
 MOST_GROUPS = 10
 # In single linkage, a merge this many times as high as the one before it joins separate groups.
@@ -135,14 +135,17 @@ def choose_k(
         )
         n = data.n if isinstance(data, Dissimilarity) else data.shape[0]
         weight = None if sample_weight is None else read_weights(sample_weight, n, data.rows)
+        if asked and asked[-1] > n and how.name != "mclust":
+            raise ValueError(f"k goes up to {asked[-1]:,}, but the table has only {n:,} rows.")
         if how.is_linkage:
             fits = _cuts(how.tree(data, sample_weight=weight, progress=progress), asked, min_size)
         else:
             fit_each = _mixtures if how.name == "mclust" else _partitions
             fits = fit_each(how, data, asked, weight, progress)
 
-    # Weights that are shares count as if their mean were 1.
-    repeats = np.ones(len(fits.found.cells)) if weight is None else weight / min(weight.mean(), 1)
+    repeats = np.ones(len(fits.found.cells)) if weight is None else weight
+    if not are_copies(repeats):
+        repeats = repeats / repeats.mean()
     splits = np.array([is_split(own[1:]) for own in fits.found.sizes(repeats)])
     given, rng = fits.distances.reader(backend), np.random.default_rng(seed)
     chosen, space, gaps = given.backend, given.fully_defined(progress).space, None

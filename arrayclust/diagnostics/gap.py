@@ -13,6 +13,7 @@ from arrayclust.distance.space import Space
 from arrayclust.kernels.measures import Chebyshev, Manhattan, Minkowski, Squares
 from arrayclust.table.duplicates import first_copies
 from arrayclust.table.sampling import even_sample
+from arrayclust.table.weights import are_copies
 
 # The statistic compares a sample of at most this many rows with this many tables of noise. A
 # method that draws its starts makes about so many on each.
@@ -68,7 +69,8 @@ def gap_statistic(
 ) -> Gap:
     """It advances by 1 in all. `points` are scaled already, and may be a Dask array."""
     total = points.shape[0] if weight is None else float(to_host(weight).sum())
-    count = min(SAMPLE_ROWS, max(points.shape[0], round(total)))
+    has_copies = weight is not None and are_copies(to_host(weight))
+    count = min(SAMPLE_ROWS, round(total) if has_copies else points.shape[0])
     drawn = even_sample(points, weight, count, rng)
     x = np.repeat(drawn.x, np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0)
     x = without_steps(x - x[0], rng)

@@ -12,12 +12,16 @@ from arrayclust.results.figures import number_text, share_text
 from arrayclust.results.records import Record
 from arrayclust.results.views import BRIEF_COLUMNS, BRIEF_ROWS, Grid, View, one_line
 from arrayclust.table.output import Library, new_frame
+from arrayclust.table.weights import are_copies
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # A difference of fewer standard deviations does not set a group apart.
 LEAST_DIFFERENCE = 0.2
+# A difference counts by the share of the group's values that are known. But so many values are a
+# fair sample of any group, and count for half at least.
+ENOUGH_VALUES = 100
 # The most levels of one category that are printed, and the longest name in a sentence.
 SHOWN_LEVELS, LONGEST_NAME = 8, 30
 # Stands for a level, in the share of a column's values that are missing.
@@ -105,7 +109,8 @@ class Profile(Result):
     def distinctive(self, count: int = 3) -> dict[Any, list[tuple[Any, Any, float]]]:
         """List the columns that most set each group apart.
 
-        A level counts as a column of 0 and 1, and a category by its most telling level.
+        A level counts as a column of 0 and 1, and a category by its most telling level. A
+        difference counts for less where few of the group's values are known.
 
         Parameters
         ----------
@@ -115,9 +120,9 @@ class Profile(Result):
         Returns
         -------
         dict of list of (column, level, difference)
-            By group, largest first. The level is None for numbers, and "(missing)" for the share
-            of missing values. The difference is from the overall mean or share, in overall
-            standard deviations.
+            By group, the most telling first. The level is None for numbers, and "(missing)" for
+            the share of missing values. The difference is from the overall mean or share, in
+            overall standard deviations.
 
         Examples
         --------
@@ -149,11 +154,22 @@ class Profile(Result):
     def _shares(self, name: Any, level: Any) -> np.ndarray:
         return self.missing[name] if level is MISSING else self.level_shares[name][level]
 
+    def _known(self, trait: Trait) -> np.ndarray:
+        """How far each group's known values speak for it, from 0 to 1."""
+        if trait.level is MISSING or trait.column not in self.missing:
+            return np.ones(len(self.groups))
+        share = 1 - self.missing[trait.column]
+        if not are_copies(self.sizes):
+            return share
+        count = share * self.sizes
+        return np.maximum(share, count / (count + ENOUGH_VALUES))
+
     def _leading(self, count: int, groups: int) -> list[list[Trait]]:
         """The most telling traits of the first so many groups, one for each column."""
         traits, found = self._traits(), []
         differences = np.reshape([t.difference[:groups] for t in traits], (len(traits), groups))
-        for own in np.nan_to_num(differences.T).round(9):
+        known = np.reshape([self._known(trait)[:groups] for trait in traits], differences.shape)
+        for own in np.nan_to_num((differences * known).T).round(9):
             chosen: dict[Any, Trait] = {}
             # Of two levels that tell the same, name the one that the group has.
             for at in np.lexsort((own < 0, -np.abs(own))):

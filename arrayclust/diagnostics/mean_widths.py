@@ -16,6 +16,7 @@ from arrayclust.common.progress import Advance
 from arrayclust.diagnostics.group_sums import MOST_KEPT_SUMS, group_sums, needs_pairs
 from arrayclust.diagnostics.silhouette import widths_from
 from arrayclust.distance.space import Space
+from arrayclust.table.weights import weight_of_one_row
 
 # Where pairs are measured, labellings share a pass while a cell has this many rows on average.
 CELL_ROWS = 100
@@ -82,8 +83,7 @@ def mean_widths(
         return np.full(len(groups), np.nan), n
     is_slow = needs_pairs(space, n, groups.max() + 1) or n * groups.max() > MOST_KEPT_SUMS
     given = np.ones(n) if weight is None else weight
-    # The part of a row's weight that is the row itself, and not its copies.
-    itself = np.minimum(given, 1)
+    itself = weight_of_one_row(given)
     if is_slow and max_rows is not None and n > max_rows:
         chance = _chances(found, given, max_rows)
         rows = np.flatnonzero(rng.random(n) < chance)

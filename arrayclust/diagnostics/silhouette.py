@@ -23,7 +23,7 @@ from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.results.base import Result
 from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.output import Library, rows_frame
-from arrayclust.table.weights import read_weights
+from arrayclust.table.weights import read_weights, weight_of_one_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -217,7 +217,7 @@ def silhouette(
             put(neighbors, rows, xp.where(is_nearer, some.start + first, neighbors[rows]))
             put(b, rows, xp.minimum(least, b[rows]))
             advance(sums.shape[0] * sums.shape[1])
-    itself = 1.0 if weight is None else chosen.asarray(np.minimum(weight, 1))
+    itself = 1.0 if weight is None else chosen.asarray(weight_of_one_row(weight))
     widths = widths_from(within, size[code] - itself, b)
     totals = np.bincount(codes, to_host(widths) * (1 if weight is None else weight))
     return Silhouette(

@@ -29,7 +29,7 @@ from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.row_names import UNNAMED
 from arrayclust.table.table import Table
-from arrayclust.table.weights import read_weights
+from arrayclust.table.weights import are_copies, read_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,7 +51,8 @@ class Stability(Result):
     recoveries : ndarray of shape (resamples, k)
         Its recovery in each resample; NaN where that had none of its rows, or no mixture fitted.
     readings : list of str
-        "very stable" from 0.85, "stable" from 0.75, "doubtful" from 0.6, or "unstable".
+        "very stable" from 0.85, "stable" from 0.75, "doubtful" from 0.6, or "unstable". A group
+        of "one row" is not judged.
     labels : ndarray of shape (n,)
         The groups of the whole table, from 0. Strays are -1.
     sizes : ndarray of shape (k,)
@@ -80,10 +81,14 @@ class Stability(Result):
     @property
     def readings(self) -> list[str]:
         """Each group's `jaccard` in words."""
-        return [
+        words = [
             next((word for word, least in READINGS.items() if value >= least), "never drawn")
             for value in self.jaccard
         ]
+        # A far row is alone whenever it is drawn, which says nothing of a group.
+        rows = np.bincount(self.labels + 1, minlength=len(words) + 1)[1:]
+        is_alone = (rows == 1) & ((self.sizes < 2) | (self.sizes % 1 > 0))
+        return ["one row" if alone else word for word, alone in zip(words, is_alone, strict=True)]
 
     def to_frame(self, library: Library = "pandas") -> Frame:
         """Give a data frame with a row for each group.
@@ -175,7 +180,7 @@ def stability(
     metric : str or callable, optional
         For a linkage or "pam", as in `hclust`.
     sample_weight : array, optional
-        A positive weight for each row. Weights count as repeated rows.
+        A positive weight for each row. Whole numbers count as repeated rows.
     standardize : bool or {"standard", "range", "robust"}, default False
         Scale the columns first, as the method does.
     seed : int or None, default 0
@@ -254,12 +259,12 @@ def _recoveries(
     progress: bool | None,
 ) -> np.ndarray:
     rng, found = np.random.default_rng(seed), np.empty((count, k))
-    part, repeats = np.modf(weights)
+    # A row's copies are drawn one by one. Any other weight stays or goes with its row.
+    copies = np.rint(weights if are_copies(weights) else 0 * weights).astype(np.int64)
+    whole_rows = np.where(copies > 0, 0.0, weights)
     with progress_bar("stability", count, progress) as advance:
         for i in range(count):
-            kept = rng.binomial(repeats.astype(np.int64), KEPT) + part * (
-                rng.random(len(part)) < KEPT
-            )
+            kept = rng.binomial(copies, KEPT) + whole_rows * (rng.random(len(weights)) < KEPT)
             weight = kept[rows := np.flatnonzero(kept)]
             try:
                 some, given = _some_rows(data, rows), None if (weight == 1).all() else weight

@@ -40,6 +40,10 @@ def cut_sizes(
     """The number of groups in each cut, strays included; and the mask of the large clusters."""
     if (k is None) == (height is None):
         raise ValueError("Give either k, the number of groups, or height, but not both.")
+    if isinstance(k, range) and k:
+        # Its ends first, so that a huge range is refused before it is spelt out.
+        for end in (k[0], k[-1]):
+            checked_count(len(linkage) + 1, end)
     n, asked = len(linkage) + 1, np.asarray(height if k is None else k, dtype=object)
     if asked.ndim > 1 or not asked.size:
         raise ValueError(f"{'height' if k is None else 'k'} must be one value or a list of them.")

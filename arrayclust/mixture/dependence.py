@@ -1,15 +1,15 @@
-"""Finding columns that follow from others, to name them in an error."""
+"""Finding numbers that follow from others, to name them in an error."""
 
 from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.mixture.coding import Coding
 from arrayclust.mixture.inputs import DegenerateError
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary, summarise
 from arrayclust.table.columns import Column
+from arrayclust.table.duplicates import first_copies
 
 # A term this much smaller than the largest in a linear relation is only rounding.
 NEGLIGIBLE = 1e-3
@@ -20,10 +20,6 @@ ROWS_PER_COLUMN = 10
 # A relation is exact up to rounding if the variance and the range of its residuals are at most this
 # many times those that rounding would cause.
 SLACK = 1.4
-# In fewer rows than this, yes-or-no columns can exclude each other by chance.
-FEWEST_INDICATED = 30
-# Columns that no row shares exclude each other if, by chance, this many rows would have two.
-FEWEST_SHARED = 15
 
 
 class Relation(NamedTuple):
@@ -31,6 +27,13 @@ class Relation(NamedTuple):
 
     coefficients: np.ndarray
     terms: np.ndarray
+
+
+class Dependence(NamedTuple):
+    """The last of these columns follows from the others: exactly, or but for its rounding."""
+
+    columns: list[int]
+    is_rounded: bool
 
 
 def refuse_dependent_column(
@@ -42,68 +45,77 @@ def refuse_dependent_column(
     hyperplane with as many components as they are allowed. If the relation is off by a rounded last
     digit, components would group the rows by that digit.
 
-    A mixed table has no exact `summary`, so it is judged by the sample's complete rows.
+    A mixed table has no exact `summary`, so it is judged by the sample alone.
     """
-    if summary is None:
-        sample = sample[~np.isnan(sample).any(axis=1)]
-        sample = sample[np.sort(np.unique(sample, axis=0, return_index=True)[1])]
-        if len(sample) < ROWS_PER_COLUMN * sample.shape[1] or not np.ptp(sample, axis=0).all():
-            return
-        summary = summarise(sample, None, full=True)
-    n, d = sample.shape
-    if n <= d:
-        return
-    if not factor(summary.scatter).usable:
-        found, proviso = _exact_relation(summary, sample), ""
-    elif n >= ROWS_PER_COLUMN * d:
-        found, proviso = _rounded_relation(summary, sample), " (but for rounding)"
-    else:
-        return
+    found = _among_present(sample) if summary is None else _dependence(summary, sample)
     if found is None:
         return
-    terms = np.abs(found.terms)
-    others = [str(columns[j]) for j in np.flatnonzero(terms[:-1] > NEGLIGIBLE * terms.max())]
+    *others, last = (str(columns[j]) for j in found.columns)
     listed = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if others[5:] else "")
+    proviso = " (but for rounding)" if found.is_rounded else ""
     raise DegenerateError(
-        f"{columns[len(terms) - 1]} depends exactly on {listed}{proviso}, so it adds "
-        "nothing and no Gaussian with a full covariance fits. Leave it out, or pass models= or "
-        "prior=True."
+        f"{last} depends exactly on {listed}{proviso}, so it adds nothing and no Gaussian with a "
+        "full covariance fits. Leave it out, or pass models= or prior=True."
     )
 
 
-def refuse_indicators(coding: Coding, x: np.ndarray, weight: np.ndarray) -> None:
-    """Raise if, in these sampled rows, some yes-or-no columns are the levels of one category.
+def _dependence(summary: Summary, sample: np.ndarray) -> Dependence | None:
+    n, d = sample.shape
+    if n <= d:
+        return None
+    if not (is_rounded := bool(factor(summary.scatter).usable)):
+        found = _exact_relation(summary, sample)
+    else:
+        found = _rounded_relation(summary, sample) if n >= ROWS_PER_COLUMN * d else None
+    if found is None:
+        return None
+    terms = np.abs(found.terms)
+    others = np.flatnonzero(terms[:-1] > NEGLIGIBLE * terms.max()).tolist()
+    return Dependence([*others, len(terms) - 1], is_rounded)
 
-    They are far from independent, so the components would be spent on telling those levels apart.
-    """
-    flags = [
-        i
-        for i, size in enumerate(coding.sizes)
-        if size == 2 and not coding.columns[coding.d + i].is_coded
-    ]
-    x = x[:, coding.d :][:, flags] - coding.starts[flags]
-    if weight[is_complete := ~np.isnan(x).any(axis=1)].sum() < FEWEST_INDICATED:
-        return
-    x = x[is_complete]
-    together, names = x.T @ x, [coding.columns[coding.d + i].name for i in flags]
-    stems = ["".join(str(name).partition("_")[:2]) * ("_" in str(name)) for name in names]
-    for first in np.flatnonzero((together == 0).any(axis=1) & x.any(axis=0)):
-        found = [first]
-        for other in np.flatnonzero((together[first] == 0) & x.any(axis=0)):
-            if not together[other, found].any():
-                found.append(other)
-        rows = np.diag(together)[found]
-        # With a level dropped they could be traits that exclude each other, but not so named.
-        is_named = len(stem := {stems[i] for i in found}) == 1 and "" not in stem
-        by_chance = (rows.sum() ** 2 - rows @ rows) / 2 / len(x)
-        if rows.sum() == len(x) or (is_named and by_chance >= FEWEST_SHARED):
-            listed = [repr(names[i]) for i in found]
-            raise ValueError(
-                f"Each row has {'exactly' if rows.sum() == len(x) else 'at most'} one of the "
-                f"columns {', '.join(listed[:5])}{' and others' * (len(listed) > 5)}, so they are "
-                "the levels of one category. Pass that category as one column in their place, or "
-                "pass models= to keep them."
-            )
+
+def _among_present(sample: np.ndarray) -> Dependence | None:
+    """A dependence that holds in every row that has its columns."""
+    for columns in _sets_to_try(sample):
+        # Other columns chose the rows, so a relation must hold again without them.
+        while (found := _within(sample, columns)) is not None:
+            if found.columns == columns:
+                return found
+            columns = found.columns
+    return None
+
+
+def _within(sample: np.ndarray, columns: list[int]) -> Dependence | None:
+    """Among these columns, in the rows that have them all."""
+    x = sample[:, columns]
+    x = x[~np.isnan(x).any(axis=1)]
+    if len(x) < ROWS_PER_COLUMN * len(columns):
+        return None
+    x, varying = x[np.unique(first_copies(x))], np.flatnonzero(np.ptp(x, axis=0))
+    if len(varying) < 2 or len(x) < ROWS_PER_COLUMN * len(varying):
+        return None
+    found = _dependence(summarise(x[:, varying], None, full=True), x[:, varying])
+    return found and found._replace(columns=[columns[varying[j]] for j in found.columns])
+
+
+def _sets_to_try(sample: np.ndarray) -> list[list[int]]:
+    """For each column, those that it is tied to most closely, while enough rows have them all."""
+    seen, d = ~np.isnan(sample), sample.shape[1]
+    if np.count_nonzero(seen.all(axis=1)) >= ROWS_PER_COLUMN * d:
+        return [list(range(d))]
+    x = np.ma.masked_invalid(sample)
+    x = ((x - x.mean(axis=0)) / x.std(axis=0) / np.sqrt(x.count(axis=0))).filled(0.0)
+    # With the gaps at their means, a relation still shows in the partial correlations.
+    precision = np.linalg.inv(x.T @ x + NEGLIGIBLE * np.eye(d))
+    sets = {}
+    for ties in np.abs(precision) / np.sqrt(np.diag(precision)):
+        chosen: list[int] = []
+        rows = np.ones(len(sample), dtype=bool)
+        for j in np.argsort(-ties, kind="stable").tolist():
+            if np.count_nonzero(kept := rows & seen[:, j]) >= ROWS_PER_COLUMN * (len(chosen) + 1):
+                chosen, rows = [*chosen, j], kept
+        sets[frozenset(chosen)] = sorted(chosen)
+    return [own for own in sets.values() if len(own) > 1]
 
 
 def _exact_relation(summary: Summary, sample: np.ndarray) -> Relation | None:

@@ -17,14 +17,19 @@ from arrayclust.mixture.margins import Margins
 from arrayclust.mixture.noise import GUESSED_SHARE, checked_volume, noise_mask
 from arrayclust.mixture.options import Options
 from arrayclust.mixture.prior import prior_values
+from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.labels import read_labels
 from arrayclust.table.numeric import refuse_dates, without_infinity
 from arrayclust.table.prepare import Prepared, prepare
 from arrayclust.table.scaling import Scaling, extremes, is_constant, learn_scaling, scaling_method
 from arrayclust.table.table import Table
+from arrayclust.table.weights import are_copies
 
 # Variances, and their products with counts, must stay within float64.
 WIDEST_RANGE = 1e130
+
+# Fractional weights may be counts if they are over the first, and are shares under the second.
+HEAVY, LIGHT = 2, 0.1
 
 # A category with over so many levels needs this many rows for each, on average.
 FEW_LEVELS, ROWS_PER_LEVEL = 20, 3
@@ -137,10 +142,23 @@ def _rows_with_values(x: Array, missing: np.ndarray) -> np.ndarray | None:
 
 
 def _as_rows(weights: np.ndarray, x: Array, coding: Coding) -> np.ndarray:
-    if not 2 <= (total := weights.sum()) < 1e30:
+    """The weights as numbers of rows, which is how the likelihood and BIC count them."""
+    total, shares = weights.sum(), weights / weights.max()
+    # Divided by this, they sum to the rows that they are worth as evidence (Kish 1965).
+    typical = weights.max() * (shares @ shares) / shares.sum()
+    if typical > 1 and not are_copies(weights):
+        is_heavy = weights.mean() > HEAVY
+        if is_heavy and not coding.d and distinct_rows(x, None, len(weights) - 1) is None:
+            raise ValueError(
+                "sample_weight has fractions, and each row is a different mix of levels. If the "
+                "weights count those mixes, round them. If they weigh a sample, divide them by "
+                "their mean."
+            )
+        return weights / typical
+    if not 2 <= total < 1e30 or typical < LIGHT:
         raise ValueError(
-            f"sample_weight sums to {total:g}, but weights count as rows in BIC. Scale them to sum "
-            "to the number of observations."
+            f"sample_weight sums to {total:g}, but weights count as rows in BIC. Divide them by "
+            "their mean, or scale them to sum to the number of observations."
         )
     return weights
 

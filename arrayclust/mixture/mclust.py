@@ -1,19 +1,21 @@
 """`mclust`: reads the arguments and sets the search up."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from arrayclust.backend.arrays import to_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import choose, non_negative, whole_number
 from arrayclust.common.notes import Noted
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
 from arrayclust.mixture import starts
-from arrayclust.mixture.dependence import refuse_dependent_column, refuse_indicators
-from arrayclust.mixture.inputs import Request, read_request, refuse_scarce_columns
+from arrayclust.mixture.dependence import refuse_dependent_column
+from arrayclust.mixture.inputs import DegenerateError, Request, read_request, refuse_scarce_columns
 from arrayclust.mixture.jobs import Setting
 from arrayclust.mixture.limits import START_STEPS, check_limits, expected_seconds
 from arrayclust.mixture.margins import Margins
@@ -22,6 +24,7 @@ from arrayclust.mixture.noise import log_widths
 from arrayclust.mixture.options import MAX_ITER, TOL, Options
 from arrayclust.mixture.prior import read_prior
 from arrayclust.mixture.race import race
+from arrayclust.mixture.repeats import are_same_groups, find_repeats, without_repeats
 from arrayclust.mixture.result import Mixture
 from arrayclust.mixture.search import Search
 from arrayclust.mixture.winner import winner
@@ -97,7 +100,8 @@ def mclust(
     max_iter : int, default 1000
         The most steps in one run of EM.
     sample_weight : array, optional
-        A positive weight for each row. Weights count as repeated rows, so n in BIC is their sum.
+        A positive weight for each row. Whole numbers count as repeated rows, so n in BIC is their
+        sum. Others are scaled down, if need be, to the number of rows that they are worth.
     standardize : bool or {"standard", "range", "robust"}, default False
         Fit on columns scaled as by `scale`. The result is in the original units.
     two_valued : {"category", "number"}, default "category"
@@ -120,14 +124,16 @@ def mclust(
     Raises
     ------
     ValueError
-        If a column is constant, or no fit succeeds. Also if a column depends exactly on others,
-        unless `models` or `prior` is given.
+        If a column is constant, or no fit succeeds. Unless `models` is given, also if a category
+        repeats other columns and so changes the groups, or without a `prior` if a number depends
+        exactly on others.
 
     Warns
     -----
     UserWarning
-        If the winner did not converge, has the largest size tried, is overfitted, or has
-        components with no rows or single rows. The result keeps the text in `notes`.
+        If the winner did not converge, has the largest size that was tried or could be fitted, is
+        overfitted, has components with no rows or single rows, or has more parameters than a table
+        of categories can fix. The result keeps the text in `notes`.
 
     Examples
     --------
@@ -187,9 +193,7 @@ def fit_mixture(table: TableLike, options: Options) -> Noted[Mixture]:
         )
         count = max(starts.SAMPLE_ROWS, 2 * largest)
         sample = starts.draw(x, request.host_weight, request.not_noise, count, rng)
-        if request.coding.cells and models is None:
-            refuse_indicators(request.coding, sample.x, sample.weight)
-        if full and models is None and not has_prior:
+        if full and models is None and not has_prior and options.screens_columns:
             refuse_dependent_column(
                 None if margins else summary, sample.x[:, :d], request.coding.columns
             )
@@ -218,7 +222,36 @@ def fit_mixture(table: TableLike, options: Options) -> Noted[Mixture]:
             results = {}
         else:
             results = search.from_fixed_starts(fixed_starts) if fixed_starts else race(search)
-    return winner(search, results)
+    found = winner(search, results)
+    if request.coding.cells and models is None and options.screens_columns:
+        _refuse_harmful_repeats(found.fit, request, sample, options)
+    return found
+
+
+def _refuse_harmful_repeats(
+    fit: Mixture, request: Request, sample: starts.Sample, options: Options
+) -> None:
+    """Raise if some columns repeat others, and the groups are not the same without them."""
+    if fit.n_components < 2 or (repeats := find_repeats(request.coding, sample)) is None:
+        return
+    # With one column left, the repeats are all that the table has to say.
+    if (rest := without_repeats(repeats, request.coding, request.unscaled)).shape[1] < 2:
+        return
+    # A prior's values and the noise's volume are for the columns as they were.
+    plain = replace(
+        options,
+        prior=request.prior is not None,
+        noise_volume=None,
+        sample_weight=request.sample_weight,
+        screens_columns=False,
+    )
+    try:
+        other = fit_mixture(rest, plain).fit
+    except DegenerateError:
+        raise repeats.error() from None
+    labels = to_host(fit.labels), to_host(other.labels)
+    if fit.n_components > other.n_components or not are_same_groups(*labels):
+        raise repeats.error()
 
 
 def _noise_widths(request: Request, summary: Summary) -> np.ndarray:

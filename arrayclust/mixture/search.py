@@ -15,6 +15,7 @@ from arrayclust.mixture.inputs import Request
 from arrayclust.mixture.jobs import Failure, Setting, Start
 from arrayclust.mixture.models import FULL, SHARED, fitted_as
 from arrayclust.mixture.noise import without_likely_noise
+from arrayclust.mixture.overfitting import BARE_MENTION
 from arrayclust.mixture.passes import Rows
 from arrayclust.mixture.starts import Partition, Sample
 from arrayclust.mixture.stopping import Patience
@@ -198,20 +199,20 @@ def results_of(board: Board, first: list[Fit]) -> CellFits:
 
 
 def _without_lucky_leaders(board: Board, first: list[Fit]) -> list[Fit]:
-    """The ranking, with larger fits marked as overfitted if they lead only slightly.
+    """The ranking, with fits marked as overfitted if they only just beat one of R's size.
 
-    Larger means with more components than the first start chose. Those have more optima, so the
-    best of many starts overrates them.
+    Larger fits have more optima, so the best of many starts overrates them: each further component
+    must gain more than a bare mention. A mixed table has no start of R's to compare with.
     """
     ranking = board.ranking()
-    if not (chosen := max((f for f in first if not f.overfitted), key=board.score, default=None)):
+    chosen = max((fit for fit in first if not fit.overfitted), key=board.score, default=None)
+    if chosen is None or board.setting.margins is not None:
         return ranking
     smaller = next((fit for fit in ranking if fit.cell[1] <= chosen.cell[1]), None)
-    if (
-        smaller is None
-        or smaller.overfitted
-        or board.score(ranking[0]) - board.score(smaller) > CLOSE
-    ):
+    if smaller is None or smaller.overfitted:
+        return ranking
+    extra = ranking[0].cell[1] - smaller.cell[1]
+    if board.score(ranking[0]) - board.score(smaller) > min(extra * BARE_MENTION, CLOSE):
         return ranking
     at = [fit.cell for fit in ranking].index(smaller.cell)
     return ranking[at:] + [fit._replace(overfitted=True) for fit in ranking[:at]]

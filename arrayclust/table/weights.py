@@ -9,6 +9,19 @@ from arrayclust.table.row_names import RowNames, refuse_misaligned, row_label
 from arrayclust.table.table import read_table
 
 WIDEST_RATIO = 1e100
+# A count that was computed, as a share times a total is, may miss a whole number by this much.
+COUNT_ROUNDING = 1e-6
+
+
+def are_copies(weights: np.ndarray) -> bool:
+    """Whether the weights are whole numbers. Others, such as a survey's, weigh one row each."""
+    counts = np.maximum(np.rint(weights), 1)
+    return bool(np.all(np.abs(weights - counts) <= COUNT_ROUNDING))
+
+
+def weight_of_one_row(weights: np.ndarray) -> np.ndarray:
+    """The part of each weight that is the row itself, and not its copies."""
+    return np.minimum(weights, 1) if are_copies(weights) else weights
 
 
 def read_weights(sample_weight: ColumnLike | None, n: int, rows: RowNames) -> np.ndarray:
