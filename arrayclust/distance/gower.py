@@ -154,18 +154,25 @@ def checked_undefined(given: object) -> float:
 
 
 def _column_types(table: Table, types: Types | None) -> list[Any]:
-    """A list holds the levels of all columns, unless some entry of it could be a column's type."""
     if isinstance(types, str):
         return [types] * len(table.columns)
-    if types is not None and not hasattr(types, "items") and isinstance(types, Iterable):
-        entries = list(types)
-        if entries and not any(
-            entry is None
-            or (entry in TYPE_NAMES if isinstance(entry, str) else isinstance(entry, Iterable))
-            for entry in entries
-        ):
-            return [types if isinstance(types, set | frozenset) else entries] * len(table.columns)
-    return _per_column(table, "types", types)
+    if types is None or hasattr(types, "items") or not isinstance(types, Iterable):
+        return _per_column(table, "types", types)
+    if _are_levels(entries := list(types), table):
+        return [types if isinstance(types, set | frozenset) else entries] * len(table.columns)
+    return _per_column(table, "types", entries)
+
+
+def _are_levels(entries: list[Any], table: Table) -> bool:
+    """Whether a list holds the levels of all columns, and not a type for each."""
+    words = [entry for entry in entries if isinstance(entry, str)]
+    others = [entry for entry in entries if not isinstance(entry, str)]
+    if not entries or any(entry is None or isinstance(entry, Iterable) for entry in others):
+        return False
+    in_table = {level for column in table.columns if column.is_coded for level in column.levels}
+    # A level may be called "ordered" too, and then the table holds it.
+    has_types = any(word.lower() in TYPE_NAMES and word not in in_table for word in words)
+    return not has_types and bool(others or in_table)
 
 
 def _named_in(given: Any) -> list[Any]:

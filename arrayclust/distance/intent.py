@@ -40,7 +40,7 @@ def as_dissimilarity(
     if name == "precomputed":
         return precomputed(data, backend=backend)
     table = read_for(metric, data)
-    if table.was_flat and not table.columns[0].is_coded:
+    if table.was_flat and not table.columns[0].is_coded and table.columns[0].kind != "date":
         raise ValueError(
             "A flat list of numbers may be one column of points or condensed distances. "
             "Say which: pass dist(x) for points, or precomputed(x) for distances."

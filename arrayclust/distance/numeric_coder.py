@@ -1,6 +1,7 @@
 """Turning rows of numbers into the points of a metric."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -107,7 +108,8 @@ class NumericCoder(Coder):
             shift = working_exponent(largest)
             if check and isinstance(measure, Squares):
                 some = sampled_rows(known) / 2
-                diffs = xp.max(xp.abs(some - xp.roll(some, 1, axis=0)), axis=1)
+                medians = xp.sort(some, axis=0)[some.shape[0] // 2, :]
+                diffs = xp.max(xp.abs(some - medians), axis=1)
                 refuse_lost_squares(
                     diffs, largest, "If it stands for a missing value, take it out."
                 )
@@ -175,7 +177,23 @@ def _whitening(data: Prepared) -> np.ndarray:
         whiten, _, usable = factor(summary.scatter / max(summary.count - 1, min(summary.count, 1)))
     if not usable:
         raise ValueError(
-            "Mahalanobis distance needs a covariance with an inverse, but some columns are "
-            "constant or dependent, or there are too few rows."
+            "Mahalanobis distance needs a covariance with an inverse, but "
+            + _why_singular(summary.scatter, data.table)
         )
     return np.ascontiguousarray(whiten.T)
+
+
+def _why_singular(scatter: np.ndarray, table: Table) -> str:
+    n, d = table.shape
+    if n <= d:
+        return f"{n} rows are too few for {d} columns. Use fewer columns, or 'seuclidean'."
+    if not np.isfinite(scatter).all():
+        return "float64 cannot hold these values' squares. Rescale the columns."
+
+    def is_singular(width: int) -> bool:
+        with np.errstate(all="ignore"):
+            return not factor(scatter[:width, :width]).usable
+
+    j = bisect_left(range(1, d), True, key=is_singular)
+    flaw = "depends on the columns before it" if scatter[j, j] else "is constant"
+    return f"{table.columns[j]} {flaw}. Drop it."

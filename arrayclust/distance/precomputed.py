@@ -127,7 +127,10 @@ def in_row_order(table: Table) -> Array:
     rows = list(map(name_key, table.row_names.tolist()))
     if set(rows) != set(position) or len(position) < len(table.columns) or rows == list(position):
         return table.values
-    return table.values[:, [position[name] for name in rows]]
+    xp, matched = array_namespace(table.values), table.values[:, [position[name] for name in rows]]
+    # Shuffled row numbers beside the default column numbers are no labels, as the diagonal shows.
+    as_given, by_name = (xp.max(xp.abs(xp.linalg.diagonal(x))) for x in (table.values, matched))
+    return table.values if as_given < by_name else matched
 
 
 def matrix_flaw(values: Array, allowed: Tolerance) -> str | None:

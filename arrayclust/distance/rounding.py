@@ -22,6 +22,8 @@ NOISE = 32 * FLOAT32
 COARSE_SHARE, FINE_SHARE = 0.02, 1e-4
 # Sorted distances beyond a jump by this factor are taken for penalties, and not for typical ones.
 PENALTY_JUMP = 1e4
+# Rows that lie far from the rest are groups, and not odd rows, if they are over this share.
+FAR_SHARE = 0.1
 
 
 class Tolerance(NamedTuple):
@@ -80,20 +82,26 @@ def tolerance(values: Array, resolution: float) -> Tolerance:
     usual, share = typical(sizes), COARSE_SHARE if resolution >= FLOAT32 else FINE_SHARE
     absolute = max(noise * usual, min(noise, share * usual))
     # The root of |x|² + |y|² - 2 x.y keeps half of the digits. The diagonal itself is never used.
-    return Tolerance(absolute, noise, max(absolute, min(8 * resolution**0.5, 0.05) * usual))
+    # So does an arc cosine, between places whose distance is a small part of the globe.
+    on_diagonal = min(8 * max(resolution, FLOAT32) ** 0.5, 0.05)
+    return Tolerance(absolute, noise, max(absolute, on_diagonal * usual))
 
 
 def refuse_lost_squares(distances: Array, largest: float, way_out: str) -> None:
     """Refuse distances whose squares would underflow once scaled to suit the `largest` value.
 
-    `distances` is a sample. If it passes, any square that underflows is below the rounding error of
-    a typical one.
+    `distances` are among a sample of rows, or from those to their middle. If they pass, any square
+    that underflows is below the rounding error of a typical one.
     """
     xp, floor = array_namespace(distances), largest * 2.0**-650
     small = float(xp.min(xp.where(distances > 0, distances, xp.inf)))
     # Unless a huge value is to blame, a few tiny distances (as between p-values) may underflow.
     if small < floor and largest < 1e60:
-        small = typical(to_host(distances))
+        sample = to_host(distances)
+        # Nor do they matter within groups that lie far apart, as sure probabilities do.
+        if np.sum(sample >= floor, axis=-1).min() > max(2, FAR_SHARE * len(sample)):
+            return
+        small = typical(sample)
     if small < floor:
         raise ValueError(
             f"The largest value is about {largest:.0e}, but some rows are about {small:.0e} apart, "

@@ -2,7 +2,8 @@
 
 A row with few values is near to every row that agrees in those, so the least cost may well make it
 a medoid. Such a row is *thin* if many rows around it are *fuller*, with over twice its values. In a
-group whose rows all skipped the same questions, none is thin.
+group whose rows all skipped the same questions, none is thin. A row that has only a category is 0
+from all the rows of that level, which shows it to be thin in a narrow table too.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from arrayclust.table.duplicates import distinct_rows
 
 # A row is thin if more than this share of its group, or of its neighbours, are fuller.
 FULLER_SHARE = 1 / 3
+# Rows with twice its values that are 0 from it count as fuller, if there are more than so many.
+MOST_COINCIDING = 12
 # A distance over fewer values than this is mostly chance, so a thin medoid with fewer never stays.
 FEWEST_VALUES = 5
 # One with more stays, unless the groups are tighter without it by this many standard errors.
@@ -57,25 +60,31 @@ def _doubled(counts: np.ndarray) -> np.ndarray:
 
 
 def _thin_in_group(rows: Rows, counts: np.ndarray, medoids: np.ndarray) -> np.ndarray:
-    label, weight = rows.assigned(medoids).label, rows.weight * (counts > 0)
+    now = rows.assigned(medoids)
+    label, weight = now.label, rows.weight * (counts > 0)
     label[medoids] = np.arange(len(medoids))
     by_count = np.zeros((len(medoids), counts.max() + 1))
     np.add.at(by_count, (label, counts), weight)
     up_to = np.cumsum(by_count, axis=1)
     total = up_to[label, -1]
     fuller = total - up_to[label, np.minimum(_doubled(counts), counts.max())]
+    coincides = (now.nearest == 0) & (counts >= 2 * counts[medoids][label]) & (counts > 0)
+    are_many = np.bincount(label, coincides) > MOST_COINCIDING
+    fuller[medoids] = np.maximum(fuller[medoids], np.bincount(label, weight * coincides) * are_many)
     return fuller > FULLER_SHARE * total
 
 
 def _thin_among_neighbours(rows: Rows, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     some, doubled = _drawn(np.flatnonzero(counts), rng), _doubled(counts)
-    is_thin, last = doubled < counts.max(), min(NEIGHBOURS, len(some)) - 1
+    is_thin, last = (counts > 0) & (2 * counts <= counts.max()), min(NEIGHBOURS, len(some)) - 1
     doubtful = np.flatnonzero(is_thin)
     for part in spans(len(doubtful), tile_cells(rows.space.points) // len(some)):
         tile = to_host(rows.tile(own := doubtful[part], some))
         # With all that tie, as the rows of one category do.
         is_near = tile <= np.partition(tile, last, axis=1)[:, last, None]
-        is_fuller = is_near & (counts[some] > doubled[own, None])
+        coincides = (tile == 0) & (counts[some] >= 2 * counts[own, None])
+        coincides[coincides.sum(axis=1) <= MOST_COINCIDING] = False
+        is_fuller = (is_near & (counts[some] > doubled[own, None])) | coincides
         is_thin[own] = is_fuller.sum(axis=1) > FULLER_SHARE * is_near.sum(axis=1)
     return is_thin
 
