@@ -137,6 +137,12 @@ def test_names_keep_their_types(tmp_path):
     assert (loaded, list(map(type, loaded))) == (names, list(map(type, names)))
 
 
+def test_a_time_zone_keeps_its_name(tmp_path):
+    names = pd.date_range("2020-03", periods=2, tz="Europe/London")
+    ac.Tree.from_linkage([[0, 1, 1, 2]], list(names)).save(tmp_path / "tree.npz")
+    assert str(ac.load(tmp_path / "tree.npz").names[0].tz) == "Europe/London"
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     def disk_full(file, **members):
         file.write(b"half")

@@ -88,6 +88,7 @@ def test_a_true_name_among_names_like_cells():
         pd.DataFrame(X[:, :1]),
         pd.DataFrame(X[1:].round(2)),
         pd.DataFrame(np.abs(X[1:]).round(2)),
+        pd.DataFrame(np.abs(X[1:] + 2).round(1)),
         pd.DataFrame(RATINGS),
         PEOPLE,
         PEOPLE[["age"]].assign(city=CITIES),

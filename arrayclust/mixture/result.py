@@ -292,7 +292,8 @@ class Mixture(Result):
         -------
         array or data frame
             A frame for a frame, with its index and other columns; dicts for dicts; otherwise an
-            array. A column of numbers that was filled is float64.
+            array. Each column keeps its dtype where the values allow: expected values are not
+            rounded, so integers become floats unless they are whole.
 
         Raises
         ------

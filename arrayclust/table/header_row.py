@@ -110,8 +110,9 @@ def _is_grid(numbers: np.ndarray) -> bool:
 
 
 def _are_measurements(names: list[_Name]) -> bool:
-    """Whether most have finer digits than a dose of 0.25, or one is negative as its cells are."""
-    fine = [name for name in names if name.decimals > 1 and round(name.value * 200, 6) % 5]
+    """Whether most have finer digits than doses do, or one is negative as its cells are."""
+    # Doses go by 0.025 below 1, and by 0.25 above.
+    fine = [name for name in names if round(name.value * (40 if abs(name.value) < 1 else 4), 6) % 1]
     # Lags and offsets are negative too, but they are short, or 0 is among them.
     long = [name for name in names if name.decimals or abs(name.value) >= 10]
     is_signed = any(name.low <= name.value < 0 for name in names)
