@@ -86,11 +86,20 @@ def test_groups_beyond_the_fences_stay_apart(rng, centres, sizes):
         assert agreement(ac.cutree(tree, len(sizes)), group) == 1
 
 
-@pytest.mark.parametrize("wild", [[1e5], [-1e300, 1e300], [9999] * 3])
-def test_wild_values_do_not_flatten_their_column(rng, wild):
-    x = np.r_[rng.uniform(0, 1, 600), wild][:, None]
+@pytest.mark.parametrize(
+    ("n", "wild", "share"),
+    [
+        (600, [1e5], 0.3),
+        (600, [-1e300, 1e300], 0.2),
+        (60, [9999] * 3, 0.3),
+        # So many are a group, which gets a wide gap but not the whole range.
+        (600, [9999] * 150, 0.05),
+    ],
+)
+def test_wild_values_do_not_flatten_their_column(rng, n, wild, share):
+    x = np.r_[rng.uniform(0, 1, n), wild][:, None]
     ends = ac.gower(x, ranges="robust").against([[0], [1]])[:, np.argmin(x)]
-    assert ends[1] - ends[0] > 0.2
+    assert ends[1] - ends[0] > share
 
 
 def test_robust_ranges_change_nothing_within_the_fences(rng):

@@ -60,9 +60,10 @@ def test_rows_with_a_few_numbers_draw_no_groups_together(engine, rng, kept, widt
     assert agreement(to_host(ac.pam(d, 3, n_init=1).labels)[count:], group[count:]) == 1
 
 
-def test_a_short_series_may_stand_for_its_group(rng):
+@pytest.mark.parametrize("apart", [1, 6])
+def test_a_short_series_may_stand_for_its_group(rng, apart):
     # As with a state that began to vote late, its few values place it well.
-    x = rng.normal(size=(45, 30)) + 6 * (np.arange(45) % 3)[:, None]
+    x = rng.normal(size=(45, 30)) + apart * (np.arange(45) % 3)[:, None]
     x[0] = np.where(np.arange(30) < 25, np.nan, 0)
     fit = ac.pam(d := ac.dist(x, missing="pairwise"), 3)
     assert fit.medoids[0] == 0
