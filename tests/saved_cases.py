@@ -74,6 +74,11 @@ CASES = {
     "stability": lambda: ac.stability(MIXED, 3, n_resamples=4),
     "choice": lambda: ac.choose_k(ac.hclust(WIDE, standardize=True), [1, 2, 3], min_size=2),
     "mixture-scaled": lambda: ac.mclust(WIDE, 2, models="EII", standardize="range"),
+    "squashed": lambda: ac.hclust(MIXED.assign(b=MIXED["b"] ** 7), standardize=True),
+    "pam-weighted": lambda: ac.pam(WIDE, 3, sample_weight=1 + STEP % 2),
+    "mixture-prior": lambda: ac.mclust(
+        NUMBERS, 2, prior={"dof": 9}, noise=True, noise_volume=1e9, sample_weight=1.5 + STEP % 2
+    ),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 
@@ -88,6 +93,7 @@ def answers(result):
     """Everything that a user can ask of a result, by name."""
     if isinstance(result, ac.Medoids):
         found = _members(result, "labels medoids sizes within distances cost metric backend")
+        found |= _members(result, "sample_weight")
         return found | {"new": result.predict(NEW), "summary": repr(result)}
     if not isinstance(result, ac.Tree | ac.Mixture | ac.KMeans | ac.PCA):
         return _members(result, " ".join(vars(result))) | {"summary": repr(result)}
@@ -104,6 +110,7 @@ def answers(result):
         found |= _members(result, "model loglik n_parameters criterion n_iter converged labels")
         found |= _members(result, "probabilities uncertainty notes columns means covariances")
         found |= _members(result, "proportions noise_proportion backend")
+        found |= _members(result, "sample_weight _prior _noise_volume")
         for name in ("bic_table", "icl_table"):
             table = getattr(result, name)
             found |= {name: table.values, f"{name} text": f"{table.reasons} {table.top(99)}"}
@@ -113,6 +120,7 @@ def answers(result):
         found |= {"density": result.log_density(NEW), "new": result.predict_proba(NEW)}
     elif isinstance(result, ac.KMeans):
         found |= _members(result, "labels centers sizes within total n_iter converged columns")
+        found |= _members(result, "sample_weight")
         found |= {"new": result.predict(NEW), "summary": repr(result)}
     else:
         found |= _members(result, "variances shares loadings center columns")

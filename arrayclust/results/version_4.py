@@ -8,4 +8,9 @@ def upgraded(kind: str, record: Record) -> tuple[str, Record]:
         record["how"]["sample_weight"] = None
     if kind == "Mixture":
         record["how"] |= {"prior": None, "noise_volume": None}
+    how = record.get("how", {})
+    for distances in (record, how.get("distances"), how.get("examples")):
+        for term in (distances or {}).get("terms", ()):
+            # Its `clipped` still says how it was made.
+            term["tails"] = None
     return kind, record
