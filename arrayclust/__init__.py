@@ -2,30 +2,30 @@
 
 from arrayclust.backend.memory import TooLargeError
 from arrayclust.backend.selection import available_backends, set_backend, use_backend
-from arrayclust.diagnostics.agreement import adjusted_rand_index
-from arrayclust.diagnostics.choice import Choice
-from arrayclust.diagnostics.choose_k import choose_k
-from arrayclust.diagnostics.elbow import Elbow, elbow
-from arrayclust.diagnostics.group_profile import Profile
-from arrayclust.diagnostics.profile import profile
-from arrayclust.diagnostics.silhouette import Silhouette, silhouette
+from arrayclust.diagnostics.choose_k.choose_k import choose_k
+from arrayclust.diagnostics.choose_k.elbow import Elbow, elbow
+from arrayclust.diagnostics.choose_k.result import Choice
+from arrayclust.diagnostics.profile.profile import profile
+from arrayclust.diagnostics.profile.result import Profile
+from arrayclust.diagnostics.rand_index import adjusted_rand_index
+from arrayclust.diagnostics.silhouette.silhouette import Silhouette, silhouette
 from arrayclust.diagnostics.stability import Stability, stability
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import dist
-from arrayclust.distance.gower import gower
+from arrayclust.distance.gower.gower import gower
 from arrayclust.distance.precomputed import precomputed
 from arrayclust.hierarchy.cutree import cutree
+from arrayclust.hierarchy.engine.run import Run
 from arrayclust.hierarchy.hclust import hclust
-from arrayclust.hierarchy.run import Run
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.interop.linkage import linkage
+from arrayclust.mixture.bic_table import ScoreTable
 from arrayclust.mixture.mclust import mclust
 from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.scores import ScoreTable
-from arrayclust.partition.kmeans import kmeans
-from arrayclust.partition.medoids import Medoids
-from arrayclust.partition.pam import pam
-from arrayclust.partition.result import KMeans
+from arrayclust.partition.kmeans.kmeans import kmeans
+from arrayclust.partition.kmeans.result import KMeans
+from arrayclust.partition.pam.pam import pam
+from arrayclust.partition.pam.result import Medoids
 from arrayclust.plots.heatmap import heatmap
 from arrayclust.plots.scatter import scatter
 from arrayclust.projection.dominant import Dominance, dominant_variables

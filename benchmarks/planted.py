@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.mixture.models import DIAGONAL, FULL
+from arrayclust.mixture.model.names import DIAGONAL, FULL
 
 
 class Planted(NamedTuple):

@@ -115,3 +115,15 @@ def figures():
 
     yield plt
     plt.close("all")
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """`calls(owner, name)` is a list that grows by what that function returns."""
+
+    def watch(owner, name):
+        log, plain = [], getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args: log.append(plain(*args)) or log[-1])
+        return log
+
+    return watch

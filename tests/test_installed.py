@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import arrayclust as ac
 from arrayclust.common import machine, progress
 from arrayclust.estimators import KMeans
-from arrayclust.hierarchy import forecast
+from arrayclust.hierarchy.engine import forecast
 from arrayclust.kernels import numba_state
 from arrayclust.kernels.cpu import compiling
 
@@ -259,7 +259,7 @@ def test_the_estimate_is_given_once_and_not_for_a_pause(monkeypatch):
 def test_a_job_of_hours_says_so_before_it_begins(rng, monkeypatch, call):
     monkeypatch.setattr(forecast, "time", Clock(0.9))
     monkeypatch.setattr(progress, "time", Clock(0))
-    monkeypatch.setattr("arrayclust.mixture.limits.usable_cores", lambda: 1)
+    monkeypatch.setattr("arrayclust.mixture.inputs.limits.usable_cores", lambda: 1)
     with pytest.raises(RuntimeWarning, match=r"will take about [\d.]+ (hours|days)"):
         call(rng.normal(size=(600_000, 2)))
 

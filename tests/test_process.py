@@ -67,8 +67,12 @@ def imported(text):
 
 
 def test_imports_point_down_the_layers_and_make_no_cycle():
-    forms = "import arrayclust.table.text_columns\ndef f():\n from arrayclust import mixture, Tree"
-    assert imported(forms) == {"arrayclust.table.text_columns", "arrayclust.mixture", "arrayclust"}
+    forms = "import arrayclust.table.labels\ndef f():\n from arrayclust import mixture, Tree"
+    assert imported(forms) == {
+        "arrayclust.table.labels",
+        "arrayclust.mixture",
+        "arrayclust",
+    }
     level = {name: i for i, names in enumerate(LAYERS) for name in names}
     graph = {name: imported(path.read_text("utf-8")) - {name} for name, path in MODULES.items()}
     for name, used in graph.items():

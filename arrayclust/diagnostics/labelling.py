@@ -12,10 +12,10 @@ from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import dist_of
 from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.distance.metrics import FUNCTION, metric_name
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.mixture.result import Mixture
-from arrayclust.partition.medoids import Medoids
-from arrayclust.partition.result import KMeans
+from arrayclust.partition.kmeans.result import KMeans
+from arrayclust.partition.pam.result import Medoids
 from arrayclust.results.base import Result
 from arrayclust.table.labels import read_labels
 from arrayclust.table.new_rows import read_like

@@ -22,15 +22,15 @@ from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.hierarchy.cutree import cutree
 from arrayclust.hierarchy.hclust import hclust
-from arrayclust.hierarchy.strays import large_clusters, large_counts
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.outliers import large_clusters, large_counts
+from arrayclust.hierarchy.tree.tree import Tree
+from arrayclust.mixture.inputs.options import MixtureOptions
 from arrayclust.mixture.mclust import fit_mixture
-from arrayclust.mixture.options import Options
 from arrayclust.mixture.result import Mixture
-from arrayclust.partition.kmeans import fit_kmeans
-from arrayclust.partition.medoids import Medoids
-from arrayclust.partition.pam import pam
-from arrayclust.partition.result import KMeans
+from arrayclust.partition.kmeans.kmeans import fit_kmeans
+from arrayclust.partition.kmeans.result import KMeans
+from arrayclust.partition.pam.pam import pam
+from arrayclust.partition.pam.result import Medoids
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.labels import as_categories
 from arrayclust.table.new_rows import read_like
@@ -58,7 +58,7 @@ class Method:
     def fit(self, data: Any, k: Any, **options: Any) -> Noted[Any]:
         options = self.options | options
         if self.name == "mclust":
-            return fit_mixture(data, Options(n_components=k, **options))
+            return fit_mixture(data, MixtureOptions(n_components=k, **options))
         if self.name == "kmeans":
             return fit_kmeans(data, k, **options)
         return Noted(pam(data, k, **options), [])

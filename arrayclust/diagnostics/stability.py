@@ -23,7 +23,7 @@ from arrayclust.diagnostics.labelling import Fit, read_groups, weights_for
 from arrayclust.diagnostics.methods import Method, MethodName, method_of, most_distinct, read_method
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy.cutree import cutree
-from arrayclust.mixture.inputs import DegenerateError
+from arrayclust.mixture.inputs.request import DegenerateError
 from arrayclust.results.base import Result
 from arrayclust.results.views import Grid, View, scaled_note
 from arrayclust.table.output import Library, new_frame
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 # The share of the rows that a bootstrap sample has at least once.
 KEPT = 1 - 1 / math.e
 # The usual reading of a mean Jaccard similarity: the least value for each word.
-READINGS = {"very stable": 0.85, "stable": 0.75, "doubtful": 0.6, "unstable": 0.0}
+JACCARD_READINGS = {"very stable": 0.85, "stable": 0.75, "doubtful": 0.6, "unstable": 0.0}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -82,7 +82,9 @@ class Stability(Result):
     def readings(self) -> list[str]:
         """Each group's `jaccard` in words."""
         words = [
-            next((word for word, least in READINGS.items() if value >= least), "never drawn")
+            next(
+                (word for word, least in JACCARD_READINGS.items() if value >= least), "never drawn"
+            )
             for value in self.jaccard
         ]
         # A far row is alone whenever it is drawn, which says nothing of a group.

@@ -13,7 +13,7 @@ from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, Frame, TableLike
-from arrayclust.distance.gower_coder import GowerCoder
+from arrayclust.distance.gower.coder import GowerCoder
 from arrayclust.distance.lookup import LookupCoder, stored_values
 from arrayclust.distance.metrics import FUNCTION
 from arrayclust.distance.numeric_coder import NumericCoder

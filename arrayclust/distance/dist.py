@@ -9,7 +9,7 @@ from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
-from arrayclust.distance.gower import Options, checked_undefined, gower_of
+from arrayclust.distance.gower.gower import GowerOptions, checked_undefined, gower_of
 from arrayclust.distance.metrics import METRICS, metric_name, numeric_metric, skips_missing
 from arrayclust.distance.numeric_coder import NumericCoder, values_for
 from arrayclust.kernels.work import all_pairs
@@ -115,7 +115,9 @@ def dist_of(
     if p is not None and name != "minkowski":
         raise ValueError(f"p belongs to metric='minkowski', and means nothing for {name!r}.")
     if name == "gower":
-        options = Options.plain(table.shape[1], standardized=bool(method), undefined=gaps.undefined)
+        options = GowerOptions.plain(
+            table.shape[1], standardized=bool(method), undefined=gaps.undefined
+        )
         is_weighted = method and sample_weight is not None
         repeats = read_weights(sample_weight, table.shape[0], table.rows) if is_weighted else None
         return gower_of(table, options, backend, estimate, repeats)

@@ -13,7 +13,7 @@ from arrayclust.table.table import Table
 # Words end at anything but a letter, and at a change of case, as in pickupLat or GPSLon.
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # A pole may be overshot by this share, as float32's pi / 2 does.
-ROUNDING = 1e-6
+POLE_ROUNDING = 1e-6
 
 
 def latitude_first(table: Table, values: Array, metric: str) -> Array:
@@ -63,7 +63,7 @@ def from_radians(values: Array, names: np.ndarray | None) -> Array:
 def _require_on_globe(values: Array, names: np.ndarray | None, pole: float, way_out: str) -> None:
     xp = array_namespace(values)
     for j, (what, most) in enumerate([("latitude", pole), ("longitude", 4 * pole)]):
-        if at := first_true(xp.abs(values[:, j]) > most * (1 + ROUNDING)):
+        if at := first_true(xp.abs(values[:, j]) > most * (1 + POLE_ROUNDING)):
             raise ValueError(
                 f"{row_label(at[0], names)} has a {what} of {float(values[at[0], j]):g}. {way_out}"
             )

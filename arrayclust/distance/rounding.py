@@ -12,7 +12,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, first_true, to_host
 
 # A typical distance is judged from about this many distances, or rows.
-SAMPLE_CELLS, SAMPLE_ROWS = 2**14, 64
+SAMPLE_CELLS, TYPICAL_ROWS = 2**14, 64
 FLOAT32 = 2.0**-23
 # The relative error of a sum over thousands of float32 columns. A float64 matrix is allowed it too,
 # since it is often a float32 one that was converted or read from a file.
@@ -49,7 +49,7 @@ def sampled_cells(values: Array) -> np.ndarray:
 
 
 def sampled_rows(rows: Array) -> Array:
-    return rows[:: rows.shape[0] // SAMPLE_ROWS + 1, :]
+    return rows[:: rows.shape[0] // TYPICAL_ROWS + 1, :]
 
 
 def _distinct_sizes(cells: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from arrayclust.kernels.operands import float64_error
 Tiles = Callable[[slice | np.ndarray, slice | np.ndarray], Array]
 
 # Products pay from this many columns and rows.
-FEWEST_COLUMNS, FEWEST_ROWS = 32, 100
+FEWEST_COLUMNS, FEWEST_PRODUCT_ROWS = 32, 100
 # A product is off by some roundings of |x|² + |y|². A squared distance below this share of that sum
 # would lose more than 6 further bits, so it is computed again from differences.
 NEAR = 2.0**-6
@@ -32,7 +32,7 @@ PROBED_ROWS, PROBED_NEIGHBOURS = 48, 100
 
 def is_wide(space: Space) -> bool:
     n, d = space.points.shape
-    return type(space.measure) is Squares and d >= FEWEST_COLUMNS and n >= FEWEST_ROWS
+    return type(space.measure) is Squares and d >= FEWEST_COLUMNS and n >= FEWEST_PRODUCT_ROWS
 
 
 def product_error(width: int) -> float:

@@ -16,7 +16,7 @@ from arrayclust.table.numeric import EMPTY_ROW
 from arrayclust.table.row_names import row_label
 
 # A message lists up to this many rows.
-MOST_LISTED = 1000
+MOST_LISTED_ROWS = 1000
 
 
 class Unshared(NamedTuple):
@@ -29,7 +29,7 @@ class Unshared(NamedTuple):
     def error(self, names: np.ndarray | None, asked_by: str) -> ValueError:
         """Its `rows` attribute has all the rows, however many the message lists."""
         first, count = row_label(int(self.rows[0]), names), len(self.rows)
-        listed = self.rows[:MOST_LISTED].tolist()
+        listed = self.rows[:MOST_LISTED_ROWS].tolist()
         if self.are_empty:
             cause = f"{first} {EMPTY_ROW}"
         else:
@@ -42,7 +42,7 @@ class Unshared(NamedTuple):
             f"{cause} Either give such pairs a distance, as in {asked_by}, or drop "
             f"{'this row' if count == 1 else f'these {count:,} rows'}, by position, after which "
             f"every pair has one: {listed}"
-            + (" and the others in this error's .rows" if count > MOST_LISTED else "")
+            + (" and the others in this error's .rows" if count > MOST_LISTED_ROWS else "")
         )
         error.rows = self.rows  # type: ignore[attr-defined]
         return error

@@ -15,8 +15,8 @@ from arrayclust.backend.tensors import as_array
 from arrayclust.common.types import ColumnLike, TableLike
 from arrayclust.table.columns import Column
 from arrayclust.table.dense import densified
-from arrayclust.table.file_layout import index_and_data, refuse_misread
 from arrayclust.table.frames import as_frame, row_names, with_vectors_spread
+from arrayclust.table.misreading.file_layout import index_and_data, refuse_misread
 from arrayclust.table.numeric import measurements
 from arrayclust.table.row_names import refuse_misaligned
 from arrayclust.table.table import Schema, Table, read_table, refuse_result

@@ -34,9 +34,9 @@ from arrayclust.estimators.common import (
     refuse_misaligned_weights,
     seed_of,
 )
-from arrayclust.partition.kmeans import N_INIT, TOL, fit_kmeans
-from arrayclust.partition.lloyd import ROUNDING
-from arrayclust.partition.result import in_nearest_places, in_starting_order, nearest_centres
+from arrayclust.partition.kmeans.kmeans import N_INIT, TOL, fit_kmeans
+from arrayclust.partition.kmeans.lloyd import INERTIA_ROUNDING
+from arrayclust.partition.kmeans.result import in_nearest_places, in_starting_order, nearest_centres
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.new_rows import read_like
 
@@ -191,7 +191,8 @@ class KMeans(
             fits = (run(init=centres) for centres in starts)
             # Of starts that end alike, the first wins and not the one with the luckier rounding.
             best = reduce(
-                lambda a, b: b if b.fit.inertia < (1 - ROUNDING) * a.fit.inertia else a, fits
+                lambda a, b: b if b.fit.inertia < (1 - INERTIA_ROUNDING) * a.fit.inertia else a,
+                fits,
             )
             result = in_starting_order(best.announced(ConvergenceWarning))
         else:

@@ -14,8 +14,8 @@ from arrayclust.common.types import BackendName, MetricLike, TableLike
 from arrayclust.distance.dist import dist
 from arrayclust.distance.precomputed import precomputed, refuse_sparse
 from arrayclust.estimators.common import TakesSparse, checked_rows, seed_of
-from arrayclust.partition.medoids import nearest_examples
-from arrayclust.partition.pam import N_INIT, pam
+from arrayclust.partition.pam.pam import PAM_STARTS, pam
+from arrayclust.partition.pam.result import nearest_examples
 from arrayclust.table.dense import densified
 from arrayclust.table.frames import as_frame
 
@@ -65,7 +65,7 @@ class KMedoids(TakesSparse, ClusterMixin, BaseEstimator):
         n_clusters: int = 8,
         *,
         metric: MetricLike | None = None,
-        n_init: int = N_INIT,
+        n_init: int = PAM_STARTS,
         random_state: int | np.random.RandomState | None = None,
         backend: BackendName | None = None,
     ) -> None:

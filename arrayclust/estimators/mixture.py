@@ -23,8 +23,8 @@ from arrayclust.estimators.common import (
 )
 from arrayclust.estimators.mixture_attributes import MODELS, attributes_of, fitted, given_start
 from arrayclust.mixture.lenient import Lenient
-from arrayclust.mixture.lenient_starts import STARTS
-from arrayclust.mixture.models import parameter_count
+from arrayclust.mixture.model.names import parameter_count
+from arrayclust.mixture.starts.scikit_learn import START_NAMES
 
 
 class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
@@ -200,7 +200,7 @@ class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
             models=None if names == ["auto"] else [MODELS.get(name, name) for name in names],
             ridge=None if self.reg_covar is None else non_negative("reg_covar", self.reg_covar),
             prior=self.prior,
-            start=choose("init_params", self.init_params, STARTS),
+            start=choose("init_params", self.init_params, START_NAMES),
             given=given,
             n_init=None if self.n_init == "auto" else whole_number("n_init", self.n_init, 1),
             tol=non_negative("tol", self.tol),

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from arrayclust.hierarchy.cuts import cut
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.cuts import cut
+from arrayclust.hierarchy.tree.tree import Tree
 
 
 def cutree(

@@ -15,11 +15,11 @@ from arrayclust.common.types import (
 )
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
-from arrayclust.hierarchy import plan
-from arrayclust.hierarchy.build import Builder
+from arrayclust.hierarchy.engine import plan
+from arrayclust.hierarchy.engine.build import Builder
 from arrayclust.hierarchy.linkages import linkage_named
-from arrayclust.hierarchy.ordering import optimally_ordered, require_orderable
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.leaf_order import optimally_ordered, require_orderable
+from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.table.weights import read_weights
 
 if TYPE_CHECKING:

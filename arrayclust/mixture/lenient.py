@@ -14,21 +14,21 @@ import numpy as np
 from arrayclust.common.notes import Note, Noted, Topic
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName
-from arrayclust.mixture import starts
-from arrayclust.mixture.board import Board, Fit
-from arrayclust.mixture.em import run_em, start_from
-from arrayclust.mixture.gaussians import Gaussians
-from arrayclust.mixture.inputs import DegenerateError, read_request
-from arrayclust.mixture.jobs import Job, Outcome, Setting, Start
-from arrayclust.mixture.lenient_starts import starts_for
-from arrayclust.mixture.limits import check_limits
+from arrayclust.mixture.em.convergence import MEMORY
+from arrayclust.mixture.em.jobs import Job, Outcome, Setting, Start
+from arrayclust.mixture.em.loop import run_em, start_from
+from arrayclust.mixture.em.prior import least_variances, pooled_prior, read_prior
+from arrayclust.mixture.inputs.limits import check_limits
+from arrayclust.mixture.inputs.options import MixtureOptions
+from arrayclust.mixture.inputs.request import DegenerateError, read_request
 from arrayclust.mixture.mclust import fit_mixture
-from arrayclust.mixture.models import FULL, fitted_as, model_names
-from arrayclust.mixture.options import Options
-from arrayclust.mixture.prior import least_variances, pooled_prior, read_prior
+from arrayclust.mixture.model.given_parameters import Gaussians
+from arrayclust.mixture.model.names import FULL, fitted_as, model_names
 from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.search import Search
-from arrayclust.mixture.stopping import MEMORY
+from arrayclust.mixture.search.leaderboard import Leaderboard, ScoredFit
+from arrayclust.mixture.search.state import Search
+from arrayclust.mixture.starts import partitions
+from arrayclust.mixture.starts.scikit_learn import starts_for
 from arrayclust.mixture.winner import winner
 from arrayclust.numerics.summary import summarise
 from arrayclust.table.scaling import learn_scaling
@@ -91,8 +91,8 @@ class Lenient:
         return self._from_starts()
 
     @property
-    def _options(self) -> Options:
-        return Options(
+    def _options(self) -> MixtureOptions:
+        return MixtureOptions(
             n_components=self.sizes,
             models=self.models,
             prior=self.prior,
@@ -131,8 +131,8 @@ class Lenient:
             np.errstate(all="ignore"),
         ):
             summary = summarise(request.x, None, full=any(m in FULL for m in models)).on_host()
-            sample = starts.draw(
-                request.x, None, None, max(starts.SAMPLE_ROWS, 2 * max(self.sizes)), rng
+            sample = partitions.draw(
+                request.x, None, None, max(partitions.START_ROWS, 2 * max(self.sizes)), rng
             )
             ridge = np.full(d, self.ridge or 0.0)
             if spread is not None:
@@ -140,7 +140,7 @@ class Lenient:
             setting = Setting(
                 total_weight=n,
                 rows=n,
-                narrowest_spread=starts.narrowest_spread(sample) * (not is_regular),
+                narrowest_spread=partitions.narrowest_spread(sample) * (not is_regular),
                 prior=read_prior(request.prior, summary, None),
                 noise_widths=np.zeros(d),
                 tol=self.tol,
@@ -169,7 +169,7 @@ class Lenient:
         fit.notes = [note.text for note in notes]
         return Noted(fit, notes)
 
-    def _run(self, board: Board, names: list[str], size: int, found: Iterator[Start]) -> None:
+    def _run(self, board: Leaderboard, names: list[str], size: int, found: Iterator[Start]) -> None:
         """Enter each model's fit from each start."""
         models = sorted({fitted_as(model, size) for model in names})
         is_whole = all(part is not None for part in self.given)
@@ -188,7 +188,7 @@ class Lenient:
                 begun = start_from(parameters, model, board.rows, board.setting)
                 self._climb(board, model, size, begun)
 
-    def _climb(self, board: Board, model: str, size: int, begun: Outcome) -> None:
+    def _climb(self, board: Leaderboard, model: str, size: int, begun: Outcome) -> None:
         outcome: Any = begun
         if self.max_iter:
             ((_, outcome),) = run_em([Job(model, begun.resume)], board.rows, board.setting)
@@ -199,7 +199,7 @@ class Lenient:
         gain = abs(outcome.loglik - begun.loglik)
         if 0 < outcome.steps < MEMORY and gain < self.tol * board.setting.total_weight:
             outcome = outcome._replace(converged=True)
-        fits = [*board.fits.get((model, size), []), Fit((model, size), outcome, False)]
+        fits = [*board.fits.get((model, size), []), ScoredFit((model, size), outcome, False)]
         board.fits[model, size] = [max(fits, key=lambda fit: fit.merit)]
 
 

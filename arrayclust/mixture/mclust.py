@@ -13,20 +13,29 @@ from arrayclust.common.arguments import choose, non_negative, whole_number
 from arrayclust.common.notes import Noted
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
-from arrayclust.mixture import starts
-from arrayclust.mixture.dependence import refuse_dependent_column
-from arrayclust.mixture.inputs import DegenerateError, Request, read_request, refuse_scarce_columns
-from arrayclust.mixture.jobs import Setting
-from arrayclust.mixture.limits import START_STEPS, check_limits, expected_seconds
-from arrayclust.mixture.margins import Margins
-from arrayclust.mixture.models import FULL, model_names
-from arrayclust.mixture.noise import log_widths
-from arrayclust.mixture.options import MAX_ITER, TOL, Options
-from arrayclust.mixture.prior import read_prior
-from arrayclust.mixture.race import race
-from arrayclust.mixture.repeats import are_same_groups, find_repeats, without_repeats
+from arrayclust.mixture.em.jobs import Setting
+from arrayclust.mixture.em.prior import read_prior
+from arrayclust.mixture.inputs.dependent_numbers import refuse_dependent_column
+from arrayclust.mixture.inputs.limits import START_STEPS, check_limits, expected_seconds
+from arrayclust.mixture.inputs.options import EM_MAX_ITER, EM_TOL, MixtureOptions
+from arrayclust.mixture.inputs.repeated_categories import (
+    are_same_groups,
+    find_repeats,
+    without_repeats,
+)
+from arrayclust.mixture.inputs.request import (
+    DegenerateError,
+    Request,
+    read_request,
+    refuse_scarce_columns,
+)
+from arrayclust.mixture.model.names import FULL, model_names
+from arrayclust.mixture.model.noise import log_widths
 from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.search import Search
+from arrayclust.mixture.search.race import race
+from arrayclust.mixture.search.state import Search
+from arrayclust.mixture.starts import partitions
+from arrayclust.mixture.starts.mixed_rows import Margins
 from arrayclust.mixture.winner import winner
 from arrayclust.numerics.summary import Summary, summarise
 
@@ -35,7 +44,7 @@ from arrayclust.numerics.summary import Summary, summarise
 PLAIN_STARTS = 3
 # For the progress bar: about how many times the default search calls `Board.run`.
 RACE_RUNS = 24
-ADVICE = "Ask for fewer sizes or simpler models, use fewer columns (pca), or pass n_init=1."
+MIXTURE_ADVICE = "Ask for fewer sizes or simpler models, use fewer columns (pca), or pass n_init=1."
 
 
 @explains_memory
@@ -50,8 +59,8 @@ def mclust(
     noise_volume: float | None = None,
     init: ColumnLike | None = None,
     n_init: int | Literal["auto"] = "auto",
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    tol: float = EM_TOL,
+    max_iter: int = EM_MAX_ITER,
     sample_weight: ColumnLike | None = None,
     standardize: Standardize = False,
     two_valued: Literal["category", "number"] = "category",
@@ -144,7 +153,7 @@ def mclust(
     >>> fit.labels.tolist()
     [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]
     """
-    options = Options(
+    options = MixtureOptions(
         n_components=n_components,
         models=models,
         criterion=criterion,
@@ -165,7 +174,7 @@ def mclust(
     return fit_mixture(table, options).announced()
 
 
-def fit_mixture(table: TableLike, options: Options) -> Noted[Mixture]:
+def fit_mixture(table: TableLike, options: MixtureOptions) -> Noted[Mixture]:
     """`mclust`, with notes in place of warnings."""
     by_icl = choose("criterion", options.criterion, ("bic", "icl")) == "icl"
     max_iter, tol = whole_number("max_iter", options.max_iter, 1), non_negative("tol", options.tol)
@@ -180,7 +189,11 @@ def fit_mixture(table: TableLike, options: Options) -> Noted[Mixture]:
     seconds = expected_seconds(request, names, fixed_starts, steps)
 
     bar = progress_bar(
-        "mclust", fixed_starts or RACE_RUNS, options.progress, ADVICE, expected_seconds=seconds
+        "mclust",
+        fixed_starts or RACE_RUNS,
+        options.progress,
+        MIXTURE_ADVICE,
+        expected_seconds=seconds,
     )
     with bar as advance, np.errstate(all="ignore"):
         correlated, margins = full or (request.noise_share > 0 and n > d), None
@@ -191,8 +204,8 @@ def fit_mixture(table: TableLike, options: Options) -> Noted[Mixture]:
         summary = (
             margins.summary if margins else summarise(x, request.weight, full=correlated).on_host()
         )
-        count = max(starts.SAMPLE_ROWS, 2 * largest)
-        sample = starts.draw(x, request.host_weight, request.not_noise, count, rng)
+        count = max(partitions.START_ROWS, 2 * largest)
+        sample = partitions.draw(x, request.host_weight, request.not_noise, count, rng)
         if full and models is None and not has_prior and options.screens_columns:
             refuse_dependent_column(
                 None if margins else summary, sample.x[:, :d], request.coding.columns
@@ -200,7 +213,7 @@ def fit_mixture(table: TableLike, options: Options) -> Noted[Mixture]:
         setting = Setting(
             total_weight=request.total_weight,
             rows=n,
-            narrowest_spread=starts.narrowest_spread(sample._replace(x=sample.x[:, :d])),
+            narrowest_spread=partitions.narrowest_spread(sample._replace(x=sample.x[:, :d])),
             prior=read_prior(request.prior, summary, request.scaling) if d else None,
             noise_widths=_noise_widths(request, summary),
             tol=tol,
@@ -229,7 +242,7 @@ def fit_mixture(table: TableLike, options: Options) -> Noted[Mixture]:
 
 
 def _refuse_harmful_repeats(
-    fit: Mixture, request: Request, sample: starts.Sample, options: Options
+    fit: Mixture, request: Request, sample: partitions.Sample, options: MixtureOptions
 ) -> None:
     """Raise if some columns repeat others, and the groups are not the same without them."""
     if fit.n_components < 2 or (repeats := find_repeats(request.coding, sample)) is None:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from arrayclust.common.notes import Note, Topic
-from arrayclust.mixture.board import Fit
-from arrayclust.mixture.inputs import Request
-from arrayclust.mixture.models import CLASSES, fitted_as, parameter_count
-from arrayclust.mixture.scores import ScoreTable
-from arrayclust.mixture.search import Search
+from arrayclust.mixture.bic_table import ScoreTable
+from arrayclust.mixture.inputs.request import Request
+from arrayclust.mixture.model.names import CLASSES, fitted_as, parameter_count
+from arrayclust.mixture.search.leaderboard import ScoredFit
+from arrayclust.mixture.search.state import Search
 
 
-def notes_on(fit: Fit, search: Search, scores: ScoreTable, *, labels_used: int) -> list[Note]:
+def notes_on(fit: ScoredFit, search: Search, scores: ScoreTable, *, labels_used: int) -> list[Note]:
     notes = []
     if not fit.outcome.converged and search.setting.tol:
         text = f"The best fit had not converged after {fit.outcome.steps} steps. Raise max_iter."
@@ -47,7 +47,7 @@ def _on_size(size: int, request: Request, scores: ScoreTable) -> Iterator[str]:
             )
 
 
-def _on_components(fit: Fit, request: Request, labels_used: int) -> str | None:
+def _on_components(fit: ScoredFit, request: Request, labels_used: int) -> str | None:
     rows = fit.outcome.parameters.proportion[0] * request.total_weight
     if labels_used < len(rows):
         return (

@@ -11,14 +11,14 @@ from arrayclust.backend.memory import explains_memory, require_room
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, Frame, TableLike
-from arrayclust.mixture.coding import Coding
-from arrayclust.mixture.distribution import Distribution
-from arrayclust.mixture.imputation import imputed
-from arrayclust.mixture.inputs import mixture_cells
-from arrayclust.mixture.models import CLASSES, DESCRIPTIONS
-from arrayclust.mixture.parameters import Parameters
-from arrayclust.mixture.report import how_read, parameter_lines
-from arrayclust.mixture.scores import ScoreTable, census
+from arrayclust.mixture.bic_table import ScoreTable, census
+from arrayclust.mixture.inputs.coding import Coding
+from arrayclust.mixture.inputs.request import mixture_cells
+from arrayclust.mixture.model.distribution import Distribution
+from arrayclust.mixture.model.imputation import imputed
+from arrayclust.mixture.model.names import CLASSES, DESCRIPTIONS
+from arrayclust.mixture.model.parameters import Parameters
+from arrayclust.mixture.summary import how_read, parameter_lines
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
 from arrayclust.results.views import Grid, Text, View, as_text, scaled_note

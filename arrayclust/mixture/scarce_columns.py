@@ -6,7 +6,7 @@ values exactly and collapse, and a model that suits the other columns less would
 
 import numpy as np
 
-from arrayclust.mixture.overfitting import shortfall
+from arrayclust.mixture.search.overfitting import shortfall
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary
 

@@ -7,7 +7,7 @@ cutting the widest group into pieces.
 
 import numpy as np
 
-from arrayclust.mixture.overfitting import OUTLIERS
+from arrayclust.mixture.search.overfitting import OUTLIERS
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary
 

@@ -11,16 +11,16 @@ from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import over_chunks, rows_on_host
 from arrayclust.backend.selection import host
 from arrayclust.common.notes import Noted
-from arrayclust.mixture.board import Fit
-from arrayclust.mixture.distribution import Distribution
-from arrayclust.mixture.inputs import DegenerateError
-from arrayclust.mixture.jobs import Failure, Outcome, Start
-from arrayclust.mixture.models import fitted_as, parameter_count
+from arrayclust.mixture.bic_table import ScoreTable
+from arrayclust.mixture.em.jobs import Failure, Outcome, Start
+from arrayclust.mixture.inputs.request import DegenerateError
+from arrayclust.mixture.model.distribution import Distribution
+from arrayclust.mixture.model.names import fitted_as, parameter_count
+from arrayclust.mixture.model.parameters import COLLAPSED, EMPTIED, Parameters, unscaled
 from arrayclust.mixture.notes import notes_on
-from arrayclust.mixture.parameters import COLLAPSED, EMPTIED, Parameters, unscaled
 from arrayclust.mixture.result import Mixture, Shown
-from arrayclust.mixture.scores import ScoreTable
-from arrayclust.mixture.search import CellFits, Search
+from arrayclust.mixture.search.leaderboard import ScoredFit
+from arrayclust.mixture.search.state import CellFits, Search
 from arrayclust.numerics.summary import Summary
 from arrayclust.table.columns import Column
 
@@ -44,7 +44,7 @@ def winner(search: Search, results: CellFits) -> Noted[Mixture]:
         )
     model, size, _ = top[0]
     fit = _result(search, results, model, size)
-    assert isinstance(fit, Fit)
+    assert isinstance(fit, ScoredFit)
     best = fit.outcome
     # A shared covariance is reported for each component.
     covariance = best.parameters.covariance
@@ -112,7 +112,7 @@ def _count_labels(size: int, labels: Array) -> np.ndarray:
     return to_host(xp.stack([xp.count_nonzero(labels == label) for label in range(-1, size)]))
 
 
-def _result(search: Search, results: CellFits, model: str, size: int) -> Fit | Failure | None:
+def _result(search: Search, results: CellFits, model: str, size: int) -> ScoredFit | Failure | None:
     if size:
         return results.get((fitted_as(model, size), size))
     setting = search.setting
@@ -121,7 +121,7 @@ def _result(search: Search, results: CellFits, model: str, size: int) -> Fit | F
     levels = np.empty((1, 0, search.request.coding.level_count))
     only_noise = Parameters(np.empty((1, 0)), np.ones(1), none, none, none, levels)
     start = Start(Summary(np.empty(0), none[0], none[0], none[0]), setting.total_weight, levels[0])
-    return Fit((model, 0), Outcome(0, True, True, loglik, loglik, only_noise, start), False)
+    return ScoredFit((model, 0), Outcome(0, True, True, loglik, loglik, only_noise, start), False)
 
 
 def _score(search: Search, results: CellFits) -> tuple[ScoreTable, ScoreTable]:

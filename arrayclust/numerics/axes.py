@@ -16,7 +16,7 @@ from arrayclust.numerics.linalg import identity
 
 EPSILON = 2.0**-52
 # Each level reaches down to this share of the one before.
-LEVEL = 1e-6
+LEVEL_RATIO = 1e-6
 # Down to this share of the largest variance, plain `eigh` leaves 8 digits.
 PLAIN = 1e-8
 
@@ -58,7 +58,7 @@ def axes_of_root(root: Array) -> Axes:
     least = xp.min(xp.where(spread > 0, spread, top), axis=-2, keepdims=True)
     floor = xp.maximum(least * EPSILON**2, 1e-300)
     while True:
-        top = xp.maximum(top * LEVEL, floor)
+        top = xp.maximum(top * LEVEL_RATIO, floor)
         # `eigh` sorts upwards, so the columns below this level come first.
         smaller = xp.count_nonzero((sizes < top) & (top > floor), axis=-1, keepdims=True)
         if not (width := int(xp.max(smaller))):

@@ -14,7 +14,7 @@ from arrayclust.backend.arrays import Array, is_on_host
 
 # A correlation matrix with an eigenvalue below this is singular as far as data can tell: it leaves
 # a direction with 1e-5 of the columns' spread, which rounded or float32 values reach by accident.
-SINGULAR = 1e-10
+SINGULAR_EIGENVALUE = 1e-10
 
 
 class Factor(NamedTuple):
@@ -42,7 +42,7 @@ def factor(covariances: Array) -> Factor:
     spread = xp.sqrt(xp.linalg.diagonal(covariances))
     correlation, usable = finite_or_identity(covariances / spread[..., None] / spread[..., None, :])
     if (inverse := _if_plainly_regular(correlation)) is None:
-        usable &= xp.linalg.eigvalsh(correlation)[..., 0] > SINGULAR
+        usable &= xp.linalg.eigvalsh(correlation)[..., 0] > SINGULAR_EIGENVALUE
         regular = xp.where(usable[..., None, None], correlation, identity(spread))
         inverse = xp.linalg.inv(xp.linalg.cholesky(regular))
     whiten = xp.tril(inverse) / xp.where(usable[..., None], spread, 1.0)[..., None, :]
@@ -50,11 +50,11 @@ def factor(covariances: Array) -> Factor:
 
 
 def _if_plainly_regular(correlation: Array) -> Array | None:
-    """The inverse Cholesky factors, if they prove every eigenvalue above `SINGULAR`; else None."""
+    """The inverse Cholesky factors, if they prove that no matrix is singular; else None."""
     if is_on_host(correlation):
         with suppress(np.linalg.LinAlgError):
             inverse = np.linalg.inv(np.linalg.cholesky(correlation))
             # The sum of their squares is the sum of 1 / eigenvalue.
-            if np.all(np.sum(inverse * inverse, axis=(-2, -1)) < 1 / SINGULAR):
+            if np.all(np.sum(inverse * inverse, axis=(-2, -1)) < 1 / SINGULAR_EIGENVALUE):
                 return inverse
     return None

@@ -1,1 +1,1 @@
-"""K-means, and choosing its k."""
+"""Splitting the rows into k groups."""

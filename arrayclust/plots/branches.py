@@ -8,9 +8,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
 from arrayclust.backend.arrays import roots
-from arrayclust.hierarchy.cuts import cut, cut_sizes
-from arrayclust.hierarchy.layout import children, parents, sizes
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.cuts import cut, cut_sizes
+from arrayclust.hierarchy.tree.matrix import children, parents, sizes
+from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.plots.colours import colours_of, number_at
 from arrayclust.plots.style import NEUTRAL
 

@@ -24,7 +24,7 @@ CLASS_COLOURS = "#332288 #DDCC77 #88CCEE #882255 #44AA99 #CC6677 #117733 #AA4499
 # Colours repeat only after this many.
 MOST_COLOURS = 512
 # A legend names this many labels, those with the most rows.
-MOST_NAMED = 20
+MOST_IN_LEGEND = 20
 
 
 def group_colour(label: int) -> Colour:
@@ -107,7 +107,7 @@ def add_legend(ax: Axes, keys: Sequence[Key], most_lines: int = 24, **place: Any
     """One legend with a heading for each key, by default to the right of the axes."""
     lengths = np.array([len(key.labels) for key in keys])
     # The most labels for each key that fit, with its heading and a line for the rest.
-    limits = range(MOST_NAMED, 2, -1)
+    limits = range(MOST_IN_LEGEND, 2, -1)
     most = next((m for m in limits if (np.minimum(lengths, m + 1) + 1).sum() <= most_lines), 2)
     entries = [entry for key in keys for entry in key.entries(most)]
     handles = [Patch(color="none" if colour is None else colour) for colour, _ in entries]

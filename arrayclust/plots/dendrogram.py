@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from arrayclust.common.arguments import choose, whole_number
 from arrayclust.common.types import ColumnLike
-from arrayclust.hierarchy.exchange import checked_names
-from arrayclust.hierarchy.layout import sizes
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.export import checked_names
+from arrayclust.hierarchy.tree.matrix import sizes
+from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.plots.branches import Branches, Cut
 from arrayclust.plots.colours import Key, add_legend
 from arrayclust.plots.strips import Classes, draw_strip, read_classes
@@ -25,7 +25,7 @@ _OPPOSITE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
 MOST_LEAVES = 150
 SUMMARY_BRANCHES = 40
 # Beyond this, names would overlap at any size, and matplotlib's ticks are slow.
-MOST_LABELS = 400
+MOST_LEAF_LABELS = 400
 POINTS_PER_LABEL = 5.5
 # The depth of a strip of classes, as a share of the tree's height: for rows, and in a summary.
 ROW_STRIP, SUMMARY_STRIP = 0.04, 0.1
@@ -168,7 +168,7 @@ def _label_leaves(ax: Axes, root_side: str, labels: list[str], colours: np.ndarr
     axis.set_ticks_position(side)
     axis.set_label_position(side)
     axis.set_tick_params(length=0)
-    if len(labels) > MOST_LABELS:
+    if len(labels) > MOST_LEAF_LABELS:
         axis.set_ticks([])
         return
     size = float(np.clip(0.8 * _room(ax, upright) / len(labels), 2, 9))

@@ -7,14 +7,14 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.diagnostics.choice import Choice
-from arrayclust.diagnostics.silhouette import Silhouette
-from arrayclust.diagnostics.stability import READINGS, Stability
+from arrayclust.diagnostics.choose_k.result import Choice
+from arrayclust.diagnostics.silhouette.silhouette import Silhouette
+from arrayclust.diagnostics.stability import JACCARD_READINGS, Stability
 from arrayclust.plots.colours import colours_of, group_colour
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label
 
 MOST_STEPS = 400
-MOST_LABELS = 30
+MOST_GROUP_LABELS = 30
 
 
 def silhouette_bars(result: Silhouette, ax: Axes | None) -> Axes:
@@ -31,7 +31,7 @@ def silhouette_bars(result: Silhouette, ax: Axes | None) -> Axes:
     colours = colours_of(result.groups)
     ax.add_collection(PolyCollection(outlines, facecolors=colours, linewidths=0))
     ax.axvline(result.mean, color=NEUTRAL, linestyle="--", linewidth=0.8)
-    named = np.sort(np.argsort(-sizes, kind="stable")[:MOST_LABELS])
+    named = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUP_LABELS])
     labels = [f"{short_label(result.groups[i])} ({result.group_means[i]:.2f})" for i in named]
     ax.set_yticks((tops + sizes / 2)[named], labels, **PLAIN_TEXT)
     ax.set(xlim=(min(widths.min(), 0) - 0.02, 1), ylim=(tops[-1] + sizes[-1], 0))
@@ -45,11 +45,11 @@ def stability_bars(result: Stability, ax: Axes | None) -> Axes:
     # Spread across the bar, so that equal values all show.
     across = np.arange(k) + ((np.arange(count) + 0.5) / count - 0.5)[:, None] / 2
     ax.scatter(across, result.recoveries, s=7, color="black", linewidths=0, zorder=3)
-    words = {word: least for word, least in READINGS.items() if least}
+    words = {word: least for word, least in JACCARD_READINGS.items() if least}
     for least in words.values():
         ax.axhline(least, color=NEUTRAL, linestyle="--", linewidth=0.8)
     ax.secondary_yaxis("right").set_yticks(list(words.values()), list(words))
-    ax.set_xticks(range(0, k, -(-k // MOST_LABELS)))
+    ax.set_xticks(range(0, k, -(-k // MOST_GROUP_LABELS)))
     ax.set(xlabel="group", ylabel="Jaccard recovery", ylim=(0, 1.03))
     ax.set_title(f"{result.method}, {count} resamples")
     return ax

@@ -10,9 +10,9 @@ from arrayclust.plots.colours import add_legend, group_colour, number_at
 from arrayclust.plots.strips import Classes, read_classes
 from arrayclust.table.row_names import RowNames
 
-SIZE = (7.5, 5.2)
+FIGURE_SIZE = (7.5, 5.2)
 MOST_DOTS = 20_000
-MOST_NUMBERED = 30
+MOST_NUMBERED_CLOUDS = 30
 
 
 def one_labelling(labels: Labels | None, n: int, rows: RowNames) -> Classes | None:
@@ -50,12 +50,14 @@ def draw_dots(ax: Axes, xy: np.ndarray, rows: np.ndarray, classes: Classes | Non
         return
     key, codes = classes.key, classes.codes[rows]
     # The dots of a tiny group are larger and on top, or they would be lost.
-    is_tiny = (np.bincount(codes) < len(rows) / 200)[codes] & (len(key.labels) <= MOST_NUMBERED)
+    is_tiny = (np.bincount(codes) < len(rows) / 200)[codes] & (
+        len(key.labels) <= MOST_NUMBERED_CLOUDS
+    )
     order = np.argsort(is_tiny, kind="stable")
     areas = np.where(is_tiny, max(area, 14), area)[order]
     ax.scatter(xy[order, 0], xy[order, 1], s=areas, c=key.colours[codes[order]], **style)
     add_legend(ax, [key])
-    for code, label in enumerate(key.labels if len(key.labels) <= MOST_NUMBERED else ()):
+    for code, label in enumerate(key.labels if len(key.labels) <= MOST_NUMBERED_CLOUDS else ()):
         # A number would hide a group of a few dots.
         if type(label) is int and label >= 0 and len(own := xy[codes == code]) >= 10:
             number_at(ax, np.median(own, axis=0), label, key.colours[code])

@@ -17,7 +17,7 @@ from arrayclust.table.table import Table
 
 # Up to this many categories are strips beside the numbers. Otherwise each gets a column for each of
 # its commonest levels.
-MOST_STRIPS, MOST_LEVELS = 4, 12
+MOST_STRIPS, MOST_STRIP_LEVELS = 4, 12
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Cells:
         nominal = [j for j, c in enumerate(table.columns) if c.kind in ("nominal", "mixed")]
         aside = nominal if len(nominal) <= MOST_STRIPS and len(nominal) < d else []
         require_room(
-            2 * n * (d + MOST_LEVELS * len(nominal) * (not aside)),
+            2 * n * (d + MOST_STRIP_LEVELS * len(nominal) * (not aside)),
             host(),
             "The heatmap",
             "Draw fewer columns.",
@@ -46,7 +46,7 @@ class Cells:
         for j in [] if aside else nominal:
             column, known = table.columns[j], ~np.isnan(x[:, j])
             counts = np.bincount(x[known, j].astype(np.int64))
-            levels = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
+            levels = np.sort(np.argsort(-counts, kind="stable")[:MOST_STRIP_LEVELS])
             parts.append(np.where(known[:, None], x[:, j, None] == levels, np.nan))
             names += [f"{column.name} = {column.levels[level]}" for level in levels]
         values = np.hstack(parts) if len(parts) > 1 else parts[0]

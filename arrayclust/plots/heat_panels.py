@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.plots.branches import MOST_NUMBERED, Branches, Cut
 from arrayclust.plots.colours import Key, add_legend, group_colour, number_at
 from arrayclust.plots.heat_cells import Cells
@@ -19,12 +19,12 @@ from arrayclust.plots.style import PLAIN_TEXT, short_label
 # About as many bands as the panel has pixels.
 MOST_BANDS = 600
 # The most rows or columns that are named and drawn as leaves; beyond that, the branches to draw.
-MOST_NAMED, MOST_LEAVES, SUMMARY_BRANCHES = 100, 150, 50
+MOST_TICK_LABELS, MOST_PANEL_LEAVES, PANEL_BRANCHES = 100, 150, 50
 # In inches.
 TREE_DEPTH, STRIP_DEPTH, NAME_SPACE, LEGEND_WIDTH = 1.2, 0.22, 0.12, 1.7
 # This share of the cells may be beyond the ends of the colours, so that outliers do not dull all.
 BEYOND = 0.02
-MISSING = "0.6"
+MISSING_COLOUR = "0.6"
 
 
 @dataclass
@@ -56,7 +56,9 @@ class Side:
 
     @property
     def length(self) -> float:
-        return float(np.clip(NAME_SPACE * self.count, 4, 12)) if self.count <= MOST_NAMED else 7
+        return (
+            float(np.clip(NAME_SPACE * self.count, 4, 12)) if self.count <= MOST_TICK_LABELS else 7
+        )
 
     @property
     def depths(self) -> list[float]:
@@ -70,7 +72,7 @@ class Side:
         return [key._replace(title=title) for key in cuts] + [s.key for s in self.strips]
 
     def note(self, kind: str) -> str:
-        if self.count <= MOST_NAMED:
+        if self.count <= MOST_TICK_LABELS:
             return ""
         bands = len(self.edges) - 1
         return f"{self.count:,} {kind}" + f", averaged into {bands:,} bands" * (bands < self.count)
@@ -82,7 +84,7 @@ def draw_heatmap(cells: Cells, rows: Side, columns: Side, cmap: str | None) -> A
     keys = rows.keys("group") + columns.keys("column group")
     widths = [*rows.depths, columns.length, LEGEND_WIDTH]
     heights = [*columns.depths, rows.length]
-    named = 0.07 * max(len(short_label(name)) for name in cells.names[:MOST_NAMED])
+    named = 0.07 * max(len(short_label(name)) for name in cells.names[:MOST_TICK_LABELS])
     figure = plt.figure(figsize=(sum(widths) + 1, sum(heights) + named + 1), layout="constrained")
     figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, wspace=0, hspace=0)  # type: ignore[union-attr,call-arg]
     grid = figure.add_gridspec(
@@ -123,14 +125,14 @@ def _colours(means: np.ndarray, by: str | None, cmap: str | None) -> dict[str, A
     if two_sided := by is not None or low < 0 < high:
         low = -(high := max(-low, high) or 1)
     chosen = mpl.colormaps.get_cmap(cmap or ("RdBu_r" if two_sided else "viridis"))
-    return {"cmap": chosen.with_extremes(bad=MISSING), "vmin": low, "vmax": high}
+    return {"cmap": chosen.with_extremes(bad=MISSING_COLOUR), "vmin": low, "vmax": high}
 
 
 def _draw_tree(ax: Axes, side: Side, upright: bool) -> None:
     tree = side.tree
     assert tree is not None
-    groups = 0 if side.cut is None else min(int(side.cut.labels.max()) + 1, MOST_LEAVES)
-    most = tree.n if tree.n <= MOST_LEAVES else max(SUMMARY_BRANCHES, groups)
+    groups = 0 if side.cut is None else min(int(side.cut.labels.max()) + 1, MOST_PANEL_LEAVES)
+    most = tree.n if tree.n <= MOST_PANEL_LEAVES else max(PANEL_BRANCHES, groups)
     branches = Branches(tree, 2 * tree.n - 2, most, side.cut)
     places = tree._starts[branches.tips] + branches.sizes[branches.tips] / 2
     branches.draw(ax, places, upright=upright, numbered=False, thickest=3)
@@ -171,7 +173,7 @@ def _mark(ax: Axes, side: Side, upright: bool) -> None:
     axis.set_ticks_position(edge := "bottom" if upright else "right")
     axis.set_label_position(edge)
     axis.set_tick_params(length=0)
-    shown = side.order if side.count <= MOST_NAMED else side.order[:0]
+    shown = side.order if side.count <= MOST_TICK_LABELS else side.order[:0]
     names = map(short_label, shown if side.names is None else side.names[shown])
     size, turn = min(9, 60 * side.length / side.count), 90 if upright else 0
     axis.set_ticks(np.arange(len(shown)) + 0.5, names, fontsize=size, rotation=turn, **PLAIN_TEXT)

@@ -15,7 +15,7 @@ from arrayclust.common.types import (
 from arrayclust.diagnostics.labelling import Labels
 from arrayclust.distance.intent import for_a_picture
 from arrayclust.hierarchy.hclust import hclust
-from arrayclust.hierarchy.tree import Tree
+from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.results.base import Result
 from arrayclust.table.numeric import without_infinity
 from arrayclust.table.row_names import RowNames, refuse_misaligned

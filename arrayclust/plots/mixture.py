@@ -10,8 +10,8 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from arrayclust.common.arguments import choose
+from arrayclust.mixture.bic_table import ScoreTable
 from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.scores import ScoreTable
 from arrayclust.plots.colours import Key, add_legend, colours_of, group_colour
 from arrayclust.plots.dots import sample_note
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label

@@ -5,18 +5,18 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from arrayclust.backend.arrays import to_host
-from arrayclust.diagnostics.elbow import Elbow
-from arrayclust.partition.medoids import Medoids
-from arrayclust.partition.result import KMeans
+from arrayclust.diagnostics.choose_k.elbow import Elbow
+from arrayclust.partition.kmeans.result import KMeans
+from arrayclust.partition.pam.result import Medoids
 from arrayclust.plots.bars import bars_by_column
 from arrayclust.plots.colours import group_colour
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label
 
-MOST_GROUPS, MOST_MEDOIDS = 16, 40
+MOST_CENTRES, MOST_MEDOIDS = 16, 40
 
 
 def centres(fit: KMeans) -> np.ndarray:
-    shown = np.sort(np.argsort(-fit.sizes, kind="stable")[:MOST_GROUPS])
+    shown = np.sort(np.argsort(-fit.sizes, kind="stable")[:MOST_CENTRES])
     titles = [f"group {label}\n({fit.sizes[label]:,.6g})" for label in shown]
     which = "Centres" if len(shown) == fit.k else f"The {len(shown)} largest of {fit.k} centres"
     title = f"{which}, in standard deviations from the mean"

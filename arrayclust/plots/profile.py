@@ -3,17 +3,17 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from arrayclust.diagnostics.group_profile import Profile
+from arrayclust.diagnostics.profile.result import Profile
 from arrayclust.plots.colours import colours_of
 from arrayclust.plots.style import PLAIN_TEXT, largest_in_turn, new_axes, short_label
 
-MOST_TRAITS, MOST_GROUPS = 30, 20
+MOST_TRAITS, MOST_GRID_GROUPS = 30, 20
 # The colours end at this many standard deviations.
 DARKEST = 2.0
 
 
 def profile_grid(found: Profile, overall: Profile, ax: Axes | None) -> Axes:
-    shown = np.sort(np.argsort(-found.sizes, kind="stable")[:MOST_GROUPS])
+    shown = np.sort(np.argsort(-found.sizes, kind="stable")[:MOST_GRID_GROUPS])
     if not (traits := found._traits()):
         raise ValueError("This profile has nothing to draw: every value is missing.")
     differences = np.nan_to_num([trait.difference[shown] for trait in traits])

@@ -13,7 +13,7 @@ from arrayclust.diagnostics.labelling import Fit, Labels, distances_for
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import for_a_picture
 from arrayclust.mixture.result import Mixture
-from arrayclust.plots.dots import SIZE, draw_dots, drawn_rows, one_labelling, sample_note
+from arrayclust.plots.dots import FIGURE_SIZE, draw_dots, drawn_rows, one_labelling, sample_note
 from arrayclust.plots.style import PLAIN_TEXT, new_axes, short_label
 from arrayclust.projection.coordinates import leading_coordinates
 from arrayclust.results.views import scaled_note
@@ -61,7 +61,7 @@ def draw_scatter(
     rows = drawn_rows(distances.n, classes, most, rng)
     found = leading_coordinates(distances.reader(backend, None), rows, rng)
     is_placed = ~np.isnan(found.values[:, 0])
-    draw_dots(ax := ax or new_axes(SIZE), found.values[is_placed], rows[is_placed], classes)
+    draw_dots(ax := ax or new_axes(FIGURE_SIZE), found.values[is_placed], rows[is_placed], classes)
     name = "PC" if found.are_components else "coordinate "
     x, y = (f"{name}{i + 1} ({share:.0%})" for i, share in enumerate(found.shares))
     title = f"{distances.metric} distance{scaled_note(standardized)}"
@@ -95,7 +95,7 @@ def _on_columns(
     drawn = drawn_rows(n, classes, most, rng)
     xy = rows_on_host(without_infinity(table), drawn)[:, chosen]
     is_whole = ~np.isnan(xy).any(axis=1)
-    xy, ax = xy[is_whole], ax or new_axes(SIZE)
+    xy, ax = xy[is_whole], ax or new_axes(FIGURE_SIZE)
     if len(chosen) == 1:
         xy = np.column_stack([xy, rng.random(len(xy))])
         ax.set_yticks([])

@@ -12,11 +12,11 @@ from arrayclust.backend.selection import backend_of
 from arrayclust.numerics.axes import EPSILON, Axes
 from arrayclust.numerics.linalg import identity
 
-BLOCK = 8
+LANCZOS_BLOCK = 8
 # Past this share of the matrix's size, a basis costs more than `eigh` does.
 LARGEST_BASIS = 0.45
 # The basis grows by this factor between tests for convergence.
-GROWTH = 1.25
+BASIS_GROWTH = 1.25
 # Each entry of a converged vector's residual is about this many roundings of the largest value.
 ROUNDINGS = 4
 
@@ -32,17 +32,20 @@ def leading_axes(scatter: Array, count: int) -> Axes:
 
 def _by_lanczos(scatter: Array, count: int) -> Axes | None:
     xp, d = array_namespace(scatter), scatter.shape[0]
-    most, next_test = int(LARGEST_BASIS * d) // BLOCK * BLOCK, 3 * count + 4 * BLOCK
+    most, next_test = (
+        int(LARGEST_BASIS * d) // LANCZOS_BLOCK * LANCZOS_BLOCK,
+        3 * count + 4 * LANCZOS_BLOCK,
+    )
     if 2 * next_test > most:
         return None
     # The basis and its product with the scatter, as rows; and the scatter within that basis.
     basis, images, projected = (filled((most, width), 0.0, scatter) for width in (d, d, most))
-    block = backend_of(scatter).asarray(np.random.default_rng(0).normal(size=(BLOCK, d)))
+    block = backend_of(scatter).asarray(np.random.default_rng(0).normal(size=(LANCZOS_BLOCK, d)))
     scale = 1 / xp.max(xp.linalg.diagonal(scatter))
-    for size in range(BLOCK, most + 1, BLOCK):
-        old, new = basis[: size - BLOCK, :], slice(size - BLOCK, size)
+    for size in range(LANCZOS_BLOCK, most + 1, LANCZOS_BLOCK):
+        old, new = basis[: size - LANCZOS_BLOCK, :], slice(size - LANCZOS_BLOCK, size)
         # First against the last two blocks, which is enough but for rounding; then against all.
-        for rows in (old[max(size - 3 * BLOCK, 0) :, :], old):
+        for rows in (old[max(size - 3 * LANCZOS_BLOCK, 0) :, :], old):
             block = xp.linalg.qr((block - (block @ rows.T) @ rows).T)[0].T
         basis[new, :] = block
         images[new, :] = block = basis[new, :] @ scatter * scale
@@ -52,7 +55,7 @@ def _by_lanczos(scatter: Array, count: int) -> Axes | None:
             continue
         values, mix = xp.linalg.eigh(projected[:size, :size])
         values, mix = xp.flip(values)[:count], xp.flip(mix, axis=1)[:, :count].T
-        vectors, next_test = mix @ basis[:size, :], int(GROWTH * size)
+        vectors, next_test = mix @ basis[:size, :], int(BASIS_GROWTH * size)
         residual = mix @ images[:size, :] - values[:, None] * vectors
         if xp.max(xp.vecdot(residual, residual)) <= d * (ROUNDINGS * EPSILON * values[0]) ** 2:
             return Axes(values / scale, vectors.T)

@@ -19,7 +19,7 @@ from arrayclust.numerics.summary import Summary, summarise
 from arrayclust.projection.dimension import likeliest_dimension
 from arrayclust.projection.leading import leading_axes
 from arrayclust.projection.result import PCA, Source
-from arrayclust.projection.roots import SOUND, scatter_root
+from arrayclust.projection.roots import SOUND_EIGENVALUE, scatter_root
 from arrayclust.results.checksums import checksum, pinned
 from arrayclust.table.numeric import measurements
 from arrayclust.table.prepare import Prepared, prepare
@@ -198,7 +198,7 @@ def _axes(x: Array, summary: Summary, wanted: Wanted) -> tuple[Axes, Summary]:
 def _sound_axes(scatter: Array, count: int) -> Axes | None:
     """The leading axes, unless the scatter has lost their digits."""
     found = leading_axes(scatter, count)
-    return found if found.variances[-1] >= SOUND * found.variances[0] else None
+    return found if found.variances[-1] >= SOUND_EIGENVALUE * found.variances[0] else None
 
 
 def _gathered(x: Array) -> Array:

@@ -20,7 +20,7 @@ from arrayclust.table.scaling import Scaling
 # Rounding moves each eigenvalue of a correlation matrix by about 1e-16 of the largest. Down to this
 # share of the largest that leaves 9 digits, and the variances then have as many, in any units
 # (Demmel and Veselić 1992).
-SOUND = 1e-6
+SOUND_EIGENVALUE = 1e-6
 
 
 def scatter_root(x: Array, summary: Summary, leading: int) -> tuple[Array, Summary]:
@@ -35,7 +35,7 @@ def scatter_root(x: Array, summary: Summary, leading: int) -> tuple[Array, Summa
         *xp.linalg.eigh(place(summary.scatter / divisor / divisor[:, None]))
     )
     # Constant columns have eigenvalues of 0, and nothing more to find.
-    small = int(np.sum(values < SOUND * values[-1]))
+    small = int(np.sum(values < SOUND_EIGENVALUE * values[-1]))
     if small == np.sum(spread == 0) or _are_large(leading, place(summary.scatter)):
         values = np.where(values > 8 * EPSILON * len(values), values, 0)
         return place(spread[:, None] * vectors * np.sqrt(values)), summary
@@ -64,7 +64,7 @@ def _are_large(leading: int, scatter: Array) -> bool:
     if leading >= scatter.shape[0]:
         return False
     variances = array_namespace(scatter).linalg.eigvalsh(scatter)
-    return bool(variances[-leading] >= SOUND * variances[-1])
+    return bool(variances[-leading] >= SOUND_EIGENVALUE * variances[-1])
 
 
 def _projected(unit: Scaling, directions: np.ndarray, x: Array) -> list[np.ndarray]:

@@ -24,7 +24,7 @@ from arrayclust.table.columns import (
     without_missing,
 )
 from arrayclust.table.dense import vector_names, vectors_in
-from arrayclust.table.file_layout import arrow_metadata
+from arrayclust.table.misreading.file_layout import arrow_metadata
 from arrayclust.table.row_names import RowNames
 
 

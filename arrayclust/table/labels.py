@@ -7,10 +7,10 @@ import numpy as np
 from arrayclust.backend.arrays import first_true, to_host
 from arrayclust.common.types import ColumnLike
 from arrayclust.table.columns import Column, require_exact
+from arrayclust.table.misreading.text_columns import refuse_respelt
 from arrayclust.table.new_rows import recoded
 from arrayclust.table.row_names import UNNAMED, RowNames, refuse_misaligned, row_label
 from arrayclust.table.table import Table, read_unchecked
-from arrayclust.table.text_columns import refuse_respelt
 
 
 def read_labels(

@@ -12,9 +12,9 @@ from arrayclust.backend.arrays import Array, filled, first_true, to_host
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.types import TableLike
 from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, kind_of, with_missing
+from arrayclust.table.misreading.text_columns import folded, refuse_false_categories
 from arrayclust.table.numeric import odd_cell
 from arrayclust.table.table import Schema, Table, decode, read_unchecked
-from arrayclust.table.text_columns import folded, refuse_false_categories
 
 UNSEEN = -1.0
 

@@ -7,9 +7,9 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true
 from arrayclust.table.columns import kind_of
+from arrayclust.table.misreading.text_columns import folded, is_numeral
 from arrayclust.table.row_names import row_label
 from arrayclust.table.table import Table, decode
-from arrayclust.table.text_columns import folded, is_numeral
 
 EMPTY_ROW = "is wholly empty. Drop such rows, as in table.dropna(how='all')."
 
@@ -68,7 +68,7 @@ def _finite(table: Table, needed_by: str, way_out: str, may_miss: bool) -> Array
 def _empty_column(table: Table, j: int) -> ValueError:
     cure = "Leave it out."
     if table.frame is not None and j == len(table.columns) - 1:
-        from arrayclust.table.file_layout import TRAILING_SEPARATOR, unnamed_index_levels
+        from arrayclust.table.misreading.file_layout import TRAILING_SEPARATOR, unnamed_index_levels
 
         if unnamed_index_levels(table.frame):
             cure = f"Was the table read from a file? {TRAILING_SEPARATOR} Otherwise leave it out."

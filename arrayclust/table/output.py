@@ -35,7 +35,7 @@ def table_like(table: Table, replacements: Mapping[Hashable, list[tuple[Any, Any
     """The table's frame, with some columns each replaced by any number of named new ones."""
     import narwhals.stable.v2 as nw
 
-    from arrayclust.table.file_layout import arrow_index
+    from arrayclust.table.misreading.file_layout import arrow_index
 
     frame, index = nw.maybe_reset_index(table.frame), nw.maybe_get_index(table.frame)
     # Arrow's index metadata is lost here, so index columns get the names that mark them as such.

@@ -19,13 +19,13 @@ from arrayclust.results.records import Record
 from arrayclust.table.columns import Column, plain_cells, read_cells, whole_column, with_missing
 from arrayclust.table.dense import densified, vector_names, vectors_in
 from arrayclust.table.dicts import columns_of, is_records
-from arrayclust.table.labelled_numbers import refuse_labelled_numbers
-from arrayclust.table.row_names import UNNAMED, RowNames, row_label
-from arrayclust.table.text_columns import (
+from arrayclust.table.misreading.labelled_numbers import refuse_labelled_numbers
+from arrayclust.table.misreading.text_columns import (
     refuse_false_categories,
     refuse_respelt,
     refuse_unread_missing,
 )
+from arrayclust.table.row_names import UNNAMED, RowNames, row_label
 
 # Below this size, checking the free memory would take longer than reading the table.
 LARGE_CELLS = 2**22
@@ -108,7 +108,7 @@ def with_text_checked(
     )
     texts = [j for j, column in enumerate(columns) if column.is_plain_text]
     if table.frame is not None:
-        from arrayclust.table.file_layout import refuse_misread
+        from arrayclust.table.misreading.file_layout import refuse_misread
 
         refuse_misread(table.frame, columns, table.values)
     for j in [] if as_codes else texts:
@@ -162,7 +162,8 @@ def read_unchecked(
             "This is a Dask frame. Pass table.to_dask_array(lengths=True) to keep its numbers "
             "lazy, or table.compute()."
         )
-    from arrayclust.table import file_layout, frames
+    from arrayclust.table import frames
+    from arrayclust.table.misreading import file_layout
 
     if (frame := frames.as_frame(data)) is not None:
         frame = frames.with_vectors_spread(frame)

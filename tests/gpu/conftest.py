@@ -60,5 +60,5 @@ def launched(cuda, monkeypatch):
 def boxed(monkeypatch):
     """Small tables get boxes as large ones do, and their clusters are stored from 8 rows."""
     for name, value in {"FEWEST_WALKED": 0, "MOST_WALKED": 2, "STORED_ROWS": 8}.items():
-        monkeypatch.setattr(f"arrayclust.hierarchy.plan.{name}", value)
-    monkeypatch.setattr("arrayclust.hierarchy.start.share_opened", lambda *_: 0.05)
+        monkeypatch.setattr(f"arrayclust.hierarchy.engine.plan.{name}", value)
+    monkeypatch.setattr("arrayclust.hierarchy.engine.row_order.share_opened", lambda *_: 0.05)

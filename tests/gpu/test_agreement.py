@@ -9,9 +9,9 @@ import gpu_checks
 import gpu_timings
 import numpy as np
 import pytest
+from hard_tables import SHAPES, distances
 from naive import METHODS, assert_each_merge_joins_a_closest_pair
 from numpy.testing import assert_allclose, assert_array_equal
-from test_shortcuts import SHAPES, distances
 
 import arrayclust as ac
 from arrayclust.backend.arrays import down_rows
@@ -81,7 +81,7 @@ def test_trees_with_three_levels_of_boxes(boxed, launched, rng, method):
 @pytest.mark.parametrize("method", ["single", "ward"])
 @pytest.mark.parametrize("apart", [0, 1e5])
 def test_trees_with_shortlists(launched, monkeypatch, rng, method, apart):
-    monkeypatch.setattr("arrayclust.hierarchy.plan.LEAST_LISTED_WORK", 0)
+    monkeypatch.setattr("arrayclust.hierarchy.engine.plan.LEAST_LISTED_WORK", 0)
     x = rng.normal(size=(600, 16)) + apart * (np.arange(600)[:, None] % 2)
     assert_agrees(lambda x: ac.hclust(x, method), x)
     assert "fill_buckets" in launched
@@ -90,7 +90,7 @@ def test_trees_with_shortlists(launched, monkeypatch, rng, method, apart):
 
 
 def test_a_tree_labels_new_rows_by_boxes(boxed, launched, monkeypatch, rng):
-    monkeypatch.setattr("arrayclust.hierarchy.nearest_rows.FEWEST_SEARCHED", 50)
+    monkeypatch.setattr("arrayclust.hierarchy.tree.predict.FEWEST_SEARCHED", 50)
     tree, new = ac.hclust(rng.normal(size=(200, 2)), backend="numpy"), rng.normal(size=(90, 2))
     assert_agrees(lambda x: tree.predict(x, k=30), new)
     assert "walk" in launched
@@ -98,8 +98,8 @@ def test_a_tree_labels_new_rows_by_boxes(boxed, launched, monkeypatch, rng):
 
 @pytest.mark.parametrize("d", [3, 40])
 def test_kmeans_seeded_on_the_device(launched, monkeypatch, rng, d):
-    monkeypatch.setattr("arrayclust.partition.seeding.LEAST_GPU_WORK", 0)
-    monkeypatch.setattr("arrayclust.partition.seeding.SEEDING_ROWS", 200)
+    monkeypatch.setattr("arrayclust.partition.kmeans.seeding.LEAST_GPU_WORK", 0)
+    monkeypatch.setattr("arrayclust.partition.kmeans.seeding.SEEDING_ROWS", 200)
     assert_agrees(lambda x: ac.kmeans(x, 5, n_init=3), rng.normal(size=(400, d)) + 1e6)
     assert "distances" in launched
 

@@ -8,11 +8,11 @@ import warnings
 
 import numpy as np
 import pytest
-from test_mixture import MODELS
 
 import arrayclust as ac
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Densities, LinkageTerms, Members, Reduction, Sketch
+from arrayclust.mixture.model.names import DIAGONAL, FULL
 
 MILLION = 10**6
 
@@ -25,7 +25,7 @@ def calls_of(device, work):
 
 
 @pytest.mark.parametrize(
-    ("model", "d"), [*((model, 3) for model in MODELS), ("VVE", 50), ("EEE", 50)]
+    ("model", "d"), [*((model, 3) for model in [*DIAGONAL, *FULL]), ("VVE", 50), ("EEE", 50)]
 )
 def test_calls_in_a_pass_of_em(cupy, device, launched, rng, model, d):
     x, labels = cupy.asarray(rng.normal(size=(160, d))), np.arange(160) % 2

@@ -11,7 +11,7 @@ import arrayclust as ac
 from arrayclust.backend import gpu
 from arrayclust.backend.selection import select
 from arrayclust.estimators import PCA, AgglomerativeClustering, GaussianMixture, KMeans
-from arrayclust.hierarchy import plan
+from arrayclust.hierarchy.engine import plan
 from arrayclust.hierarchy.linkages import LINKAGES
 from arrayclust.kernels.work import all_pairs
 from arrayclust.table.table import read_table

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from test_pruning import assert_no_unlisted_point_undercuts_the_bound
+from shortlist_bound import assert_no_unlisted_point_undercuts_the_bound
 
 import arrayclust as ac
 from arrayclust.backend.selection import select

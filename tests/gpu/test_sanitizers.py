@@ -11,7 +11,7 @@ PRELUDE = """
 import simulated
 simulated.install(sanitized=True)
 import numpy as np, arrayclust as ac
-from arrayclust.hierarchy import plan
+from arrayclust.hierarchy.engine import plan
 from arrayclust.kernels import cuda, measures as m, trials
 """
 EVERYTHING = """

@@ -22,7 +22,7 @@ from arrayclust.kernels.cpu.runtime import in_parallel, read_only, row_blocks, s
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import BOUND_MARGIN, TINY, Drift, Tally, float32_error
 
-TILE = 32 * LANES
+ASSIGNMENT_TILE = 32 * LANES
 # Centres screened together, so that their sums overlap in the pipeline.
 TOGETHER = 8
 _NO_DRIFT = Drift(np.empty(0), np.empty(0), False)
@@ -73,7 +73,7 @@ def _pass(
     screen = origin, unit, table, squares, error
 
     # A block has sums of its own, so it needs many more rows than there are centres.
-    blocks = row_blocks(n, 1, TILE, 32 * k)
+    blocks = row_blocks(n, 1, ASSIGNMENT_TILE, 32 * k)
     count = np.zeros((len(blocks), k))
     first, second = np.zeros((2, len(blocks), k, d))
     rows = read_only(x), np.empty(0) if weight is None else weight, labels, out
@@ -81,7 +81,12 @@ def _pass(
     def task(part: slice, stop: np.ndarray) -> None:
         lines = d + 4 + -(d + 4) % 8
         narrow = scratch(lines, LANES, dtype=np.float32), np.zeros((LANES, lines), np.float32)
-        buffers = *narrow, new_panel(x), scratch(3, LANES), np.empty((3, TILE), dtype=np.int64)
+        buffers = (
+            *narrow,
+            new_panel(x),
+            scratch(3, LANES),
+            np.empty((3, ASSIGNMENT_TILE), dtype=np.int64),
+        )
         for at, block in enumerate(blocks[part], part.start):
             sums, span = (count[at], first[at], second[at]), (block.start, block.stop)
             _assign(Squares(d), rows, *span, centres, screen, drift, sums, buffers, stop)
@@ -227,10 +232,10 @@ def _assign(
     """`assign`; or `reassign`, if there is a drift. Its `out` holds distances, not squares."""
     (x, _, labels, out), tracks = rows, len(drift.own) > 0
     listed, found = buffers[4][0], buffers[4][1]
-    for top in range(start, end, TILE):
+    for top in range(start, end, ASSIGNMENT_TILE):
         if stop[0]:
             break
-        bottom, count = min(top + TILE, end), np.intp(0)
+        bottom, count = min(top + ASSIGNMENT_TILE, end), np.intp(0)
         for i in range(top, bottom):
             listed[count] = i
             if tracks:

@@ -20,9 +20,9 @@ if numba.config.DISABLE_JIT:
     raise ImportError("NUMBA_DISABLE_JIT is set")
 
 # Kernels get their scratch from the caller, so they need no reference counts.
-OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+NUMBA_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # Only kernels are called from Python. The code to do so can take longer to compile than the body.
-INLINE = {"forceinline": True, "no_cpython_wrapper": True, **OPTIONS}
+INLINE = {"forceinline": True, "no_cpython_wrapper": True, **NUMBA_OPTIONS}
 # Part of the cache key. The two differ if the package was upgraded while this process ran, so
 # kernels compiled from a mix of old and new source are never reused.
 _SOURCE = SOURCE_AT_IMPORT, source_digest()
@@ -78,7 +78,7 @@ event.register("numba:compile", announcer := _Announcer())
 
 def kernel(function: Callable[..., Returned]) -> Callable[..., Returned]:
     """Compile on first use, and keep the result on disk if anywhere is writable."""
-    compiled = numba.njit(function, nogil=True, **OPTIONS)
+    compiled = numba.njit(function, nogil=True, **NUMBA_OPTIONS)
     with suppress(RuntimeError, OSError):
         compiled._cache = _Cache(function)
 

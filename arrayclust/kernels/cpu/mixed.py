@@ -18,7 +18,7 @@ from arrayclust.kernels.cpu.lanes import (
 )
 from arrayclust.kernels.cpu.mixture import (
     LINE,
-    TILE,
+    MIXTURE_TILE,
     add_likelihoods,
     add_moments,
     added_up,
@@ -68,10 +68,10 @@ def _new_tile(d: int, categories: int, components: int, full: bool) -> Tile:
         missing=scratch(d, LINE),
         holes=scratch(d + 1, LINE),
         codes=scratch(categories, LINE),
-        lacking=np.zeros((2, TILE), dtype=np.int64),
-        order=np.zeros(TILE, dtype=np.int64),
+        lacking=np.zeros((2, MIXTURE_TILE), dtype=np.int64),
+        order=np.zeros(MIXTURE_TILE, dtype=np.int64),
         spared=scratch(LINE),
-        lane=np.arange(float(TILE)),
+        lane=np.arange(float(MIXTURE_TILE)),
         diffs=scratch(d, LINE),
         pulls=np.zeros((d + 1, LINE)),
         block=scratch(d * (d + 1) * full, LANES),
@@ -91,7 +91,7 @@ def mixed_pass(
     moments: bool = True,
 ) -> tuple[Moments, np.ndarray]:
     n, (fits, components, d) = len(x), densities.centre.shape
-    blocks, full = row_blocks(n, fits, TILE), densities.whiten.ndim == 4
+    blocks, full = row_blocks(n, fits, MIXTURE_TILE), densities.whiten.ndim == 4
     flat, given = flattened(densities), conditionals(densities)
     given = given._replace(coupling=given.coupling.reshape(flat.whiten.shape))
     given = Conditionals(*map(np.ascontiguousarray, given))
@@ -132,14 +132,14 @@ def _order(x: Any, first: int, count: int, d: int, tile: Any) -> None:
                 tile.order[at], tile.lacking[0, at] = first + row, lacking
                 at += 1
     # The last tile is filled up with rows of weight 0.
-    for row in range(count, TILE):
+    for row in range(count, MIXTURE_TILE):
         tile.order[row], tile.lacking[0, row] = tile.order[at - 1], tile.lacking[0, at - 1]
 
 
 @inline
 def _read(x: Any, weight: Any, count: int, widths: Any, levels: int, tile: Any) -> None:
     d = len(tile.columns)
-    for row in range(TILE):
+    for row in range(MIXTURE_TILE):
         source, holes, spared = tile.order[row], 0, 0.0
         tile.lines[0, row] = 0.0 if row >= count else weight[source] if len(weight) else 1.0
         for a in range(d):
@@ -223,12 +223,12 @@ def _complete(
     d, spread, pull, z = len(centre), given.spread[fit, g], given.pull[fit, g], tile.z[g]
     for a in range(d):
         mean = 0.0 if full else pull[a] * spread[a]
-        for at in range(a * LINE, a * LINE + TILE, LANES):
+        for at in range(a * LINE, a * LINE + MIXTURE_TILE, LANES):
             diff = load(tile.columns, at) - item(centre, a)
             store(tile.diffs, at, where(load(tile.missing, at) < 1.0, diff, mean))
         if adds and not full:
             second[a] += dot(z, 0, tile.missing, a * LINE) * spread[a] ** 2
-    for at in range(0, TILE, LANES):
+    for at in range(0, MIXTURE_TILE, LANES):
         store(tile.gain, at, splat(0.0))
         m = tile.lacking[0, at]
         if not m:
@@ -252,7 +252,7 @@ def _complete(
 @inline
 def _add_terms(tile: Any, relief: Any, levels: Any, z: Any) -> None:
     """Add to the log densities what the holes and the categories bring."""
-    for at in range(0, TILE, LANES):
+    for at in range(0, MIXTURE_TILE, LANES):
         log = load(z, at) + load(tile.gain, at)
         for a in range(len(relief)):
             log = multiply_add(load(tile.missing, a * LINE + at), item(relief, a), log)
@@ -284,10 +284,10 @@ def _pass(
     centre, whiten, bias, constant, noise = densities
     size, z, lines = present_components(constant[fit]), tile.z, tile.lines
     used = size + (noise[fit] > -np.inf)
-    for first in range(start, end, TILE):
+    for first in range(start, end, MIXTURE_TILE):
         if stop[0]:
             return
-        count = min(TILE, end - first)
+        count = min(MIXTURE_TILE, end - first)
         _order(x, first, count, centre.shape[2] * full, tile)
         _read(x, weight, count, widths, levels.shape[2] - 1, tile)
         # One loop for both halves of the step, so that `_complete` is compiled once.
@@ -304,7 +304,7 @@ def _pass(
                 _add_terms(tile, given.relief[fit, g], levels[fit, g], z[g])
             if adds:
                 break
-            for at in range(0, TILE, LANES):
+            for at in range(0, MIXTURE_TILE, LANES):
                 store(z, size * LINE + at, load(tile.spared, at) + noise[fit])
             add_likelihoods(z, used, lines, count, len(weight) > 0, sums, job)
             for row in range(count if len(out) else 0):

@@ -20,11 +20,11 @@ from arrayclust.kernels.cpu.lanes import (
 )
 from arrayclust.kernels.cpu.runtime import in_parallel, read_only, row_blocks, scratch
 from arrayclust.kernels.operands import Densities, Moments
-from arrayclust.kernels.portable.mixture import NEGLIGIBLE
+from arrayclust.kernels.portable.mixture import LEAST_LOG_PROBABILITY
 
-TILE = 8 * LANES
+MIXTURE_TILE = 8 * LANES
 # Each line of scratch is padded, so that the lines do not compete for the same cache sets.
-LINE = TILE + 8
+LINE = MIXTURE_TILE + 8
 FEWEST_PACKED = 24
 
 
@@ -37,7 +37,7 @@ def mixture_pass(
     moments: bool = True,
 ) -> Moments:
     n, (fits, components, d) = len(x), densities.centre.shape
-    blocks, full = row_blocks(n, fits, TILE), densities.whiten.ndim == 4
+    blocks, full = row_blocks(n, fits, MIXTURE_TILE), densities.whiten.ndim == 4
     flat = flattened(densities)
     sums = no_sums(flat, len(blocks))
     rows = read_only(x), np.empty(0) if weight is None else weight
@@ -99,14 +99,14 @@ def added_up(sums: Moments, densities: Densities) -> Moments:
 @inline
 def _diffs(columns: Any, centre: Any, diffs: Any) -> None:
     for a in range(len(centre)):
-        for at in range(a * LINE, a * LINE + TILE, LANES):
+        for at in range(a * LINE, a * LINE + MIXTURE_TILE, LANES):
             store(diffs, at, load(columns, at) - item(centre, a))
 
 
 @inline
 def log_density(diffs: Any, whiten: Any, bias: Any, constant: float, full: bool, z: Any) -> None:
     d = len(bias)
-    for at in range(0, TILE, LANES):
+    for at in range(0, MIXTURE_TILE, LANES):
         squares, grouped = splat(0.0), d - d % 4 if full else 0
         # Four outputs at a time share each load. `whiten` has zeros above its diagonal.
         for a in range(0, grouped, 4):
@@ -134,13 +134,13 @@ def log_density(diffs: Any, whiten: Any, bias: Any, constant: float, full: bool,
 @inline
 def _exponentiate(z: Any, used: int, lines: Any) -> None:
     """Replace z by exp(z - each row's largest). The largest goes to line 1, the sum to line 2."""
-    for at in range(0, TILE, LANES):
+    for at in range(0, MIXTURE_TILE, LANES):
         top, summed = load(z, at), splat(0.0)
         for g in range(1, used):
             top = larger(load(z, g * LINE + at), top)
         for g in range(used):
             log = load(z, g * LINE + at) - top
-            value = where(log < NEGLIGIBLE, 0.0, exp(larger(NEGLIGIBLE, log)))
+            value = where(log < LEAST_LOG_PROBABILITY, 0.0, exp(larger(LEAST_LOG_PROBABILITY, log)))
             store(z, g * LINE + at, value)
             summed = summed + value
         store(lines, LINE + at, top)
@@ -148,7 +148,7 @@ def _exponentiate(z: Any, used: int, lines: Any) -> None:
 
 
 @inline
-def dot(a: Any, a_at: int, b: Any, b_at: int, length: int = TILE) -> float:
+def dot(a: Any, a_at: int, b: Any, b_at: int, length: int = MIXTURE_TILE) -> float:
     products = load(a, a_at) * load(b, b_at)
     for at in range(LANES, length, LANES):
         products = multiply_add(load(a, a_at + at), load(b, b_at + at), products)
@@ -158,14 +158,14 @@ def dot(a: Any, a_at: int, b: Any, b_at: int, length: int = TILE) -> float:
 @inline
 def _log_sums(lines: Any, count: int, weighted: bool) -> float:
     logs = 0.0
-    if weighted or count < TILE:
+    if weighted or count < MIXTURE_TILE:
         for row in range(count):
             logs += lines[0, row] * math.log(lines[2, row])
         return logs
     # Each sum lies between 1 and G, so several can share one logarithm.
     for lane in range(LANES // 4):
         product = 1.0
-        for row in range(lane, TILE, LANES // 4):
+        for row in range(lane, MIXTURE_TILE, LANES // 4):
             product *= item(lines, 2 * LINE + row)
         logs += math.log(product)
     return logs
@@ -175,15 +175,15 @@ def _log_sums(lines: Any, count: int, weighted: bool) -> float:
 def _packed(diffs: Any, z: Any, places: Any) -> int:
     """Move the rows with z above 0 to the front, if that pays. Gives the length that holds them."""
     count = 0
-    for row in range(TILE):
+    for row in range(MIXTURE_TILE):
         places[count] = row
         count += z[row] > 0
-    if 2 * count > TILE:
-        return TILE
+    if 2 * count > MIXTURE_TILE:
+        return MIXTURE_TILE
     for a in range(len(diffs)):
         for to in range(count):
             diffs[a, to] = item(diffs, a * LINE + int(places[to]))
-    for to in range(TILE):
+    for to in range(MIXTURE_TILE):
         z[to] = z[int(places[to])] if to < count else 0.0
     return count + -count % LANES
 
@@ -192,7 +192,7 @@ def _packed(diffs: Any, z: Any, places: Any) -> int:
 def add_moments(diffs: Any, z: Any, full: bool, first: Any, second: Any, lines: Any) -> None:
     d = len(first)
     # In many columns, most rows have probability 0 in most components.
-    length = _packed(diffs, z, lines[2]) if full and d >= FEWEST_PACKED else TILE
+    length = _packed(diffs, z, lines[2]) if full and d >= FEWEST_PACKED else MIXTURE_TILE
     for a in range(d if length else 0):
         summed = splat(0.0)
         for at in range(0, length, LANES):
@@ -237,13 +237,13 @@ def write_row(z: Any, size: int, used: int, lines: Any, row: int, out: Any) -> N
 @inline
 def share_out(z: Any, size: int, used: int, lines: Any, sums: Any, job: int) -> None:
     """Turn z into each component's share of each row's weight, and count those."""
-    for at in range(0, TILE, LANES):
+    for at in range(0, MIXTURE_TILE, LANES):
         store(lines, at, load(lines, at) / load(lines, 2 * LINE + at))
     if used > size:
         sums.noise[job] += dot(lines, 0, z, size * LINE)
     for g in range(size):
         sums.count[job, g] += dot(lines, 0, z, g * LINE)
-        for at in range(0, TILE, LANES):
+        for at in range(0, MIXTURE_TILE, LANES):
             store(z, g * LINE + at, load(z, g * LINE + at) * load(lines, at))
 
 
@@ -269,11 +269,11 @@ def _pass(
     centre, whiten, bias, constant, noise = densities
     size = present_components(constant[fit])
     used = size + (noise[fit] > -np.inf)
-    for first in range(start, end, TILE):
+    for first in range(start, end, MIXTURE_TILE):
         if stop[0]:
             return
-        count = min(TILE, end - first)
-        for row in range(TILE):
+        count = min(MIXTURE_TILE, end - first)
+        for row in range(MIXTURE_TILE):
             # The last tile is filled up with rows of weight 0.
             source = first + min(row, count - 1)
             lines[0, row] = 0.0 if row >= count else weight[source] if len(weight) else 1.0
@@ -282,7 +282,7 @@ def _pass(
         for g in range(size):
             _diffs(columns, centre[fit, g], diffs)
             log_density(diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
-        for at in range(0, TILE, LANES):
+        for at in range(0, MIXTURE_TILE, LANES):
             store(z, size * LINE + at, splat(noise[fit]))
         add_likelihoods(z, used, lines, count, len(weight) > 0, sums, job)
         for row in range(count if len(out) else 0):

@@ -18,8 +18,8 @@ from arrayclust.kernels.cuda.launcher import (
     length_of,
     splits_for,
 )
-from arrayclust.kernels.cuda.search import FEW_QUERIES, FEWEST_SPLIT
-from arrayclust.kernels.cuda.walk import Grouped, nearest_by_cores
+from arrayclust.kernels.cuda.search import FEWEST_SPLIT, MOST_WARP_QUERIES
+from arrayclust.kernels.cuda.walk import GroupedOnDevice, nearest_by_cores
 from arrayclust.kernels.interface import Nearest
 from arrayclust.kernels.measures import Measure, Squares, box_bound
 from arrayclust.kernels.operands import TINY, Joins, LinkageTerms, Members, Reduction, float32_error
@@ -43,10 +43,10 @@ def nearest_cluster(
 ) -> Nearest:
     if not pending.owner.shape[0]:
         return _scan(reduction, stored, slots, terms, queries)
-    rows = Grouped.of(everyone, terms.label.shape[0])
+    rows = GroupedOnDevice.of(everyone, terms.label.shape[0])
     # Only a query without a slot may skip far clusters: a stored row must be complete.
     loose = positions(slots < 0) if terms.boxed and box_bound(measure) else slots[:0]
-    if loose.shape[0] <= FEW_QUERIES:
+    if loose.shape[0] <= MOST_WARP_QUERIES:
         return _by_folding(measure, reduction, pending, rows, stored, slots, terms, queries)
     index, height = cupy.empty_like(queries), cupy.full(queries.shape[0], cupy.nan)
     index[loose], height[loose] = nearest_by_cores(
@@ -66,7 +66,7 @@ def _by_folding(
     measure: Measure,
     reduction: Reduction,
     pending: Members,
-    rows: Grouped,
+    rows: GroupedOnDevice,
     stored: Array,
     slots: Array,
     terms: LinkageTerms,
@@ -96,7 +96,7 @@ def _by_folding(
 
 
 def _fold_for(
-    measure: Measure, reduction: Reduction, rows: Grouped, edges: np.ndarray
+    measure: Measure, reduction: Reduction, rows: GroupedOnDevice, edges: np.ndarray
 ) -> tuple[str, dict[str, Any]]:
     """The kernel's name and its own arguments, for queries whose rows begin at these `edges`."""
     is_long = edges[-1] >= FEWEST_SCREENED * np.count_nonzero(np.diff(edges))

@@ -16,7 +16,7 @@ from arrayclust.kernels.cuda.launcher import (
     splits_for,
 )
 from arrayclust.kernels.operands import Densities, Moments
-from arrayclust.kernels.portable.mixture import NEGLIGIBLE
+from arrayclust.kernels.portable.mixture import LEAST_LOG_PROBABILITY
 from arrayclust.kernels.work import mixture_work
 
 # As in mixture.cu: the lines after the components, and the side of a square of moments.
@@ -57,7 +57,7 @@ def mixture_pass(
             entries=entries,
             bias=bias,
             noise=noise,
-            negligible=NEGLIGIBLE,
+            negligible=LEAST_LOG_PROBABILITY,
             weight=w,
             weights=length_of(w),
             out=written,

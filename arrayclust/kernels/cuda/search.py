@@ -13,7 +13,7 @@ from arrayclust.kernels.operands import TINY, LinkageTerms, Sketch
 # As in screening.cu.
 OWN, OTHERS, BUCKETS = 64, 128, 16
 # Up to this many queries each get warps of their own, and repay no boxes.
-FEW_QUERIES = 16
+MOST_WARP_QUERIES = 16
 # A split has at least this many points.
 FEWEST_SPLIT = 128
 # A list is good until two of the nearest share a bucket, which takes about 10 with 64 buckets.
@@ -22,7 +22,7 @@ FEWEST_BUCKETS = 64
 
 def nearest(measure: Measure, points: Array, terms: LinkageTerms, queries: Array) -> Nearest:
     (n, stride), count = points.shape, queries.shape[0]
-    if count <= FEW_QUERIES:
+    if count <= MOST_WARP_QUERIES:
         return nearest_listed(measure, points, terms, queries, None)
     if terms.boxed and box_bound(measure):
         return nearest_point(measure, points, terms, queries)

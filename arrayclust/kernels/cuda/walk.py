@@ -33,7 +33,7 @@ FEWEST_PAIRS, MOST_PAIRS = 2**15, 2**23
 LONG_WALK = 10**6
 
 
-class Grouped(NamedTuple):
+class GroupedOnDevice(NamedTuple):
     """All the rows as `columns`, in the order of their owners. Cluster c's begin at `starts[c]`."""
 
     columns: Array
@@ -42,21 +42,21 @@ class Grouped(NamedTuple):
     starts: Array
 
     @classmethod
-    def of(cls, members: Members, clusters: int) -> "Grouped":
+    def of(cls, members: Members, clusters: int) -> "GroupedOnDevice":
         points, owner, weight = members.by_owner(array_namespace(members.owner))
         starts = cupy.searchsorted(owner, cupy.arange(clusters + 1))
         return cls(cupy.ascontiguousarray(points.T), owner, weight, starts)
 
 
 def nearest_point(measure: Measure, points: Array, terms: LinkageTerms, queries: Array) -> Nearest:
-    rows = Grouped(cupy.ascontiguousarray(points.T), None, None, None)
+    rows = GroupedOnDevice(cupy.ascontiguousarray(points.T), None, None, None)
     return nearest_by_cores(measure, Reduction(False, 1.0), rows, terms, queries, 0)
 
 
 def nearest_by_cores(
     measure: Measure,
     reduction: Reduction,
-    rows: Grouped,
+    rows: GroupedOnDevice,
     terms: LinkageTerms,
     queries: Array,
     queried_rows: int,

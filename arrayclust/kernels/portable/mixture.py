@@ -7,7 +7,7 @@ from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.operands import Densities, Moments
 
 # Probabilities below exp(this) count as 0: their products would be subnormal, which is slow.
-NEGLIGIBLE = -500.0
+LEAST_LOG_PROBABILITY = -500.0
 
 
 def mixture_pass(
@@ -80,7 +80,7 @@ def _exponentiated(log: Array) -> tuple[Array, Array, Array]:
     xp = array_namespace(log)
     top = xp.max(log, axis=1)
     log -= top[:, None, :]
-    z = xp.where(log < NEGLIGIBLE, 0.0, xp.exp(xp.maximum(log, NEGLIGIBLE)))
+    z = xp.where(log < LEAST_LOG_PROBABILITY, 0.0, xp.exp(xp.maximum(log, LEAST_LOG_PROBABILITY)))
     return top, z, xp.sum(z, axis=1)
 
 

@@ -1,0 +1,320 @@
+"""`choose_k`: clusters for each k, judges each, and names the best."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.chunks import rows_on_host
+from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.selection import Backend
+from arrayclust.common.arguments import flag, whole_number, whole_numbers
+from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
+from arrayclust.diagnostics.choose_k.gap import gap_statistic, metric_of
+from arrayclust.diagnostics.choose_k.result import Choice
+from arrayclust.diagnostics.choose_k.valleys import VALLEY_CELLS, has_valley
+from arrayclust.diagnostics.choose_k.verdict import best_k, is_large, is_split
+from arrayclust.diagnostics.labelling import distances_for
+from arrayclust.diagnostics.methods import (
+    Method,
+    MethodName,
+    most_distinct,
+    most_groups,
+    read_method,
+)
+from arrayclust.diagnostics.silhouette.mean_widths import Labellings, mean_widths
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.hierarchy.tree.cuts import cut_sizes, nested_cuts
+from arrayclust.hierarchy.tree.tree import Tree
+from arrayclust.mixture.inputs.request import DegenerateError
+from arrayclust.table.table import Table
+from arrayclust.table.weights import are_copies, read_weights
+
+MOST_GROUPS = 10
+# In single linkage, a merge this many times as high as the one before it joins separate groups.
+JUMP = 2
+
+
+class Fits(NamedTuple):
+    """The clusterings for each of `k`. `best` is given if the method has a rule of its own."""
+
+    k: list[int]
+    found: Labellings
+    cost: np.ndarray
+    distances: Dissimilarity
+    standardized: bool | None
+    best: tuple[int, str] | None = None
+
+
+@explains_memory
+def choose_k(
+    table: TableLike | Dissimilarity | Tree,
+    k: Iterable[int] | None = None,
+    *,
+    method: MethodName | None = None,
+    min_size: int = 1,
+    metric: MetricLike | None = None,
+    sample_weight: ColumnLike | None = None,
+    standardize: Standardize = False,
+    gap: bool = True,
+    max_rows: int | None = 50_000,
+    seed: int | None = 0,
+    backend: BackendName | None = None,
+    progress: bool | None = None,
+) -> Choice:
+    """Judge each number of groups, and name the best.
+
+    The best k has the widest mean silhouette, passing over those that only take off a few rows. But
+    for a table of numbers it is 1, "no groups", if the gap statistic finds no k tighter than in
+    uniform noise and the rows do not thin out between the groups. Single linkage goes first by a
+    jump in its heights, and a mixture always by BIC.
+
+    Parameters
+    ----------
+    table : Tree, array, data frame or Dissimilarity
+        A tree to cut; the rows; or, for a linkage or "pam", their distances.
+    k : iterable of int, optional
+        The numbers of groups to try. By default 1 to 10, or as many as the table allows. The
+        answer is always one of them.
+    method : str, optional
+        A linkage of `hclust`, "kmeans", "pam" or "mclust". By default a tree's own, or "ward".
+    min_size : int, default 1
+        For a linkage, as in `cutree`. Strays count with a silhouette width of 0.
+    metric : str or callable, optional
+        For a linkage or "pam", as in `hclust`.
+    sample_weight : array, optional
+        A positive weight for each row. Weights count as repeated rows.
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Scale the columns first, as the method does. A tree brings its own scaling, metric and
+        weights.
+    gap : bool, default True
+        Whether to compute the gap statistic, where it applies: under Euclidean, Minkowski, cosine
+        and correlation distances with no missing values. It clusters 11 tables of up to 500 rows.
+    max_rows : int or None, default 50,000
+        Silhouettes that take quadratic time are estimated from a sample of about this many rows,
+        which favours small groups. None always gives the exact values.
+    seed : int or None, default 0
+        Seeds the samples, the noise and the method. None gives new ones on each call.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+        data is.
+    progress : bool, optional
+        Whether to show a progress bar. By default, only on long interactive runs.
+
+    Returns
+    -------
+    Choice
+
+    Raises
+    ------
+    ValueError
+        If an argument does not suit the method, or the table has no k such groups.
+
+    Examples
+    --------
+    >>> x = np.c_[np.r_[0:20, 100:120, 200:220]]
+    >>> ac.choose_k(ac.hclust(x, "average")).best, ac.choose_k(np.c_[0:60], method="kmeans").best
+    (3, 1)
+    """
+    if k is not None and not isinstance(k, Iterable):
+        raise TypeError(f"k lists the numbers of groups to try, such as range(1, 11), not {k!r}.")
+    asked = None if k is None else whole_numbers("k", k, 1)
+    max_rows = None if max_rows is None else whole_number("max_rows", max_rows, 100)
+    wants_gap = flag("gap", gap)
+    if isinstance(table, Tree):
+        _refuse_beside_tree(method, metric, sample_weight, standardize)
+        how, weight = Method(str(table.method), {}, min_size), table.sample_weight
+        fits = _cuts(table, asked, min_size)
+    else:
+        how, data = read_method(
+            table, method or "ward", min_size, metric, sample_weight, standardize, seed, backend
+        )
+        n = data.n if isinstance(data, Dissimilarity) else data.shape[0]
+        weight = None if sample_weight is None else read_weights(sample_weight, n, data.rows)
+        if asked and asked[-1] > n and how.name != "mclust":
+            raise ValueError(f"k goes up to {asked[-1]:,}, but the table has only {n:,} rows.")
+        if how.is_linkage:
+            fits = _cuts(how.tree(data, sample_weight=weight, progress=progress), asked, min_size)
+        else:
+            fit_each = _mixtures if how.name == "mclust" else _partitions
+            fits = fit_each(how, data, asked, weight, progress)
+
+    repeats = np.ones(len(fits.found.cells)) if weight is None else weight
+    if not are_copies(repeats):
+        repeats = repeats / repeats.mean()
+    splits = np.array([is_split(own[1:]) for own in fits.found.sizes(repeats)])
+    given, rng = fits.distances.reader(backend), np.random.default_rng(seed)
+    chosen, space, gaps = given.backend, given.fully_defined(progress).space, None
+    with progress_bar("choose_k", 2, progress) as advance:
+        widths, measured = mean_widths(space, fits.found, weight, max_rows, rng, chosen, advance)
+        if wants_gap and how.name != "mclust" and (box_metric := metric_of(given.space)):
+            rows = _without_strays(given.space.points, weight, fits.found, splits, chosen)
+            gaps = gap_statistic(*rows, how, box_metric, fits.k, rng, advance)
+    sizes = fits.found.sizes(weight)
+    smallest, strays = np.array([(min(own[1:], default=0), own[0]) for own in sizes]).T
+    if weight is None:
+        smallest, strays = smallest.astype(np.int64), strays.astype(np.int64)
+    thins_out = partial(_has_valley, given.space.points, fits.found, repeats, rng)
+    best, reason = fits.best or best_k(fits.k, widths, splits, gaps, thins_out)
+    at = fits.k.index(best)
+    if how.is_linkage and min_size == 1 and (~splits & ~np.isnan(widths)).any():
+        reason += " With min_size, cuts pass over the groups of a few rows."
+    labels = fits.found.labels[:, at][fits.found.cells]
+    if best > 1 and (names := _deciding_columns(fits.distances, given.space.points, labels)):
+        reason += f" The groups follow {', '.join(map(repr, names[:5]))}: each has one value there."
+    return Choice(
+        best=best,
+        reason=reason,
+        labels=labels,
+        k=np.array(fits.k),
+        silhouette=widths,
+        cost=fits.cost,
+        gap=None if gaps is None else gaps.value,
+        gap_error=None if gaps is None else gaps.error,
+        smallest=smallest,
+        strays=strays,
+        silhouette_rows=measured,
+        gap_rows=0 if gaps is None else gaps.rows,
+        method=how.name,
+        metric=fits.distances.metric,
+        standardized=fits.standardized,
+        backend=chosen.name,
+    )
+
+
+def _refuse_beside_tree(
+    method: str | None,
+    metric: MetricLike | None,
+    sample_weight: ColumnLike | None,
+    standardize: Standardize,
+) -> None:
+    given = {"method": method, "metric": metric, "sample_weight": sample_weight}
+    for name, value in (given | {"standardize": standardize or None}).items():
+        if value is not None:
+            raise ValueError(f"A tree has its own {name}. Leave it out, or pass the table.")
+
+
+def _cuts(tree: Tree, k: list[int] | None, min_size: int) -> Fits:
+    if k is None:
+        # Beyond this, a cut parts identical rows.
+        distinct = int(np.count_nonzero(tree.heights)) + 1
+        most = min(MOST_GROUPS, most_groups(tree, whole_number("min_size", min_size, 1)), distinct)
+        k = list(range(1, max(most, 1) + 1))
+    counts, large = cut_sizes(tree.linkage, k, None, min_size, tree.sample_weight)
+    found = Labellings(*nested_cuts(tree.linkage, counts, large))
+    # Entry c is the height of the merge that leaves c groups.
+    heights = np.concatenate([[0], tree.heights[::-1], [0]])
+    below, above = heights[counts], heights[np.array(counts) - 1]
+    fits = Fits(k, found, below, tree._distances(), tree.standardized)
+    if tree.method != "single":
+        return fits
+    # It finds groups of any shape, which silhouettes and the gap statistic cannot judge.
+    splits = np.array([is_split(own[1:]) for own in found.sizes(None)])
+    jumps = np.where(splits & (below > 0), above / np.where(below > 0, below, 1), 0)
+    if (jump := jumps.max()) < JUMP:
+        return fits
+    reason = f"The next merge is {jump:.2g} times as high as the last one in this cut."
+    return fits._replace(best=(k[np.argmax(jumps)], reason))
+
+
+def _partitions(
+    how: Method,
+    data: Table | Dissimilarity,
+    k: list[int] | None,
+    weight: np.ndarray | None,
+    progress: bool | None,
+) -> Fits:
+    if k is None:
+        k = list(range(1, most_distinct(data, MOST_GROUPS) + 1))
+    labels, costs = [], []
+    with progress_bar(how.name, sum(k), progress) as advance:
+        # The largest first, so that one too large is refused at once.
+        for each in k[::-1]:
+            fit = how.fit(data, each, sample_weight=weight, progress=False).announced()
+            labels.append(to_host(fit.labels))
+            costs.append(fit.within.sum())
+            advance(each)
+    distances = distances_for(data, fit, None, None, weight, how.options["backend"])
+    return Fits(k, Labellings.of(labels[::-1]), np.array(costs[::-1]), *distances)
+
+
+def _mixtures(
+    how: Method,
+    data: Table | Dissimilarity,
+    k: list[int] | None,
+    weight: np.ndarray | None,
+    progress: bool | None,
+) -> Fits:
+    """One search gives the BIC of every size. Each size's best model is then fitted for labels."""
+    k = k or list(range(1, MOST_GROUPS + 1))
+    # The winner's notes go into the reason.
+    winner = how.fit(data, k, sample_weight=weight, progress=progress).fit
+    # The best cell of each size is the last to be written.
+    ranked = winner.bic_table.top(winner.bic_table.values.size)
+    cells, labels = {size: (model, bic) for model, size, bic in ranked[::-1]}, {}
+    for size, (model, _) in sorted(cells.items()):
+        options = {"models": model, "sample_weight": weight, "progress": progress}
+        # A size that only a start from its neighbours could fit is left out.
+        with suppress(DegenerateError):
+            fit = winner if size == winner.n_components else how.fit(data, size, **options).fit
+            labels[size] = np.unique(to_host(fit.labels), return_inverse=True)[1]
+    k, found = list(labels), Labellings.of(list(labels.values()))
+    distances = distances_for(data, winner, None, None, weight, how.options["backend"])
+    is_highest = all(bic <= winner.bic for _, bic in cells.values())
+    among = "" if is_highest else " of the fits that are not overfitted"
+    reason = f"It has the largest BIC{among}, under the model {winner.model}."
+    best = winner.n_components, " ".join([reason, *winner.notes])
+    return Fits(k, found, np.array([cells[g][1] for g in k]), *distances, best)
+
+
+def _without_strays(
+    points: Array,
+    weight: np.ndarray | None,
+    found: Labellings,
+    splits: np.ndarray,
+    backend: Backend,
+) -> tuple[Array, Array | None]:
+    """Far rows would stretch the box of noise, so those that the top cuts take off are left out."""
+    first = int(np.argmax(splits))
+    kept = found.labels[:, first] >= 0
+    if first:
+        before = found.labels[:, first - 1]
+        kept &= before == np.argmax(found.sizes(weight)[first - 1][1:])
+    if kept.any() and not kept.all():
+        rows = np.flatnonzero(kept[found.cells])
+        points = backend.xp.take(points, backend.asarray(rows), axis=0)
+        weight = None if weight is None else weight[rows]
+    return points, None if weight is None else backend.asarray(weight)
+
+
+def _deciding_columns(distances: Dissimilarity, points: Array, labels: np.ndarray) -> list[Any]:
+    """The columns of Gower's distance that vary, but not within any group."""
+    if distances.types is None:
+        return []
+    rows, found = np.flatnonzero(labels >= 0), []
+    for j, name in enumerate(distances.types):
+        values = to_host(points[:, j])[rows]
+        known = ~np.isnan(values)
+        # One value of each group, whichever is written last.
+        usual = np.full(labels.max() + 1, np.nan)
+        usual[labels[rows][known]] = values[known]
+        if (values == usual[labels[rows]])[known].all() and len(set(usual[~np.isnan(usual)])) > 1:
+            found.append(name)
+    return found
+
+
+def _has_valley(
+    points: Array, found: Labellings, weight: np.ndarray, rng: np.random.Generator, at: int
+) -> bool:
+    labels = found.labels[:, at][found.cells]
+    if is_split(sizes := found.sizes(weight)[at][1:]):
+        # A few far rows do not show that the large groups are apart.
+        labels = np.where(is_large(sizes)[labels], labels, -1)
+    each = max(VALLEY_CELLS // points.shape[1], 500)
+    chance = np.minimum(each / np.bincount(labels + 1)[labels + 1], 1)
+    rows = np.flatnonzero(rng.random(len(labels)) < chance)
+    return has_valley(rows_on_host(points, rows), labels[rows], (weight / chance)[rows], rng)

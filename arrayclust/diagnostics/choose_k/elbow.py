@@ -1,0 +1,232 @@
+"""`elbow`: how K-means' inertia falls with k."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.memory import explains_memory
+from arrayclust.common.arguments import whole_numbers
+from arrayclust.common.notes import warn
+from arrayclust.common.progress import progress_bar
+from arrayclust.common.types import BackendName, ColumnLike, Frame, Standardize, TableLike
+from arrayclust.diagnostics.choose_k.gap import gap_statistic
+from arrayclust.diagnostics.choose_k.valleys import VALLEY_CELLS, has_valley
+from arrayclust.diagnostics.methods import Method
+from arrayclust.partition.kmeans.kmeans import MAX_ITER, N_INIT, TOL, USUAL_STEPS, read_problem
+from arrayclust.partition.kmeans.result import nearest_centres
+from arrayclust.results.base import Result
+from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.table.duplicates import distinct_rows
+from arrayclust.table.output import Library, new_frame
+from arrayclust.table.prepare import Prepared
+from arrayclust.table.sampling import even_sample
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+# Where the slope of the log inertia changes by more than this, the bend needs no test. In noise
+# the change is greatest in one column, at about 0.6.
+SHARP = 1.0
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Elbow(Result):
+    """How K-means' inertia falls as k grows: the result of `elbow`.
+
+    Attributes
+    ----------
+    k : ndarray
+        The numbers of groups tried, in rising order.
+    inertia : ndarray
+        The sum of squares within the groups, at each k.
+    total : float
+        The sum of squares about the mean of all rows.
+    has_groups : bool
+        False if the inertia falls to its sharpest bend no faster than in uniform noise, by the gap
+        statistic on up to 500 rows, and the rows do not thin out between the groups there.
+    standardized : bool
+        Whether the columns were scaled by `standardize`.
+    backend : str
+        The backend that computed the fits.
+
+    Examples
+    --------
+    >>> curve = ac.elbow([0, 1, 10, 11, 20, 21], [2, 3, 4], n_init=2)
+    >>> curve.k.tolist(), curve.explained.round(3).tolist()
+    ([2, 3, 4], [0.747, 0.996, 0.998])
+    """
+
+    k: np.ndarray
+    inertia: np.ndarray
+    total: float
+    has_groups: bool | None
+    standardized: bool | None
+    backend: str
+
+    @property
+    def explained(self) -> np.ndarray:
+        """The share of `total` that lies between the groups, at each k."""
+        return 1 - self.inertia / self.total if self.total else np.zeros(len(self.k))
+
+    @property
+    def bend(self) -> int | None:
+        """The k where the fall in log inertia slows most. None in noise, or for under three k."""
+        if len(self.k) < 3 or self.has_groups is False:
+            return None
+        return int(self.k[1 + np.argmax(self._sharpness)])
+
+    @property
+    def _sharpness(self) -> np.ndarray:
+        logs = np.log(np.maximum(self.inertia, 1e-30 * self.total))
+        return np.diff(np.diff(logs) / np.diff(self.k))
+
+    def to_frame(self, library: Library = "pandas") -> Frame:
+        """Give a data frame with a row for each k.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default "pandas"
+            The kind of frame to make.
+
+        Returns
+        -------
+        data frame
+            "k" (the index in pandas), "inertia" and "explained".
+
+        Examples
+        --------
+        >>> ac.elbow([0, 1, 10, 11], [1, 2]).to_frame()["inertia"].round(1).tolist()
+        [101.0, 1.0]
+        """
+        columns = [("inertia", self.inertia), ("explained", self.explained)]
+        return new_frame("k", self.k, columns, library)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the inertia against k.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> curve = ac.elbow([0, 1, 10, 11, 20, 21], [2, 3, 4], n_init=2)
+        >>> ax = curve.plot()
+        """
+        from arrayclust.plots.partition import elbow_curve
+
+        return elbow_curve(self, ax)
+
+    def _view(self) -> View:
+        rows = [[a, f"{b:.1%}"] for a, b in zip(self.inertia, self.explained, strict=True)]
+        title = "K-means by k" + scaled_note(self.standardized)
+        if self.bend:
+            title += f"; the sharpest bend is at {self.bend}"
+        elif self.has_groups is False:
+            title += "; on a sample, no bend is sharper than in noise"
+        return [title, Grid(["inertia", "explained"], self.k, rows, False)]
+
+
+@explains_memory
+def elbow(
+    table: TableLike,
+    k: int | Iterable[int] | None = None,
+    *,
+    n_init: int = N_INIT,
+    sample_weight: ColumnLike | None = None,
+    standardize: Standardize = False,
+    seed: int | None = 0,
+    backend: BackendName | None = None,
+    progress: bool | None = None,
+) -> Elbow:
+    """Run `kmeans` for each k, to show where one more group stops lowering the inertia much.
+
+    Parameters
+    ----------
+    table : array or data frame
+        n rows of d numbers, with no missing values, categories or dates.
+    k : int or iterable of int, optional
+        The numbers of groups to try. By default 1 to 10, or to the number of distinct rows if
+        that is less.
+    n_init : int, default 10
+        The number of starts for each k.
+    sample_weight : array, optional
+        A positive weight for each row. Weights count as repeated rows.
+    standardize : bool or {"standard", "range", "robust"}, default False
+        Cluster on columns scaled as by `scale`. The inertia is then on that scale.
+    seed : int or None, default 0
+        Seeds the starts. None gives new ones on each call.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute. By default as `use_backend` or `set_backend` says, or else where the
+        data is.
+    progress : bool, optional
+        Whether to show a progress bar. By default, only on long interactive runs.
+
+    Returns
+    -------
+    Elbow
+        The inertia at each k.
+
+    Raises
+    ------
+    ValueError
+        If a k is more than the number of distinct rows.
+
+    Examples
+    --------
+    >>> curve = ac.elbow([0, 1, 10, 11, 20, 21], [2, 3, 4], n_init=2)
+    >>> curve.inertia.round(1).tolist(), curve.bend
+    ([101.5, 1.5, 1.0], 3)
+    """
+    problem = read_problem(table, k, sample_weight, standardize, n_init, MAX_ITER, TOL, backend)
+    sizes = whole_numbers(
+        "k", range(1, _distinct_rows(problem.data.x, 10) + 1) if k is None else k, 1
+    )
+    steps = len(sizes) * (n_init + 1) * MAX_ITER
+    seconds = sum(problem.expected_seconds(k, n_init, n_init * USUAL_STEPS) for k in sizes)
+    likely = USUAL_STEPS / MAX_ITER
+    with progress_bar("elbow", steps, progress, likely=likely, expected_seconds=seconds) as advance:
+        # The largest first, so that one too large is refused at once.
+        fits = (
+            problem.solve(size, None, np.random.default_rng(seed), advance) for size in sizes[::-1]
+        )
+        found = [(fit.inertia, fit.total, fit.converged, fit._centres) for fit in fits]
+    inertia, total, converged = np.transpose([each[:3] for each in found[::-1]])
+    if not converged.all():
+        unfinished = sizes[np.argmin(converged)]
+        warn(f"K-means had not converged for k={unfinished}.")
+    data = problem.data
+    curve = Elbow(
+        np.array(sizes), inertia, float(total[0]), True, data.scaling is not None, data.backend.name
+    )
+    if curve.bend is None or curve._sharpness.max() > SHARP:
+        return curve
+    centres = next(each[3] for each in found if len(each[3]) == curve.bend)
+    return replace(curve, has_groups=_has_groups(data, centres, seed))
+
+
+def _has_groups(data: Prepared, centres: np.ndarray, seed: int | None) -> bool:
+    (n, d), rng = data.x.shape, np.random.default_rng(seed)
+    drawn = even_sample(data.x, data.weight, min(n, max(VALLEY_CELLS // d, 500)), rng)
+    # Each draw as a row, since only single rows can be spread over a column's steps.
+    x = np.repeat(drawn.x, np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0)
+    if has_valley(x, nearest_centres(x, centres, "numpy"), np.ones(len(x)), rng):
+        return True
+    method, k = Method("kmeans", {"seed": seed}), [len(centres)]
+    gap = gap_statistic(data.x, data.weight, method, ("euclidean", None), k, rng, lambda _: None)
+    return bool(gap.shows_groups[0])
+
+
+def _distinct_rows(x: Array, most: int) -> int:
+    found = distinct_rows(x, None, most)
+    return most if found is None else len(found[0])

@@ -1,0 +1,1 @@
+"""Gower's distance, for mixed columns."""

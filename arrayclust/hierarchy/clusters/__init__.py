@@ -1,0 +1,1 @@
+"""The sets of clusters that the merge loop searches and merges."""

@@ -1,0 +1,57 @@
+"""Which clusters to search in a round, and which merges are then certain.
+
+Pairs are ordered by height, then by lower and higher rank. Each schedule makes the merges that
+taking the first pair in that order, one at a time, would make.
+"""
+
+from abc import ABC, abstractmethod
+
+from arrayclust.backend.arrays import Array, filled, indices, put
+from arrayclust.hierarchy.clusters.base import Clusters
+
+# A pair's `tie` is lower rank * RANKS + higher rank, which orders pairs of equal height.
+RANKS = 2**32
+
+
+class Schedule(ABC):
+    """`remaining` counts the clusters, `searches` the queries, and `rounds` their batches."""
+
+    def __init__(self, clusters: Clusters) -> None:
+        self.clusters, self.searches, self.rounds = clusters, 0, 0
+        self.remaining: int = clusters.terms.label.shape[0]
+
+    @abstractmethod
+    def to_search(self) -> Array:
+        """The clusters to search now, in ascending order."""
+
+    @abstractmethod
+    def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:
+        """Take the answers."""
+
+    @abstractmethod
+    def merge_certain(self) -> tuple[Array, Array]:
+        """Make the certain merges. Return their ties (a row of each side) and their heights."""
+
+
+class Batched(Schedule):
+    """Keeps each cluster's link to its nearest `neighbour`: the pair's `height`, and its `tie`.
+
+    A link is `stale` until it is searched, and again once a merge affects it. It is then only a
+    lower bound in the order of pairs.
+    """
+
+    def __init__(self, clusters: Clusters) -> None:
+        super().__init__(clusters)
+        self.xp, like = clusters.xp, clusters.terms.label
+        self.neighbour, self.tie = indices(self.remaining, like), filled(self.remaining, 0, like)
+        self.height = filled(self.remaining, -self.xp.inf, like)
+        self.stale = filled(self.remaining, True, like)
+
+    def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:
+        xp, rank = self.xp, self.clusters.terms.rank
+        own, other = rank[queries], rank[neighbour]
+        put(self.tie, queries, xp.minimum(own, other) * RANKS + xp.maximum(own, other))
+        put(self.neighbour, queries, neighbour)
+        put(self.height, queries, height)
+        put(self.stale, queries, False)
+        self.searches += queries.shape[0]

@@ -1,0 +1,1 @@
+"""A finished tree, and all that is read from one."""

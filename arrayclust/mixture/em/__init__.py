@@ -1,0 +1,1 @@
+"""EM: from a start to the nearest optimum."""

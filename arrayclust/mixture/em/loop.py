@@ -1,0 +1,353 @@
+"""The EM loop. Many mixtures advance together, which hides Python's overhead and fills a GPU.
+
+The E-step is a pass over the rows, wherever they are. The M-step sees only small summaries, so it
+runs on the host, and a GPU is waited for once in each step.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayclust.kernels.operands import Densities, Moments
+from arrayclust.mixture.em.acceleration import FIRST_LIMIT, Point, jump, next_limit
+from arrayclust.mixture.em.convergence import CYCLE, MEMORY, Referee, has_converged
+from arrayclust.mixture.em.e_step import MixtureRows, is_shared
+from arrayclust.mixture.em.jobs import Failure, Job, Outcome, Setting, Start
+from arrayclust.mixture.model.covariances import (
+    MOST_ITERATIONS,
+    Covariances,
+    MStep,
+    has_common_axes,
+)
+from arrayclust.mixture.model.names import FULL, SHARED
+from arrayclust.mixture.model.parameters import (
+    SOUND,
+    Parameters,
+    densities_of,
+    flaws,
+    is_flat,
+    parameters_of,
+    solve,
+)
+from arrayclust.mixture.scarce_columns import with_borrowed_columns
+from arrayclust.mixture.wild_rows import with_borrowed_spread
+from arrayclust.numerics.axes import axes_of
+from arrayclust.numerics.linalg import finite_or_identity
+from arrayclust.numerics.summary import Summary, outer_like
+
+# Moments are taken about the previous means. If a mean's squared shift exceeds this many variances,
+# cancellation has cost too many digits, and the pass is repeated about the new mean.
+CANCELLATION = 1e6
+# An iterative M-step's tolerance, as a share of EM's; and its floor.
+INNER_TOL, TIGHTEST = 1e-3, 1e-14
+# One turn of common axes takes about as long as a pass over this many rows.
+ROWS_PER_TURN = 2000
+# No level is less likely than this, so that no row is impossible.
+RAREST = 1e-10
+# Under a ridge, every component counts this much more of a row, so that its mean is defined.
+LEAST_COUNT = 1e-15
+# A small ridge leaves ill-conditioned covariances, so changes under this share of `tol` are 0.
+RIDGE_ROUNDING = 1e-4
+# For the progress bar and estimates of time.
+USUAL_EM_STEPS = 30
+
+
+class _Layout(NamedTuple):
+    """Each mixture's constants in a batch. Padding repeats its first component, not `present`."""
+
+    job: np.ndarray
+    model: np.ndarray
+    has_common_axes: np.ndarray
+    own_spreads: np.ndarray
+    own_shapes: np.ndarray
+    present: np.ndarray
+    strengths: np.ndarray
+    penalty: np.ndarray
+
+
+class _Step(NamedTuple):
+    """One step's parameters, their likelihoods, and the summaries for the next M-step."""
+
+    flaw: np.ndarray
+    parameters: Parameters
+    solution: Covariances
+    whiten: np.ndarray
+    loglik: np.ndarray
+    classified: np.ndarray
+    objective: np.ndarray
+    data: Summary
+    noise: np.ndarray
+    counts: np.ndarray
+
+
+def run_em(
+    jobs: list[Job],
+    rows: MixtureRows,
+    setting: Setting,
+    referee: Referee | None = None,
+    advance: Callable[[float], object] = lambda _: None,
+) -> Iterator[tuple[Job, Outcome | Failure]]:
+    """Each job with its outcome, as it ends. A step is an M-step and then an E-step.
+
+    The jobs are listed model by model, and are of one kind: diagonal, shared or full. The calls
+    to `advance` add up to 1 for each job.
+    """
+    usual = min(USUAL_EM_STEPS, setting.max_iter) if setting.tol else setting.max_iter
+    layout, point, solution = _stack(jobs, setting)
+    objectives, scores = np.full((2, len(jobs), MEMORY), -np.inf)
+    limit, path = np.full(len(jobs), FIRST_LIMIT), [point]
+    now = _step(layout, point, solution, rows, setting)
+    last = now.objective
+    for steps in range(1, setting.max_iter + 1):
+        jumped = np.zeros(len(limit), dtype=bool)
+        if setting.tol and steps > CYCLE and steps % CYCLE == 1:
+            point, length = jump(path, now.whiten, layout.present, limit)
+            tried, jumped = _step(layout, point, now.solution, rows, setting), length > 1
+            failed = jumped & ~((tried.flaw == SOUND) & (tried.objective >= now.objective))
+            now, limit = _where(failed, now, tried), next_limit(limit, length, failed)
+        elif steps > 1:
+            now = _step(layout, path[-1], now.solution, rows, setting)
+        path = [*path[1 - CYCLE :], (now.data, now.noise, now.counts)]
+
+        value, before, last = now.objective, last, now.objective
+        if setting.ridge is not None and steps > 1:
+            # Under a ridge the likelihood can also fall, so all its changes count as gains.
+            change = np.abs(value - before)
+            is_rounding = change < RIDGE_ROUNDING * setting.tol * setting.total_weight
+            value = objectives[:, -1] + np.where(is_rounding, 0, change)
+        objectives = np.column_stack([objectives[:, 1:], value])
+        converged = has_converged(objectives, ~jumped, setting.tol * setting.total_weight)
+        converged &= setting.tol > 0
+        ended = finished = (now.flaw != SOUND) | converged | (steps == setting.max_iter)
+        if referee is not None:
+            score = (now.classified if referee.by_icl else now.loglik) - layout.penalty
+            scores = np.column_stack([scores[:, 1:], score])
+            ended = finished | referee.gives_up(scores, steps)
+        if steps <= usual:
+            advance((len(ended) + np.count_nonzero(ended) * (usual - steps)) / usual)
+        for at in np.flatnonzero(ended).tolist():
+            job = jobs[layout.job[at]]
+            yield job, _outcome(now, at, job.size, steps, bool(converged[at]), bool(finished[at]))
+        if ended.all():
+            return
+        if ended.any():
+            going = layout, now, last, path, objectives, scores, limit
+            layout, now, last, path, objectives, scores, limit = _take(
+                going, np.flatnonzero(~ended)
+            )
+
+
+def start_from(parameters: Parameters, model: str, rows: MixtureRows, setting: Setting) -> Outcome:
+    """One mixture of numbers as a fit of no steps, from which EM can resume under this model."""
+    covariance, d = parameters.covariance, parameters.centre.shape[-1]
+    if model in FULL and covariance.ndim == 3:
+        covariance = covariance[..., None] * np.eye(d)
+    elif model not in FULL and covariance.ndim == 4:
+        covariance = np.linalg.diagonal(covariance)
+    parameters = parameters._replace(covariance=covariance)
+    densities, present = densities_of(parameters, 0.0)[0], np.ones_like(parameters.proportion)
+    moments, counts = _sweep(densities, parameters.levels, rows, setting)
+    groups = _summaries(densities, *moments[:3], present)
+    if _needs_recentring(groups).any():
+        densities = _recentred(densities, groups.residue)
+        repeated, _ = _sweep(densities, parameters.levels, rows, setting)
+        groups = _summaries(densities, *repeated[:3], present)
+    resume = Start(_take(groups, 0), 0.0, counts[0])
+    likelihoods = float(moments.loglik[0]), float(moments.classified[0])
+    return Outcome(0, False, True, *likelihoods, parameters, resume)
+
+
+def likelihoods_of(fits: list[Outcome], rows: MixtureRows, setting: Setting) -> list[Outcome]:
+    """Fits of one kind from other rows, unchanged but for their likelihoods on these."""
+    each = [densities_of(fit.parameters, setting.log_noise_density)[0] for fit in fits]
+    largest = max(own.constant.shape[1] for own in each)
+
+    def padded(own: Densities) -> Densities:
+        present = np.arange(largest) < own.constant.shape[1]
+        source = np.arange(largest) * present
+        whiten = own.whiten if is_shared(own) else own.whiten[:, source]
+        constant = np.where(present, own.constant[:, source], -np.inf)
+        return Densities(own.centre[:, source], whiten, own.bias[:, source], constant, own.noise)
+
+    batch = Densities(*map(np.concatenate, zip(*map(padded, each), strict=True)))
+    levels = [fit.parameters.levels[0] for fit in fits]
+    levels = [own[np.minimum(np.arange(largest), len(own) - 1)] for own in levels]
+    found, _ = rows.sweep(batch, setting.extras(np.array(levels)), moments=False)
+    return [
+        fit._replace(converged=False, finished=False, loglik=loglik, classified=classified)
+        for fit, loglik, classified in zip(fits, found.loglik, found.classified, strict=True)
+    ]
+
+
+def _step(
+    layout: _Layout, point: Point, last: Covariances, rows: MixtureRows, setting: Setting
+) -> _Step:
+    (data, noise, counts), present, prior = point, layout.present, setting.prior
+    mode, levels = data, counts
+    if setting.margins is not None:
+        coding = setting.margins.coding
+        levels, absent = np.split(counts, [coding.level_count], axis=2)
+        levels = coding.shares(np.maximum(coding.shares(levels + np.finfo(float).tiny), RAREST))
+        if prior is None and layout.own_spreads.any():
+            mode = with_borrowed_columns(data, absent, layout.own_spreads, present)
+    if prior is None and setting.ridge is None:
+        mode = with_borrowed_spread(
+            mode, layout.own_spreads, layout.own_shapes, setting.total_weight
+        )
+    elif prior is not None:
+        mode = prior.applied(data, layout.strengths, present)
+    if setting.ridge is not None:
+        mode = _with_ridge(mode, setting.ridge, present)
+    # EM converges if the M-step merely improves the common axes, so that gets about the time of one
+    # E-step. With tol=0 it is solved fully.
+    turns = 2 + int(rows.count / ROWS_PER_TURN) if setting.tol else MOST_ITERATIONS
+    inner_tol = max(INNER_TOL * setting.tol, TIGHTEST)
+    problem = MStep(mode.count, present, inner_tol, min(turns, MOST_ITERATIONS))
+    solution = solve(layout.model.tolist(), mode, problem, last)
+    parameters = parameters_of(data.count, noise, present, mode, solution.covariance, levels)
+    densities, usable = densities_of(parameters, setting.log_noise_density)
+    if prior is None and (turning := np.flatnonzero(layout.has_common_axes)).size:
+        usable[turning] &= ~is_flat(_take(mode, turning), setting.narrowest_spread)
+    least = setting.rows if setting.ridge is None else np.inf
+    flaw = flaws(data, densities, usable, setting.narrowest_spread, least)
+
+    moments, counts = _sweep(densities, levels, rows, setting)
+    new = _summaries(densities, *moments[:3], present)
+    if (again := np.flatnonzero(_needs_recentring(new) & (flaw == SOUND))).size:
+        moved = _recentred(_take(densities, again), new.residue[again])
+        repeated, _ = _sweep(moved, levels[again], rows, setting)
+        exact = _summaries(moved, *repeated[:3], present[again])
+        for field, values in zip(new, exact, strict=True):
+            field[again] = values
+    objective = moments.loglik
+    if prior is not None:
+        objective = objective + prior.log_density(densities, layout.strengths, present)
+    likelihoods = moments.loglik, moments.classified, objective
+    if counts.size:
+        counts = np.where(present[..., None], counts, counts[:, :1])
+    point = new, moments.noise, counts
+    return _Step(flaw, parameters, solution, densities.whiten, *likelihoods, *point)
+
+
+def _sweep(
+    densities: Densities, levels: np.ndarray, rows: MixtureRows, setting: Setting
+) -> tuple[Moments, np.ndarray]:
+    moments, counts = rows.sweep(densities, setting.extras(levels))
+    if setting.ridge is not None:
+        moments = moments._replace(count=moments.count + LEAST_COUNT)
+    return moments, counts
+
+
+def _with_ridge(data: Summary, ridge: np.ndarray, present: np.ndarray) -> Summary:
+    count = data.count
+    if data.scatter.shape[1] < count.shape[1]:
+        count = np.sum(count * present, axis=1, keepdims=True)
+    added = np.multiply.outer(count, np.diag(ridge) if data.scatter.ndim == 4 else ridge)
+    return data._replace(scatter=data.scatter + added)
+
+
+def _summaries(
+    densities: Densities,
+    count: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    present: np.ndarray,
+) -> Summary:
+    """From moments about the components' centres, to means and scatter; padded again."""
+    source = np.arange(len(present))[:, None], np.arange(present.shape[1]) * (present > 0)
+    count, centre = count[source], densities.centre[source]
+    shift = first[source] / count[..., None]
+    if is_shared(densities):
+        return Summary(count, centre, shift, second - (first.mT @ shift)[:, None])
+    scatter = second[source] - outer_like(first[source], shift, second.ndim == 4)
+    return Summary(count, centre, shift, scatter)
+
+
+def _needs_recentring(data: Summary) -> np.ndarray:
+    squares = np.linalg.diagonal(data.scatter) if data.scatter.ndim == 4 else data.scatter
+    return np.any(data.count[..., None] * data.residue**2 > CANCELLATION * squares, axis=(1, 2))
+
+
+def _recentred(densities: Densities, shift: np.ndarray) -> Densities:
+    """The same densities, about centres that have moved by `shift`."""
+    centre, whiten = densities.centre + shift, densities.whiten
+    moved = centre - densities.centre
+    lost = (whiten @ moved[..., None])[..., 0] if whiten.ndim == 4 else whiten * moved
+    return densities._replace(centre=centre, bias=densities.bias - lost)
+
+
+def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Covariances]:
+    models, sizes = [job.model for job in jobs], [job.size for job in jobs]
+    present = np.arange(max(sizes)) < np.array(sizes)[:, None]
+    padded = map(_padded, jobs, np.arange(max(sizes)) * present)
+    groups, counts, volume, axes = zip(*padded, strict=True)
+    data = Summary(*map(np.stack, zip(*groups, strict=True)))
+    strengths = np.zeros((len(jobs), 2))
+    if setting.prior is not None:
+        strengths = setting.prior.strengths(models, sizes)
+    penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
+    kinds = np.array(models), np.array([*map(has_common_axes, models)])
+    own_spreads, own_shapes = np.array([("V" in m, m[1:2] == "V") for m in models]).T
+    layout = _Layout(
+        np.arange(len(jobs)),
+        *kinds,
+        own_spreads,
+        own_shapes,
+        present.astype(float),
+        strengths,
+        penalty,
+    )
+    point = data, noise, np.stack(counts)
+    return layout, point, Covariances(data.scatter, np.stack(volume), np.stack(axes))
+
+
+def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarray, np.ndarray]:
+    """The job's groups with the scatter that its model reads, their counts, and a first guess."""
+    (count, centre, residue, scatter), _, counts, volume, axes = job.start
+    if job.model == SHARED:
+        own = scatter.sum(axis=0, keepdims=True)
+    elif job.model not in FULL and scatter.ndim == 3:
+        own = np.linalg.diagonal(scatter)[source]
+    else:
+        own = scatter[source]
+    if not has_common_axes(job.model):
+        axes = np.zeros_like(own[0])
+    elif axes is None:
+        axes = axes_of(finite_or_identity(scatter.sum(axis=0))[0]).axes
+    groups = Summary(count[source], centre[source], residue[source], own)
+    return groups, counts[source], np.ones(len(source)) if volume is None else volume[source], axes
+
+
+def _outcome(
+    now: _Step, at: int, size: int, steps: int, converged: bool, finished: bool
+) -> Outcome | Failure:
+    if now.flaw[at] != SOUND:
+        return Failure(int(now.flaw[at]), steps)
+    fields = (x[at : at + 1, :size] if x.ndim > 1 else x[at : at + 1] for x in now.parameters)
+    parameters = Parameters(*(field.copy() for field in fields))
+    groups = Summary(*(field[at, :size].copy() for field in now.data))
+    guess = now.solution.volume[at, :size].copy(), now.solution.axes[at].copy()
+    likelihoods = float(now.loglik[at]), float(now.classified[at])
+    resume = Start(groups, float(now.noise[at]), now.counts[at, :size].copy(), *guess)
+    return Outcome(steps, converged, finished, *likelihoods, parameters, resume)
+
+
+def _rebuilt(like: Any, fields: Iterator[Any]) -> Any:
+    return type(like)(*fields) if hasattr(like, "_fields") else type(like)(fields)
+
+
+def _take(bundle: Any, which: np.ndarray | int) -> Any:
+    """Some of the mixtures, from arrays or nested tuples and lists of them."""
+    if isinstance(bundle, np.ndarray):
+        return bundle[which]
+    return _rebuilt(bundle, (_take(field, which) for field in bundle))
+
+
+def _where(mask: np.ndarray, a: Any, b: Any) -> Any:
+    """Each mixture from `a` where `mask` is true, and otherwise from `b`."""
+    if not mask.any():
+        return b
+    if isinstance(a, np.ndarray):
+        return np.where(mask.reshape(-1, *[1] * (a.ndim - 1)), a, b)
+    return _rebuilt(a, (_where(mask, *pair) for pair in zip(a, b, strict=True)))

@@ -1,0 +1,167 @@
+"""Finding categories that repeat other columns: indicators, copies, parents and bands.
+
+A mixture takes each category to be independent of the rest of its row. A repeat is far from that,
+so components are spent on telling its levels apart. But real groups can make two columns agree
+too, so a repeat is refused only if the groups change when it is taken out.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array
+from arrayclust.backend.chunks import by_chunk
+from arrayclust.mixture.inputs.coding import Coding
+from arrayclust.mixture.starts.partitions import Sample
+from arrayclust.table.columns import Column
+from arrayclust.table.table import Schema, Table
+
+# A pattern counts if its odds by chance, among all that were looked for, are under e to minus this.
+EVIDENCE = 10
+# Two fits have the same groups if they agree on this share of the rows.
+AGREEMENT = 0.9
+# A message names so many columns of a set of indicators, and so many repeats.
+MOST_NAMED = 5
+
+
+class Repeats(NamedTuple):
+    """By position among the mixture's columns: sets of `indicators`, and each copy's source."""
+
+    indicators: list[list[int]]
+    sources: dict[int, int]
+    descriptions: list[str]
+
+    def error(self) -> ValueError:
+        return ValueError(
+            f"{' '.join(self.descriptions[:MOST_NAMED])} A mixture takes them to be independent, "
+            "so its groups would follow them. To keep them as they are, pass models=."
+        )
+
+
+def find_repeats(coding: Coding, sample: Sample) -> Repeats | None:
+    """Each is judged on the sampled rows that have its columns."""
+    found, columns = Repeats([], {}, []), coding.columns
+    for own, is_whole in _indicator_sets(coding, sample):
+        names = [repr(columns[j].name) for j in own]
+        listed = ", ".join(names[:MOST_NAMED]) + (" and others" if names[MOST_NAMED:] else "")
+        found.indicators.append(own)
+        found.descriptions.append(
+            f"Each row has {'exactly' if is_whole else 'at most'} one of the columns {listed}, so "
+            "they are the levels of one category: pass that as one column in their place."
+        )
+    joined = {j for own in found.indicators for j in own}
+    for copy, source in _copies(coding, sample):
+        is_known = copy in found.sources or source in found.sources or {copy, source} <= joined
+        if not is_known:
+            found.sources[copy] = source
+            found.descriptions.append(
+                f"The values of {columns[copy]} follow from those of {columns[source]}: leave one "
+                "of the two out."
+            )
+    return found if found.descriptions else None
+
+
+def _indicator_sets(coding: Coding, sample: Sample) -> Iterator[tuple[list[int], bool]]:
+    """Two-level columns of which no row has two at the upper level; and whether all have one."""
+    flags = np.flatnonzero(coding.sizes == 2)
+    x, weight = sample.x[:, coding.d + flags] - coding.starts[flags], sample.weight
+    seen, on = ~np.isnan(x), x == 1
+    excludes = (on.T * weight) @ on == 0
+    # Of the rows that have both of two columns, those in which the first is on.
+    on_beside = (on.T * weight) @ seen
+    both_by_chance = on_beside * on_beside.T / np.maximum((seen.T * weight) @ seen, 1)
+    # The commonest first, since rare columns exclude each other by chance.
+    left = np.argsort(-(weight @ on), kind="stable")
+    while left.size:
+        own, open_ = [left[0]], left[1:][excludes[left[0], left[1:]]]
+        while open_.size:
+            own.append(open_[0])
+            open_ = open_[1:][excludes[open_[0], open_[1:]]]
+        evidence = np.triu(both_by_chance[np.ix_(own, own)], 1).sum()
+        if evidence < EVIDENCE + math.log(math.comb(len(flags), len(own))):
+            left = left[1:]
+            continue
+        is_whole = on[seen[:, own].all(axis=1)][:, own].any(axis=1).all()
+        yield sorted((coding.d + flags[own]).tolist()), bool(is_whole)
+        left = left[~np.isin(left, own)]
+
+
+def _copies(coding: Coding, sample: Sample) -> Iterator[tuple[int, int]]:
+    """Each column that follows from another, with that one. One of the two is a category."""
+    x, weight, width = sample.x, sample.weight, sample.x.shape[1]
+    least = EVIDENCE + 2 * math.log(width)
+    # Categories first, so that a number which only codes one is the copy.
+    for source in [*range(coding.d, width), *range(coding.d)]:
+        is_category = source >= coding.d
+        order = np.argsort(x[:, source])[: np.count_nonzero(~np.isnan(x[:, source]))]
+        others = [j for j in range(0 if is_category else coding.d, width) if j != source]
+        key, values = x[order, source], x[order][:, others]
+        # Rows next to each other rule most columns out at once.
+        changes = np.abs(np.diff(values, axis=0)) > 0
+        may_follow = ~changes[np.diff(key) == 0].any(axis=0)
+        if not is_category:
+            may_follow &= changes.sum(axis=0) < coding.sizes
+        for at in np.flatnonzero(may_follow):
+            seen = ~np.isnan(values[:, at])
+            own = key[seen], values[seen, at], weight[order][seen]
+            if _evidence_of_copy(*own, as_bands=not is_category) >= least:
+                yield others[at], source
+
+
+def _evidence_of_copy(
+    key: np.ndarray, values: np.ndarray, weight: np.ndarray, *, as_bands: bool
+) -> float:
+    """About minus the log odds that chance made these values follow the sorted `key`; 0 if not.
+
+    Of a number, only bands count: each value must then have one stretch of the key.
+    """
+    totals = np.bincount(np.unique(values, return_inverse=True)[1], weight)
+    changes, is_new_key = np.diff(values) != 0, np.diff(key) != 0
+    if len(totals) < 2 or (changes & ~is_new_key).any():
+        return 0.0
+    if as_bands and changes.sum() >= len(totals):
+        return 0.0
+    # The first row of each level or band could have had any value.
+    free = len(totals) if as_bands else is_new_key.sum() + 1
+    shares = totals / totals.sum()
+    return float((totals.sum() - free) * -(shares @ np.log(shares)))
+
+
+def without_repeats(repeats: Repeats, coding: Coding, rows: Array) -> Table:
+    """The mixture's `rows` with no copies, and with each set of indicators as one category."""
+    gone = {*repeats.sources, *(j for own in repeats.indicators for j in own)}
+    sets = [[j for j in own if j not in repeats.sources] for own in repeats.indicators]
+    sets = [own for own in sets if own] + [[j] for j in range(rows.shape[1]) if j not in gone]
+    sizes = np.append(np.zeros(coding.d, dtype=np.int64), coding.sizes)
+    columns = []
+    for own in sets:
+        column = Column(coding.columns[own[0]].name)
+        if own[0] >= coding.d:
+            levels = range(sizes[own].sum() - len(own) + 1)
+            column = replace(column, kind="nominal", levels=tuple(levels))
+        columns.append(column)
+    starts = np.append(np.zeros(coding.d), coding.starts).tolist()
+    values = by_chunk(partial(_joined, sets, starts), rows, width=len(sets))
+    return Table(values, Schema(tuple(columns)))
+
+
+def _joined(sets: list[list[int]], starts: list[float], rows: Array) -> Array:
+    """A column for each set: the place in it of the indicator that is on, or a lone one's value."""
+    xp = array_namespace(rows)
+    columns = []
+    for own in sets:
+        places = [(rows[:, j] - starts[j]) * float(place) for place, j in enumerate(own, 1)]
+        columns.append(xp.max(xp.stack(places), axis=0))
+    return xp.stack(columns, axis=1)
+
+
+def are_same_groups(labels: np.ndarray, others: np.ndarray) -> bool:
+    """Whether each of the `others` groups lies nearly within one group of `labels`."""
+    counts = np.zeros((others.max() + 2, labels.max() + 2))
+    np.add.at(counts, (others, labels), 1)
+    return bool(counts.max(axis=1).sum() >= AGREEMENT * len(labels))

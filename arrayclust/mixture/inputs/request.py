@@ -1,0 +1,277 @@
+"""Reading and checking `mclust`'s table and its arguments about rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arrayclust.backend.arrays import Array, down_rows, first_true, to_host
+from arrayclust.backend.chunks import beside, take_rows
+from arrayclust.backend.gpu import Effort
+from arrayclust.common.arguments import choose, whole_numbers
+from arrayclust.common.types import Standardize, TableLike
+from arrayclust.kernels.work import mixture_work
+from arrayclust.mixture.em.prior import prior_values
+from arrayclust.mixture.inputs.coding import Coding, learn_coding
+from arrayclust.mixture.inputs.options import MixtureOptions
+from arrayclust.mixture.model.noise import GUESSED_SHARE, checked_volume, noise_mask
+from arrayclust.mixture.starts.mixed_rows import Margins
+from arrayclust.table.duplicates import distinct_rows
+from arrayclust.table.labels import read_labels
+from arrayclust.table.numeric import refuse_dates, without_infinity
+from arrayclust.table.prepare import Prepared, prepare
+from arrayclust.table.scaling import Scaling, extremes, is_constant, learn_scaling, scaling_method
+from arrayclust.table.table import Table
+from arrayclust.table.weights import are_copies
+
+# Variances, and their products with counts, must stay within float64.
+WIDEST_RANGE = 1e130
+
+# Fractional weights may be counts if they are over the first, and are shares under the second.
+HEAVY, LIGHT = 2, 0.1
+
+# A category with over so many levels needs this many rows for each, on average.
+MOST_THIN_LEVELS, ROWS_PER_LEVEL = 20, 3
+
+# A default search is about one pass of so many components over all rows, and so many GPU calls.
+SEARCHED_COMPONENTS, MIXTURE_CALLS = 150, 20_000
+
+
+class DegenerateError(ValueError):
+    """The likelihood has no maximum on this table, though with a prior it would."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Prepared):
+    """The prepared table, with `mclust`'s checked arguments about rows and sizes.
+
+    `unscaled` has all the rows as `coding` gives them, and `sample_weight` their weights as given.
+    `x` and `weight` are what is fitted: without the wholly empty rows, scaled, and counted as rows.
+    `scaling` and `ranges` are of the numbers only. `missing` counts each column's missing cells.
+
+    The starting `labels` are on `backend`. `noise_share` is the noise's starting proportion, or 0
+    without noise. `not_noise` marks the rows that start outside the noise, if the caller chose
+    them.
+    """
+
+    sample_weight: np.ndarray | None
+    coding: Coding
+    unscaled: Array
+    ranges: np.ndarray
+    missing: np.ndarray
+    total_weight: float
+    sizes: list[int]
+    prior: dict[str, np.ndarray] | None
+    labels: Array | None
+    noise_share: float
+    noise_volume: float | None
+    not_noise: np.ndarray | None
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.coding.cells or self.missing.any())
+
+    @property
+    def log_units(self) -> np.ndarray:
+        """What scaling each column has added to the log density of a row that has it."""
+        logs = np.zeros(self.x.shape[1])
+        if self.scaling is not None:
+            logs[: self.coding.d] = np.log(self.scaling.spread)
+        return logs
+
+
+def read_request(
+    data: TableLike, options: MixtureOptions, *, may_be_constant: bool = False
+) -> Request:
+    two_valued = choose("two_valued", options.two_valued, ("category", "number")) == "category"
+    prepared = prepare(data, mixture_cells, options.backend, False, options.sample_weight, _effort)
+    coding, ranges, missing = _read_columns(prepared, two_valued, may_be_constant)
+    x = unscaled = coding.rows(prepared.x)
+    labels, is_noise = _read_start(options, prepared.table)
+    weights = prepared.host_weight
+    if (kept := _rows_with_values(x, missing)) is not None:
+        # A wholly empty row says nothing, so it is labelled but is no part of the fit.
+        x = take_rows(x, kept)
+        weights, labels, is_noise = (
+            None if own is None else own[kept] for own in (weights, labels, is_noise)
+        )
+    labels = None if labels is None else _numbered(labels, options.n_components)
+    weights = None if weights is None else _as_rows(weights, x, coding)
+    weight = beside(x, weights)
+    if (scaling := _scaling(options.standardize, x, coding.d, weight)) is not None:
+        parts = zip((scaling.centre, scaling.residue, scaling.spread), (0.0, 0.0, 1.0), strict=True)
+        padded = (np.append(own, np.full(len(coding.cells), same)) for own, same in parts)
+        x, ranges = Scaling(*padded).apply(x), ranges / scaling.spread
+    if is_noise is not None:
+        noise_share = float(np.average(is_noise, weights=weights))
+    else:
+        noise_share = GUESSED_SHARE if options.noise else 0.0
+    if options.noise_volume is not None and not noise_share:
+        raise ValueError("noise_volume needs a noise component. Add noise=True.")
+    if labels is None:
+        sizes = _read_sizes(options.n_components, has_noise=noise_share > 0)
+    else:
+        sizes = [int(labels.max()) + 1]
+    return Request(
+        table=prepared.table,
+        backend=prepared.backend,
+        x=x,
+        scaling=scaling,
+        weight=weight,
+        host_weight=weights,
+        sample_weight=prepared.host_weight,
+        coding=coding,
+        unscaled=unscaled,
+        ranges=ranges,
+        missing=missing,
+        total_weight=float(x.shape[0] if weights is None else weights.sum()),
+        sizes=sizes,
+        prior=prior_values(options.prior),
+        labels=beside(x, labels),
+        noise_share=noise_share,
+        noise_volume=checked_volume(options.noise_volume),
+        not_noise=None if is_noise is None else ~is_noise,
+    )
+
+
+def _rows_with_values(x: Array, missing: np.ndarray) -> np.ndarray | None:
+    """The numbers of the rows that are not wholly empty; None if that is all of them."""
+    xp = array_namespace(x)
+    if not missing.all() or not (is_empty := to_host(xp.all(xp.isnan(x), axis=1))).any():
+        return None
+    return np.flatnonzero(~is_empty)
+
+
+def _as_rows(weights: np.ndarray, x: Array, coding: Coding) -> np.ndarray:
+    """The weights as numbers of rows, which is how the likelihood and BIC count them."""
+    total, shares = weights.sum(), weights / weights.max()
+    # Divided by this, they sum to the rows that they are worth as evidence (Kish 1965).
+    typical = weights.max() * (shares @ shares) / shares.sum()
+    if typical > 1 and not are_copies(weights):
+        is_heavy = weights.mean() > HEAVY
+        if is_heavy and not coding.d and distinct_rows(x, None, len(weights) - 1) is None:
+            raise ValueError(
+                "sample_weight has fractions, and each row is a different mix of levels. If the "
+                "weights count those mixes, round them. If they weigh a sample, divide them by "
+                "their mean."
+            )
+        return weights / typical
+    if not 2 <= total < 1e30 or typical < LIGHT:
+        raise ValueError(
+            f"sample_weight sums to {total:g}, but weights count as rows in BIC. Divide them by "
+            "their mean, or scale them to sum to the number of observations."
+        )
+    return weights
+
+
+def _scaling(
+    given: Standardize | Scaling, x: Array, d: int, weight: Array | None
+) -> Scaling | None:
+    if isinstance(given, Scaling):
+        return given
+    method = scaling_method(given)
+    return learn_scaling(x[:, :d], method, weight) if method and d else None
+
+
+def refuse_scarce_columns(request: Request, margins: Margins) -> None:
+    """Raise for a column with too few rows for its parameters, which would decide the size."""
+    coding, total, largest = request.coding, request.total_weight, max(request.sizes)
+    observed, columns = margins.observed, coding.columns
+    for j, levels in enumerate(coding.sizes, coding.d):
+        if levels > MOST_THIN_LEVELS and ROWS_PER_LEVEL * levels > observed[j]:
+            raise ValueError(
+                f"{columns[j]} has {levels:,} levels in {observed[j]:,.0f} rows, too many for a "
+                "mixture to estimate. Leave it out if it names the rows, or group its levels."
+            )
+    least = min(total / 2, 2 * largest + 4)
+    if (
+        largest > 1
+        and coding.d
+        and request.prior is None
+        and (at := first_true(observed[: coding.d] < least))
+    ):
+        raise ValueError(
+            f"{columns[at[0]]} has only {observed[at]:g} values in {total:,.0f} rows, so "
+            f"{largest} components could fit them exactly. Leave it out, or pass prior=True."
+        )
+
+
+def _effort(n: int, d: int) -> Effort:
+    """Of a usual search, by which "auto" chooses. Full covariances make wide rows dearer still."""
+    return Effort(mixture_work(n, SEARCHED_COMPONENTS, d) * (1 + d / 16), MIXTURE_CALLS, copies=5)
+
+
+def mixture_cells(table: Table) -> Array:
+    refuse_dates(table, "a mixture")
+    return without_infinity(table)
+
+
+def _read_columns(
+    prepared: Prepared, two_valued: bool, may_be_constant: bool
+) -> tuple[Coding, np.ndarray, np.ndarray]:
+    """The coding, the ranges of its numbers, and the missing cells in each of its columns."""
+    xp, x, table = array_namespace(prepared.x), prepared.x, prepared.table
+    if x.shape[0] < 2:
+        raise ValueError("A mixture needs at least 2 rows, but there is only 1.")
+    ends = to_host(xp.stack([down_rows(xp.min, x), down_rows(xp.max, x)]))
+    missing = np.zeros(x.shape[1], dtype=np.int64)
+    if np.isnan(ends).any():
+        ends, missing = extremes(x), to_host(xp.count_nonzero(xp.isnan(x), axis=0))
+    if at := first_true(missing == x.shape[0]):
+        raise DegenerateError(f"{table.columns[at[0]]} is wholly empty. Leave it out.")
+    # Two values that differ only by rounding are one.
+    has_levels = [c.is_coded or (two_valued and c.kind == "boolean") for c in table.columns]
+    constant = is_constant(*ends) & ~np.array(has_levels)
+    if not may_be_constant and (at := first_true(constant)):
+        raise DegenerateError(
+            f"{table.columns[at[0]]} is constant, so its variance is 0 and no Gaussian fits it. "
+            "Leave it out."
+        )
+    coding = learn_coding(table.schema, x, ends, two_valued)
+    half = (ends[1] / 2 - ends[0] / 2)[coding.numeric]
+    is_beyond = ((half > WIDEST_RANGE) | (half < 1 / WIDEST_RANGE)) & ~constant[coding.numeric]
+    if coding.d and (at := first_true(is_beyond)):
+        raise ValueError(
+            f"{coding.columns[at[0]]} has a range of about {half[at]:.0e}, so float64 cannot hold "
+            "its variances. Rescale it."
+        )
+    return coding, 2 * half, missing[[*coding.numeric, *coding.cells]]
+
+
+def _read_sizes(given: int | Iterable[int] | None, *, has_noise: bool) -> list[int]:
+    least = 0 if has_noise else 1
+    return whole_numbers("n_components", range(least, 10) if given is None else given, least)
+
+
+def _read_start(
+    options: MixtureOptions, table: Table
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The starting labels, with -1 for noise; and a mask of the rows that start as noise."""
+    n, noise, is_noise = table.shape[0], options.noise, None
+    if noise is not None and not isinstance(noise, bool | np.bool_):
+        is_noise = noise_mask(noise, n, table.rows)
+    if options.init is None:
+        return None, is_noise
+    labels, levels, _ = read_labels(options.init, "init", n, table.rows)
+    if levels[0] == -1:
+        labels -= 1
+    if is_noise is not None:
+        labels[is_noise] = -1
+    if labels.min() >= 0:
+        return labels, None
+    if is_noise is None and noise is not None and not noise:
+        raise ValueError("init marks rows as noise with -1, but noise=False.")
+    return labels, labels < 0
+
+
+def _numbered(labels: np.ndarray, sizes: int | Iterable[int] | None) -> np.ndarray:
+    """Starting labels from 0 with none skipped, and -1 for noise."""
+    if not (groups := np.unique(labels[labels >= 0])).size:
+        raise ValueError("init marks every row as noise. Give some rows a label from 0 up.")
+    if sizes is not None and len(groups) not in (asked := _read_sizes(sizes, has_noise=True)):
+        raise ValueError(
+            f"init has {len(groups)} different labels, but n_components asks for {asked}. "
+            "Leave n_components out, or make them agree."
+        )
+    return np.where(labels < 0, -1, np.searchsorted(groups, labels))

@@ -1,0 +1,146 @@
+"""Looking for better optima on one board: K-means starts, then moves from the best fits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from arrayclust.mixture.em.convergence import Patience
+from arrayclust.mixture.em.e_step import FEWEST_LINEAR_COLUMNS
+from arrayclust.mixture.em.jobs import Start
+from arrayclust.mixture.model.names import SHARED, fitted_as
+from arrayclust.mixture.search.leaderboard import Cell, Leaderboard, ScoredFit
+from arrayclust.mixture.search.state import Search
+from arrayclust.mixture.starts.partitions import VIEWS, Sample
+from arrayclust.mixture.starts.split_merge import Moves
+
+# A trial is a run of EM under a referee. These are its `Patience`; the least gain is multiplied by
+# the board's inflation.
+PATIENCE, LEAST_TRIAL_GAIN, TRIAL_STEPS = 20, 0.5, 60
+# A few trials with at most this much work in a step get more patience, as EM can start slowly.
+CHEAP_WORK, CHEAP_PATIENCE = 2 * 10**7, 300
+# Among many models, only these start from K-means. The others start from the best of their size.
+SCOUTS = ("VII", "VVI", "EEE", "VVV")
+# K-means runs in each view, shared among the sizes.
+KMEANS_RUNS = 4
+# The starts that a fit gives in one round: for each neighbouring size, and by swaps (a merge with a
+# birth). The leader gets more swaps, over further rounds while it does not improve.
+RESIZES, SWAPS, LEADER_SWAPS, LEADER_ROUNDS = 2, 2, 8, 3
+# A size is explored again once its standing has changed by this share of its lag behind the leader.
+WORTHWHILE = 0.2
+# EEE is tried first only up to this many columns, and with this many rows for each column.
+WIDEST, SCOUT_ROWS_PER_COLUMN = 300, 5
+
+
+def trial_patience(board: Leaderboard) -> Patience:
+    return Patience(PATIENCE, LEAST_TRIAL_GAIN * board.inflation, TRIAL_STEPS)
+
+
+def short_runs(board: Leaderboard, starts: list[tuple[str, Start]]) -> None:
+    (n, d), patience = board.rows.x.shape, trial_patience(board)
+    work = n * (d + 4) ** 2 * sum(len(start.groups.count) for _, start in starts)
+    if len(starts) <= LEADER_SWAPS and work <= CHEAP_WORK:
+        patience = patience._replace(steps=CHEAP_PATIENCE)
+    board.run(starts, patience)
+
+
+def from_shared_covariance(search: Search, board: Leaderboard) -> None:
+    """On wide rows, find the groups under EEE first, even though it was not asked for.
+
+    Its steps are far cheaper than other models', and a component cannot collapse, so every move
+    gets a fair trial. Starts from its groups then give a strong leader, so poor ones stop early.
+    """
+    assert board.sample is not None
+    n, d = len(board.sample.x), board.d
+    # On mixed rows its steps are no cheaper.
+    if (
+        SHARED in search.models
+        or search.setting.margins
+        or not FEWEST_LINEAR_COLUMNS <= d <= min(WIDEST, n / SCOUT_ROWS_PER_COLUMN)
+    ):
+        return
+    scout = replace(search, models=[SHARED], advance=lambda _: None)
+    own = scout.board(board.sample)
+    from_kmeans(scout, own, scout.cells, board.sample)
+    by_moves(scout, own, len(search.request.sizes))
+    starts = []
+    for fit in _best_of_each_size(own):
+        start = Moves(fit.outcome, board.sample, own.evaluated(fit), search.full, None).unchanged()
+        starts += [(model, start) for model, size in search.cells if size == fit.cell[1]]
+    short_runs(board, starts)
+
+
+def from_kmeans(
+    search: Search, board: Leaderboard, cells: list[Cell], sample: Sample | None
+) -> None:
+    models, sizes = {model for model, size in cells if size > 1}, {size for _, size in cells}
+    if not models:
+        return
+    if len(models) > len(SCOUTS):
+        leading = {fit.cell for fit in _best_of_each_size(board)}
+        scouts = models.intersection(SCOUTS) or models
+        cells = [cell for cell in cells if cell[0] in scouts or cell in leading]
+    views = VIEWS[: min(search.request.x.shape[1], 2)] * max(KMEANS_RUNS // len(sizes), 1)
+    short_runs(board, [start for view in views for start in search.kmeans(cells, view, sample)])
+
+
+def by_moves(search: Search, board: Leaderboard, breadth: int) -> None:
+    """Restart from moves on the best fits of the top `breadth` sizes, until none improves."""
+    explored: dict[int, float] = {}
+    swaps: dict[int, Iterator[Start]] = {}
+    births: dict[int, Iterator[Start]] = {}
+    for _ in range(8 + 2 * max(search.request.sizes)):
+        starts: list[tuple[str, Start]] = []
+        # Finish the leader first: a trial can stop before a collapse shows.
+        board.polish(0.0)
+        parents = _best_of_each_size(board)[:breadth]
+        for fit in parents:
+            (model, size), leads = fit.cell, fit is parents[0]
+            behind = max(board.standing(parents[0]) - board.standing(fit), 0)
+            # Smaller changes than this are chance, which grows with a component's parameters.
+            step = max(board.inflation, board.own_parameters(model) / 4, WORTHWHILE * behind)
+            if size not in explored or abs(board.standing(fit) - explored[size]) > step:
+                explored[size] = board.standing(fit)
+                assert board.sample is not None
+                moves = Moves(
+                    fit.outcome,
+                    board.sample,
+                    board.evaluated(fit),
+                    search.full,
+                    search.setting.margins,
+                )
+                starts += _neighbours(search, fit, moves)
+                swaps[size] = islice(moves.swapped(), LEADER_SWAPS * LEADER_ROUNDS)
+                births[size] = islice(
+                    moves.larger(), RESIZES, RESIZES + LEADER_SWAPS * LEADER_ROUNDS
+                )
+            elif not leads:
+                continue
+            elif (model, size + 1) in board.failures:
+                # The next size has degenerated. The top-ranked births often do, so try the others.
+                starts += [(model, own) for own in islice(births[size], LEADER_SWAPS)]
+            starts += [
+                (model, own) for own in islice(swaps[size], LEADER_SWAPS if leads else SWAPS)
+            ]
+        if not starts:
+            return
+        short_runs(board, starts)
+
+
+def _best_of_each_size(board: Leaderboard) -> list[ScoredFit]:
+    best: dict[int, ScoredFit] = {}
+    for fit in board.ranking():
+        best.setdefault(fit.cell[1], fit)
+    return list(best.values())
+
+
+def _neighbours(search: Search, fit: ScoredFit, moves: Moves) -> list[tuple[str, Start]]:
+    """Starts for the other models of the fit's size, and for its model one size up and down."""
+    model, size = fit.cell
+    others = [other for other, own in search.cells if own == size > 1 and other != model]
+    starts = [(other, moves.unchanged()) for other in others]
+    # With one component a fit stands for several models.
+    for name in [name for name in search.models if fitted_as(name, size) == model][:1]:
+        for new_size, resized in ((size - 1, moves.smaller), (size + 1, moves.larger)):
+            if new_size > 1 and (cell := (fitted_as(name, new_size), new_size)) in search.cells:
+                starts += [(cell[0], start) for start in islice(resized(), RESIZES)]
+    return starts

@@ -1,0 +1,298 @@
+"""New starts from a fitted mixture: merge two components, add one (a birth), or both (a swap).
+
+EM moves components only locally. It cannot repair a fit with two components on one group and one
+across two groups (Ueda et al. 2000), or reach a small group far from all (Verbeek et al. 2003). The
+estimated gains only order the moves; EM then shows which are better.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from arrayclust.mixture.em.jobs import Outcome, Start
+from arrayclust.mixture.model.parameters import usual_log_densities
+from arrayclust.mixture.starts.mixed_rows import Group, Margins, stacked
+from arrayclust.mixture.starts.partitions import Sample, group_of
+from arrayclust.numerics.linalg import factor
+
+# New components are sought among this many of the worst-explained rows.
+WORST_ROWS = 300
+# A patch is a set of such rows. It begins as a row's neighbours, and is refined by mean shifts.
+PATCHES, PATCH_NEIGHBOURS, SHIFTS = 4, 5, 3
+POWER_STEPS = 8
+# Cutting one normal group in half changes the classified log-likelihood by this for each row.
+NORMAL_CUT = -np.log(1 - 2 / np.pi) / 2 - np.log(2)
+NEGLIGIBLE_SHARE = 1e-6
+# On a sample, chance alone gives the best cut of a large group, or the best patch, a gain that
+# would hide a rare group's. Estimates are lowered by this many times their rough standard error.
+MOVE_ERRORS = 2.0
+
+
+class Change(NamedTuple):
+    """The components `old` give way to `new` ones, for about this `gain` in log-likelihood."""
+
+    gain: float
+    old: tuple[int, ...]
+    new: list[Group]
+
+
+class Moves:
+    """`evaluated` is the mixture at the sample's rows. With `full`, starts suit every model."""
+
+    def __init__(
+        self,
+        fit: Outcome,
+        sample: Sample,
+        evaluated: np.ndarray,
+        full: bool,
+        margins: Margins | None,
+    ) -> None:
+        self.rows, self.weight, self.full, self.resume = sample.x, sample.weight, full, fit.resume
+        self.variance = sample.weight * (0 if sample.inflation is None else sample.inflation - 1)
+        self.z, self.log_density = evaluated[:, :-2], evaluated[:, -1]
+        self.labels = np.argmax(evaluated[:, :-1], axis=1)
+        self.centres, self.covariances = fit.parameters.centre[0], fit.parameters.covariance[0]
+        self.size, self.d = self.centres.shape
+        # The numbers alone, all present.
+        self.x, self.margins = sample.x[:, : self.d], margins
+        if margins is not None:
+            self.x = np.where(np.isnan(self.x), self.centres[self.z.argmax(axis=1)], self.x)
+            # As if every row had all the numbers, and a new component's levels were usual ones.
+            usual = usual_log_densities(fit.parameters, margins.coding.starts)
+            self.log_density = self.log_density + np.isnan(sample.x) @ usual - usual[self.d :].sum()
+        self.typical = _typical(self.covariances, fit.resume.groups.count)
+        self.whiten = factor(self.typical).whiten if self.typical.ndim == 2 else self.typical**-0.5
+        shares = self.z * self.weight[:, None]
+        kept = (self.z >= NEGLIGIBLE_SHARE * self.z.max(axis=0)).T
+        self.groups = [self._group(rows, shares[rows, g]) for g, rows in enumerate(kept)]
+
+    def unchanged(self) -> Start:
+        return self._start()
+
+    def smaller(self) -> Iterator[Start]:
+        return map(self._start, self._merges)
+
+    def larger(self) -> Iterator[Start]:
+        return map(self._start, self._births)
+
+    def swapped(self) -> Iterator[Start]:
+        """Starts of the same size, the most promising first."""
+        merges, births = self._merges, self._births
+        if len(several := self._several_swaps()) > 2:
+            yield self._start(*several)
+        for i, j in sorted(product(range(len(merges)), range(-1, len(births))), key=_rank):
+            if j < 0:
+                # The merged pair, cut another way.
+                rows = np.isin(self.labels, merges[i].old)
+                yield from map(self._start, self._splits(rows, merges[i].old))
+            elif not set(merges[i].old) & set(births[j].old):
+                yield self._start(merges[i], births[j])
+
+    def _several_swaps(self) -> list[Change]:
+        """All the swaps with a positive estimated gain that touch no component twice."""
+        chosen: list[Change] = []
+        used: set[int] = set()
+        merges = iter(self._merges)
+        for birth in self._births:
+            if used.isdisjoint(birth.old):
+                used.update(birth.old)
+                merge = next((each for each in merges if used.isdisjoint(each.old)), None)
+                if merge is None or birth.gain + merge.gain <= 0:
+                    break
+                used.update(merge.old)
+                chosen += [merge, birth]
+        return chosen
+
+    def _start(self, *changes: Change) -> Start:
+        gone = {g for change in changes for g in change.old}
+        groups = [group for g, group in enumerate(self.groups) if g not in gone]
+        groups += [group for change in changes for group in change.new]
+        summary, counts = stacked(groups)
+        return Start(summary, self.resume.noise, counts)
+
+    def _group(self, rows: np.ndarray, weight: np.ndarray) -> Group:
+        return group_of(self.rows[rows], weight, self.full, self.margins)
+
+    def _whitened(self, x: np.ndarray) -> np.ndarray:
+        """In units in which the typical component is a standard normal."""
+        return x @ self.whiten.T if self.whiten.ndim == 2 else x * self.whiten
+
+    @cached_property
+    def _merges(self) -> list[Change]:
+        """Merges by falling gain: the entropy of the labels saved, less the cost of widening."""
+        a, b = np.triu_indices(self.size, 1)
+        count = np.array([group.summary.count for group in self.groups])
+        both, share = count[a] + count[b], (count[a] / (count[a] + count[b]))[:, None]
+        variances = self.covariances * self.whiten**2 if self.whiten.ndim == 1 else None
+        if variances is None:
+            variances = np.sum(self.whiten @ self.covariances * self.whiten, axis=2)
+        variances = np.broadcast_to(variances, self.centres.shape)
+        logs, white = np.log(variances).sum(axis=1), self._whitened(self.centres - self.centres[0])
+        mixed = share * variances[a] + (1 - share) * variances[b]
+        apart = np.sum(share * (1 - share) * (white[a] - white[b]) ** 2 / mixed, axis=1)
+        widened = both * (np.log(mixed).sum(axis=1) + np.log1p(apart))
+        gain = (
+            both * _entropy(share[:, 0]) - (widened - count[a] * logs[a] - count[b] * logs[b]) / 2
+        )
+        if self.margins is not None:
+            coding = self.margins.coding
+            levels = np.array([group.counts[: coding.level_count] for group in self.groups])
+            own, merged = levels * np.log(coding.shares(levels)), levels[a] + levels[b]
+            gain += np.sum(merged * np.log(coding.shares(merged)) - own[a] - own[b], axis=1)
+        # Subtract the entropy of the rows that the two share, which the likelihood already counts.
+        # The entropy of a share p is approximated by 2 ln 2 sqrt(p (1 - p)).
+        roots = np.sqrt(self.z)
+        overlap = ((roots.T * self.weight) @ roots)[a, b]
+        gain -= 2 * np.log(2) * overlap
+        order = np.argsort(-gain, kind="stable")[: self.size].tolist()
+        # The pair that overlaps most is always tried: the estimate underrates halves of a large
+        # group.
+        closest = np.argsort(-overlap / np.sqrt(count[a] * count[b]), kind="stable")[:1].tolist()
+        return [
+            Change(gain[at], (a[at], b[at]), [self.groups[a[at]].joined(self.groups[b[at]])])
+            for at in dict.fromkeys(order[:1] + closest + order)
+        ]
+
+    @cached_property
+    def _births(self) -> list[Change]:
+        splits = [each for g in range(self.size) for each in self._splits(self.labels == g, (g,))]
+        return sorted([*splits, *self._patches()], key=lambda change: -change.gain)
+
+    def _splits(self, mask: np.ndarray, old: tuple[int, ...]) -> list[Change]:
+        """These rows cut in two, in a few ways."""
+        if len(rows := np.flatnonzero(mask)) < 2:
+            return []
+        cuts = self._cuts_of_numbers(rows) if self.d else []
+        if self.margins is not None and self.margins.coding.cells:
+            cuts.append(self._cut_with_levels(rows, self.margins))
+        margin = MOVE_ERRORS * np.sqrt(self.variance[rows].sum().clip(0))
+        changes: list[Change] = []
+        last, weight = np.zeros(len(rows), dtype=bool), self.weight[rows]
+        for gain, side in cuts:
+            side ^= side[0]
+            if side.any() and (side != last).any():
+                halves = [self._group(rows[half], weight[half]) for half in (~side, side)]
+                changes.append(Change(gain - margin, old, halves))
+            last = side
+        return changes
+
+    def _cut_with_levels(self, rows: np.ndarray, margins: Margins) -> tuple[float, np.ndarray]:
+        """Across the axis along which the categories depend most on the other columns."""
+        x, weight, d = margins.view(self.rows[rows]), self.weight[rows], self.d
+        x[:, :d] = self.x[rows] - self.x[rows[0]]
+        x -= weight @ x / weight.sum()
+        products = (x.T * weight) @ x / weight.sum()
+        scale = 1 / np.sqrt(
+            np.where(np.diag(products) > NEGLIGIBLE_SHARE**2, np.diag(products), np.inf)
+        )
+        # Dependence among the numbers, or among one category's levels, is fitted already.
+        part = np.append(
+            np.zeros(d), np.searchsorted(margins.coding.starts, margins.viewed_levels, "right")
+        )
+        values, axes = np.linalg.eigh(products * np.outer(scale, scale) * (part[:, None] != part))
+        gain = weight.sum() * (values[-1] - np.log1p(values[-1])) / 2
+        return gain, np.round(x @ (scale * axes[:, -1]), 9) > 0
+
+    def _cuts_of_numbers(self, rows: np.ndarray) -> list[tuple[float, np.ndarray]]:
+        """Across their longest axis, and across their clearest column: each gain and side."""
+        x, weight = self.x[rows] - self.x[rows[0]], self.weight[rows]
+        x -= weight @ x / weight.sum()
+        variances = np.diag(self.typical) if self.typical.ndim == 2 else self.typical
+        scaled = x / np.sqrt(variances)
+        views = [scaled, self._whitened(x)] if self.whiten.ndim == 2 else [scaled]
+        along = np.column_stack([*(_longest_axis(view, weight) for view in views), scaled])
+        gains, thresholds = _best_cuts(along, weight)
+        # Rounded, so that the order of the columns settles ties.
+        rank, axes = np.round(gains / weight.sum(), 9), len(views)
+        best = np.argmax(rank[:axes]), axes + np.argmax(rank[axes:])
+        return [(gains[j], along[:, j] > thresholds[j]) for j in best]
+
+    def _patches(self) -> Iterator[Change]:
+        """Sets of badly explained rows that a new component of typical spread would serve best."""
+        rows = np.sort(
+            np.argsort(self.log_density, kind="stable")[: min(WORST_ROWS, len(self.x) // 3)]
+        )
+        if not (len(rows) and self.d):
+            return
+        y, weight = self._whitened(self.x[rows] - self.centres[0]), self.weight[rows]
+        diagonal = np.diag(self.whiten) if self.whiten.ndim == 2 else self.whiten
+        peak = np.log(diagonal).sum() - self.d / 2 * np.log(2 * np.pi) - np.log(self.weight.sum())
+
+        def squares(centres: np.ndarray) -> np.ndarray:
+            return np.sum(centres**2, axis=1)[:, None] - 2 * centres @ y.T + np.sum(y**2, axis=1)
+
+        # Each row begins a patch with its neighbours, which shifts to the rows that it serves best.
+        near = squares(y)
+        reach = np.sort(near, axis=1)[:, min(PATCH_NEIGHBOURS, len(rows) - 1), None]
+        itself = np.eye(len(rows), dtype=bool)
+        members = near <= reach * (1 + 1e-9)
+        for _ in range(SHIFTS):
+            count = members @ weight
+            log = peak + np.log(count)[:, None] - squares(members * weight @ y / count[:, None]) / 2
+            log -= self.log_density[rows]
+            members = log > 0
+            members |= itself & ~members.any(axis=1, keepdims=True)
+        # The new proportion is taken from the other components, which costs about `count`.
+        each = np.logaddexp(log, 0)
+        margin = MOVE_ERRORS * np.sqrt((each**2 @ self.variance[rows]).clip(0))
+        gains = np.round(each @ weight - count - margin, 6)
+        for _ in range(PATCHES):
+            best = np.argmax(gains)
+            if not np.isfinite(gains[best]):
+                return
+            own = members[best]
+            yield Change(gains[best], (), [self._patch(rows[own])])
+            gains[members[:, own].any(axis=1)] = -np.inf
+
+    def _patch(self, rows: np.ndarray) -> Group:
+        """A few rows cannot give a covariance, so theirs is blended with the typical one."""
+        (found, counts), typical = self._group(rows, self.weight[rows]), self.typical
+        typical = np.diag(typical) if typical.ndim < found.scatter.ndim else typical
+        own = len(rows) / (len(rows) + self.d + 2)
+        scatter = own * found.scatter + (1 - own) * found.count * typical
+        return Group(found._replace(scatter=scatter), counts)
+
+
+def _rank(pair: tuple[int, int]) -> float:
+    """Early in both lists comes first. Cutting a merged pair again ranks as the third birth."""
+    merge, birth = pair
+    return (merge + 1) * (birth + 1 if birth >= 0 else 2.5)
+
+
+def _typical(covariances: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The mean shape at the geometric mean size, which one wide component cannot dominate."""
+    if len(covariances) == 1 or not covariances.size:
+        return covariances[0]
+    variances = np.linalg.diagonal(covariances) if covariances.ndim == 3 else covariances
+    share, log_size = count / count.sum(), np.log(variances).mean(axis=1)
+    return np.tensordot(share * np.exp(share @ log_size - log_size), covariances, 1)
+
+
+def _entropy(share: np.ndarray) -> np.ndarray:
+    return -share * np.log(share) - (1 - share) * np.log1p(-share)
+
+
+def _longest_axis(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The scores of centred rows on roughly their first principal axis, by the power method."""
+    axis = (weight * np.sum(x * x, axis=1)) @ x + x[0]
+    for _ in range(POWER_STEPS):
+        axis = (weight * (x @ (axis / np.linalg.norm(axis)))) @ x
+    return x @ (axis / np.linalg.norm(axis))
+
+
+def _best_cuts(x: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each centred column, what its best cut gains beyond a normal group's, and where it is."""
+    order, total, columns = np.argsort(x, axis=0), weight.sum(), np.arange(x.shape[1])
+    values, weights = x[order, columns], weight[order]
+    below, sums = np.cumsum(weights, axis=0)[:-1], np.cumsum(weights * values, axis=0)[:-1]
+    between = sums * sums * total / (below * (total - below))
+    explained = np.round(np.nan_to_num(between / (weight @ (x * x))), 12)
+    at = np.argmax(explained, axis=0)
+    gain = -np.log1p(-explained[at, columns].clip(max=0.999)) / 2 - _entropy(
+        below[at, columns] / total
+    )
+    threshold = (values[at, columns] + values[at + 1, columns]) / 2
+    return np.nan_to_num(total * (gain - NORMAL_CUT), nan=-np.inf), threshold

@@ -1,0 +1,1 @@
+"""Signs that a table was read wrongly from its file."""

@@ -1,0 +1,148 @@
+"""Boxes and float32 shortlists skip pairs. Forced on small inputs, they must change no answer."""
+
+import numpy as np
+import pytest
+from naive import METHODS, assert_each_merge_joins_a_closest_pair
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster.hierarchy import linkage
+from shortlist_bound import assert_no_unlisted_point_undercuts_the_bound
+
+import arrayclust as ac
+from arrayclust.backend.arrays import to_host
+from arrayclust.kernels import cpu, portable
+from arrayclust.kernels.boxes import share_opened, spatial_order
+from arrayclust.kernels.measures import Squares
+
+
+@pytest.fixture(params=["boxes", "shortlists", "both"])
+def boxed(request, monkeypatch, engine):
+    """hclust with one of the shortcuts forced on."""
+
+    def cluster(table, *args, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr("arrayclust.backend.memory.CPU_TILE_CELLS", 2**13)
+            if request.param != "shortlists":
+                patch.setattr("arrayclust.hierarchy.engine.plan.FEWEST_BOXED", 2)
+                patch.setattr("arrayclust.hierarchy.engine.plan.FEWEST_WALKED", 2)
+                patch.setattr("arrayclust.hierarchy.engine.plan.MOST_WALKED", 1)
+                patch.setattr("arrayclust.hierarchy.engine.row_order.share_opened", lambda *_: 0.5)
+            if request.param != "boxes":
+                patch.setattr("arrayclust.hierarchy.engine.plan.FEWEST_LISTED_COLUMNS", 1)
+                patch.setattr("arrayclust.hierarchy.engine.plan.FEWEST_LISTED", 2)
+                patch.setattr("arrayclust.hierarchy.engine.plan.LEAST_LISTED_WORK", 0)
+                patch.setattr("arrayclust.hierarchy.clusters.shortlists.LENGTH", 4)
+            lazy = isinstance(table, ac.Dissimilarity)
+            return ac.hclust(
+                engine.place(table) if lazy else engine.asarray(table), *args, **options
+            )
+
+    return cluster
+
+
+def searched_in_kernels_only(test):
+    """The portable body of `nearest_cluster` uses no boxes, and shortlists are for points."""
+    test = pytest.mark.parametrize("engine", ["kernels", "cupy-kernels"], indirect=True)(test)
+    return pytest.mark.parametrize("boxed", ["boxes"], indirect=True)(test)
+
+
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [
+        *(("single", metric) for metric in ("euclidean", "cosine", "manhattan", "gower")),
+        ("ward", "euclidean"),
+        ("average", "cosine"),
+        ("weighted", "sqeuclidean"),
+    ],
+)
+@pytest.mark.parametrize("shape", ["tied", "spread", "tight and far"])
+def test_searches_of_points_give_a_legal_tree(boxed, rng, method, metric, shape):
+    x, weights = rng.normal(size=(200, 4)), rng.choice([0.01, 1, 50], 200)
+    if shape == "tied":
+        x = rng.integers(1, [12, 6, 3, 3], (200, 4)) / 10
+    elif shape == "tight and far":
+        x += rng.integers(0, 2, (200, 4)) * 3e3
+    if metric == "gower":
+        x[::30, 1] = np.nan
+    d = ac.dist(x, metric)
+    square = d.square()
+    assert_each_merge_joins_a_closest_pair(boxed(d, method, sample_weight=weights), square, weights)
+
+
+@searched_in_kernels_only
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "gower", "gaps"]
+)
+@pytest.mark.parametrize("memory_limit", [0, None])
+def test_tied_and_weighted_rows_give_a_legal_tree(boxed, rng, method, metric, memory_limit):
+    x, weights = rng.integers(0, [30, 12, 2], (260, 3)) / 10, rng.choice([0.01, 1, 50], 260)
+    if metric == "gaps":
+        x[rng.random(260) < 0.03, 1] = np.nan
+        d = ac.gower(x * [1, 1, 10], {2: "asymmetric"}, weights=[3, 1, 0.2])
+    else:
+        d = ac.dist(x, metric)
+    tree = boxed(d, method, sample_weight=weights, memory_limit=memory_limit)
+    assert_each_merge_joins_a_closest_pair(tree, d.square(), weights)
+
+
+@pytest.mark.parametrize("engine", ["kernels", "portable"], indirect=True)
+@pytest.mark.parametrize("method", METHODS)
+def test_ties_fall_as_without_boxes(boxed, rng, method):
+    x = rng.integers(0, 25, (500, 2))
+    metric = "manhattan" if method in ("average", "weighted") else "euclidean"
+    if method == "ward.D":
+        metric = "sqeuclidean"
+    assert_array_equal(
+        boxed(x, method, metric=metric).linkage, ac.hclust(x, method, metric=metric).linkage
+    )
+
+
+@pytest.mark.parametrize("engine", ["kernels", "portable"], indirect=True)
+@pytest.mark.parametrize("method", ["ward", "centroid"])
+def test_rounded_means_hide_no_neighbour(boxed, rng, method):
+    x = rng.integers(0, 60, (700, 2)) / 4
+    weights = rng.uniform(1, 2, 700)
+    far = boxed(x + 1.1e15, method, sample_weight=weights)
+    assert_allclose(far.linkage, ac.hclust(x, method, sample_weight=weights).linkage, rtol=1e-12)
+
+
+@pytest.mark.parametrize("n", [1, 33, 2500])
+def test_spatial_order_is_a_permutation_that_makes_runs_compact(engine, rng, n):
+    x = rng.random((n, 2))
+    order = to_host(spatial_order(engine.asarray(x), Squares(2)))
+    assert_array_equal(np.sort(order), np.arange(n))
+    if n > 1000:
+        assert share_opened(engine.asarray(x[order]), Squares(2), Squares(2)) < 0.15
+        assert share_opened(engine.asarray(x), Squares(2), Squares(2)) > 0.9
+
+
+@pytest.mark.parametrize("run", [cpu, portable], ids=lambda run: run.NAME)
+@pytest.mark.parametrize("width", [1, 17, 1500])
+@pytest.mark.parametrize("ward", [False, True])
+@pytest.mark.cpu
+def test_no_unlisted_point_undercuts_the_bound(rng, run, width, ward):
+    assert_no_unlisted_point_undercuts_the_bound(rng, run, width, ward, np.asarray)
+
+
+@pytest.mark.parametrize("clumped", [False, True])
+@pytest.mark.parametrize(
+    ("method", "metric"), [("average", "cosine"), ("ward", "euclidean"), ("single", "cosine")]
+)
+@pytest.mark.cpu
+def test_embeddings_by_default(rng, monkeypatch, clumped, method, metric):
+    x = (
+        rng.normal(size=(1300, 96))
+        + clumped * 5 * rng.normal(size=(12, 96))[rng.integers(0, 12, 1300)]
+    )
+    drawn, shortlist = [], cpu.shortlist
+    monkeypatch.setattr(cpu, "shortlist", lambda *a: drawn.append(len(a[3])) or shortlist(*a))
+    tree = ac.hclust(x.astype(np.float32), method, metric=metric)
+    assert_allclose(tree.linkage, linkage(x.astype(np.float32), method, metric), rtol=1e-10)
+    # Lists that outlive merges answer many of the searches.
+    assert 1000 < sum(drawn) < 0.8 * tree.run.searches
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average", "ward"])
+def test_few_columns_by_default(rng, method):
+    x = rng.normal(size=(4000, 2))
+    assert_allclose(ac.hclust(x, method).linkage, linkage(x, method), rtol=1e-10)

@@ -1,0 +1,30 @@
+"""The Numba kernels, on the trials that the CUDA kernels must pass."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from arrayclust.backend.selection import host
+from arrayclust.kernels import cpu, portable, trials
+from arrayclust.kernels.operands import Densities
+
+pytestmark = pytest.mark.cpu
+
+
+@pytest.mark.parametrize("trial", trials.TRIALS, ids=lambda t: f"{t.function}-{t.measure.__name__}")
+def test_numba_kernel_equals_the_portable_primitive(trial):
+    for shape in [(7, 2), (300, 5), (270, 35)]:
+        assert trials.disagreement(trial, getattr(cpu, trial.function), host(), *shape) is None
+
+
+@pytest.mark.parametrize("apart", [0.3, 3, 30])
+def test_wide_moments_skip_only_rows_of_no_probability(rng, apart):
+    centres = apart * rng.normal(size=(5, 27))
+    x = centres[rng.choice(5, 700, p=[0.6, 0.3, 0.1, 0, 0])] + rng.normal(size=(700, 27))
+    whiten = np.eye(27) + 0.1 * np.tril(rng.normal(size=(1, 5, 27, 27)))
+    bias, noise = rng.normal(size=(1, 5, 27)), np.array([-np.inf])
+    given = x, rng.random(700), Densities(centres[None], whiten, bias, np.zeros((1, 5)), noise)
+    for found, expected in zip(
+        cpu.mixture_pass(*given), portable.mixture_pass(*given), strict=True
+    ):
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-12 * np.abs(expected).max())
