@@ -57,7 +57,7 @@ def fill_square(
 ) -> None:
     """Write all the tiles into `out`, which comes out symmetric. It advances by rows."""
     points, n, side = space.points, out.shape[0], isqrt(2 * tile_cells(out))
-    if kernels.NAME != "portable" and space.measure.width < FEWEST_COLUMNS:
+    if kernels.TRAITS.is_fused and space.measure.width < FEWEST_COLUMNS:
         # Kernels compute a tile in less time than it takes to copy its mirror image.
         for rows in spans(n, 2 * side):
             kernels.distances(space.measure, points[rows, :], points, power, out[rows, :])

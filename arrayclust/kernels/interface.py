@@ -4,6 +4,8 @@ The function of the same name in `portable` defines each primitive, ties include
 the inputs on which the other sets must equal it.
 """
 
+import math
+from dataclasses import dataclass
 from typing import Protocol
 
 from arrayclust.backend.arrays import Array
@@ -25,10 +27,62 @@ from arrayclust.kernels.operands import (
 Nearest = tuple[Array, Array]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a set can do, and from what size each shortcut pays in it. None changes an answer.
+
+    Code above the kernels chooses its path by these, never by which set it has. The defaults suit
+    a CPU.
+    """
+
+    # For the record of a run only.
+    name: str
+    # A fused primitive makes no temporary arrays, so it often beats a matrix product or a copy.
+    is_fused: bool
+    # False if the primitives run in other processes, to which their operands must be sent.
+    is_local: bool = True
+
+    # Whether `nearest_cluster` uses boxes. Every set's `nearest` does.
+    boxes_clusters: bool = True
+    # Boxes are tried from this many rows: fewer do not repay the sorting.
+    fewest_boxed_rows: int = 2500
+    # They are kept if a search opens less than this share of them, since each test costs time too.
+    most_opened: float = 0.6
+    # The same where shortlists could search a huge table in their place.
+    most_opened_over_lists: float = math.inf
+    # Against filling the whole matrix of wide rows, boxes must cut a pair's work to this many
+    # columns' worth.
+    most_opened_columns: float = 5
+
+    # Shortlists repay their sketch and second search from this many columns, rows, and arithmetic
+    # steps in a search of all the rows.
+    fewest_listed_columns: int = 12
+    fewest_listed_rows: int = 1000
+    least_listed_work: int = 0
+    # Whether they also pay on rows that have boxes.
+    lists_boxed_rows: bool = True
+
+    # If recomputing is slow, every cluster is stored; or, with boxes, each from this many rows on.
+    # None if it is quick enough to be weighed against storing, table by table.
+    fewest_stored_rows: int | None = None
+    # From this many columns, many searches for a few clusters each have all the clusters stored.
+    # That pays where a lone query leaves most lanes of a kernel idle.
+    fewest_hub_columns: float = math.inf
+    # Complete linkage takes wide rows' distances from matrix products from this many columns. It
+    # must then search twice, to notice near ties, which costs more than products save on fewer.
+    fewest_columns_for_maxima: int = 0
+
+    # Whether K-means keeps bounds between passes, because `reassign` is quicker than `assign`.
+    tracks_bounds: bool = False
+    # From this much work for each centre, K-means' starts are drawn where the table is and not on
+    # the host, since that repays the calls that it takes to choose one.
+    least_seeding_work: float = math.inf
+
+
 class Searches(Protocol):
     """The primitives that build trees."""
 
-    NAME: str
+    TRAITS: Traits
 
     def batch_work(self) -> float:
         """The arithmetic steps in one batch of a search: a second or two of work."""

@@ -1,5 +1,6 @@
 import pytest
 import simulated
+from traits import set_traits
 
 import arrayclust as ac
 from arrayclust.backend import gpu
@@ -59,6 +60,5 @@ def launched(cuda, monkeypatch):
 @pytest.fixture
 def boxed(monkeypatch):
     """Small tables get boxes as large ones do, and their clusters are stored from 8 rows."""
-    for name, value in {"FEWEST_WALKED": 0, "MOST_WALKED": 2, "STORED_ROWS": 8}.items():
-        monkeypatch.setattr(f"arrayclust.hierarchy.engine.plan.{name}", value)
+    set_traits(monkeypatch, fewest_boxed_rows=0, most_opened=2, fewest_stored_rows=8)
     monkeypatch.setattr("arrayclust.hierarchy.engine.row_order.share_opened", lambda *_: 0.05)

@@ -12,6 +12,7 @@ import pytest
 from hard_tables import SHAPES, distances
 from naive import METHODS, assert_each_merge_joins_a_closest_pair
 from numpy.testing import assert_allclose, assert_array_equal
+from traits import set_traits
 
 import arrayclust as ac
 from arrayclust.backend.arrays import down_rows
@@ -81,7 +82,7 @@ def test_trees_with_three_levels_of_boxes(boxed, launched, rng, method):
 @pytest.mark.parametrize("method", ["single", "ward"])
 @pytest.mark.parametrize("apart", [0, 1e5])
 def test_trees_with_shortlists(launched, monkeypatch, rng, method, apart):
-    monkeypatch.setattr("arrayclust.hierarchy.engine.plan.LEAST_LISTED_WORK", 0)
+    set_traits(monkeypatch, least_listed_work=0)
     x = rng.normal(size=(600, 16)) + apart * (np.arange(600)[:, None] % 2)
     assert_agrees(lambda x: ac.hclust(x, method), x)
     assert "fill_buckets" in launched
@@ -98,7 +99,7 @@ def test_a_tree_labels_new_rows_by_boxes(boxed, launched, monkeypatch, rng):
 
 @pytest.mark.parametrize("d", [3, 40])
 def test_kmeans_seeded_on_the_device(launched, monkeypatch, rng, d):
-    monkeypatch.setattr("arrayclust.partition.kmeans.seeding.LEAST_GPU_WORK", 0)
+    set_traits(monkeypatch, least_seeding_work=0)
     monkeypatch.setattr("arrayclust.partition.kmeans.seeding.SEEDING_ROWS", 200)
     assert_agrees(lambda x: ac.kmeans(x, 5, n_init=3), rng.normal(size=(400, d)) + 1e6)
     assert "distances" in launched

@@ -11,7 +11,7 @@ PRELUDE = """
 import simulated
 simulated.install(sanitized=True)
 import numpy as np, arrayclust as ac
-from arrayclust.hierarchy.engine import plan
+from dataclasses import replace
 from arrayclust.kernels import cuda, measures as m, trials
 """
 EVERYTHING = """
@@ -24,7 +24,7 @@ x = np.random.default_rng(0).normal(size=(130, 33))
 with ac.use_backend("cupy"):
     for method in ("average", "complete"):
         ac.hclust(x, method), ac.hclust(x[:, :2], method, memory_limit=20_000)
-    plan.FEWEST_WALKED, plan.MOST_WALKED, plan.STORED_ROWS = 0, 2, 8
+    cuda.TRAITS = replace(cuda.TRAITS, fewest_boxed_rows=0, most_opened=2, fewest_stored_rows=8)
     for method in ("average", "ward", "single"):
         assert ac.hclust(x[:, :2] + np.arange(130)[:, None], method).run.kernels == "cuda"
 """

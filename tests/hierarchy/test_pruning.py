@@ -6,6 +6,7 @@ from naive import METHODS, assert_each_merge_joins_a_closest_pair
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import linkage
 from shortlist_bound import assert_no_unlisted_point_undercuts_the_bound
+from traits import set_traits
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
@@ -22,14 +23,12 @@ def boxed(request, monkeypatch, engine):
         with monkeypatch.context() as patch:
             patch.setattr("arrayclust.backend.memory.CPU_TILE_CELLS", 2**13)
             if request.param != "shortlists":
-                patch.setattr("arrayclust.hierarchy.engine.plan.FEWEST_BOXED", 2)
-                patch.setattr("arrayclust.hierarchy.engine.plan.FEWEST_WALKED", 2)
-                patch.setattr("arrayclust.hierarchy.engine.plan.MOST_WALKED", 1)
+                set_traits(patch, fewest_boxed_rows=2, most_opened=1)
                 patch.setattr("arrayclust.hierarchy.engine.row_order.share_opened", lambda *_: 0.5)
             if request.param != "boxes":
-                patch.setattr("arrayclust.hierarchy.engine.plan.FEWEST_LISTED_COLUMNS", 1)
-                patch.setattr("arrayclust.hierarchy.engine.plan.FEWEST_LISTED", 2)
-                patch.setattr("arrayclust.hierarchy.engine.plan.LEAST_LISTED_WORK", 0)
+                set_traits(
+                    patch, fewest_listed_columns=1, fewest_listed_rows=2, least_listed_work=0
+                )
                 patch.setattr("arrayclust.hierarchy.clusters.shortlists.LENGTH", 4)
             lazy = isinstance(table, ac.Dissimilarity)
             return ac.hclust(
@@ -116,7 +115,7 @@ def test_spatial_order_is_a_permutation_that_makes_runs_compact(engine, rng, n):
         assert share_opened(engine.asarray(x), Squares(2), Squares(2)) > 0.9
 
 
-@pytest.mark.parametrize("run", [cpu, portable], ids=lambda run: run.NAME)
+@pytest.mark.parametrize("run", [cpu, portable], ids=lambda run: run.TRAITS.name)
 @pytest.mark.parametrize("width", [1, 17, 1500])
 @pytest.mark.parametrize("ward", [False, True])
 @pytest.mark.cpu

@@ -7,11 +7,12 @@ from naive import METHODS, assert_each_merge_joins_a_closest_pair
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
+from traits import set_traits
 
 import arrayclust as ac
 from arrayclust.distance import tiles
 from arrayclust.hierarchy.clusters import members
-from arrayclust.hierarchy.engine import plan
+from arrayclust.hierarchy.engine import build, plan
 from arrayclust.kernels.cpu import members as cpu_members
 
 with_numba = pytest.mark.parametrize("numpy_engine", ["kernels"], indirect=True)
@@ -19,7 +20,7 @@ with_numba = pytest.mark.parametrize("numpy_engine", ["kernels"], indirect=True)
 
 @pytest.fixture
 def forced_boxes(monkeypatch):
-    monkeypatch.setattr(plan, "FEWEST_BOXED", 2)
+    set_traits(monkeypatch, fewest_boxed_rows=2)
     monkeypatch.setattr("arrayclust.hierarchy.engine.row_order.share_opened", lambda *_: 0.01)
 
 
@@ -81,6 +82,7 @@ def test_a_hub_has_all_clusters_stored(numpy_engine, calls, rng):
 def test_products_give_the_tree_of_differences(numpy_engine, monkeypatch, rng, shape, memory_limit):
     """Complete linkage only compares distances, so even its ties must fall alike."""
     monkeypatch.setattr(plan, "FEWEST_MULTIPLIED", 1)
+    set_traits(monkeypatch, fewest_columns_for_maxima=0)
     monkeypatch.setattr("arrayclust.hierarchy.clusters.folding.MOST_CELLS", 0)
     monkeypatch.setattr("arrayclust.hierarchy.clusters.folding.FEWEST_STEP_ROWS", 20)
     x, weights = wide(rng, shape), rng.choice([0.01, 1, 50], 130)
@@ -92,13 +94,27 @@ def test_products_give_the_tree_of_differences(numpy_engine, monkeypatch, rng, s
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_rare_tie_is_not_left_to_a_products_rounding(engine, seed):
+def test_a_rare_tie_is_not_left_to_a_products_rounding(engine, monkeypatch, calls, seed):
+    set_traits(monkeypatch, fewest_columns_for_maxima=0)
+    schedules = calls(build.Builder, "_schedule")
     x = np.concatenate([np.random.default_rng(seed).normal(size=(130, 40)), np.zeros((5, 40))])
     # Two pairs that share a row are equally far apart, and so is a third pair elsewhere.
     x[-5:, :3] = [[2, 0, 0], [3, 3, 0], [4, 6, 0], [0, 0, 9], [1, 3, 9]]
     for rows in (x[:-2], np.delete(x, -3, axis=0)):
         first = ac.hclust(engine.asarray(rows)).linkage[0]
         assert_array_equal(first, [130, 131, 10**0.5, 2])
+    # Each tree began with products, and began again without.
+    assert [schedule.clusters.doubt > 0 for schedule in schedules] == [True, False] * 2
+
+
+@with_numba
+@pytest.mark.parametrize(("d", "by_products"), [(499, False), (500, True)])
+def test_complete_linkage_takes_products_of_very_wide_rows_only(
+    numpy_engine, calls, rng, d, by_products
+):
+    x, schedules = rng.normal(size=(120, d)), calls(build.Builder, "_schedule")
+    assert_allclose(ac.hclust(x).linkage, linkage(x, "complete"), rtol=1e-12)
+    assert [schedule.clusters.doubt > 0 for schedule in schedules] == [by_products]
 
 
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "ward.D"])

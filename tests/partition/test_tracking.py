@@ -12,7 +12,7 @@ from arrayclust.partition.kmeans.passes import KMeansRows
 from arrayclust.partition.kmeans.tracking import TrackedRows
 
 
-@pytest.mark.parametrize("kernels", [cpu, portable], ids=lambda kernels: kernels.NAME)
+@pytest.mark.parametrize("kernels", [cpu, portable], ids=lambda kernels: kernels.TRAITS.name)
 @pytest.mark.parametrize("shape", WIDE)
 @pytest.mark.cpu
 def test_tracked_rows_tally_as_a_full_pass_does(rng, kernels, shape):

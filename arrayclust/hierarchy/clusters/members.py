@@ -21,7 +21,7 @@ from arrayclust.backend.arrays import (
 )
 from arrayclust.backend.memory import tile_cells
 from arrayclust.common.progress import Advance
-from arrayclust.distance.tiles import Tiles, fill_square, is_wide, product_error, tiles_of
+from arrayclust.distance.tiles import Tiles, fill_square, product_error, tiles_of
 from arrayclust.hierarchy.clusters.base import Clusters
 from arrayclust.hierarchy.clusters.folding import fold_by_columns, most_rows, nearest_by_tiles
 from arrayclust.hierarchy.engine import plan
@@ -68,10 +68,10 @@ class MemberClusters(Clusters):
     def prepare(self, advance: Advance) -> None:
         """If every row is to have a slot, fill them all at once, with each pair measured once."""
         xp, weight, n, space = self.xp, self.weight, self.weight.shape[0], self.space
-        exact = self.exact or not is_wide(space)
         is_whole = self.fewest_fitting == self.fewest_paying == 1
-        if not (is_whole and plan.fills_at_once(not exact, self.kernels)):
+        if not (is_whole and plan.fills_at_once(space, self.kernels, exact=self.exact)):
             return
+        exact = self.exact or not plan.fills_by_products(space, self.reduction, self.kernels)
         fill_square(self.stored, space, self.kernels, self.reduction.power, advance, exact=exact)
         if xp.any(weight != 1):
             for rows in spans(n, tile_cells(weight) // n):

@@ -98,7 +98,7 @@ class Builder:
         )
         with bar as advance:
             merges, schedule = self._run(space, weights, advance)
-        path, kernels = schedule.clusters.path, schedule.clusters.kernels.NAME
+        path, kernels = schedule.clusters.path, schedule.clusters.kernels.TRAITS.name
         return merges, Run(path, kernels, n, schedule.rounds, schedule.searches)
 
     def _run(self, space: Space, weights: np.ndarray, advance: Advance) -> tuple[Merges, Schedule]:

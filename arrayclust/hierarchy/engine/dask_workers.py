@@ -1,6 +1,7 @@
 """Sharing each round's search among the workers of a Dask client. Each needs room for the rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,7 @@ class Workers:
         if not hasattr(client, "nthreads"):
             raise TypeError(f"client must be a distributed.Client, not a {type(client).__name__}.")
         self._kernels, self._client, self._count = kernels, client, max(len(client.nthreads()), 1)
-        self.NAME = kernels.NAME
+        self.TRAITS = replace(kernels.TRAITS, is_local=False)
         # These do too little work for the data that they would have to send.
         self.nearest_listed, self.join_stored = kernels.nearest_listed, kernels.join_stored
         self.nearest_centre = kernels.nearest_centre

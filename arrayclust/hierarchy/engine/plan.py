@@ -1,12 +1,12 @@
 """The thresholds that pick the path of `hclust` and `predict`. None of them changes an answer.
 
-Whether fused kernels run at all is decided for every method alike, in `kernels.dispatch`.
+Whether fused kernels run at all is decided for every method alike, in `kernels.dispatch`. The
+thresholds that differ between sets of kernels are in each set's `TRAITS`.
 """
 
 import math
 import os
 from numbers import Real
-from types import ModuleType
 
 from array_api_compat import array_namespace
 
@@ -37,22 +37,12 @@ DEFAULT_MEMORY_LIMIT = 2**30
 LOOP_WORK = 4000
 # From this many columns, a table of few rows stores its distances and does not use centres.
 FEWEST_STORED_COLUMNS = 256
-# Boxes are tried from this many rows, and kept if a search opens less than this share of them.
-FEWEST_BOXED, MOST_OPENED = 2500, 0.6
-# The same on a GPU, which is far quicker at measuring every pair than at opening boxes.
-FEWEST_WALKED, MOST_WALKED = 30_000, 0.1
-# From this much work, its float32 shortlists beat boxes that prune any less than this.
-MUCH_LISTED_WORK, MOST_WALKED_UNLISTED = 10**12, 0.012
-# There, shortlists pay from this much work in a search of all the rows.
-LEAST_LISTED_WORK = 10**10
-# And with boxes, a cluster is stored from this many rows on.
-STORED_ROWS = 64
+# From this much work in a search of all the rows, `Traits.most_opened_over_lists` applies.
+MUCH_LISTED_WORK = 10**12
 # A tree takes about this many calls to a GPU.
 TREE_CALLS = 8000
 # A search with boxes measures about this many pairs, and twice as many with each further column.
 PAIRS_PER_BOXED_SEARCH = 4000
-# Shortlists pay from this many columns and rows.
-FEWEST_LISTED_COLUMNS, FEWEST_LISTED = 12, 1000
 # No more lists are drawn once those that failed to decide outnumber the rest by this many.
 SPARE_LISTS = 250
 # Fewer queries than this do not repay a matrix product, and get an exact search.
@@ -66,12 +56,8 @@ STORED_SHARE, STORED_ROOTS = 1 / 400, 0.2
 MOST_RECOMPUTED = 16
 # A search for up to this many clusters or rows is short.
 SHORT_SEARCH = 4
-# From this many columns, many short searches have all the clusters stored.
-FEWEST_HUB_COLUMNS = 8
 # From this many columns, a product and a lookup are quicker than the kernels' differences.
 FEWEST_MULTIPLIED = 300
-# Against a whole matrix from products, boxes must cut a pair's work to this many columns' worth.
-MOST_OPENED_COLUMNS = 5
 # Fewer queries than this are searched locally, which is quicker than sending them to Dask workers.
 FEWEST_SENT = 256
 # With fewer old or new rows than this, `predict` computes every distance and sets up no search.
@@ -118,21 +104,21 @@ def searches_points(space: Space, linkage: Linkage, limit: int) -> bool:
 
 
 def bound_to_try(space: Space, kernels: Searches, as_points: bool) -> Measure | None:
-    """The measure's box bound, if boxes may save work. The portable code's serve only points."""
-    fewest = FEWEST_WALKED if kernels.NAME == "cuda" else FEWEST_BOXED
-    usable = space.points.shape[0] >= fewest and (as_points or kernels.NAME != "portable")
-    return box_bound(space.measure) if usable else None
+    """The measure's box bound, if boxes may save work."""
+    traits = kernels.TRAITS
+    has_boxes = as_points or traits.boxes_clusters
+    is_large = space.points.shape[0] >= traits.fewest_boxed_rows
+    return box_bound(space.measure) if has_boxes and is_large else None
 
 
 def most_opened(space: Space, kernels: Searches, as_points: bool, limit: int) -> float:
     """Boxes are kept if a search opens less than this share of them."""
-    n, d = space.points.shape
-    if kernels.NAME == "cuda":
-        can_list = as_points and type(space.measure) is Squares
-        is_large = pair_work(n * n, d) >= MUCH_LISTED_WORK
-        return MOST_WALKED_UNLISTED if can_list and is_large else MOST_WALKED
-    by_products = not as_points and is_wide(space) and 8 * n * n <= limit
-    return MOST_OPENED_COLUMNS / d if by_products else MOST_OPENED
+    (n, d), traits = space.points.shape, kernels.TRAITS
+    if as_points and type(space.measure) is Squares and pair_work(n * n, d) >= MUCH_LISTED_WORK:
+        return min(traits.most_opened, traits.most_opened_over_lists)
+    if not as_points and is_wide(space) and 8 * n * n <= limit:
+        return min(traits.most_opened, traits.most_opened_columns / d)
+    return traits.most_opened
 
 
 def worth_listing(measure: Measure, weight: Array, kernels: Searches, opened: float) -> bool:
@@ -140,11 +126,13 @@ def worth_listing(measure: Measure, weight: Array, kernels: Searches, opened: fl
 
     It does not for weights too small for float32, or if CuPy multiplies in TF32.
     """
-    n, d = weight.shape[0], measure.width
-    if kernels.NAME == "cuda":
-        pays = opened == 1 and pair_work(n * n, d) >= LEAST_LISTED_WORK
-    else:
-        pays = d >= FEWEST_LISTED_COLUMNS and n >= FEWEST_LISTED
+    n, d, traits = weight.shape[0], measure.width, kernels.TRAITS
+    pays = (
+        d >= traits.fewest_listed_columns
+        and n >= traits.fewest_listed_rows
+        and pair_work(n * n, d) >= traits.least_listed_work
+        and (opened == 1 or traits.lists_boxed_rows)
+    )
     return (
         pays
         and type(measure) is Squares
@@ -169,7 +157,7 @@ def multiplies(space: Space, reduction: Reduction, kernels: Searches, opened: fl
 
     Only for sums, which round anyway: a near tie among maxima could not be noticed here.
     """
-    is_local = is_on_host(space.points) and isinstance(kernels, ModuleType)
+    is_local = is_on_host(space.points) and kernels.TRAITS.is_local
     is_long = is_wide(space) and space.measure.width >= FEWEST_MULTIPLIED
     return is_local and is_long and opened == 1 and not reduction.largest
 
@@ -182,9 +170,9 @@ def folds_by_tiles(query: Array, most: int) -> bool:
 def worth_storing(space: Space, reduction: Reduction, kernels: Searches, opened: float) -> int:
     """The number of rows from which storing a cluster's distances beats recomputing them."""
     n, measure = space.points.shape[0], space.measure
-    if kernels.NAME == "cuda":
-        return 1 if opened == 1 else STORED_ROWS
-    if kernels.NAME == "portable" or isinstance(measure, Lookup | Minkowski):
+    if (fewest := kernels.TRAITS.fewest_stored_rows) is not None:
+        return 1 if opened == 1 else fewest
+    if isinstance(measure, Lookup | Minkowski):
         return 1
     if opened < 1 and suits_cores(measure):
         # Cores leave a few neighbours to be measured, where a stored row needs all the clusters.
@@ -213,13 +201,20 @@ def most_short_searches(space: Space, kernels: Searches) -> float:
     such searches have cost as much as storing does. On few columns, updating the stored matrix
     would cost more than they do.
     """
-    pays = kernels.NAME == "numba" and space.measure.width >= FEWEST_HUB_COLUMNS
+    pays = space.measure.width >= kernels.TRAITS.fewest_hub_columns
     return space.points.shape[0] // 32 if pays else math.inf
 
 
-def fills_at_once(by_products: bool, kernels: Searches) -> bool:
+def fills_at_once(space: Space, kernels: Searches, *, exact: bool) -> bool:
     """Whether a matrix that is stored whole is filled before the first search, and not by it.
 
-    Dask's workers are quicker in a search, unless products can do the work.
+    Dask's workers are quicker in a search, unless the rows are wide enough for products.
     """
-    return by_products or isinstance(kernels, ModuleType)
+    return kernels.TRAITS.is_local or (is_wide(space) and not exact)
+
+
+def fills_by_products(space: Space, reduction: Reduction, kernels: Searches) -> bool:
+    """Whether matrix products fill such a matrix sooner than differences do."""
+    if reduction.largest and space.measure.width < kernels.TRAITS.fewest_columns_for_maxima:
+        return False
+    return is_wide(space)

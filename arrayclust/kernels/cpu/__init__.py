@@ -12,8 +12,15 @@ from arrayclust.kernels.cpu.mixture import mixture_pass
 from arrayclust.kernels.cpu.points import distances, nearest, upper_distances
 from arrayclust.kernels.cpu.shortlist import shortlist
 from arrayclust.kernels.cpu.stored import join_stored
+from arrayclust.kernels.interface import Traits
 
-NAME = "numba"
+TRAITS = Traits(
+    name="numba",
+    is_fused=True,
+    fewest_hub_columns=8,
+    fewest_columns_for_maxima=500,
+    tracks_bounds=True,
+)
 join_pairs = primitive(kernel(loops.join_pairs))
 raise_to_parts = primitive(kernel(loops.raise_to_parts))
 

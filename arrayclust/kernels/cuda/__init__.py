@@ -4,7 +4,7 @@ Each is tried against the portable code on its first use in a process, for each 
 not compile or disagrees, the portable code runs on the GPU in its place, with one warning.
 """
 
-import warnings
+import math
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -15,6 +15,7 @@ from arrayclust.common.notes import Note, Noted, Topic, warn
 from arrayclust.kernels import portable, trials
 from arrayclust.kernels.cuda import assignment, members, mixture, search, tiles
 from arrayclust.kernels.cuda.launcher import batch_work
+from arrayclust.kernels.interface import Traits
 from arrayclust.kernels.measures import FUSED_MEASURES, CentreSquares
 from arrayclust.kernels.operands import LinkageTerms
 from arrayclust.kernels.portable import column_sums, mixed_pass, reassign
@@ -22,7 +23,22 @@ from arrayclust.kernels.portable import column_sums, mixed_pass, reassign
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
-NAME = "cuda"
+TRAITS = Traits(
+    name="cuda",
+    is_fused=True,
+    # A GPU is far quicker at measuring every pair than at opening boxes.
+    fewest_boxed_rows=30_000,
+    most_opened=0.1,
+    most_opened_over_lists=0.012,
+    most_opened_columns=math.inf,
+    # Float32 is quicker at any width, once there is work enough to repay the further calls.
+    fewest_listed_columns=0,
+    fewest_listed_rows=0,
+    least_listed_work=10**10,
+    lists_boxed_rows=False,
+    fewest_stored_rows=64,
+    least_seeding_work=10**7,
+)
 FUSED: dict[str, Callable[..., Any]] = {}
 faults: dict[trials.Trial, str | None] = {}
 

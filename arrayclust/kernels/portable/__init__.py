@@ -1,6 +1,7 @@
 """The definition of each primitive, in the Array API."""
 
 from arrayclust.kernels import loops
+from arrayclust.kernels.interface import Traits
 from arrayclust.kernels.portable.assignment import assign, reassign
 from arrayclust.kernels.portable.columns import column_sums
 from arrayclust.kernels.portable.mixed import mixed_pass
@@ -16,7 +17,7 @@ from arrayclust.kernels.portable.search import (
 )
 from arrayclust.kernels.portable.stored import join_stored
 
-NAME = "portable"
+TRAITS = Traits(name="portable", is_fused=False, boxes_clusters=False, fewest_stored_rows=1)
 join_pairs, raise_to_parts = map(loops.interpreted, (loops.join_pairs, loops.raise_to_parts))
 
 

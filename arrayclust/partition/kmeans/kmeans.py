@@ -193,7 +193,7 @@ class KMeansJob:
             raise ValueError(f"k is {k}, but the table has only {n} rows.")
         work = pair_work(n * (k + 4), d) * 8 * (self.n_init if start is None else 1)
         kernels = primitives(self.data.backend, work)
-        tracks = isinstance(x, np.ndarray) and kernels.NAME == "numba"
+        tracks = isinstance(x, np.ndarray) and kernels.TRAITS.tracks_bounds
         rows = (TrackedRows if tracks else KMeansRows)(x, self.data.weight, kernels, advance)
         if start is not None:
             return self._result(rows, lloyd(rows, assigned(rows, start), self.tol, limit))

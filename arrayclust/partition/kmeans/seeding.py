@@ -23,8 +23,6 @@ ROWS_PER_CENTRE = 30
 SPARE_CENTRES = 8
 ROUGH_ROWS = 2000
 MOST_TOGETHER = 10
-# From this much work for each centre, a GPU repays the calls that it takes to choose one.
-LEAST_GPU_WORK = 10**7
 
 
 def _picks(odds: Array, draws: Array) -> Array:
@@ -110,8 +108,8 @@ def many_starts(
     If x is a sample of a `table` on a GPU, a large job runs there.
     """
     points, tries, most = x, _tries(k), min(count, MOST_TOGETHER)
-    is_large = pair_work(len(x) * tries * most, x.shape[1]) >= LEAST_GPU_WORK
-    if table is not None and table.kernels.NAME == "cuda" and is_large:
+    work = pair_work(len(x) * tries * most, x.shape[1])
+    if table is not None and work >= table.kernels.TRAITS.least_seeding_work:
         points, kernels = backend_of(table.x).asarray(x), table.kernels
     xp, place = array_namespace(points), backend_of(points).asarray
     space, weight = Space(points, Squares(x.shape[1])), place(weight)
