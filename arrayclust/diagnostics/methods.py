@@ -24,8 +24,8 @@ from arrayclust.hierarchy.cutree import cutree
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.hierarchy.tree.outliers import large_clusters, large_counts
 from arrayclust.hierarchy.tree.tree import Tree
+from arrayclust.mixture.driver import fit_mixture
 from arrayclust.mixture.inputs.options import MixtureOptions
-from arrayclust.mixture.mclust import fit_mixture
 from arrayclust.mixture.result import Mixture
 from arrayclust.partition.kmeans.kmeans import fit_kmeans
 from arrayclust.partition.kmeans.result import KMeans

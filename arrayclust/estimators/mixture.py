@@ -21,9 +21,11 @@ from arrayclust.estimators.common import (
     new_rows,
     seed_of,
 )
+from arrayclust.estimators.mixture_attempts import first_sound_fit
 from arrayclust.estimators.mixture_attributes import MODELS, attributes_of, fitted, given_start
-from arrayclust.mixture.lenient import Lenient
+from arrayclust.mixture.inputs.options import MixtureOptions
 from arrayclust.mixture.model.names import parameter_count
+from arrayclust.mixture.search.given_starts import GivenStarts
 from arrayclust.mixture.starts.scikit_learn import START_NAMES
 
 
@@ -194,21 +196,25 @@ class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
                     f"{self.n_components} and X has {x.shape[1]} columns."
                 )
             sizes = [shape[0]]
-        noted = Lenient(
-            table=named(self, x),
-            sizes=sizes,
-            models=None if names == ["auto"] else [MODELS.get(name, name) for name in names],
-            ridge=None if self.reg_covar is None else non_negative("reg_covar", self.reg_covar),
-            prior=self.prior,
-            start=choose("init_params", self.init_params, START_NAMES),
+        starts = GivenStarts(
+            name=choose("init_params", self.init_params, START_NAMES),
+            count=None if self.n_init == "auto" else whole_number("n_init", self.n_init, 1),
             given=given,
-            n_init=None if self.n_init == "auto" else whole_number("n_init", self.n_init, 1),
-            tol=non_negative("tol", self.tol),
+            backend=self.backend,
+        )
+        options = MixtureOptions(
+            n_components=sizes,
+            models=None if names == ["auto"] else [MODELS.get(name, name) for name in names],
+            prior=self.prior,
+            tol=self.tol,
             max_iter=whole_number("max_iter", self.max_iter, 0),
+            two_valued="number",
             seed=seed_of(self),
             backend=self.backend,
             progress=bool(self.verbose),
-        ).fit()
+        )
+        ridge = None if self.reg_covar is None else non_negative("reg_covar", self.reg_covar)
+        noted = first_sound_fit(named(self, x), options, starts, ridge)
         fit = self.result_ = noted.fit
         self.model_, self.n_components_ = fit.model, fit.n_components
         self.converged_, self.n_iter_ = fit.converged, fit.n_iter
@@ -236,7 +242,7 @@ class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
     def _n_parameters(self) -> int:
         model = getattr(self, "model_", MODELS[self._kind])
         size, d = np.shape(self.means_)
-        return parameter_count(model, size, d, False)
+        return parameter_count(model, size, d)
 
     def fit_predict(self, X: TableLike, y: object = None) -> Array:
         """Fit, and give each row its likeliest component.

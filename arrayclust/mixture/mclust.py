@@ -1,50 +1,15 @@
-"""`mclust`: reads the arguments and sets the search up."""
+"""`mclust`: the public function, with its documentation."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from arrayclust.backend.arrays import to_host
 from arrayclust.backend.memory import explains_memory
-from arrayclust.common.arguments import choose, non_negative, whole_number
-from arrayclust.common.notes import Noted
-from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
-from arrayclust.mixture.em.jobs import Setting
-from arrayclust.mixture.em.prior import read_prior
-from arrayclust.mixture.inputs.dependent_numbers import refuse_dependent_column
-from arrayclust.mixture.inputs.limits import START_STEPS, check_limits, expected_seconds
+from arrayclust.mixture.driver import fit_mixture
 from arrayclust.mixture.inputs.options import EM_MAX_ITER, EM_TOL, MixtureOptions
-from arrayclust.mixture.inputs.repeated_categories import (
-    are_same_groups,
-    find_repeats,
-    without_repeats,
-)
-from arrayclust.mixture.inputs.request import (
-    DegenerateError,
-    Request,
-    read_request,
-    refuse_scarce_columns,
-)
-from arrayclust.mixture.model.names import FULL, model_names
-from arrayclust.mixture.model.noise import log_widths
 from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.search.race import race
-from arrayclust.mixture.search.state import Search
-from arrayclust.mixture.starts import partitions
-from arrayclust.mixture.starts.mixed_rows import Margins
-from arrayclust.mixture.winner import winner
-from arrayclust.numerics.summary import Summary, summarise
-
-# With tol=0 no fit converges, so the default search cannot run. R's start and two from K-means take
-# its place.
-PLAIN_STARTS = 3
-# For the progress bar: about how many times the default search calls `Board.run`.
-RACE_RUNS = 24
-MIXTURE_ADVICE = "Ask for fewer sizes or simpler models, use fewer columns (pca), or pass n_init=1."
 
 
 @explains_memory
@@ -172,115 +137,3 @@ def mclust(
         progress=progress,
     )
     return fit_mixture(table, options).announced()
-
-
-def fit_mixture(table: TableLike, options: MixtureOptions) -> Noted[Mixture]:
-    """`mclust`, with notes in place of warnings."""
-    by_icl = choose("criterion", options.criterion, ("bic", "icl")) == "icl"
-    max_iter, tol = whole_number("max_iter", options.max_iter, 1), non_negative("tol", options.tol)
-    fixed_starts = _fixed_starts(options.n_init, options.init, tol)
-    request, rng = read_request(table, options), np.random.default_rng(options.seed)
-    x, n, d, largest = request.x, request.x.shape[0], request.coding.d, max(request.sizes)
-    models, has_prior = options.models, request.prior is not None
-    names = model_names(models, request.total_weight, d, has_prior)
-    check_limits(request, names)
-    full = any(name in FULL for name in names)
-    steps = min(START_STEPS, max_iter) if tol else max_iter
-    seconds = expected_seconds(request, names, fixed_starts, steps)
-
-    bar = progress_bar(
-        "mclust",
-        fixed_starts or RACE_RUNS,
-        options.progress,
-        MIXTURE_ADVICE,
-        expected_seconds=seconds,
-    )
-    with bar as advance, np.errstate(all="ignore"):
-        correlated, margins = full or (request.noise_share > 0 and n > d), None
-        if request.is_mixed:
-            margins = Margins.of(request.coding, x, request.weight, correlated)
-        if margins and options.screens_columns:
-            refuse_scarce_columns(request, margins)
-        summary = (
-            margins.summary if margins else summarise(x, request.weight, full=correlated).on_host()
-        )
-        count = max(partitions.START_ROWS, 2 * largest)
-        sample = partitions.draw(x, request.host_weight, request.not_noise, count, rng)
-        if full and models is None and not has_prior and options.screens_columns:
-            refuse_dependent_column(
-                None if margins else summary, sample.x[:, :d], request.coding.columns
-            )
-        setting = Setting(
-            total_weight=request.total_weight,
-            rows=n,
-            narrowest_spread=partitions.narrowest_spread(sample._replace(x=sample.x[:, :d])),
-            prior=read_prior(request.prior, summary, request.scaling) if d else None,
-            noise_widths=_noise_widths(request, summary),
-            tol=tol,
-            max_iter=max_iter,
-            margins=margins,
-        )
-        search = Search(
-            request,
-            names,
-            setting,
-            summary,
-            sample,
-            by_icl,
-            not fixed_starts,
-            rng,
-            advance,
-        )
-        if not search.cells:
-            results = {}
-        else:
-            results = search.from_fixed_starts(fixed_starts) if fixed_starts else race(search)
-    found = winner(search, results)
-    if request.coding.cells and models is None and options.screens_columns:
-        _refuse_harmful_repeats(found.fit, request, sample, options)
-    return found
-
-
-def _refuse_harmful_repeats(
-    fit: Mixture, request: Request, sample: partitions.Sample, options: MixtureOptions
-) -> None:
-    """Raise if some columns repeat others, and the groups are not the same without them."""
-    if fit.n_components < 2 or (repeats := find_repeats(request.coding, sample)) is None:
-        return
-    # With one column left, the repeats are all that the table has to say.
-    if (rest := without_repeats(repeats, request.coding, request.unscaled)).shape[1] < 2:
-        return
-    # A prior's values and the noise's volume are for the columns as they were.
-    plain = replace(
-        options,
-        prior=request.prior is not None,
-        noise_volume=None,
-        sample_weight=request.sample_weight,
-        screens_columns=False,
-    )
-    try:
-        other = fit_mixture(rest, plain).fit
-    except DegenerateError:
-        raise repeats.error() from None
-    labels = to_host(fit.labels), to_host(other.labels)
-    if fit.n_components > other.n_components or not are_same_groups(*labels):
-        raise repeats.error()
-
-
-def _noise_widths(request: Request, summary: Summary) -> np.ndarray:
-    if not request.noise_share:
-        return np.zeros(request.x.shape[1])
-    d = request.coding.d
-    numbers = None if request.missing[:d].any() else request.x[:, :d]
-    widths = log_widths(
-        numbers, request.ranges, summary, request.noise_volume, request.log_units.sum()
-    )
-    return np.append(widths, np.log(request.coding.sizes))
-
-
-def _fixed_starts(n_init: int | str, init: ColumnLike | None, tol: float) -> int | None:
-    """How many starts each cell is to run to the end; None for the default search."""
-    if not isinstance(n_init, str):
-        return whole_number("n_init", n_init, 1)
-    choose("n_init", n_init, ["auto"])
-    return 1 if init is not None else None if tol else PLAIN_STARTS

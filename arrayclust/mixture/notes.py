@@ -18,7 +18,7 @@ def notes_on(fit: ScoredFit, search: Search, scores: ScoreTable, *, labels_used:
     if not fit.outcome.converged and search.setting.tol:
         text = f"The best fit had not converged after {fit.outcome.steps} steps. Raise max_iter."
         notes.append(Note(Topic.CONVERGENCE, text))
-    notes += [Note(Topic.SIZE, text) for text in _on_size(fit.cell[1], search.request, scores)]
+    notes += [Note(Topic.SIZE, text) for text in _on_size(fit.cell.size, search.request, scores)]
     if flaw := _on_components(fit, search.request, labels_used):
         notes.append(Note(Topic.COMPONENTS, flaw))
     return notes
@@ -39,7 +39,7 @@ def _on_size(size: int, request: Request, scores: ScoreTable) -> Iterator[str]:
         )
     coding = request.coding
     if not coding.d:
-        parameters = parameter_count(fitted_as(CLASSES, size), size, 0, False, coding.free_levels)
+        parameters = parameter_count(fitted_as(CLASSES, size), size, 0, levels=coding.free_levels)
         if parameters > (free := math.prod(coding.sizes.tolist()) - 1):
             yield (
                 f"{opening} and {parameters} parameters, but the table has only {free} free "

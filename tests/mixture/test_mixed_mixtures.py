@@ -63,7 +63,7 @@ def test_the_likelihood_is_that_of_the_observed_cells_and_never_falls(model):
     fit, logs = fits[-1], joint_logs(fits[-1], table)
     assert fit.loglik == pytest.approx(logsumexp(logs, axis=1).sum(), rel=1e-11)
     assert_allclose(fit.probabilities, np.exp(logs - logsumexp(logs, 1)[:, None]), atol=1e-11)
-    assert fit.n_parameters == parameter_count(model, 3, 3, False) + 3 * (2 + 1)
+    assert fit.n_parameters == parameter_count(model, 3, 3) + 3 * (2 + 1)
     assert fit.bic == pytest.approx(2 * fit.loglik - fit.n_parameters * np.log(120))
 
 

@@ -15,7 +15,7 @@ from arrayclust.backend.arrays import to_host
 from arrayclust.kernels import cpu, portable
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.model.names import DIAGONAL, FULL
-from arrayclust.mixture.starts import partitions as mixture_starts
+from arrayclust.mixture.starts import first as mixture_starts
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
 
@@ -382,7 +382,7 @@ def test_says_when_the_winner_is_odd(rng):
 
 
 def test_a_leading_model_that_degenerates_gets_other_samples(monkeypatch):
-    x, starts, usual = groups(16, n=2600, d=2)[0], [], mixture_starts.default_partitions
+    x, starts, usual = groups(16, n=2600, d=2)[0], [], mixture_starts.partitions_as_in_r
     x[:20] = x[0]
 
     def first_is_unlucky(sample, sizes):
@@ -394,6 +394,6 @@ def test_a_leading_model_that_degenerates_gets_other_samples(monkeypatch):
             else usual(sample, sizes)
         )
 
-    monkeypatch.setattr(mixture_starts, "default_partitions", first_is_unlucky)
+    monkeypatch.setattr("arrayclust.mixture.rows.numeric.partitions_as_in_r", first_is_unlucky)
     assert np.isfinite(ac.mclust(x, 2, models="VVV", max_iter=1, tol=0).bic)
     assert len(starts) > 1

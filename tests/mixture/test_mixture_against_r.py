@@ -5,7 +5,8 @@ from r_cases import cases, frame_of
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
-from arrayclust.mixture.starts.partitions import default_partitions, draw
+from arrayclust.mixture.rows.samples import draw
+from arrayclust.mixture.starts.first import partitions_as_in_r
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
 
@@ -82,7 +83,7 @@ def test_starts_equal_rs(case):
     sample = draw(x, None, None, 2000, np.random.default_rng(0))
     # For its second-last merge of the wreath, R takes a pair that its criterion ranks second.
     sizes = [int(size) for size in case["init"] if case["id"] != "wreath" or int(size) > 3]
-    for size, start in zip(sizes, default_partitions(sample, sizes), strict=True):
+    for size, start in zip(sizes, partitions_as_in_r(sample, sizes), strict=True):
         label_of = {tuple(row): label + 1 for row, label in zip(start.x, start.labels, strict=True)}
         assert [label_of[tuple(row)] for row in x] == case["init"][str(size)]
 

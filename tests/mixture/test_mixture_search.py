@@ -13,7 +13,7 @@ from sklearn.mixture import GaussianMixture
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import host
-from arrayclust.mixture import mclust as mclust_module
+from arrayclust.mixture import driver
 from arrayclust.mixture.em.e_step import MixtureRows
 from arrayclust.mixture.model.distribution import Distribution
 from arrayclust.mixture.model.names import parameter_count
@@ -254,8 +254,8 @@ SOME = {"n_components": range(1, 5), "models": ["EII", "VVI", "EEE", "VVV"]}
 
 
 def test_every_cell_is_the_likelihood_of_its_parameters_on_all_rows(monkeypatch):
-    x, seen, winner = three_groups(60_000), {}, mclust_module.winner
-    monkeypatch.setattr(mclust_module, "winner", lambda *a: seen.update(a[1]) or winner(*a))
+    x, seen, winner = three_groups(60_000), {}, driver.best_mixture
+    monkeypatch.setattr(driver, "best_mixture", lambda *a: seen.update(a[1]) or winner(*a))
     fit = ac.mclust(x, **SOME)
     table, coding = fit.bic_table, fit._distribution.coding
     assert len(table.unpolished) > 5
@@ -264,7 +264,7 @@ def test_every_cell_is_the_likelihood_of_its_parameters_on_all_rows(monkeypatch)
         own = found.outcome.parameters
         own = own._replace(covariance=own.covariance.repeat(size // own.covariance.shape[1], 1))
         loglik = Distribution(own, None, coding).evaluate(x, None, host())
-        count = parameter_count(model, size, 3, False)
+        count = parameter_count(model, size, 3)
         if model in table.models:
             assert table[model, size] == pytest.approx(
                 2 * loglik[:, -1].sum() - count * np.log(60_000), rel=1e-11

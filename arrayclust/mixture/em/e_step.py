@@ -9,7 +9,6 @@ from arrayclust.backend.arrays import Array, filled, put, spans, together_on_hos
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
-from arrayclust.kernels import portable
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Densities, Extras, Moments
 from arrayclust.kernels.portable.mixture import linear_pass
@@ -52,7 +51,7 @@ class MixtureRows:
     def _of_numbers(self, densities: Densities, moments: bool) -> Moments:
         if not is_shared(densities):
             return self._general(densities, moments)
-        if self.x.shape[1] < FEWEST_LINEAR_COLUMNS and self.kernels is not portable:
+        if self.x.shape[1] < FEWEST_LINEAR_COLUMNS and self.kernels.TRAITS.is_fused:
             return self._pooled(densities, moments)
         scatter = self.summary.scatter
         cancelled = np.sum(densities.whiten[:, 0] ** 2, axis=1) @ np.diag(scatter)
@@ -156,7 +155,7 @@ def evaluate(kernels: Primitives, densities: Densities, extras: Extras | None, x
     if is_shared(densities):
         origin, whiten = densities.centre[0, 0], densities.whiten[0, 0]
         white = (densities.centre - origin) @ whiten.T + densities.bias
-        if (d >= FEWEST_LINEAR_COLUMNS or kernels is portable) and np.max(
+        if (d >= FEWEST_LINEAR_COLUMNS or not kernels.TRAITS.is_fused) and np.max(
             white * white
         ) < MOST_CANCELLATION:
             # Whiten the rows once; the components are then spherical.

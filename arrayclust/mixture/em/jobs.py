@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from arrayclust.kernels.operands import Extras
-from arrayclust.mixture.em.prior import Prior
 from arrayclust.mixture.model.parameters import Parameters
-from arrayclust.mixture.starts.mixed_rows import Margins
+from arrayclust.mixture.regularisers.base import Regulariser
+from arrayclust.mixture.rows.numeric import Contents
 from arrayclust.numerics.summary import Summary
 
 
@@ -61,23 +61,18 @@ class Failure(NamedTuple):
     steps: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Setting:
-    """What all the fits of a search share. Only a mixed table has `margins`.
+    """What all the fits of a search share. `noise_widths` are as in `Extras`, or else 0."""
 
-    `noise_widths` are as in `Extras`, and 0 without noise. A `ridge` is added to each column's
-    variance after every M-step; under one, a component may lose all its rows and stay.
-    """
-
+    contents: Contents
     total_weight: float
     rows: int
     narrowest_spread: np.ndarray
-    prior: Prior | None
+    regulariser: Regulariser
     noise_widths: np.ndarray
     tol: float
     max_iter: int
-    margins: Margins | None
-    ridge: np.ndarray | None = None
 
     @property
     def log_noise_density(self) -> float:
@@ -85,4 +80,4 @@ class Setting:
 
     def extras(self, levels: np.ndarray) -> Extras | None:
         """From the (F, G, L) probabilities of the levels."""
-        return Extras(np.log(levels), self.noise_widths) if self.margins else None
+        return self.contents.extras(levels, self.noise_widths)

@@ -30,8 +30,7 @@ from arrayclust.mixture.model.parameters import (
     parameters_of,
     solve,
 )
-from arrayclust.mixture.scarce_columns import with_borrowed_columns
-from arrayclust.mixture.wild_rows import with_borrowed_spread
+from arrayclust.mixture.regularisers.base import Batch
 from arrayclust.numerics.axes import axes_of
 from arrayclust.numerics.linalg import finite_or_identity
 from arrayclust.numerics.summary import Summary, outer_like
@@ -51,19 +50,6 @@ LEAST_COUNT = 1e-15
 RIDGE_ROUNDING = 1e-4
 # For the progress bar and estimates of time.
 USUAL_EM_STEPS = 30
-
-
-class _Layout(NamedTuple):
-    """Each mixture's constants in a batch. Padding repeats its first component, not `present`."""
-
-    job: np.ndarray
-    model: np.ndarray
-    has_common_axes: np.ndarray
-    own_spreads: np.ndarray
-    own_shapes: np.ndarray
-    present: np.ndarray
-    strengths: np.ndarray
-    penalty: np.ndarray
 
 
 class _Step(NamedTuple):
@@ -94,24 +80,24 @@ def run_em(
     to `advance` add up to 1 for each job.
     """
     usual = min(USUAL_EM_STEPS, setting.max_iter) if setting.tol else setting.max_iter
-    layout, point, solution = _stack(jobs, setting)
+    batch, point, solution = _stack(jobs, setting)
     objectives, scores = np.full((2, len(jobs), MEMORY), -np.inf)
     limit, path = np.full(len(jobs), FIRST_LIMIT), [point]
-    now = _step(layout, point, solution, rows, setting)
+    now = _step(batch, point, solution, rows, setting)
     last = now.objective
     for steps in range(1, setting.max_iter + 1):
         jumped = np.zeros(len(limit), dtype=bool)
         if setting.tol and steps > CYCLE and steps % CYCLE == 1:
-            point, length = jump(path, now.whiten, layout.present, limit)
-            tried, jumped = _step(layout, point, now.solution, rows, setting), length > 1
+            point, length = jump(path, now.whiten, batch.present, limit)
+            tried, jumped = _step(batch, point, now.solution, rows, setting), length > 1
             failed = jumped & ~((tried.flaw == SOUND) & (tried.objective >= now.objective))
             now, limit = _where(failed, now, tried), next_limit(limit, length, failed)
         elif steps > 1:
-            now = _step(layout, path[-1], now.solution, rows, setting)
+            now = _step(batch, path[-1], now.solution, rows, setting)
         path = [*path[1 - CYCLE :], (now.data, now.noise, now.counts)]
 
         value, before, last = now.objective, last, now.objective
-        if setting.ridge is not None and steps > 1:
+        if setting.regulariser.has_floor and steps > 1:
             # Under a ridge the likelihood can also fall, so all its changes count as gains.
             change = np.abs(value - before)
             is_rounding = change < RIDGE_ROUNDING * setting.tol * setting.total_weight
@@ -121,21 +107,29 @@ def run_em(
         converged &= setting.tol > 0
         ended = finished = (now.flaw != SOUND) | converged | (steps == setting.max_iter)
         if referee is not None:
-            score = (now.classified if referee.by_icl else now.loglik) - layout.penalty
+            score = (now.classified if referee.by_icl else now.loglik) - batch.penalty
             scores = np.column_stack([scores[:, 1:], score])
             ended = finished | referee.gives_up(scores, steps)
         if steps <= usual:
             advance((len(ended) + np.count_nonzero(ended) * (usual - steps)) / usual)
         for at in np.flatnonzero(ended).tolist():
-            job = jobs[layout.job[at]]
-            yield job, _outcome(now, at, job.size, steps, bool(converged[at]), bool(finished[at]))
+            job = jobs[batch.job[at]]
+            yield (
+                job,
+                _outcome(
+                    now,
+                    at,
+                    job.size,
+                    steps,
+                    converged=bool(converged[at]),
+                    finished=bool(finished[at]),
+                ),
+            )
         if ended.all():
             return
         if ended.any():
-            going = layout, now, last, path, objectives, scores, limit
-            layout, now, last, path, objectives, scores, limit = _take(
-                going, np.flatnonzero(~ended)
-            )
+            going = batch, now, last, path, objectives, scores, limit
+            batch, now, last, path, objectives, scores, limit = _take(going, np.flatnonzero(~ended))
 
 
 def start_from(parameters: Parameters, model: str, rows: MixtureRows, setting: Setting) -> Outcome:
@@ -148,14 +142,21 @@ def start_from(parameters: Parameters, model: str, rows: MixtureRows, setting: S
     parameters = parameters._replace(covariance=covariance)
     densities, present = densities_of(parameters, 0.0)[0], np.ones_like(parameters.proportion)
     moments, counts = _sweep(densities, parameters.levels, rows, setting)
-    groups = _summaries(densities, *moments[:3], present)
+    groups = _summaries(densities, moments, present)
     if _needs_recentring(groups).any():
         densities = _recentred(densities, groups.residue)
         repeated, _ = _sweep(densities, parameters.levels, rows, setting)
-        groups = _summaries(densities, *repeated[:3], present)
+        groups = _summaries(densities, repeated, present)
     resume = Start(_take(groups, 0), 0.0, counts[0])
-    likelihoods = float(moments.loglik[0]), float(moments.classified[0])
-    return Outcome(0, False, True, *likelihoods, parameters, resume)
+    return Outcome(
+        steps=0,
+        converged=False,
+        finished=True,
+        loglik=float(moments.loglik[0]),
+        classified=float(moments.classified[0]),
+        parameters=parameters,
+        resume=resume,
+    )
 
 
 def likelihoods_of(fits: list[Outcome], rows: MixtureRows, setting: Setting) -> list[Outcome]:
@@ -170,10 +171,10 @@ def likelihoods_of(fits: list[Outcome], rows: MixtureRows, setting: Setting) -> 
         constant = np.where(present, own.constant[:, source], -np.inf)
         return Densities(own.centre[:, source], whiten, own.bias[:, source], constant, own.noise)
 
-    batch = Densities(*map(np.concatenate, zip(*map(padded, each), strict=True)))
+    together = Densities(*map(np.concatenate, zip(*map(padded, each), strict=True)))
     levels = [fit.parameters.levels[0] for fit in fits]
     levels = [own[np.minimum(np.arange(largest), len(own) - 1)] for own in levels]
-    found, _ = rows.sweep(batch, setting.extras(np.array(levels)), moments=False)
+    found, _ = rows.sweep(together, setting.extras(np.array(levels)), moments=False)
     return [
         fit._replace(converged=False, finished=False, loglik=loglik, classified=classified)
         for fit, loglik, classified in zip(fits, found.loglik, found.classified, strict=True)
@@ -181,82 +182,65 @@ def likelihoods_of(fits: list[Outcome], rows: MixtureRows, setting: Setting) -> 
 
 
 def _step(
-    layout: _Layout, point: Point, last: Covariances, rows: MixtureRows, setting: Setting
+    batch: Batch, point: Point, last: Covariances, rows: MixtureRows, setting: Setting
 ) -> _Step:
-    (data, noise, counts), present, prior = point, layout.present, setting.prior
-    mode, levels = data, counts
-    if setting.margins is not None:
-        coding = setting.margins.coding
-        levels, absent = np.split(counts, [coding.level_count], axis=2)
+    (data, noise, counts), present, regulariser = point, batch.present, setting.regulariser
+    coding = setting.contents.coding
+    levels, absent = counts[..., : coding.level_count], counts[..., coding.level_count :]
+    if coding.cells:
         levels = coding.shares(np.maximum(coding.shares(levels + np.finfo(float).tiny), RAREST))
-        if prior is None and layout.own_spreads.any():
-            mode = with_borrowed_columns(data, absent, layout.own_spreads, present)
-    if prior is None and setting.ridge is None:
-        mode = with_borrowed_spread(
-            mode, layout.own_spreads, layout.own_shapes, setting.total_weight
-        )
-    elif prior is not None:
-        mode = prior.applied(data, layout.strengths, present)
-    if setting.ridge is not None:
-        mode = _with_ridge(mode, setting.ridge, present)
+    mode = regulariser.applied(data, absent, batch)
     # EM converges if the M-step merely improves the common axes, so that gets about the time of one
     # E-step. With tol=0 it is solved fully.
     turns = 2 + int(rows.count / ROWS_PER_TURN) if setting.tol else MOST_ITERATIONS
     inner_tol = max(INNER_TOL * setting.tol, TIGHTEST)
-    problem = MStep(mode.count, present, inner_tol, min(turns, MOST_ITERATIONS))
-    solution = solve(layout.model.tolist(), mode, problem, last)
+    m_step = MStep(mode.count, present, tol=inner_tol, turns=min(turns, MOST_ITERATIONS))
+    solution = solve(batch.model.tolist(), mode, m_step, last)
     parameters = parameters_of(data.count, noise, present, mode, solution.covariance, levels)
     densities, usable = densities_of(parameters, setting.log_noise_density)
-    if prior is None and (turning := np.flatnonzero(layout.has_common_axes)).size:
+    if not regulariser.is_bounded and (turning := np.flatnonzero(batch.has_common_axes)).size:
         usable[turning] &= ~is_flat(_take(mode, turning), setting.narrowest_spread)
-    least = setting.rows if setting.ridge is None else np.inf
+    least = np.inf if regulariser.has_floor else setting.rows
     flaw = flaws(data, densities, usable, setting.narrowest_spread, least)
 
     moments, counts = _sweep(densities, levels, rows, setting)
-    new = _summaries(densities, *moments[:3], present)
+    new = _summaries(densities, moments, present)
     if (again := np.flatnonzero(_needs_recentring(new) & (flaw == SOUND))).size:
         moved = _recentred(_take(densities, again), new.residue[again])
         repeated, _ = _sweep(moved, levels[again], rows, setting)
-        exact = _summaries(moved, *repeated[:3], present[again])
+        exact = _summaries(moved, repeated, present[again])
         for field, values in zip(new, exact, strict=True):
             field[again] = values
-    objective = moments.loglik
-    if prior is not None:
-        objective = objective + prior.log_density(densities, layout.strengths, present)
-    likelihoods = moments.loglik, moments.classified, objective
     if counts.size:
         counts = np.where(present[..., None], counts, counts[:, :1])
-    point = new, moments.noise, counts
-    return _Step(flaw, parameters, solution, densities.whiten, *likelihoods, *point)
+    return _Step(
+        flaw=flaw,
+        parameters=parameters,
+        solution=solution,
+        whiten=densities.whiten,
+        loglik=moments.loglik,
+        classified=moments.classified,
+        objective=moments.loglik + regulariser.log_density(densities, batch),
+        data=new,
+        noise=moments.noise,
+        counts=counts,
+    )
 
 
 def _sweep(
     densities: Densities, levels: np.ndarray, rows: MixtureRows, setting: Setting
 ) -> tuple[Moments, np.ndarray]:
     moments, counts = rows.sweep(densities, setting.extras(levels))
-    if setting.ridge is not None:
+    if setting.regulariser.has_floor:
         moments = moments._replace(count=moments.count + LEAST_COUNT)
     return moments, counts
 
 
-def _with_ridge(data: Summary, ridge: np.ndarray, present: np.ndarray) -> Summary:
-    count = data.count
-    if data.scatter.shape[1] < count.shape[1]:
-        count = np.sum(count * present, axis=1, keepdims=True)
-    added = np.multiply.outer(count, np.diag(ridge) if data.scatter.ndim == 4 else ridge)
-    return data._replace(scatter=data.scatter + added)
-
-
-def _summaries(
-    densities: Densities,
-    count: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    present: np.ndarray,
-) -> Summary:
+def _summaries(densities: Densities, moments: Moments, present: np.ndarray) -> Summary:
     """From moments about the components' centres, to means and scatter; padded again."""
     source = np.arange(len(present))[:, None], np.arange(present.shape[1]) * (present > 0)
-    count, centre = count[source], densities.centre[source]
+    first, second = moments.first, moments.second
+    count, centre = moments.count[source], densities.centre[source]
     shift = first[source] / count[..., None]
     if is_shared(densities):
         return Summary(count, centre, shift, second - (first.mT @ shift)[:, None])
@@ -277,29 +261,25 @@ def _recentred(densities: Densities, shift: np.ndarray) -> Densities:
     return densities._replace(centre=centre, bias=densities.bias - lost)
 
 
-def _stack(jobs: list[Job], setting: Setting) -> tuple[_Layout, Point, Covariances]:
+def _stack(jobs: list[Job], setting: Setting) -> tuple[Batch, Point, Covariances]:
     models, sizes = [job.model for job in jobs], [job.size for job in jobs]
     present = np.arange(max(sizes)) < np.array(sizes)[:, None]
     padded = map(_padded, jobs, np.arange(max(sizes)) * present)
     groups, counts, volume, axes = zip(*padded, strict=True)
     data = Summary(*map(np.stack, zip(*groups, strict=True)))
-    strengths = np.zeros((len(jobs), 2))
-    if setting.prior is not None:
-        strengths = setting.prior.strengths(models, sizes)
-    penalty, noise = np.array([(job.penalty, job.start.noise) for job in jobs]).T
-    kinds = np.array(models), np.array([*map(has_common_axes, models)])
-    own_spreads, own_shapes = np.array([("V" in m, m[1:2] == "V") for m in models]).T
-    layout = _Layout(
-        np.arange(len(jobs)),
-        *kinds,
-        own_spreads,
-        own_shapes,
-        present.astype(float),
-        strengths,
-        penalty,
+    noise = np.array([job.start.noise for job in jobs], dtype=float)
+    batch = Batch(
+        job=np.arange(len(jobs)),
+        model=np.array(models),
+        has_common_axes=np.array([has_common_axes(model) for model in models]),
+        own_spreads=np.array(["V" in model for model in models]),
+        own_shapes=np.array([model[1] == "V" for model in models]),
+        present=present.astype(float),
+        strengths=setting.regulariser.strengths(models, sizes),
+        penalty=np.array([job.penalty for job in jobs], dtype=float),
     )
     point = data, noise, np.stack(counts)
-    return layout, point, Covariances(data.scatter, np.stack(volume), np.stack(axes))
+    return batch, point, Covariances(data.scatter, np.stack(volume), np.stack(axes))
 
 
 def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarray, np.ndarray]:
@@ -320,17 +300,29 @@ def _padded(job: Job, source: np.ndarray) -> tuple[Summary, np.ndarray, np.ndarr
 
 
 def _outcome(
-    now: _Step, at: int, size: int, steps: int, converged: bool, finished: bool
+    now: _Step, at: int, size: int, steps: int, *, converged: bool, finished: bool
 ) -> Outcome | Failure:
     if now.flaw[at] != SOUND:
         return Failure(int(now.flaw[at]), steps)
     fields = (x[at : at + 1, :size] if x.ndim > 1 else x[at : at + 1] for x in now.parameters)
     parameters = Parameters(*(field.copy() for field in fields))
     groups = Summary(*(field[at, :size].copy() for field in now.data))
-    guess = now.solution.volume[at, :size].copy(), now.solution.axes[at].copy()
-    likelihoods = float(now.loglik[at]), float(now.classified[at])
-    resume = Start(groups, float(now.noise[at]), now.counts[at, :size].copy(), *guess)
-    return Outcome(steps, converged, finished, *likelihoods, parameters, resume)
+    resume = Start(
+        groups=groups,
+        noise=float(now.noise[at]),
+        counts=now.counts[at, :size].copy(),
+        volume=now.solution.volume[at, :size].copy(),
+        axes=now.solution.axes[at].copy(),
+    )
+    return Outcome(
+        steps=steps,
+        converged=converged,
+        finished=finished,
+        loglik=float(now.loglik[at]),
+        classified=float(now.classified[at]),
+        parameters=parameters,
+        resume=resume,
+    )
 
 
 def _rebuilt(like: Any, fields: Iterator[Any]) -> Any:

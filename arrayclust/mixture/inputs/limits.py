@@ -8,8 +8,8 @@ from arrayclust.backend.selection import host
 from arrayclust.common.machine import usable_cores
 from arrayclust.mixture.inputs.request import Request
 from arrayclust.mixture.model.names import FULL, SHARED
+from arrayclust.mixture.rows.samples import START_ROWS
 from arrayclust.mixture.search.race import WHOLE, first_count
-from arrayclust.mixture.starts.partitions import START_ROWS
 
 # R's start holds the distances among twice as many rows as components: 0.8 GB at this limit.
 MOST_COMPONENTS = 5000

@@ -12,11 +12,10 @@ from arrayclust.backend.gpu import Effort
 from arrayclust.common.arguments import choose, whole_numbers
 from arrayclust.common.types import Standardize, TableLike
 from arrayclust.kernels.work import mixture_work
-from arrayclust.mixture.em.prior import prior_values
 from arrayclust.mixture.inputs.coding import Coding, learn_coding
 from arrayclust.mixture.inputs.options import MixtureOptions
 from arrayclust.mixture.model.noise import GUESSED_SHARE, checked_volume, noise_mask
-from arrayclust.mixture.starts.mixed_rows import Margins
+from arrayclust.mixture.regularisers.prior import prior_values
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.labels import read_labels
 from arrayclust.table.numeric import refuse_dates, without_infinity
@@ -174,10 +173,10 @@ def _scaling(
     return learn_scaling(x[:, :d], method, weight) if method and d else None
 
 
-def refuse_scarce_columns(request: Request, margins: Margins) -> None:
-    """Raise for a column with too few rows for its parameters, which would decide the size."""
+def refuse_scarce_columns(request: Request, observed: np.ndarray) -> None:
+    """Raise for a column with too few `observed` rows for its parameters."""
     coding, total, largest = request.coding, request.total_weight, max(request.sizes)
-    observed, columns = margins.observed, coding.columns
+    columns = coding.columns
     for j, levels in enumerate(coding.sizes, coding.d):
         if levels > MOST_THIN_LEVELS and ROWS_PER_LEVEL * levels > observed[j]:
             raise ValueError(

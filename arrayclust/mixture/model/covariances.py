@@ -55,20 +55,20 @@ def has_common_axes(model: str) -> bool:
     return model[1:] == "VE"
 
 
-def maximise(model: str, scatter: Array, problem: MStep, last: Covariances) -> Covariances:
+def maximise(model: str, scatter: Array, m_step: MStep, last: Covariances) -> Covariances:
     """The covariances of this model that maximise the expected log-likelihood."""
     if has_common_axes(model):
-        return _common_axes(model, scatter, problem, last)
+        return _common_axes(model, scatter, m_step, last)
     if model[1:] != "EV":
-        return _volume_and_shape(model, scatter, problem, last)
-    return _own_axes(model, scatter, problem, last)
+        return _volume_and_shape(model, scatter, m_step, last)
+    return _own_axes(model, scatter, m_step, last)
 
 
-def _own_axes(model: str, scatter: Array, problem: MStep, last: Covariances) -> Covariances:
+def _own_axes(model: str, scatter: Array, m_step: MStep, last: Covariances) -> Covariances:
     """EEV and VEV: each component keeps its eigenvectors, paired by order of eigenvalue."""
     xp, (matrices, finite) = array_namespace(scatter), finite_or_identity(scatter)
     along, axes = axes_of(matrices)
-    found = _volume_and_shape(model, xp.where(finite[..., None], along, xp.nan), problem, last)
+    found = _volume_and_shape(model, xp.where(finite[..., None], along, xp.nan), m_step, last)
     return found._replace(covariance=(axes * found.covariance[..., None, :]) @ axes.mT)
 
 
@@ -94,56 +94,56 @@ def _size_in_shape(xp: ModuleType, scatter: Array, shape: Array) -> tuple[Array,
     return xp.sum(scatter * (whiten.mT @ whiten), axis=(-2, -1)) / d, size
 
 
-def _volume_and_shape(model: str, scatter: Array, problem: MStep, last: Covariances) -> Covariances:
+def _volume_and_shape(model: str, scatter: Array, m_step: MStep, last: Covariances) -> Covariances:
     if model[:2] == "VE":
-        return _equal_shape(scatter, problem, last)
-    return last._replace(covariance=_closed_form(model, scatter, problem))
+        return _equal_shape(scatter, m_step, last)
+    return last._replace(covariance=_closed_form(model, scatter, m_step))
 
 
-def _closed_form(model: str, scatter: Array, problem: MStep) -> Array:
-    xp, count = array_namespace(scatter), problem.count
+def _closed_form(model: str, scatter: Array, m_step: MStep) -> Array:
+    xp, count = array_namespace(scatter), m_step.count
     if model[1] == "I":
         scatter = xp.broadcast_to(xp.mean(scatter, axis=-1, keepdims=True), scatter.shape)
     if model[0] == "V":
         return scatter / _expanded(count, scatter)
     if model[1] == "V":
         size = _size(xp, scatter)
-        shared = problem.pooled(size) / problem.pooled(count)
+        shared = m_step.pooled(size) / m_step.pooled(count)
         return scatter * _expanded(shared / size, scatter)
-    shared = problem.pooled(scatter) / _expanded(problem.pooled(count), scatter)
+    shared = m_step.pooled(scatter) / _expanded(m_step.pooled(count), scatter)
     return xp.broadcast_to(shared, scatter.shape)
 
 
-def _equal_shape(scatter: Array, problem: MStep, last: Covariances) -> Covariances:
+def _equal_shape(scatter: Array, m_step: MStep, last: Covariances) -> Covariances:
     """The best shape for the volumes, then the best volumes for the shape, and so on."""
-    xp, count, d = array_namespace(scatter), problem.count, scatter.shape[-1]
-    share = problem.present * count / problem.pooled(count)
+    xp, count, d = array_namespace(scatter), m_step.count, scatter.shape[-1]
+    share = m_step.present * count / m_step.pooled(count)
     source = volume = last.volume
     loss, moving = xp.inf, xp.ones_like(count[:, :1], dtype=xp.bool)
     for _ in range(MOST_ITERATIONS):
         source = xp.where(moving, volume, source)
-        shape = problem.pooled(scatter / _expanded(source, scatter))
+        shape = m_step.pooled(scatter / _expanded(source, scatter))
         relative, size = _size_in_shape(xp, scatter, shape)
         volume = relative * size / count
         before, loss = loss, d / 2 * xp.sum(share * xp.log(volume), axis=1, keepdims=True)
-        moving &= before - loss > problem.tol
+        moving &= before - loss > m_step.tol
         if not xp.any(moving):
             break
     return Covariances(shape * _expanded(volume / size, scatter), volume, last.axes)
 
 
-def _common_axes(model: str, scatter: Array, problem: MStep, last: Covariances) -> Covariances:
+def _common_axes(model: str, scatter: Array, m_step: MStep, last: Covariances) -> Covariances:
     """Alternate the best variances along the axes with a turn of every pair of axes.
 
     Each pair's best angle is that of Flury and Gautschi (1986). Turning all the pairs at once is d
     times cheaper than one by one but can overshoot, so a turn that does not gain is halved.
     """
     xp, axes = array_namespace(scatter), last.axes
-    share = (problem.present * problem.count / problem.pooled(problem.count))[..., None]
+    share = (m_step.present * m_step.count / m_step.pooled(m_step.count))[..., None]
 
     def along(axes: Array) -> tuple[Array, Array, Array]:
         turned = axes.mT[:, None, ...] @ scatter @ axes[:, None, ...]
-        variances = _closed_form(model, xp.linalg.diagonal(turned), problem)
+        variances = _closed_form(model, xp.linalg.diagonal(turned), m_step)
         return turned, variances, xp.sum(share * xp.log(variances), axis=(1, 2)) / 2
 
     def where(mask: Array, new: Array, old: Array) -> Array:
@@ -152,7 +152,7 @@ def _common_axes(model: str, scatter: Array, problem: MStep, last: Covariances) 
     turned, variances, loss = along(axes)
     moving, length, turns = xp.isfinite(loss), xp.ones_like(loss), xp.zeros_like(loss)
     while xp.any(moving):
-        angles = best_angles(turned, problem.present[..., None] / variances)
+        angles = best_angles(turned, m_step.present[..., None] / variances)
         tried = axes @ rotation(where(moving, angles * length[:, None, None], 0.0))
         new = along(tried)
         gain = loss - new[2]
@@ -162,7 +162,7 @@ def _common_axes(model: str, scatter: Array, problem: MStep, last: Covariances) 
             for pair in zip((tried, *new), (axes, turned, variances, loss), strict=True)
         )
         turns += xp.astype(better, xp.float64)
-        moving &= (xp.abs(gain) > problem.tol) & (turns < problem.turns)
+        moving &= (xp.abs(gain) > m_step.tol) & (turns < m_step.turns)
         moving &= length > SHORTEST_TURN
         length = xp.where(better, xp.minimum(1.25 * length, 1.0), length / 2)
     covariance = (axes[:, None, ...] * variances[..., None, :]) @ axes.mT[:, None, ...]

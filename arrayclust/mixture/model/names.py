@@ -73,7 +73,9 @@ def fitted_as(model: str, components: int) -> str:
 
 
 @cache
-def parameter_count(model: str, components: int, d: int, noise: bool, levels: int = 0) -> int:
+def parameter_count(
+    model: str, components: int, d: int, *, noise: bool = False, levels: int = 0
+) -> int:
     """Free parameters, with this many free `levels` in each component.
 
     As in R, noise adds its proportion and its density.
@@ -81,4 +83,4 @@ def parameter_count(model: str, components: int, d: int, noise: bool, levels: in
     copies = {"I": 0, "E": min(components, 1), "V": components}
     each = zip(model.ljust(3, "I"), (1, d - 1, d * (d - 1) // 2), strict=True)
     covariances = sum(copies[letter] * size for letter, size in each) if d else 0
-    return covariances + components * (d + levels + 1) - 1 + 2 * noise
+    return covariances + components * (d + levels + 1) - 1 + (2 if noise else 0)

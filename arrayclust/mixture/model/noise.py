@@ -13,7 +13,7 @@ from arrayclust.backend.selection import backend_of
 from arrayclust.common.types import ColumnLike
 from arrayclust.kernels import portable
 from arrayclust.kernels.measures import Squares
-from arrayclust.mixture.starts.partitions import Sample
+from arrayclust.mixture.rows.samples import Sample
 from arrayclust.numerics.axes import axes_of
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary

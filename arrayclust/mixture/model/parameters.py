@@ -37,12 +37,12 @@ class Parameters(NamedTuple):
     levels: Array
 
 
-def solve(models: list[str], data: Summary, problem: MStep, last: Covariances) -> Covariances:
+def solve(models: list[str], data: Summary, m_step: MStep, last: Covariances) -> Covariances:
     """The covariances of mixtures that are listed model by model."""
     xp, parts, start = array_namespace(data.count), [], 0
     for model, same in groupby(models):
         rows = slice(start, start := start + len(list(same)))
-        own = problem._replace(count=problem.count[rows, :], present=problem.present[rows, :])
+        own = m_step._replace(count=m_step.count[rows, :], present=m_step.present[rows, :])
         parts.append(
             maximise(
                 model, data.scatter[rows, ...], own, Covariances(*(x[rows, ...] for x in last))

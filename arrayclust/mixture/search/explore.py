@@ -8,9 +8,10 @@ from arrayclust.mixture.em.convergence import Patience
 from arrayclust.mixture.em.e_step import FEWEST_LINEAR_COLUMNS
 from arrayclust.mixture.em.jobs import Start
 from arrayclust.mixture.model.names import SHARED, fitted_as
+from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.search.leaderboard import Cell, Leaderboard, ScoredFit
 from arrayclust.mixture.search.state import Search
-from arrayclust.mixture.starts.partitions import VIEWS, Sample
+from arrayclust.mixture.starts.kmeans import VIEWS
 from arrayclust.mixture.starts.split_merge import Moves
 
 # A trial is a run of EM under a referee. These are its `Patience`; the least gain is multiplied by
@@ -54,7 +55,7 @@ def from_shared_covariance(search: Search, board: Leaderboard) -> None:
     # On mixed rows its steps are no cheaper.
     if (
         SHARED in search.models
-        or search.setting.margins
+        or not search.contents.is_plain
         or not FEWEST_LINEAR_COLUMNS <= d <= min(WIDEST, n / SCOUT_ROWS_PER_COLUMN)
     ):
         return
@@ -64,8 +65,8 @@ def from_shared_covariance(search: Search, board: Leaderboard) -> None:
     by_moves(scout, own, len(search.request.sizes))
     starts = []
     for fit in _best_of_each_size(own):
-        start = Moves(fit.outcome, board.sample, own.evaluated(fit), search.full, None).unchanged()
-        starts += [(model, start) for model, size in search.cells if size == fit.cell[1]]
+        start = _moves(search, own, fit).unchanged()
+        starts += [(model, start) for model, size in search.cells if size == fit.cell.size]
     short_runs(board, starts)
 
 
@@ -78,7 +79,7 @@ def from_kmeans(
     if len(models) > len(SCOUTS):
         leading = {fit.cell for fit in _best_of_each_size(board)}
         scouts = models.intersection(SCOUTS) or models
-        cells = [cell for cell in cells if cell[0] in scouts or cell in leading]
+        cells = [cell for cell in cells if cell.model in scouts or cell in leading]
     views = VIEWS[: min(search.request.x.shape[1], 2)] * max(KMEANS_RUNS // len(sizes), 1)
     short_runs(board, [start for view in views for start in search.kmeans(cells, view, sample)])
 
@@ -100,14 +101,7 @@ def by_moves(search: Search, board: Leaderboard, breadth: int) -> None:
             step = max(board.inflation, board.own_parameters(model) / 4, WORTHWHILE * behind)
             if size not in explored or abs(board.standing(fit) - explored[size]) > step:
                 explored[size] = board.standing(fit)
-                assert board.sample is not None
-                moves = Moves(
-                    fit.outcome,
-                    board.sample,
-                    board.evaluated(fit),
-                    search.full,
-                    search.setting.margins,
-                )
+                moves = _moves(search, board, fit)
                 starts += _neighbours(search, fit, moves)
                 swaps[size] = islice(moves.swapped(), LEADER_SWAPS * LEADER_ROUNDS)
                 births[size] = islice(
@@ -126,10 +120,15 @@ def by_moves(search: Search, board: Leaderboard, breadth: int) -> None:
         short_runs(board, starts)
 
 
+def _moves(search: Search, board: Leaderboard, fit: ScoredFit) -> Moves:
+    assert board.sample is not None
+    return Moves(fit.outcome, board.sample, board.evaluated(fit), search.contents, full=search.full)
+
+
 def _best_of_each_size(board: Leaderboard) -> list[ScoredFit]:
     best: dict[int, ScoredFit] = {}
     for fit in board.ranking():
-        best.setdefault(fit.cell[1], fit)
+        best.setdefault(fit.cell.size, fit)
     return list(best.values())
 
 
@@ -141,6 +140,6 @@ def _neighbours(search: Search, fit: ScoredFit, moves: Moves) -> list[tuple[str,
     # With one component a fit stands for several models.
     for name in [name for name in search.models if fitted_as(name, size) == model][:1]:
         for new_size, resized in ((size - 1, moves.smaller), (size + 1, moves.larger)):
-            if new_size > 1 and (cell := (fitted_as(name, new_size), new_size)) in search.cells:
-                starts += [(cell[0], start) for start in islice(resized(), RESIZES)]
+            if new_size > 1 and (cell := Cell(fitted_as(name, new_size), new_size)) in search.cells:
+                starts += [(cell.model, start) for start in islice(resized(), RESIZES)]
     return starts

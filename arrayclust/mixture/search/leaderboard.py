@@ -18,13 +18,13 @@ from arrayclust.mixture.em.jobs import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.em.loop import likelihoods_of, run_em
 from arrayclust.mixture.model.names import FULL, SHARED, parameter_count
 from arrayclust.mixture.model.parameters import densities_of
+from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.search.overfitting import (
     chance_lead,
     is_overfitted,
     rests_on_few_rows,
     thin_columns,
 )
-from arrayclust.mixture.starts.partitions import Sample
 
 # The most covariance entries in one batch of fits.
 BATCH_VALUES = 2**21
@@ -33,8 +33,12 @@ FITS_PER_CELL = 3
 # The winner's last run divides the tolerance by this.
 TIGHTER = 10
 
-# A cell of the BIC table: a three-letter model and a number of components.
-Cell = tuple[str, int]
+
+class Cell(NamedTuple):
+    """A cell of the BIC table: a three-letter model and a number of components."""
+
+    model: str
+    size: int
 
 
 class ScoredFit(NamedTuple):
@@ -92,13 +96,16 @@ class Leaderboard:
         """The number of Gaussian columns."""
         return len(self.setting.narrowest_spread)
 
+    @property
+    def _present(self) -> float:
+        return self.setting.contents.share_present
+
     def parameters(self, cell: Cell) -> int:
-        margins = self.setting.margins
-        return parameter_count(*cell, self.d, False, margins.coding.free_levels if margins else 0)
+        return parameter_count(*cell, self.d, levels=self.setting.contents.coding.free_levels)
 
     def own_parameters(self, model: str) -> int:
         """The number of parameters that each further component adds."""
-        return self.parameters((model, 2)) - self.parameters((model, 1))
+        return self.parameters(Cell(model, 2)) - self.parameters(Cell(model, 1))
 
     def penalty(self, cell: Cell) -> float:
         return self.parameters(cell) * math.log(self.setting.total_weight) / 2
@@ -115,15 +122,16 @@ class Leaderboard:
     def ranking(self) -> list[ScoredFit]:
         """Each cell's best fit, the leader first."""
         best = [fits[0] for fits in self.fits.values()]
-        if alone := [fit for fit in best if fit.cell[1] == 1 and not fit.overfitted]:
+        if alone := [fit for fit in best if fit.cell.size == 1 and not fit.overfitted]:
             best = list(map(partial(self._flag_chance_lead, max(alone, key=self.standing)), best))
         return sorted(best, key=lambda fit: (fit.overfitted, -self.standing(fit)))
 
     def _flag_chance_lead(self, alone: ScoredFit, fit: ScoredFit) -> ScoredFit:
         extra = self.parameters(fit.cell) - self.parameters(alone.cell)
         # A variance is learnt from the rows that have its column, and a covariance needs two.
-        rows = self.setting.total_weight * self._present ** (1 + (fit.cell[0] in FULL))
-        chance = chance_lead(*fit.cell, self.setting.total_weight, rows, self.d, extra)
+        total = self.setting.total_weight
+        rows = total * self._present ** (2 if fit.cell.model in FULL else 1)
+        chance = chance_lead(*fit.cell, total=total, rows=rows, d=self.d, extra_parameters=extra)
         is_chance = 0 < self.standing(fit) - self.standing(alone) < chance
         return fit._replace(overfitted=True) if is_chance else fit
 
@@ -162,9 +170,9 @@ class Leaderboard:
         for batch in _batches(jobs):
             for job, outcome in run_em(batch, self.rows, self.setting, referee, advance):
                 if isinstance(outcome, Failure):
-                    self.failures.setdefault((job.model, job.size), outcome)
+                    self.failures.setdefault(Cell(job.model, job.size), outcome)
                     continue
-                found.append(fit := self._judged((job.model, job.size), outcome))
+                found.append(fit := self._judged(Cell(job.model, job.size), outcome))
                 self._add(fit, margin)
                 if referee is not None and not fit.overfitted:
                     referee.bar = max(referee.bar, self.standing(fit))
@@ -174,7 +182,7 @@ class Leaderboard:
         """Continue EM on these rows from fits of this board or an earlier one."""
         for fit in fits:
             self._remove(fit)
-        self.run([(fit.cell[0], fit.outcome.resume) for fit in fits], patience, wins_ties=True)
+        self.run([(fit.cell.model, fit.outcome.resume) for fit in fits], patience, wins_ties=True)
 
     def polish(self, margin: float) -> None:
         """Run the fits within `margin` of the leader to their end. That can change who leads."""
@@ -189,7 +197,7 @@ class Leaderboard:
         """Continue a converged fit at a tighter tolerance, in case it stopped on a plateau."""
         steps = self.setting.max_iter - fit.outcome.steps
         setting = replace(self.setting, tol=self.setting.tol / TIGHTER, max_iter=steps)
-        ((_, outcome),) = run_em([Job(fit.cell[0], fit.outcome.resume)], self.rows, setting)
+        ((_, outcome),) = run_em([Job(fit.cell.model, fit.outcome.resume)], self.rows, setting)
         outcome = outcome._replace(steps=fit.outcome.steps + outcome.steps)
         self._remove(fit)
         if isinstance(outcome, Failure):
@@ -199,10 +207,10 @@ class Leaderboard:
 
     def score_here(self, fits: list[ScoredFit]) -> None:
         """Enter fits from an earlier board as they are, with their likelihoods on these rows."""
-        jobs = [Job(fit.cell[0], fit.outcome.resume) for fit in fits]
+        jobs = [Job(fit.cell.model, fit.outcome.resume) for fit in fits]
         outcomes = {fit.cell: fit.outcome for fit in fits}
         for batch in _batches(jobs):
-            cells = [(job.model, job.size) for job in batch]
+            cells = [Cell(job.model, job.size) for job in batch]
             found = likelihoods_of([outcomes[cell] for cell in cells], self.rows, self.setting)
             for cell, outcome in zip(cells, found, strict=True):
                 self._add(self._judged(cell, outcome), 0.0)
@@ -229,7 +237,7 @@ class Leaderboard:
         self.fits[fit.cell] = kept
 
     def _job(self, model: str, start: Start, leader: ScoredFit | None) -> Job:
-        cell = model, len(start.groups.count)
+        cell = Cell(model, len(start.groups.count))
         # Optimism is known only after the run. A low guess keeps the referee from stopping it
         # early.
         each = (self.inflation - 1) / 2
@@ -244,40 +252,34 @@ class Leaderboard:
         return replace(self.rows, weight=backend_of(self.rows.x).asarray(weight))
 
     def _judged(self, cell: Cell, outcome: Outcome) -> ScoredFit:
-        fit, rows = ScoredFit(cell, outcome, False), outcome.resume.groups.count
+        fit, rows = ScoredFit(cell, outcome, overfitted=False), outcome.resume.groups.count
         densities, extras = self.densities(fit)
         if self.sample is not None and self.sample.inflation is not None:
             # By chance a parameter gains 1/2 in log-likelihood, times the rows that a draw stands
             # for. All but the 1/2 that it also gains on the whole table is optimism.
             spread = self._by_inflation.sweep(densities, extras, moments=False)[0].count[0]
             inflation = np.maximum(spread / rows, 1)
-            own = self.own_parameters(cell[0])
+            own = self.own_parameters(cell.model)
             shared = self.parameters(cell) - own * len(rows)
             excess = own * np.sum(inflation - 1) + shared * np.average(inflation - 1, weights=rows)
             fit, rows = fit._replace(optimism=excess / 2), rows / inflation
         # A prior regularises small components, so they need no least number of rows.
-        overfitted = self.setting.prior is None and (
-            is_overfitted(cell[0], rows * self._present, densities) or self._is_thin_by_chance(fit)
+        overfitted = not self.setting.regulariser.is_bounded and (
+            is_overfitted(cell.model, rows * self._present, densities)
+            or self._is_thin_by_chance(fit)
         )
         return fit._replace(overfitted=overfitted)
 
-    @cached_property
-    def _present(self) -> float:
-        """The share of the table's numbers that are not missing."""
-        if self.setting.margins is None or not self.d:
-            return 1.0
-        return float(self.setting.margins.observed[: self.d].mean() / self.setting.total_weight)
-
     def _is_thin_by_chance(self, fit: ScoredFit) -> bool:
         """One component is not the best of many starts, and a large table has rows enough."""
-        if self.sample is None or fit.cell[1] == 1 or self._present > 1 - 1e-9:
+        if self.sample is None or fit.cell.size == 1 or self._present > 1 - 1e-9:
             return False
         (x, weight, _, inflation), count = self.sample, fit.outcome.resume.groups.count
         if not (thin := thin_columns(fit.outcome.parameters.covariance[0], count)).any():
             return False
         draws = weight if inflation is None else weight / inflation
         rows = self.evaluated(fit)[:, :-2] * draws[:, None]
-        return rests_on_few_rows(fit.cell[0], thin, np.isnan(x[:, : self.d]), rows)
+        return rests_on_few_rows(fit.cell.model, thin, np.isnan(x[:, : self.d]), rows)
 
 
 def kind(model: str) -> int:

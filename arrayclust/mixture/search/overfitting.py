@@ -106,7 +106,7 @@ def rests_on_few_rows(model: str, thin: np.ndarray, missing: np.ndarray, rows: n
 
 
 def chance_lead(
-    model: str, size: int, total: float, rows: float, d: int, extra_parameters: int
+    model: str, size: int, *, total: float, rows: float, d: int, extra_parameters: int
 ) -> float:
     """The lead in score over one component that a single normal cloud could give this fit.
 

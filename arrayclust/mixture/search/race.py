@@ -4,6 +4,7 @@ A contender is a fit that may trail the leader only by sampling error. The last 
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Densities, Extras
 from arrayclust.mixture.em.convergence import Patience
 from arrayclust.mixture.em.e_step import evaluate
-from arrayclust.mixture.model.parameters import usual_log_densities
+from arrayclust.mixture.rows.samples import START_ROWS, Sample
 from arrayclust.mixture.search.explore import (
     by_moves,
     from_kmeans,
@@ -24,7 +25,6 @@ from arrayclust.mixture.search.explore import (
 )
 from arrayclust.mixture.search.leaderboard import Cell, Leaderboard, ScoredFit, kind
 from arrayclust.mixture.search.state import CLOSE, CellFits, Search, results_of, with_leading_model
-from arrayclust.mixture.starts.partitions import START_ROWS, Sample
 from arrayclust.partition.kmeans.passes import KMeansRows
 from arrayclust.partition.kmeans.seeding import sample_by_centres
 from arrayclust.table.duplicates import distinct_rows
@@ -119,18 +119,12 @@ def _all_rows(search: Search, count: int) -> Sample | None:
 
 
 def _by_centres(search: Search, count: int) -> Sample:
-    request, scatter = search.request, search.summary.scatter
-    spread = np.sqrt((np.diag(scatter) if scatter.ndim == 2 else scatter) / search.summary.count)
+    request, view = search.request, search.contents.view
     rows = KMeansRows(request.x, request.weight, search.kernels, lambda _: None)
-    view = margins.view if (margins := search.setting.margins) else partial(_in_units, spread)
     drawn = sample_by_centres(
         rows, max(request.sizes), count, search.rng, search.host_kernels, view
     )
     return Sample(drawn.x, drawn.weight, False, drawn.inflation)
-
-
-def _in_units(spread: np.ndarray, x: Array) -> Array:
-    return x / backend_of(x).asarray(spread)
 
 
 def _by_leader(search: Search, board: Leaderboard, count: int) -> Sample:
@@ -139,14 +133,12 @@ def _by_leader(search: Search, board: Leaderboard, count: int) -> Sample:
         return _by_centres(search, count)
     assert board.sample is not None
     leader, request = board.ranking()[0], search.request
-    log_density, usual = board.evaluated(leader)[:, -1], None
-    if margins := search.setting.margins:
-        # A missing cell counts as a usual one, so that rows with different cells compare.
-        usual = usual_log_densities(leader.outcome.parameters, margins.coding.starts)
-        log_density = log_density + np.isnan(board.sample.x) @ usual
+    # A missing cell counts as a usual one, so that rows with different cells compare.
+    for_gaps = partial(search.contents.missing_log_density, parameters=leader.outcome.parameters)
+    log_density = board.evaluated(leader)[:, -1] + for_gaps(board.sample.x)
     typical = np.quantile(log_density, 0.5, weights=board.sample.weight, method="inverted_cdf")
-    locate = partial(_locate, search.kernels, *board.densities(leader), usual, float(typical))
-    groups = leader.cell[1] + 1
+    locate = partial(_locate, search.kernels, *board.densities(leader), for_gaps, float(typical))
+    groups = leader.cell.size + 1
     drawn = stratified_sample(request.x, request.weight, locate, groups, count, search.rng)
     return Sample(drawn.x, drawn.weight, False, drawn.inflation)
 
@@ -155,13 +147,12 @@ def _locate(
     kernels: Primitives,
     densities: Densities,
     extras: Extras | None,
-    usual: np.ndarray | None,
+    for_gaps: Callable[[Array], Array | float],
     typical: float,
     x: Array,
 ) -> tuple[np.ndarray, np.ndarray]:
     out, backend = evaluate(kernels, densities, extras, x), backend_of(x)
-    if usual is not None:
-        out[:, -1] += backend.xp.astype(backend.xp.isnan(x), x.dtype) @ backend.asarray(usual)
+    out[:, -1] += for_gaps(x)
     labels, log_density = together_on_host(backend.xp.argmax(out[:, :-1], axis=1), out[:, -1])
     # A typical row's squared distance is d, and the log density falls by half of any more.
     remoteness = 1 + 2 * (typical - log_density) / x.shape[1]

@@ -15,18 +15,17 @@ from arrayclust.mixture.em.jobs import Failure, Setting, Start
 from arrayclust.mixture.inputs.request import Request
 from arrayclust.mixture.model.names import FULL, SHARED, fitted_as
 from arrayclust.mixture.model.noise import without_likely_noise
+from arrayclust.mixture.rows.numeric import Contents
+from arrayclust.mixture.rows.samples import Sample, draw
 from arrayclust.mixture.search.leaderboard import Cell, Leaderboard, ScoredFit
 from arrayclust.mixture.search.overfitting import BARE_MENTION
-from arrayclust.mixture.starts import partitions
-from arrayclust.mixture.starts.partitions import Partition, Sample
-from arrayclust.numerics.summary import Summary, summarise
+from arrayclust.mixture.starts.first import Partition
+from arrayclust.mixture.starts.kmeans import VIEWS, kmeans_partitions
 
 # On a large table R's start can degenerate through an unlucky sample, so it gets this many more.
 RETRIES = 2
 # The default search runs the leading cell about this many times.
 LEADER_RUNS = 30
-# The portable pass over mixed rows is slower by about this factor.
-MIXED_COST = 4
 # Beyond this, a lead in score (half of BIC) is very strong evidence (Kass and Raftery 1995).
 CLOSE = 5.0
 
@@ -34,7 +33,7 @@ CLOSE = 5.0
 CellFits = dict[Cell, ScoredFit | Failure]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Search:
     """One call of `mclust`. Its first start is the caller's `init`, or else R's on `sample`.
 
@@ -44,7 +43,6 @@ class Search:
     request: Request
     models: list[str]
     setting: Setting
-    summary: Summary
     sample: Sample
     by_icl: bool
     races: bool
@@ -52,11 +50,17 @@ class Search:
     advance: Callable[[float], object]
     _attempts: list[dict[int, Start]] = field(default_factory=list, init=False)
 
+    @property
+    def contents(self) -> Contents:
+        return self.setting.contents
+
     @cached_property
     def cells(self) -> list[Cell]:
-        most = len(self.sample.x) if self.setting.ridge is None else self.setting.rows
+        most = self.setting.rows if self.setting.regulariser.has_floor else len(self.sample.x)
         sizes = [size for size in self.request.sizes if 0 < size <= most]
-        return sorted({(fitted_as(model, size), size) for model in self.models for size in sizes})
+        return sorted(
+            {Cell(fitted_as(model, size), size) for model in self.models for size in sizes}
+        )
 
     @cached_property
     def full(self) -> bool:
@@ -65,8 +69,8 @@ class Search:
     @property
     def _work(self) -> int:
         (n, d), sizes = self.request.x.shape, [size for _, size in self.cells]
-        work = mixture_work(n, sum(sizes) + self.races * LEADER_RUNS * max(sizes), d)
-        return work if self.setting.margins is None else MIXED_COST * work
+        components = sum(sizes) + (LEADER_RUNS * max(sizes) if self.races else 0)
+        return self.contents.pass_cost * mixture_work(n, components, d)
 
     @cached_property
     def kernels(self) -> Primitives:
@@ -81,13 +85,11 @@ class Search:
         request = self.request
         if sample is None:
             rows = MixtureRows(
-                request.x, request.weight, self.kernels, self.summary, request.total_weight
+                request.x, request.weight, self.kernels, self.contents.summary, request.total_weight
             )
         else:
-            place, (x, weight) = request.backend.asarray, sample[:2]
-            summary = self.summary
-            if self.setting.margins is None:
-                summary = summarise(x, weight, full=SHARED in self.models)
+            place, x, weight = request.backend.asarray, sample.x, sample.weight
+            summary = self.contents.summary_for_passes(sample, full=SHARED in self.models)
             draws = weight.sum() if sample.inflation is None else np.sum(weight / sample.inflation)
             placed = None if (weight == 1).all() else place(weight)
             rows = MixtureRows(place(x), placed, self.kernels, summary, float(draws))
@@ -95,8 +97,7 @@ class Search:
 
     def _without_noise(self, sample: Sample) -> Sample:
         if self.request.noise_share and self.request.not_noise is None:
-            margins = self.setting.margins
-            view = sample.x if margins is None else margins.filled_view(sample.x)
+            view = self.contents.filled_view(sample.x)
             return without_likely_noise(sample, view, keep=max(size for _, size in self.cells))
         return sample
 
@@ -104,7 +105,7 @@ class Search:
         odds = self.request.noise_share / (1 - self.request.noise_share)
         pairs = zip(sizes, cuts, strict=True)
         groups = {
-            size: own.groups(size, self.full, self.setting.margins) for size, own in pairs if own
+            size: self.contents.groups(own, size, full=self.full) for size, own in pairs if own
         }
         return {
             size: Start(own, odds * own.count.sum(), counts)
@@ -115,7 +116,7 @@ class Search:
         if self.sample.whole:
             return self.sample
         request, count = self.request, int(self.sample.weight.sum())
-        return partitions.draw(request.x, request.host_weight, request.not_noise, count, rng)
+        return draw(request.x, request.host_weight, request.not_noise, count, rng)
 
     @cached_property
     def _retry_rng(self) -> np.random.Generator:
@@ -130,10 +131,7 @@ class Search:
             if request.labels is None:
                 sample = self._another_sample(self._retry_rng) if attempt else self.sample
                 sample = self._without_noise(sample)
-                if margins := self.setting.margins:
-                    cuts = partitions.mixed_partitions(sample, sizes, margins)
-                else:
-                    cuts = partitions.default_partitions(sample, sizes)
+                cuts = self.contents.first_partitions(sample, sizes)
             self._attempts.append(self._starts(sizes, cuts))
         return _for_cells(cells, self._attempts[attempt])
 
@@ -157,9 +155,8 @@ class Search:
         elif not sample.whole:
             sample = Sample(sample.x, sample.weight / sample.weight.mean(), whole=False)
         sizes = [size for size in _sizes(cells) if size > 1]
-        cuts = partitions.kmeans_partitions(
-            sample, sizes, view, self.rng, self.host_kernels, self.setting.margins
-        )
+        x = self.contents.kmeans_view(sample, view)
+        cuts = kmeans_partitions(sample, sizes, x, self.rng, self.host_kernels)
         return _for_cells(cells, self._starts(sizes, cuts))
 
     def from_fixed_starts(self, count: int) -> CellFits:
@@ -167,14 +164,14 @@ class Search:
         board = self.board()
         first = self.from_first(board, self.cells)
         for i in range(count - 1):
-            board.run(self.kmeans(self.cells, partitions.VIEWS[i % len(partitions.VIEWS)]))
+            board.run(self.kmeans(self.cells, VIEWS[i % len(VIEWS)]))
         return results_of(board, first)
 
 
 def with_leading_model(board: Leaderboard, cells: list[Cell]) -> list[Cell]:
     """The cells that have the leader's model; all of them if none leads."""
-    models = [fit.cell[0] for fit in board.ranking()[:1]]
-    return [cell for cell in cells if cell[0] in models or not models]
+    models = [fit.cell.model for fit in board.ranking()[:1]]
+    return [cell for cell in cells if cell.model in models or not models]
 
 
 def _for_cells(cells: list[Cell], by_size: dict[int, Start]) -> list[tuple[str, Start]]:
@@ -208,12 +205,12 @@ def _without_lucky_leaders(board: Leaderboard, first: list[ScoredFit]) -> list[S
     """
     ranking = board.ranking()
     chosen = max((fit for fit in first if not fit.overfitted), key=board.score, default=None)
-    if chosen is None or board.setting.margins is not None:
+    if chosen is None or not board.setting.contents.is_plain:
         return ranking
-    smaller = next((fit for fit in ranking if fit.cell[1] <= chosen.cell[1]), None)
+    smaller = next((fit for fit in ranking if fit.cell.size <= chosen.cell.size), None)
     if smaller is None or smaller.overfitted:
         return ranking
-    extra = ranking[0].cell[1] - smaller.cell[1]
+    extra = ranking[0].cell.size - smaller.cell.size
     if board.score(ranking[0]) - board.score(smaller) > min(extra * BARE_MENTION, CLOSE):
         return ranking
     at = [fit.cell for fit in ranking].index(smaller.cell)

@@ -7,8 +7,8 @@ import numpy as np
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.common.types import BackendName
 from arrayclust.mixture.em.jobs import Start
+from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.search.state import Search
-from arrayclust.mixture.starts.partitions import Sample, group_of
 from arrayclust.numerics.summary import Summary
 from arrayclust.partition.kmeans.kmeans import N_INIT, fit_kmeans
 from arrayclust.partition.kmeans.result import nearest_centres
@@ -39,7 +39,10 @@ def starts_for(
         labellings = _labellings(search, k, how, 1 if k == 1 else count, backend)
     for labels in labellings:
         present = np.unique(to_host(labels)).tolist()
-        each = [group_of(x, None, search.full, None, labels, g).summary for g in present]
+        each = [
+            search.contents.group(x, None, full=search.full, labels=labels, label=g).summary
+            for g in present
+        ]
         source = np.arange(size) % len(each)
         rows, centre, residue, scatter = (np.array(own)[source] for own in zip(*each, strict=True))
         copies = np.bincount(source)[source]

@@ -14,8 +14,8 @@ import numpy as np
 
 from arrayclust.mixture.em.jobs import Outcome, Start
 from arrayclust.mixture.model.parameters import usual_log_densities
-from arrayclust.mixture.starts.mixed_rows import Group, Margins, stacked
-from arrayclust.mixture.starts.partitions import Sample, group_of
+from arrayclust.mixture.rows.numeric import Contents, Group, stacked
+from arrayclust.mixture.rows.samples import Sample
 from arrayclust.numerics.linalg import factor
 
 # New components are sought among this many of the worst-explained rows.
@@ -47,8 +47,9 @@ class Moves:
         fit: Outcome,
         sample: Sample,
         evaluated: np.ndarray,
+        contents: Contents,
+        *,
         full: bool,
-        margins: Margins | None,
     ) -> None:
         self.rows, self.weight, self.full, self.resume = sample.x, sample.weight, full, fit.resume
         self.variance = sample.weight * (0 if sample.inflation is None else sample.inflation - 1)
@@ -56,13 +57,14 @@ class Moves:
         self.labels = np.argmax(evaluated[:, :-1], axis=1)
         self.centres, self.covariances = fit.parameters.centre[0], fit.parameters.covariance[0]
         self.size, self.d = self.centres.shape
-        # The numbers alone, all present.
-        self.x, self.margins = sample.x[:, : self.d], margins
-        if margins is not None:
-            self.x = np.where(np.isnan(self.x), self.centres[self.z.argmax(axis=1)], self.x)
-            # As if every row had all the numbers, and a new component's levels were usual ones.
-            usual = usual_log_densities(fit.parameters, margins.coding.starts)
-            self.log_density = self.log_density + np.isnan(sample.x) @ usual - usual[self.d :].sum()
+        # The numbers alone, with each gap at its component's mean.
+        self.x, self.contents = sample.x[:, : self.d], contents
+        self.x = np.where(np.isnan(self.x), self.centres[self.z.argmax(axis=1)], self.x)
+        # As if every row had all the numbers, and a new component's levels were usual ones.
+        self.log_density = self.log_density + contents.missing_log_density(sample.x, fit.parameters)
+        if contents.coding.cells:
+            usual = usual_log_densities(fit.parameters, contents.coding.starts)
+            self.log_density -= usual[self.d :].sum()
         self.typical = _typical(self.covariances, fit.resume.groups.count)
         self.whiten = factor(self.typical).whiten if self.typical.ndim == 2 else self.typical**-0.5
         shares = self.z * self.weight[:, None]
@@ -114,7 +116,7 @@ class Moves:
         return Start(summary, self.resume.noise, counts)
 
     def _group(self, rows: np.ndarray, weight: np.ndarray) -> Group:
-        return group_of(self.rows[rows], weight, self.full, self.margins)
+        return self.contents.group(self.rows[rows], weight, full=self.full)
 
     def _whitened(self, x: np.ndarray) -> np.ndarray:
         """In units in which the typical component is a standard normal."""
@@ -137,8 +139,7 @@ class Moves:
         gain = (
             both * _entropy(share[:, 0]) - (widened - count[a] * logs[a] - count[b] * logs[b]) / 2
         )
-        if self.margins is not None:
-            coding = self.margins.coding
+        if (coding := self.contents.coding).cells:
             levels = np.array([group.counts[: coding.level_count] for group in self.groups])
             own, merged = levels * np.log(coding.shares(levels)), levels[a] + levels[b]
             gain += np.sum(merged * np.log(coding.shares(merged)) - own[a] - own[b], axis=1)
@@ -166,8 +167,8 @@ class Moves:
         if len(rows := np.flatnonzero(mask)) < 2:
             return []
         cuts = self._cuts_of_numbers(rows) if self.d else []
-        if self.margins is not None and self.margins.coding.cells:
-            cuts.append(self._cut_with_levels(rows, self.margins))
+        if self.contents.coding.cells:
+            cuts.append(self._cut_with_levels(rows))
         margin = MOVE_ERRORS * np.sqrt(self.variance[rows].sum().clip(0))
         changes: list[Change] = []
         last, weight = np.zeros(len(rows), dtype=bool), self.weight[rows]
@@ -179,9 +180,9 @@ class Moves:
             last = side
         return changes
 
-    def _cut_with_levels(self, rows: np.ndarray, margins: Margins) -> tuple[float, np.ndarray]:
+    def _cut_with_levels(self, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """Across the axis along which the categories depend most on the other columns."""
-        x, weight, d = margins.view(self.rows[rows]), self.weight[rows], self.d
+        x, weight, d = self.contents.view(self.rows[rows]), self.weight[rows], self.d
         x[:, :d] = self.x[rows] - self.x[rows[0]]
         x -= weight @ x / weight.sum()
         products = (x.T * weight) @ x / weight.sum()
@@ -189,9 +190,7 @@ class Moves:
             np.where(np.diag(products) > NEGLIGIBLE_SHARE**2, np.diag(products), np.inf)
         )
         # Dependence among the numbers, or among one category's levels, is fitted already.
-        part = np.append(
-            np.zeros(d), np.searchsorted(margins.coding.starts, margins.viewed_levels, "right")
-        )
+        part = self.contents.view_parts
         values, axes = np.linalg.eigh(products * np.outer(scale, scale) * (part[:, None] != part))
         gain = weight.sum() * (values[-1] - np.log1p(values[-1])) / 2
         return gain, np.round(x @ (scale * axes[:, -1]), 9) > 0

@@ -1,11 +1,12 @@
-"""Starting from mixed rows, which have categories or missing values.
+"""What a search needs to know of mixed rows, which have categories or missing values.
 
 Starts need only be rough, so here missing numbers are filled in. EM itself never sees the fillings.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -14,10 +15,17 @@ from arrayclust.backend.arrays import Array, filled, spans, to_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
+from arrayclust.kernels.operands import Extras
 from arrayclust.kernels.portable.mixed import indicators
 from arrayclust.mixture.inputs.coding import Coding
-from arrayclust.mixture.model.parameters import VALUE_ROUNDING
-from arrayclust.numerics.summary import Summary, joined, outer_like, summarise
+from arrayclust.mixture.model.parameters import VALUE_ROUNDING, Parameters, usual_log_densities
+from arrayclust.mixture.rows.numeric import Contents, Group
+from arrayclust.mixture.rows.samples import Sample
+from arrayclust.mixture.starts.agglomeration import agglomerate, cut, rotated
+from arrayclust.mixture.starts.first import Partition
+from arrayclust.mixture.starts.kmeans import viewed
+from arrayclust.numerics.summary import Summary, outer_like, summarise
+from arrayclust.table.labels import by_first_appearance
 
 # EM can hardly raise a probability from 0, so a new group's levels get this share of the table's.
 SMOOTHING = 0.05
@@ -25,21 +33,6 @@ SMOOTHING = 0.05
 VIEWED_LEVELS = 200
 # A missing number is filled from the nearest few of this many rows.
 NEAREST_DONORS, DONORS = 8, 1000
-
-
-class Group(NamedTuple):
-    """The `summary` of some rows' numbers, and their `counts` as `mixed_pass` gives them."""
-
-    summary: Summary
-    counts: np.ndarray
-
-    def joined(self, other: "Group") -> "Group":
-        return Group(joined(self.summary, other.summary), self.counts + other.counts)
-
-
-def stacked(groups: list[Group]) -> Group:
-    summaries, counts = zip(*groups, strict=True)
-    return Group(Summary(*map(np.array, zip(*summaries, strict=True))), np.array(counts))
 
 
 class _Sums(NamedTuple):
@@ -52,46 +45,69 @@ class _Sums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Margins:
-    """What the whole of a mixed table says of each column.
+class MixedContents(Contents):
+    """`shares` are those of the levels in the whole table."""
 
-    `observed` is the weight of the rows that have each column, and `shares` are the levels'.
-    """
-
-    coding: Coding
-    summary: Summary
-    observed: np.ndarray
     shares: np.ndarray
 
-    @classmethod
-    def of(cls, coding: Coding, x: Array, weight: Array | None, full: bool) -> Self:
-        sums = _sums(coding, x, weight, None, 0)
-        summary = _summary(x, weight, None, 0, full, sums, 0.0)
-        return cls(coding, summary, sums.observed, coding.shares(sums.levels))
+    is_plain: ClassVar[bool] = False
+    pass_cost: ClassVar[int] = 4
 
-    @cached_property
-    def variances(self) -> np.ndarray:
-        return _diagonal(self.summary.scatter) / self.summary.count
+    @classmethod
+    def of(cls, coding: Coding, x: Array, weight: Array | None, *, full: bool) -> Self:
+        sums = _sums(coding, x, weight, labels=None, label=0)
+        summary = _summary(x, weight, sums, labels=None, label=0, full=full, usual=0.0)
+        return cls(coding, summary, sums.observed, coding.shares(sums.levels))
 
     @cached_property
     def viewed_levels(self) -> np.ndarray:
         return np.sort(np.argsort(-self.shares, kind="stable")[:VIEWED_LEVELS])
 
+    def extras(self, levels: np.ndarray, noise_widths: np.ndarray) -> Extras:
+        return Extras(np.log(levels), noise_widths)
+
+    def summary_for_passes(self, sample: Sample, *, full: bool) -> Summary:
+        # A pass over mixed rows never reads it.
+        return self.summary
+
     def group(
-        self, x: Array, weight: Array | None, full: bool, labels: Array = None, label: int = 0
+        self, x: Array, weight: Array | None, *, full: bool, labels: Array = None, label: int = 0
     ) -> Group:
-        """The rows of x, or those with this label, as EM's start for a component."""
-        sums = _sums(self.coding, x, weight, labels, label)
-        found = _summary(x, weight, labels, label, full, sums, self.summary.centre)
+        sums = _sums(self.coding, x, weight, labels=labels, label=label)
+        usual = self.summary.centre
+        found = _summary(x, weight, sums, labels=labels, label=label, full=full, usual=usual)
         # A group that has a column in one row or none borrows the table's spread there.
         lacks = _diagonal(found.scatter) <= found.count * (VALUE_ROUNDING * found.centre) ** 2
         lacks &= sums.observed[: self.coding.d] < sums.total * (1 - 1e-9)
-        lent = lacks * self.variances * found.count
+        lent = np.where(lacks, self.variances * found.count, 0.0)
         found = found._replace(scatter=found.scatter + (np.diag(lent) if full else lent))
         levels = sums.levels + SMOOTHING * found.count * self.shares
         return Group(
             found, np.append(levels, (sums.total - sums.observed[: self.coding.d]).clip(0))
         )
+
+    def first_partitions(self, sample: Sample, sizes: list[int]) -> Iterator[Partition]:
+        """Indicators have no shape, so with categories the rows are joined by Ward's method."""
+        x, weight = sample.x, sample.weight
+        labels: Iterable[np.ndarray] = (np.zeros(len(x), dtype=np.int64) for _ in sizes)
+        if max(sizes) > 1:
+            view = self.filled_view(x)
+            spherical = bool(self.coding.cells) or not 1 < x.shape[1] < len(x)
+            merges = agglomerate(view if spherical else rotated(view, weight), weight, spherical)
+            labels = (by_first_appearance(cut(merges, size)) for size in sizes)
+        return (Partition(x, weight, own, sample.whole) for own in labels)
+
+    def kmeans_view(self, sample: Sample, view: str) -> np.ndarray:
+        """Only the standardised view has the levels, which may have no bearing on the groups."""
+        x, d = self.filled_view(sample.x), self.coding.d
+        if view == "standardised" or not d:
+            return viewed(sample._replace(x=x), "as given")
+        units = 1.0 if self.coding.cells else np.sqrt(self.variances)
+        return viewed(sample._replace(x=x[:, :d] * units), view)
+
+    def missing_log_density(self, x: Array, parameters: Parameters) -> Array:
+        backend, usual = backend_of(x), usual_log_densities(parameters, self.coding.starts)
+        return backend.xp.astype(backend.xp.isnan(x), x.dtype) @ backend.asarray(usual)
 
     def view(self, x: Array) -> Array:
         """Standardised numbers, then indicators of levels. A missing cell is at the mean."""
@@ -108,6 +124,11 @@ class Margins:
             category = np.searchsorted(self.coding.starts, viewed, "right") - 1
             parts.append(xp.where(xp.take(missing, place(category), axis=1), 0.0, has))
         return xp.concat(parts, axis=1)
+
+    @property
+    def view_parts(self) -> np.ndarray:
+        categories = np.searchsorted(self.coding.starts, self.viewed_levels, "right")
+        return np.append(np.zeros(self.coding.d), categories)
 
     def filled_view(self, x: np.ndarray) -> np.ndarray:
         """`view`, with a missing number at the mean of its row's neighbours.
@@ -134,7 +155,7 @@ def _diagonal(scatter: np.ndarray) -> np.ndarray:
     return np.diag(scatter) if scatter.ndim == 2 else scatter
 
 
-def _sums(coding: Coding, x: Array, weight: Array | None, labels: Array, label: int) -> _Sums:
+def _sums(coding: Coding, x: Array, weight: Array | None, *, labels: Array, label: int) -> _Sums:
     parts = over_chunks(partial(_sums_of_chunk, coding, label), x, weight, labels)
     total, *rest = np.split(np.sum(parts, axis=0), np.cumsum([1, x.shape[1], coding.d]))
     return _Sums(total[0], *rest)
@@ -160,15 +181,16 @@ def _sums_of_chunk(
 def _summary(
     x: Array,
     weight: Array | None,
+    sums: _Sums,
+    *,
     labels: Array,
     label: int,
     full: bool,
-    sums: _Sums,
     usual: np.ndarray | float,
 ) -> Summary:
     """Each column's observed mean and variance. One that no row has gets the `usual` mean."""
     if not (d := len(sums.numbers)):
-        return Summary(sums.total, sums.numbers, sums.numbers, np.empty((0,) * (1 + full)))
+        return Summary(sums.total, sums.numbers, sums.numbers, np.empty((0, 0) if full else 0))
     observed = np.where(sums.observed[:d] > 0, sums.observed[:d], np.nan)
     means = np.where(observed > 0, sums.numbers / observed, usual)
     numbers = by_chunk(partial(_filled_numbers, means), x, width=d)

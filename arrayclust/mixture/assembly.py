@@ -1,4 +1,4 @@
-"""Scoring the fits of a search, and reporting the best."""
+"""Assembling the result of a search: the BIC table, and the best fit as a `Mixture`."""
 
 import math
 from dataclasses import replace
@@ -19,7 +19,7 @@ from arrayclust.mixture.model.names import fitted_as, parameter_count
 from arrayclust.mixture.model.parameters import COLLAPSED, EMPTIED, Parameters, unscaled
 from arrayclust.mixture.notes import notes_on
 from arrayclust.mixture.result import Mixture, Shown
-from arrayclust.mixture.search.leaderboard import ScoredFit
+from arrayclust.mixture.search.leaderboard import Cell, ScoredFit
 from arrayclust.mixture.search.state import CellFits, Search
 from arrayclust.numerics.summary import Summary
 from arrayclust.table.columns import Column
@@ -27,7 +27,7 @@ from arrayclust.table.columns import Column
 SHOWN_ROWS = 5000
 
 
-def winner(search: Search, results: CellFits) -> Noted[Mixture]:
+def best_mixture(search: Search, results: CellFits) -> Noted[Mixture]:
     request = search.request
     table, backend, n, d = (
         request.table,
@@ -92,19 +92,13 @@ def winner(search: Search, results: CellFits) -> Noted[Mixture]:
     return Noted(mixture, notes)
 
 
-def _observed(search: Search) -> np.ndarray:
-    """The weight of the rows that have each column."""
-    margins, request = search.setting.margins, search.request
-    return margins.observed if margins else np.full(request.x.shape[1], request.total_weight)
-
-
 def _gain_from_scaling(search: Search) -> float:
-    return float(_observed(search) @ search.request.log_units)
+    return float(search.contents.observed @ search.request.log_units)
 
 
 def _parameters(search: Search, model: str, size: int) -> int:
     coding, has_noise = search.request.coding, search.request.noise_share > 0
-    return parameter_count(model, size, coding.d, has_noise, coding.free_levels)
+    return parameter_count(model, size, coding.d, noise=has_noise, levels=coding.free_levels)
 
 
 def _count_labels(size: int, labels: Array) -> np.ndarray:
@@ -114,14 +108,23 @@ def _count_labels(size: int, labels: Array) -> np.ndarray:
 
 def _result(search: Search, results: CellFits, model: str, size: int) -> ScoredFit | Failure | None:
     if size:
-        return results.get((fitted_as(model, size), size))
+        return results.get(Cell(fitted_as(model, size), size))
     setting = search.setting
-    loglik = -float(_observed(search) @ setting.noise_widths)
+    loglik = -float(search.contents.observed @ setting.noise_widths)
     none = np.empty((1, 0, len(setting.narrowest_spread)))
     levels = np.empty((1, 0, search.request.coding.level_count))
     only_noise = Parameters(np.empty((1, 0)), np.ones(1), none, none, none, levels)
     start = Start(Summary(np.empty(0), none[0], none[0], none[0]), setting.total_weight, levels[0])
-    return ScoredFit((model, 0), Outcome(0, True, True, loglik, loglik, only_noise, start), False)
+    outcome = Outcome(
+        steps=0,
+        converged=True,
+        finished=True,
+        loglik=loglik,
+        classified=loglik,
+        parameters=only_noise,
+        resume=start,
+    )
+    return ScoredFit(Cell(model, 0), outcome, overfitted=False)
 
 
 def _score(search: Search, results: CellFits) -> tuple[ScoreTable, ScoreTable]:
@@ -142,8 +145,10 @@ def _score(search: Search, results: CellFits) -> tuple[ScoreTable, ScoreTable]:
                 penalty += 2 * from_scaling
                 outcome = fit.outcome
                 scores[:, i, j] = 2 * outcome.loglik - penalty, 2 * outcome.classified - penalty
-                overfitted += [(model, size)] * fit.overfitted
-                unpolished += [(model, size)] * (not outcome.finished)
+                if fit.overfitted:
+                    overfitted.append((model, size))
+                if not outcome.finished:
+                    unpolished.append((model, size))
     marks = reasons, overfitted, unpolished
     return (
         ScoreTable("BIC", models, sizes, scores[0], *marks),

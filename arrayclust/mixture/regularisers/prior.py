@@ -9,17 +9,16 @@ from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import is_backend_array
 from arrayclust.common.arguments import choose
 from arrayclust.kernels.operands import Densities
+from arrayclust.mixture.regularisers.base import Batch, Regulariser
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary, outer_like
 from arrayclust.table.scaling import Scaling
 
 _KEYS = ("shrinkage", "mean", "dof", "scale")
-# The least standard deviation, as a share of a column's own; and of its values, for their rounding.
-RIDGE_SPREAD, ROUNDED = 1e-3, 1e-13
 
 
 @dataclass(frozen=True)
-class Prior:
+class Prior(Regulariser):
     """`scale` is a matrix or its diagonal. Unless `given`, it is the data's and shrinks with G."""
 
     shrinkage: float
@@ -27,6 +26,8 @@ class Prior:
     dof: float
     scale: np.ndarray
     given: bool
+
+    is_bounded = True
 
     def _terms(self, model: str, components: int) -> tuple[float, float]:
         """For each component: the multiple of the scale, and the count, that the prior adds.
@@ -57,9 +58,9 @@ class Prior:
             return np.diag(variances) if self.scale.ndim == 1 else self.scale
         return variances if self.given else np.full_like(variances, variances.mean())
 
-    def applied(self, data: Summary, strengths: np.ndarray, present: np.ndarray) -> Summary:
+    def applied(self, data: Summary, absent: np.ndarray, batch: Batch) -> Summary:
         """The summaries whose maximum-likelihood parameters are the posterior mode."""
-        full = data.scatter.ndim == 4
+        strengths, present, full = batch.strengths, batch.present, data.scatter.ndim == 4
         away = (self.mean - data.centre) - data.residue
         pull = away * (self.shrinkage / (self.shrinkage + data.count))[..., None]
         added = np.multiply.outer(strengths[:, :1], self._scale(full))
@@ -69,10 +70,9 @@ class Prior:
         count = data.count + strengths[:, 1:]
         return Summary(count, data.centre, data.residue + pull, data.scatter + added)
 
-    def log_density(
-        self, densities: Densities, strengths: np.ndarray, present: np.ndarray
-    ) -> np.ndarray:
-        """For each mixture, up to a constant. EM raises its sum with the log-likelihood."""
+    def log_density(self, densities: Densities, batch: Batch) -> np.ndarray:
+        """Up to a constant."""
+        strengths, present = batch.strengths, batch.present
         whiten, away = densities.whiten, self.mean - densities.centre
         if whiten.ndim == 4:
             white, diagonal = (whiten @ away[..., None])[..., 0], np.linalg.diagonal(whiten)
@@ -82,25 +82,6 @@ class Prior:
         each = strengths[:, 1:] * np.log(diagonal).sum(axis=-1) - strengths[:, :1] * trace / 2
         each = each - self.shrinkage / 2 * np.sum((white - densities.bias) ** 2, axis=-1)
         return np.sum(each * present, axis=1)
-
-
-def pooled_prior(groups: Summary) -> Prior:
-    """A weak prior that follows the units: each component gains a row with the groups' covariance.
-
-    R's scale is the whole table's, which one far group would inflate until the others merged.
-    """
-    covariance = groups.scatter.sum(axis=0) / groups.count.sum()
-    return Prior(0.0, groups.centre[0], 1.0, covariance, True)
-
-
-def least_variances(scaling: Scaling) -> np.ndarray:
-    """A ridge that follows the units, for directions in which no group varies.
-
-    It is the same for every component and size, so it decides neither labels nor BIC.
-    """
-    varying = scaling.spread[scaling.spread > 0]
-    spread = np.where(scaling.spread > 0, scaling.spread, varying.min() if varying.size else 1.0)
-    return np.maximum(RIDGE_SPREAD * spread, ROUNDED * np.abs(scaling.centre)) ** 2
 
 
 def prior_values(given: object) -> dict[str, np.ndarray] | None:

@@ -1,0 +1,1 @@
+"""The rows that a mixture is fitted to: samples, and what numeric and mixed rows each need."""
