@@ -51,7 +51,8 @@ def _holds(column: nw.Series[Any], cells: list[Any]) -> bool:
     own = _dtype(column) if column.implementation.is_pandas_like() else None
     if own == np.dtype(object):
         # Decimals and floats cannot be added to each other.
-        return not any(isinstance(cell, Decimal) for cell in column.to_list())
+        has_decimals = any(isinstance(cell, Decimal) for cell in column.to_list())
+        return not (has_decimals or column.is_null().all())
     if dtype.is_integer() and kinds == {"number"}:
         # Int128 is the only type that NumPy lacks.
         name = str(dtype).lower().replace("128", "64")

@@ -9,14 +9,17 @@ from arrayclust.table.row_names import RowNames, refuse_misaligned, row_label
 from arrayclust.table.table import read_table
 
 WIDEST_RATIO = 1e100
-# A count that was computed, as a share times a total is, may miss a whole number by this much.
-COUNT_ROUNDING = 1e-6
+# A count that was computed, as a share times a total is, may miss a whole number by this share of
+# itself, which allows for float32; but not by more than so much.
+COUNT_ROUNDING, MOST_MISSED = 1e-6, 0.01
 
 
 def are_copies(weights: np.ndarray) -> bool:
     """Whether the weights are whole numbers. Others, such as a survey's, weigh one row each."""
     counts = np.maximum(np.rint(weights), 1)
-    return bool(np.all(np.abs(weights - counts) <= COUNT_ROUNDING))
+    return bool(
+        np.all(np.abs(weights - counts) <= np.minimum(COUNT_ROUNDING * counts, MOST_MISSED))
+    )
 
 
 def weight_of_one_row(weights: np.ndarray) -> np.ndarray:

@@ -144,6 +144,10 @@ def test_a_resample_of_an_accepted_table_is_not_refused():
     fit = ac.mclust(table, 2, models="EII")
     assert ac.stability(table, fit, n_resamples=2).jaccard.tolist() == [1, 1]
     assert ac.stability(table, 2, method="mclust", n_resamples=2).jaccard.tolist() == [1, 1]
+    # Too few rows would be left to tell these weights from counts.
+    x = np.r_[GROUPS, GROUPS[:90] + 0.1]
+    fit = ac.mclust(x, 3, models="EII", sample_weight=np.full(240, 2500.5))
+    assert ac.stability(x, fit, n_resamples=2).jaccard.tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("method", [ac.kmeans, ac.pam, ac.mclust])

@@ -267,3 +267,13 @@ def test_mahalanobis_takes_any_units_and_names_the_column_to_drop(rng):
 def test_products_keep_the_digits_of_tight_wide_groups(rng):
     x = rng.normal(0, 1e-6, (120, 64)) + np.repeat(rng.normal(0, 1e3, (40, 64)), 3, axis=0)
     assert_allclose(ac.hclust(x, "average").heights, hierarchy.linkage(x, "average")[:, 2], 1e-11)
+
+
+@pytest.mark.parametrize("coded", [7, 30])
+def test_rows_that_share_a_far_code_take_no_group(rng, coded):
+    group = np.arange(600) % 3
+    table = pd.DataFrame(rng.normal(size=(600, 3)) + 8 * np.eye(3)[group]).assign(
+        age=np.where(np.arange(600) < coded, 999, rng.normal(40, 10, 600)),
+        segment=np.array(list("abc"))[group],
+    )
+    assert agreement(ac.cutree(ac.hclust(table, "average", standardize=True), 3), group) == 1

@@ -151,3 +151,8 @@ def test_vectors_in_dicts():
     own = ac.mclust({"v": x.tolist()}, 2, models="VII", init=GROUP)
     filled = own.impute({"v": [[x[0, 0], None], None]})
     assert_allclose(filled["v"], [[x[0, 0], expected("y")[0]], x.mean(axis=0)])
+
+
+def test_a_column_of_none_becomes_numbers(rng):
+    table = pd.DataFrame(rng.normal(size=(30, 2)), columns=["a", "b"])
+    assert ac.mclust(table, 1).impute(table.assign(a=None))["a"].dtype == np.float64

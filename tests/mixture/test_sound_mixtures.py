@@ -93,10 +93,14 @@ def test_columns_that_agree_only_where_a_third_is_present_are_sound():
             FRAME.assign(region=np.where(LEVEL < 2, "n", "s"), city=HOME),
             "column 'region' follow from those of column 'city'",
         ),
+        (
+            FRAME.assign(**{k: np.where(k == HOME, "Checked", "Unchecked") for k in "qrs"}),
+            "at most one of the columns 'q', 'r', 's'",
+        ),
         (FRAME.assign(age=AGE, old=AGE > 40), "column 'old' follow from those of column 'age'"),
         (FRAME.assign(fee=LEVEL**2, plan=HOME), "column 'fee' follow from those of column 'plan'"),
     ],
-    ids=["level dropped", "gaps", "twice", "parent", "band", "code"],
+    ids=["level dropped", "gaps", "twice", "parent", "on sorts first", "band", "code"],
 )
 def test_a_repeat_that_splits_the_groups_is_named(table, cause):
     with pytest.raises(ValueError, match=cause):
@@ -144,10 +148,17 @@ def test_survey_weights_make_no_components(weights):
     assert_array_equal(fit.sample_weight, weights)
 
 
+def test_one_heavy_row_does_not_undo_the_others():
+    fit = ac.mclust(X, range(1, 5), models="EII", sample_weight=np.r_[200.5, np.ones(299)])
+    assert ac.adjusted_rand_index(fit, GROUP) == 1
+
+
 def test_computed_counts_and_parts_of_rows_keep_their_sum():
     options = {"models": "EII", "init": GROUP}
     counted = ac.mclust(X, sample_weight=LEVEL + 30, **options)
-    computed = ac.mclust(X, sample_weight=(LEVEL + 30) / 4900 * 4900 + 1e-12, **options)
+    computed = ac.mclust(
+        X, sample_weight=np.float32((LEVEL + 30) / 4900) * np.float32(4900), **options
+    )
     assert computed.bic == pytest.approx(counted.bic)
     # As with the probabilities of a small class, which are nearly all 0.
     weights = np.where(np.arange(300) < 18, 0.9, 1e-6)
@@ -156,8 +167,10 @@ def test_computed_counts_and_parts_of_rows_keep_their_sum():
 
 
 def test_weights_that_could_mean_two_things_are_refused():
-    with pytest.raises(ValueError, match=r"round them.*divide them by their mean"):
-        ac.mclust(PATTERNS, sample_weight=COUNTS * 1.01)
+    counts, edges = np.histogram(AGE, 8)
+    for table, weights in ((PATTERNS, COUNTS), (edges[1:], counts)):
+        with pytest.raises(ValueError, match=r"round them.*divide them by their mean"):
+            ac.mclust(table, sample_weight=weights * 1.01)
     with pytest.raises(ValueError, match="Divide them by their mean"):
         ac.mclust(X, sample_weight=AGE / 4000)
     people = PATTERNS.loc[PATTERNS.index.repeat(COUNTS)]

@@ -155,3 +155,10 @@ def test_kmeans_takes_extreme_units_and_its_advice_serves_beyond(rng, unit):
     with pytest.raises(ValueError, match="standardize=True"):
         ac.kmeans(x * unit**2, 3)
     assert_array_equal(ac.kmeans(x[:, 1:] * unit**2, 3, standardize=True).labels, group)
+
+
+def test_scattered_gaps_give_no_medoid_with_a_third_of_the_values(rng):
+    x = rng.normal(size=(300, 6)) + 8 * np.tile(np.eye(3), 2)[np.arange(300) % 3]
+    x[rng.random(x.shape) < 0.3] = np.nan
+    fit = ac.pam(ac.gower(x, undefined=1.0), 3)
+    assert np.isfinite(x[fit.medoids]).sum(axis=1).min() > 2

@@ -401,3 +401,9 @@ def test_a_frame_library_that_is_not_installed(monkeypatch, library):
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ModuleNotFoundError, match=f"pip install {library}.*or pass library="):
         fit.to_frame(library=library)
+
+
+def test_amounts_of_one_length_beside_a_value_label_are_refused():
+    amounts = [*(20_000.0 + 5 * COUNTS[:, 0]).tolist(), "Refused"]
+    with pytest.raises(TypeError, match="convert_categoricals=False"):
+        ac.gower(pd.DataFrame({"income": pd.Categorical(amounts)}))

@@ -61,7 +61,8 @@ def _stretches(x: np.ndarray, weight: np.ndarray | None, fence: float) -> np.nda
     ends = np.quantile(x, 1 - beyond + 1e-9, weights=weight, method="inverted_cdf")
     lengths = np.diff(np.maximum([*ends, x.max()], fence), prepend=fence)
     shortest_beyond = np.minimum.accumulate(lengths[:0:-1])[::-1]
-    is_valley = lengths[:-1] / VALLEY > shortest_beyond
+    # But rows that all have the one farthest value share a code such as 999, and are no group.
+    is_valley = (lengths[:-1] / VALLEY > shortest_beyond) & (ends < x.max())
     room = np.where(is_valley, np.minimum(VALLEY_ROOM * 100 * beyond, MOST_ROOM), ROOM)
     ends, room = ends[lengths[:-1] > 0], room[lengths[:-1] > 0]
     return np.column_stack([[fence, *ends], [*ends, math.inf], [*room, ROOM]])

@@ -16,8 +16,8 @@ EM_TOL, EM_MAX_ITER = 1e-5, 1000
 class MixtureOptions:
     """They are as in `mclust`, and not yet checked. But `standardize` may be an earlier scaling.
 
-    Without `screens_columns`, no column is refused for being scarce or following from others. That
-    is for a part of a table that was accepted whole.
+    Without `screens_columns`, nothing is refused for being scarce, repeated or ambiguous. That is
+    for a part of a table that was accepted whole.
     """
 
     n_components: int | Iterable[int] | None = None

@@ -7,8 +7,8 @@ too, so a repeat is refused only if the groups change when it is taken out.
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +29,18 @@ AGREEMENT = 0.9
 MOST_NAMED = 5
 
 
+class Indicators(NamedTuple):
+    """Two-level `columns`, of which no row has two at the level `on`, 0 or 1."""
+
+    columns: list[int]
+    on: int
+    has_every_row: bool = False
+
+
 class Repeats(NamedTuple):
     """By position among the mixture's columns: sets of `indicators`, and each copy's source."""
 
-    indicators: list[list[int]]
+    indicators: list[Indicators]
     sources: dict[int, int]
     descriptions: list[str]
 
@@ -46,15 +54,20 @@ class Repeats(NamedTuple):
 def find_repeats(coding: Coding, sample: Sample) -> Repeats | None:
     """Each is judged on the sampled rows that have its columns."""
     found, columns = Repeats([], {}, []), coding.columns
-    for own, is_whole in _indicator_sets(coding, sample):
-        names = [repr(columns[j].name) for j in own]
+    joined: set[int] = set()
+    # "Checked" sorts before "Unchecked", but "Yes" after "No".
+    for own in chain(_indicator_sets(coding, sample, 1), _indicator_sets(coding, sample, 0)):
+        if not joined.isdisjoint(own.columns):
+            continue
+        joined.update(own.columns)
+        names = [repr(columns[j].name) for j in own.columns]
         listed = ", ".join(names[:MOST_NAMED]) + (" and others" if names[MOST_NAMED:] else "")
         found.indicators.append(own)
         found.descriptions.append(
-            f"Each row has {'exactly' if is_whole else 'at most'} one of the columns {listed}, so "
-            "they are the levels of one category: pass that as one column in their place."
+            f"Each row has {'exactly' if own.has_every_row else 'at most'} one of the columns "
+            f"{listed}, so they are the levels of one category: pass that as one column in their "
+            "place."
         )
-    joined = {j for own in found.indicators for j in own}
     for copy, source in _copies(coding, sample):
         is_known = copy in found.sources or source in found.sources or {copy, source} <= joined
         if not is_known:
@@ -66,11 +79,10 @@ def find_repeats(coding: Coding, sample: Sample) -> Repeats | None:
     return found if found.descriptions else None
 
 
-def _indicator_sets(coding: Coding, sample: Sample) -> Iterator[tuple[list[int], bool]]:
-    """Two-level columns of which no row has two at the upper level; and whether all have one."""
+def _indicator_sets(coding: Coding, sample: Sample, level: int) -> Iterator[Indicators]:
     flags = np.flatnonzero(coding.sizes == 2)
     x, weight = sample.x[:, coding.d + flags] - coding.starts[flags], sample.weight
-    seen, on = ~np.isnan(x), x == 1
+    seen, on = ~np.isnan(x), x == level
     excludes = (on.T * weight) @ on == 0
     # Of the rows that have both of two columns, those in which the first is on.
     on_beside = (on.T * weight) @ seen
@@ -87,7 +99,7 @@ def _indicator_sets(coding: Coding, sample: Sample) -> Iterator[tuple[list[int],
             left = left[1:]
             continue
         is_whole = on[seen[:, own].all(axis=1)][:, own].any(axis=1).all()
-        yield sorted((coding.d + flags[own]).tolist()), bool(is_whole)
+        yield Indicators(sorted((coding.d + flags[own]).tolist()), level, bool(is_whole))
         left = left[~np.isin(left, own)]
 
 
@@ -134,30 +146,33 @@ def _evidence_of_copy(
 
 def without_repeats(repeats: Repeats, coding: Coding, rows: Array) -> Table:
     """The mixture's `rows` with no copies, and with each set of indicators as one category."""
-    gone = {*repeats.sources, *(j for own in repeats.indicators for j in own)}
-    sets = [[j for j in own if j not in repeats.sources] for own in repeats.indicators]
-    sets = [own for own in sets if own] + [[j] for j in range(rows.shape[1]) if j not in gone]
-    sizes = np.append(np.zeros(coding.d, dtype=np.int64), coding.sizes)
-    columns = []
-    for own in sets:
-        column = Column(coding.columns[own[0]].name)
-        if own[0] >= coding.d:
-            levels = range(sizes[own].sum() - len(own) + 1)
-            column = replace(column, kind="nominal", levels=tuple(levels))
-        columns.append(column)
+    indicated = {j for own in repeats.indicators for j in own.columns}
+    sets = [
+        Indicators(kept, own.on)
+        for own in repeats.indicators
+        if (kept := [j for j in own.columns if j not in repeats.sources])
+    ]
+    others = [j for j in range(rows.shape[1]) if j not in indicated and j not in repeats.sources]
+    # A number has no levels.
+    levels = [len(own.columns) + 1 for own in sets]
+    levels += [0 if j < coding.d else coding.sizes[j - coding.d] for j in others]
+    columns = tuple(
+        Column(j, "nominal" if count else "number", tuple(range(count)))
+        for j, count in enumerate(levels)
+    )
     starts = np.append(np.zeros(coding.d), coding.starts).tolist()
-    values = by_chunk(partial(_joined, sets, starts), rows, width=len(sets))
-    return Table(values, Schema(tuple(columns)))
+    values = by_chunk(partial(_joined, sets, others, starts), rows, width=len(columns))
+    return Table(values, Schema(columns))
 
 
-def _joined(sets: list[list[int]], starts: list[float], rows: Array) -> Array:
-    """A column for each set: the place in it of the indicator that is on, or a lone one's value."""
-    xp = array_namespace(rows)
-    columns = []
+def _joined(sets: list[Indicators], others: list[int], starts: list[float], rows: Array) -> Array:
+    """For each set, the place from 1 of the indicator that is on, or 0; and then the others."""
+    xp, columns = array_namespace(rows), []
     for own in sets:
-        places = [(rows[:, j] - starts[j]) * float(place) for place, j in enumerate(own, 1)]
+        are_on = (1 - xp.abs(rows[:, j] - (starts[j] + own.on)) for j in own.columns)
+        places = [is_on * float(place) for place, is_on in enumerate(are_on, 1)]
         columns.append(xp.max(xp.stack(places), axis=0))
-    return xp.stack(columns, axis=1)
+    return xp.stack([*columns, *(rows[:, j] - starts[j] for j in others)], axis=1)
 
 
 def are_same_groups(labels: np.ndarray, others: np.ndarray) -> bool:

@@ -16,7 +16,6 @@ from arrayclust.mixture.inputs.coding import Coding, learn_coding
 from arrayclust.mixture.inputs.options import MixtureOptions
 from arrayclust.mixture.model.noise import GUESSED_SHARE, checked_volume, noise_mask
 from arrayclust.mixture.regularisers.prior import prior_values
-from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.labels import read_labels
 from arrayclust.table.numeric import refuse_dates, without_infinity
 from arrayclust.table.prepare import Prepared, prepare
@@ -27,8 +26,13 @@ from arrayclust.table.weights import are_copies
 # Variances, and their products with counts, must stay within float64.
 WIDEST_RANGE = 1e130
 
-# Fractional weights may be counts if they are over the first, and are shares under the second.
-HEAVY, LIGHT = 2, 0.1
+# Weights with fractions may be counts, as of a histogram's bins, if their mean is over this and as
+# a survey's they would be worth fewer than so many rows.
+HEAVY, FEWEST_SURVEYED = 2, 200
+# A few heavy rows do not undo the evidence of the rest, which counts for at least 1 / this.
+MOST_UNEVEN = 10
+# Weights that are typically under this are shares of an unknown number of rows.
+LIGHT = 0.1
 
 # A category with over so many levels needs this many rows for each, on average.
 MOST_THIN_LEVELS, ROWS_PER_LEVEL = 20, 3
@@ -96,7 +100,7 @@ def read_request(
             None if own is None else own[kept] for own in (weights, labels, is_noise)
         )
     labels = None if labels is None else _numbered(labels, options.n_components)
-    weights = None if weights is None else _as_rows(weights, x, coding)
+    weights = None if weights is None else _as_rows(weights, may_refuse=options.screens_columns)
     weight = beside(x, weights)
     if (scaling := _scaling(options.standardize, x, coding.d, weight)) is not None:
         parts = zip((scaling.centre, scaling.residue, scaling.spread), (0.0, 0.0, 1.0), strict=True)
@@ -106,6 +110,8 @@ def read_request(
         noise_share = float(np.average(is_noise, weights=weights))
     else:
         noise_share = GUESSED_SHARE if options.noise else 0.0
+    if is_noise is not None and not noise_share:
+        raise ValueError("noise marks only wholly empty rows. Mark others, or pass noise=True.")
     if options.noise_volume is not None and not noise_share:
         raise ValueError("noise_volume needs a noise component. Add noise=True.")
     if labels is None:
@@ -142,21 +148,20 @@ def _rows_with_values(x: Array, missing: np.ndarray) -> np.ndarray | None:
     return np.flatnonzero(~is_empty)
 
 
-def _as_rows(weights: np.ndarray, x: Array, coding: Coding) -> np.ndarray:
+def _as_rows(weights: np.ndarray, *, may_refuse: bool) -> np.ndarray:
     """The weights as numbers of rows, which is how the likelihood and BIC count them."""
-    total, shares = weights.sum(), weights / weights.max()
+    total, mean, shares = weights.sum(), weights.mean(), weights / weights.max()
     # Divided by this, they sum to the rows that they are worth as evidence (Kish 1965).
     typical = weights.max() * (shares @ shares) / shares.sum()
     if typical > 1 and not are_copies(weights):
-        is_heavy = weights.mean() > HEAVY
-        if is_heavy and not coding.d and distinct_rows(x, None, len(weights) - 1) is None:
+        if may_refuse and mean > HEAVY and total / typical < FEWEST_SURVEYED:
             raise ValueError(
-                "sample_weight has fractions, and each row is a different mix of levels. If the "
-                "weights count those mixes, round them. If they weigh a sample, divide them by "
+                f"sample_weight has fractions and sums to {total:,.0f} over {len(weights):,} rows. "
+                "If the weights are counts, round them. If they weigh a sample, divide them by "
                 "their mean."
             )
-        return weights / typical
-    if not 2 <= total < 1e30 or typical < LIGHT:
+        return weights / max(min(typical, MOST_UNEVEN * mean), 1)
+    if not 2 <= total < 1e30 or (may_refuse and typical < LIGHT):
         raise ValueError(
             f"sample_weight sums to {total:g}, but weights count as rows in BIC. Divide them by "
             "their mean, or scale them to sum to the number of observations."
@@ -270,7 +275,7 @@ def _numbered(labels: np.ndarray, sizes: int | Iterable[int] | None) -> np.ndarr
         raise ValueError("init marks every row as noise. Give some rows a label from 0 up.")
     if sizes is not None and len(groups) not in (asked := _read_sizes(sizes, has_noise=True)):
         raise ValueError(
-            f"init has {len(groups)} different labels, but n_components asks for {asked}. "
-            "Leave n_components out, or make them agree."
+            f"init has {len(groups)} different labels on rows with values, but n_components "
+            f"asks for {asked}. Leave n_components out, or make them agree."
         )
     return np.where(labels < 0, -1, np.searchsorted(groups, labels))

@@ -1,7 +1,7 @@
 """Keeping rows that are mostly missing from drawing unlike rows together.
 
 A row with few values is near to every row that agrees in those, so the least cost may well make it
-a medoid. Such a row is *thin* if many rows around it are *fuller*, with over twice its values. In a
+a medoid. Such a row is *thin* if many rows around it are *fuller*, with twice its values. In a
 group whose rows all skipped the same questions, none is thin. A row that has only a category is 0
 from all the rows of that level, which shows it to be thin in a narrow table too.
 """
@@ -57,9 +57,9 @@ def without_false_centres(
 
 
 def _doubled(counts: np.ndarray) -> np.ndarray:
-    """A fuller row has more values than this. The one to spare excuses a gap or two of a few."""
+    """A fuller row has more values than this. A gap or two of three makes no row thin."""
     # A row with no values is as far from all as `undefined` says, and does no harm.
-    return np.where(counts > 0, 2 * counts + 1, counts.max())
+    return np.where(counts > 0, np.maximum(2 * counts - 1, 3), counts.max())
 
 
 def _thin_in_group(rows: MedoidRows, counts: np.ndarray, medoids: np.ndarray) -> np.ndarray:

@@ -28,7 +28,10 @@ def refuse_labelled_numbers(column: Column, codes: np.ndarray) -> None:
     if len(numbers) <= max(FEW_LEVELS, 4 * len(labels)):
         return
     counts = np.array([rows[number] for number in numbers])
-    if _is_a_scale(np.array(numbers, dtype=np.float64), counts, is_labelled=bool(labels)):
+    # Codes are held as integers or text, but SPSS holds all its numbers as floats.
+    are_amounts = labels and isinstance(numbers[0], float) and 2 * len(numbers) > counts.sum()
+    levels = np.array(numbers, dtype=np.float64)
+    if are_amounts or _is_a_scale(levels, counts, is_labelled=bool(labels)):
         beside = f", beside {labels[:3]}" if labels else ""
         raise TypeError(
             f"{column} is categorical, but its levels are {len(numbers):,} numbers on a scale "

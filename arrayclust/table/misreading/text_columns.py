@@ -138,7 +138,7 @@ def refuse_false_categories(column: Column, codes: np.ndarray, place: Callable[[
         cause, cures = f"{column} holds {what} as text, such as", []
         if what == "numbers with a unit" and len(column.levels) == len(codes):
             cures = ["If it names the rows, make it the index (index_col=) or drop it. If not:"]
-    cures = [DECLARE, "If not:", *cures, cure] if may_be_labels else [*cures, cure, DECLARE]
+    cures = [DECLARE, *cures, cure] if may_be_labels else [*cures, cure, DECLARE]
     raise TypeError(" ".join([f"{cause} {example!r}.", *filter(None, cures)]))
 
 
