@@ -32,7 +32,7 @@ def _report_gpu() -> bool:
 
     name = cupy.cuda.runtime.getDeviceProperties(gpu.device.id)["name"].decode()
     print(f"GPU: {name}, {free_and_total(gpu)[1] / 2**30:.0f} GiB, CuPy {cupy.__version__}")
-    faults = {trial: cuda.fault(trial) for trial in cuda.TRIALS}
+    faults = {trial: cuda.fault(trial) for trial in cuda.FUSED_TRIALS}
     failed = {name: fault for name, fault in faults.items() if fault}
     print(
         f"CUDA kernels: {len(faults) - len(failed)} of {len(faults)} agree with the portable code"

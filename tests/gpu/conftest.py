@@ -53,7 +53,7 @@ def launched(cuda, monkeypatch):
         return compiled(device, kernel)
 
     monkeypatch.setattr(launcher, "_compiled", noted)
-    monkeypatch.setattr(cuda, "faults", dict.fromkeys(cuda.TRIALS))
+    monkeypatch.setattr(cuda, "faults", dict.fromkeys(cuda.FUSED_TRIALS))
     return names
 
 

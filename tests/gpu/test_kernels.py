@@ -17,7 +17,7 @@ from arrayclust.kernels.operands import LinkageTerms, Members, Reduction
 
 # Rows and columns: below a tile, ragged, and past one chunk of columns.
 SHAPES = [(7, 2), (300, 5), (270, 35)]
-UNFUSED = "column_sums", "nearest_centre", "reassign"
+UNFUSED = "column_sums", "nearest_centre", "reassign", "mixed_pass"
 TRIALS = [trial for trial in trials.TRIALS if trial.function not in UNFUSED]
 COMMON = [trial for trial in TRIALS if trial.measure is m.Squares]
 
@@ -44,7 +44,7 @@ def test_a_tiny_card_splits_the_work_and_gives_the_same(cuda, card, monkeypatch,
 
 
 def test_the_trials_launch_every_kernel(cuda, launched):
-    assert cuda.TRIALS == TRIALS
+    assert cuda.FUSED_TRIALS == TRIALS
     for trial in COMMON:
         cuda.disagreement(trial)
     text = "".join(path.read_text() for path in Path(cuda.__file__).parent.glob("*.cu"))

@@ -15,7 +15,7 @@ from dataclasses import replace
 from arrayclust.kernels import cuda, measures as m, trials
 """
 EVERYTHING = """
-for trial in cuda.TRIALS:
+for trial in cuda.FUSED_TRIALS:
     if trial.measure in (m.Squares, m.CentreSquares, m.PartialGower, m.Lookup):
         assert not (cuda.disagreement(trial, 7, 2) or cuda.disagreement(trial, 140, 35)), trial
         cuda.faults[trial] = None

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from arrayclust.backend.selection import host
 from arrayclust.kernels import cpu, portable, trials
+from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Densities
 
 pytestmark = pytest.mark.cpu
@@ -15,6 +16,46 @@ pytestmark = pytest.mark.cpu
 def test_numba_kernel_equals_the_portable_primitive(trial):
     for shape in [(7, 2), (300, 5), (270, 35)]:
         assert trials.disagreement(trial, getattr(cpu, trial.function), host(), *shape) is None
+
+
+def test_every_primitive_has_a_trial():
+    primitives = {name for name in dir(Primitives) if name[0] != "_"} - {"batch_work"}
+    assert {trial.function for trial in trials.TRIALS} == primitives
+
+
+def without_weights(x, weight, densities, extras, out):
+    return cpu.mixed_pass(x, None, densities, extras, out)
+
+
+def without_noise(x, weight, densities, extras, out):
+    silent = densities._replace(noise=densities.noise - np.inf)
+    return cpu.mixed_pass(x, weight, silent, extras, out)
+
+
+def without_widths(x, weight, densities, extras, out):
+    return cpu.mixed_pass(x, weight, densities, extras._replace(widths=0 * extras.widths), out)
+
+
+def without_levels(x, weight, densities, extras, out):
+    return cpu.mixed_pass(x, weight, densities, extras._replace(levels=0 * extras.levels), out)
+
+
+def without_holes(x, weight, densities, extras, out):
+    d = densities.centre.shape[2]
+    x[:, :d] = np.nan_to_num(x[:, :d])
+    return cpu.mixed_pass(x, weight, densities, extras, out)
+
+
+def without_out(x, weight, densities, extras, out):
+    return cpu.mixed_pass(x, weight, densities, extras)
+
+
+@pytest.mark.parametrize(
+    "flawed",
+    [without_weights, without_noise, without_widths, without_levels, without_holes, without_out],
+)
+def test_the_trial_of_the_mixed_pass_notices_what_is_left_out(flawed):
+    assert trials.disagreement(trials.Trial("mixed_pass"), flawed, host())
 
 
 @pytest.mark.parametrize("apart", [0.3, 3, 30])

@@ -91,7 +91,7 @@ nearest, nearest_listed = _trusted(search.nearest), _trusted(search.nearest_list
 shortlist = _trusted(search.shortlist)
 nearest_cluster, join_stored = _trusted(members.nearest_cluster), _trusted(members.join_stored)
 assign, mixture_pass = _trusted(assignment.assign), _trusted(mixture.mixture_pass)
-TRIALS = [trial for trial in trials.TRIALS if trial.function in FUSED]
+FUSED_TRIALS = [trial for trial in trials.TRIALS if trial.function in FUSED]
 
 
 def nearest_centre(
