@@ -71,9 +71,13 @@ def _card(device: int) -> Card:
 
 def gpu_is_quicker(effort: Effort, cells: int, *, is_there: bool) -> bool:
     """Whether a working GPU would finish first, on a table of `cells` that may be there already."""
-    crossing = cells * CELL_SECONDS
-    on_cpu = effort.work / (CORE_PACE * usable_cores()) + crossing * is_there
-    fixed = effort.calls * CALL_SECONDS + effort.returned * CELL_SECONDS + crossing * (not is_there)
+    on_cpu = effort.work / (CORE_PACE * usable_cores())
+    fixed = effort.calls * CALL_SECONDS + effort.returned * CELL_SECONDS
+    # The table must cross over to the side where it is not.
+    if is_there:
+        on_cpu += cells * CELL_SECONDS
+    else:
+        fixed += cells * CELL_SECONDS
     # Small jobs stop here, before CuPy takes a second to start.
     if fixed >= on_cpu or not gpu_works():
         return False

@@ -110,7 +110,8 @@ def _quickest(data: Array, estimate: Estimate | None) -> Backend:
     if not gpu_is_quicker(effort, cells, is_there=is_there):
         return host()
     gpu = backend_of(data) if is_there else _gpu()
-    needed = 8 * cells * (effort.copies - is_there) + LEAST_GPU_SCRATCH
+    new_copies = effort.copies - 1 if is_there else effort.copies
+    needed = 8 * cells * new_copies + LEAST_GPU_SCRATCH
     return gpu if needed < free_and_total(gpu)[0] else host()
 
 

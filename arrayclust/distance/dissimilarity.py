@@ -105,9 +105,10 @@ class Dissimilarity(Result):
 
     def _view(self) -> View:
         title = f"Dissimilarity of {self.n:,} rows: {self.metric}{scaled_note(self.standardized)}"
-        types = self.types or {}
-        by_column = Grid(["type"], types, ([name] for name in types.values()))
-        return [f"{title}, on {self.backend}", *[by_column] * bool(types)]
+        view: View = [f"{title}, on {self.backend}"]
+        if types := self.types:
+            view = [*view, Grid(["type"], types, ([name] for name in types.values()))]
+        return view
 
     def __array__(self, *args: Any, **keywords: Any) -> np.ndarray:
         raise TypeError(
@@ -312,7 +313,9 @@ class Dissimilarity(Result):
         estimate = cpu_only if self.metric == FUNCTION else estimate
         chosen = select(backend, self._space.points, estimate)
         space = self._space.on(chosen)
-        return Reader(self.metric, space, self._coder, self.rows, chosen, self._origin)
+        return Reader(
+            self.metric, space, self._coder, self.rows, backend=chosen, origin=self._origin
+        )
 
     def _of_rows(self, rows: np.ndarray) -> "Dissimilarity | None":
         """`_among`, to be kept without the other rows; None if there are only distances."""

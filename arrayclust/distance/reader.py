@@ -63,12 +63,13 @@ class Reader:
         if at := first_true(~(values >= -tolerance(values, 2.0**-52).absolute)):
             first, second = condensed_pair(self.space.points.shape[0], at[0])
             flaw = "negative" if values[at[0]] < 0 else "undefined"
-            raise ValueError(
+            message = (
                 f"Metric {self.metric!r} is {flaw} between {row_label(first, names)} and "
                 f"{row_label(second, names)}. Drop one of them, or use another metric."
-                + " Or give such pairs a distance with undefined=."
-                * hasattr(self.space.measure, "undefined")
             )
+            if hasattr(self.space.measure, "undefined"):
+                message += " Or give such pairs a distance with undefined=."
+            raise ValueError(message)
         return replace(self, space=lookup_space(values), coder=LookupCoder())
 
 

@@ -99,7 +99,14 @@ def hclust(
     """
     linkage, optimal_ordering = linkage_named(method), flag("optimal_ordering", optimal_ordering)
     estimate = partial(plan.effort, linkage, metric)
-    distances = as_dissimilarity(table, metric, standardize, sample_weight, backend, estimate)
+    distances = as_dissimilarity(
+        table,
+        metric,
+        standardize=standardize,
+        sample_weight=sample_weight,
+        backend=backend,
+        estimate=estimate,
+    )
     if (n := distances.n) < 2:
         raise ValueError("A tree needs at least 2 rows, but there is only 1.")
     if optimal_ordering:
@@ -113,4 +120,11 @@ def hclust(
     if optimal_ordering:
         matrix = optimally_ordered(matrix, reader, progress)
     weighted = None if sample_weight is None else weights
-    return Tree(matrix, linkage.name, distances, weighted, reader.backend.name, run)
+    return Tree(
+        matrix,
+        linkage.name,
+        distances,
+        sample_weight=weighted,
+        backend=reader.backend.name,
+        run=run,
+    )

@@ -61,9 +61,9 @@ LINKAGES = {
         Linkage("median", power=2, halves=True, centred=True),
     )
 }
-_SPELLINGS = {"mcquitty": "weighted", "ward.D2": "ward"}
+_NAMES_IN_R = {"mcquitty": "weighted", "ward.D2": "ward"}
 
 
 def linkage_named(method: str) -> Linkage:
-    name = choose("method", method, (*LINKAGES, *_SPELLINGS))
-    return LINKAGES[_SPELLINGS.get(name, name)]
+    name = choose("method", method, (*LINKAGES, *_NAMES_IN_R))
+    return LINKAGES[_NAMES_IN_R.get(name, name)]

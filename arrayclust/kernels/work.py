@@ -18,4 +18,4 @@ def mixture_work(rows: int, components: int, width: int) -> int:
 
 def all_pairs(n: int, width: int, *, returned: bool = False) -> Effort:
     """Measuring every pair of n rows; and sending the distances to the host, if `returned`."""
-    return Effort(pair_work(n * n, width), PASS_CALLS, n * n * returned)
+    return Effort(pair_work(n * n, width), PASS_CALLS, returned=n * n if returned else 0)

@@ -45,7 +45,8 @@ def _of_chunk(
 ) -> Summary | None:
     xp, d, summary = array_namespace(x), x.shape[1], None
     # Joining two scatter matrices must cost little beside making one.
-    for rows in spans(x.shape[0], max(tile_cells(x) // d, 512, 2 * d * full)):
+    fewest_rows = max(512, 2 * d) if full else 512
+    for rows in spans(x.shape[0], max(tile_cells(x) // d, fewest_rows)):
         tile, w = x[rows, :], None if weight is None else weight[rows]
         if labels is not None:
             kept = xp.nonzero(labels[rows] == label)[0]

@@ -1,6 +1,7 @@
 """Which branches of a tree a picture shows, and their lines."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,12 +37,23 @@ class Cut:
         if np.ndim(k) or np.ndim(height):  # type: ignore[arg-type]
             raise ValueError("A picture takes one k or one height, not a list.")
         arguments = tree.linkage, k, height, min_size, tree.sample_weight
-        return cls(cut(*arguments), cut_sizes(*arguments)[0][0])
+        counts, _ = cut_sizes(*arguments)
+        return cls(cut(*arguments), counts[0])
 
     def tops(self, tree: Tree) -> np.ndarray:
         """The cluster that is each group."""
         labels, first = np.unique(self.labels, return_index=True)
         return roots(parents(tree.linkage, tree.n - self.count))[first[labels >= 0]]
+
+
+class _Drawn(NamedTuple):
+    """A cluster that covers the tips from `first` to `last`, and where its stem begins."""
+
+    first: int
+    last: int
+    node: int
+    place: float
+    height: float
 
 
 class Branches:
@@ -112,16 +124,17 @@ class Branches:
         heights, n = self.tree.heights, self.tree.n
         # The drawn cluster that each run of tips has become, kept at both ends of the run.
         tips = zip(self.tips.tolist(), places.tolist(), strict=True)
-        runs = [(i, i, tip, place, 0.0) for i, (tip, place) in enumerate(tips)]
+        runs = [_Drawn(i, i, tip, place, height=0.0) for i, (tip, place) in enumerate(tips)]
         lines, owners = [], []
         for at in np.argsort(self.meetings).tolist():
-            sides, node = (runs[at], runs[at + 1]), int(self.meetings[at])
-            middle, height = (sides[0][3] + sides[1][3]) / 2, float(heights[node - n])
-            for _, _, owner, place, level in sides:
-                lines.append([(place, level), (place, height), (middle, height)])
-                owners.append(owner)
-            first, last = sides[0][0], sides[1][1]
-            runs[first] = runs[last] = (first, last, node, middle, height)
+            left, right, node = runs[at], runs[at + 1], int(self.meetings[at])
+            middle, height = (left.place + right.place) / 2, float(heights[node - n])
+            for side in (left, right):
+                lines.append([(side.place, side.height), (side.place, height), (middle, height)])
+                owners.append(side.node)
+            runs[left.first] = runs[right.last] = _Drawn(
+                left.first, right.last, node, middle, height
+            )
         nodes, corners = np.array(owners, dtype=np.int64), np.reshape(lines, (-1, 3, 2))
         corners = corners if upright else corners[..., ::-1]
         colours, widths = (

@@ -87,20 +87,18 @@ class Key(NamedTuple):
         return cls("group", present, colours_of(present), sizes[sizes > 0])
 
     def entries(self, most: int) -> list[tuple[Any, str]]:
-        named = np.sort(
-            np.argsort(-self.sizes, kind="stable")[: most + (len(self.labels) == most + 1)]
-        )
+        if len(self.labels) == most + 1:
+            # The last label takes no more room than a line that counts it.
+            most += 1
+        named = np.sort(np.argsort(-self.sizes, kind="stable")[:most])
         texts = ("missing" if self.labels[i] is None else self.labels[i] for i in named)
         found: list[tuple[Any, str]] = [
             (self.colours[i], f"{short_label(text)} ({self.sizes[i]:,.10g})")
             for i, text in zip(named, texts, strict=True)
         ]
-        rest = len(self.labels) - len(named)
-        return [
-            (None, short_label(self.title)),
-            *found,
-            *[("none", f"and {rest:,} more")] * bool(rest),
-        ]
+        if rest := len(self.labels) - len(named):
+            found.append(("none", f"and {rest:,} more"))
+        return [(None, short_label(self.title)), *found]
 
 
 def add_legend(ax: Axes, keys: Sequence[Key], most_lines: int = 24, **place: Any) -> Legend:

@@ -33,6 +33,7 @@ ROW_STRIP, SUMMARY_STRIP = 0.04, 0.1
 
 def dendrogram(
     tree: Tree,
+    *,
     k: int | None,
     height: float | None,
     min_size: int,
@@ -54,7 +55,7 @@ def dendrogram(
     branches = Branches(tree, root, most, cut)
     tips, shown = branches.tips, len(branches.tips)
     if ax is None:
-        length, legend = float(np.clip(1.5 + 0.13 * shown, 6, 20)), 1.5 * bool(cut or strips)
+        length, legend = float(np.clip(1.5 + 0.13 * shown, 6, 20)), 1.5 if cut or strips else 0.0
         ax = new_axes((length + legend, 5) if upright else (7 + legend, length))
 
     branches.draw(ax, np.arange(shown, dtype=float), upright=upright)
@@ -79,7 +80,8 @@ def dendrogram(
     heights = (bottom, top) if root_side in ("top", "right") else (top, bottom)
     title = tree._title if group is None else f"group {group} of {tree._title}"
     note = f"top {shown} branches of {n:,} rows (sizes in brackets)" if shown < n else ""
-    note += f"; {n - branches.rows:,} strays are not drawn" * (branches.rows < n)
+    if branches.rows < n:
+        note += f"; {n - branches.rows:,} strays are not drawn"
     if upright:
         ax.set(xlim=(-1, shown), ylim=heights, ylabel="height", xlabel=note, title=title)
     else:

@@ -35,12 +35,8 @@ class Cells:
         (n, d), x = table.shape, to_host(table.values)
         nominal = [j for j, c in enumerate(table.columns) if c.kind in ("nominal", "mixed")]
         aside = nominal if len(nominal) <= MOST_STRIPS and len(nominal) < d else []
-        require_room(
-            2 * n * (d + MOST_STRIP_LEVELS * len(nominal) * (not aside)),
-            host(),
-            "The heatmap",
-            "Draw fewer columns.",
-        )
+        width = d if aside else d + MOST_STRIP_LEVELS * len(nominal)
+        require_room(2 * n * width, host(), "The heatmap", "Draw fewer columns.")
         kept = np.setdiff1d(np.arange(d), nominal)
         parts, names = [x[:, kept] if nominal else x], [table.columns[j].name for j in kept]
         for j in [] if aside else nominal:

@@ -63,8 +63,8 @@ class Side:
     @property
     def depths(self) -> list[float]:
         """Of the panel for the tree, and of that for the strips."""
-        bars = len(self.strips) + (self.cut is not None)
-        return [TREE_DEPTH * (self.tree is not None), STRIP_DEPTH * bars]
+        bars = len(self.strips) if self.cut is None else len(self.strips) + 1
+        return [0.0 if self.tree is None else TREE_DEPTH, STRIP_DEPTH * bars]
 
     def keys(self, title: str) -> list[Key]:
         weight = self.tree.sample_weight if self.tree else None
@@ -74,8 +74,8 @@ class Side:
     def note(self, kind: str) -> str:
         if self.count <= MOST_TICK_LABELS:
             return ""
-        bands = len(self.edges) - 1
-        return f"{self.count:,} {kind}" + f", averaged into {bands:,} bands" * (bands < self.count)
+        bands, note = len(self.edges) - 1, f"{self.count:,} {kind}"
+        return f"{note}, averaged into {bands:,} bands" if bands < self.count else note
 
 
 def draw_heatmap(cells: Cells, rows: Side, columns: Side, cmap: str | None) -> Axes:
@@ -153,7 +153,8 @@ def _draw_strips(ax: Axes, side: Side, upright: bool) -> None:
     )
     band = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
     for i, strip in enumerate(strips):
-        draw_strip(ax, strip, side.order, band, edges, (i + 0.05, i + 0.95), upright=upright)
+        across = i + 0.05, i + 0.95
+        draw_strip(ax, strip, side.order, band=band, edges=edges, across=across, upright=upright)
     if side.cut is not None and side.cut.labels.max() < MOST_NUMBERED:
         assert side.tree is not None
         for label, top in enumerate(side.cut.tops(side.tree)):

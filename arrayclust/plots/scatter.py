@@ -72,4 +72,14 @@ def scatter(
     from arrayclust.plots.scatter_axes import draw_scatter
 
     most, rng = whole_number("max_rows", max_rows, 1), np.random.default_rng(seed)
-    return draw_scatter(table, labels, columns, metric, standardize, most, ax, rng, backend)
+    return draw_scatter(
+        table,
+        labels,
+        columns=columns,
+        metric=metric,
+        standardize=standardize,
+        most=most,
+        ax=ax,
+        rng=rng,
+        backend=backend,
+    )

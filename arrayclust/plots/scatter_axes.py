@@ -40,20 +40,22 @@ def draw_scatter(
     if columns is not None:
         if metric is not None or standardize:
             raise ValueError("columns are drawn as they are. Leave metric and standardize out.")
-        return _on_columns(*_chosen_columns(table, columns), labels, most, ax, rng)
+        return _on_columns(*_chosen_columns(table, columns), labels, most=most, ax=ax, rng=rng)
     data: Any = table
     if not isinstance(table, Dissimilarity) and metric is None:
         # Beside a fit, the table may have other columns that cannot be read.
         is_narrow = not isinstance(labels, Fit) or getattr(table, "shape", (0, 0))[1:] <= (2,)
         data = read_table(table) if is_narrow else table
         if is_narrow and data.shape[1] <= 2 and not standardize:
-            return _on_columns(data, list(range(data.shape[1])), labels, most, ax, rng)
+            return _on_columns(data, list(range(data.shape[1])), labels, most=most, ax=ax, rng=rng)
     if isinstance(labels, Fit):
         is_open = standardize is None and metric is None and not isinstance(data, Dissimilarity)
         if isinstance(labels, Mixture) and not labels.standardized and is_open:
             # A mixture follows each column's spread, even if it was not scaled.
             standardize = True
-        distances, standardized = distances_for(data, labels, metric, standardize, None, backend)
+        distances, standardized = distances_for(
+            data, labels, metric, standardize, sample_weight=None, backend=backend
+        )
     else:
         distances = for_a_picture(data, metric, standardize or False, backend)
         standardized = distances.standardized

@@ -88,7 +88,9 @@ def column_classes(table: Table, j: int, title: object, earlier: list[Classes] |
         starts = meanings(distinct, column)
         labels = [f"from {x:.4g}" if isinstance(x, float) else f"from {x}" for x in starts]
     codes = np.where(known, np.searchsorted(distinct, values, "right") - 1, len(distinct))
-    labels = (labels or meanings(distinct, column)) + [None] * (not known.all())
+    labels = labels or meanings(distinct, column)
+    if not known.all():
+        labels = [*labels, None]
     first = None if earlier is None else sum(len(each.key.labels) for each in earlier)
     found = Classes.of(title, codes, labels, first)
     if is_graded:

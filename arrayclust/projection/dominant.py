@@ -69,8 +69,9 @@ class Dominance(Result):
         if self.variance_shares is None or self.component_shares is None:
             return distance
         components = ((f"PC{i + 1}", x) for i, x in enumerate(self.component_shares.T))
-        differs = not np.array_equal(self.distance_shares, self.variance_shares)
-        return [("variance", self.variance_shares), *components, *distance * differs]
+        shares = [("variance", self.variance_shares), *components]
+        is_repeat = np.array_equal(self.distance_shares, self.variance_shares)
+        return shares if is_repeat else shares + distance
 
     def to_frame(self, library: Library = "pandas") -> Frame:
         """Give the shares as a data frame.
@@ -97,7 +98,8 @@ class Dominance(Result):
 
     def _view(self) -> View:
         shares = self._shares()
-        order = np.argsort(-shares[0][1], kind="stable")
+        _, leading = shares[0]
+        order = np.argsort(-leading, kind="stable")
         rows = [[f"{values[j]:.1%}" for _, values in shares] for j in order]
         table = Grid([name for name, _ in shares], [self.columns[j] for j in order], rows)
         if not self.dominant:
@@ -156,11 +158,18 @@ def dominant_variables(
     # The median leaves out constant columns and the largest; components under 1 / d are ignored.
     varying = np.sort(shares[shares > 0])
     typical = varying[max(len(varying) - 2, 0) // 2]
-    largest = np.maximum(shares, (owned * (components.shares >= 1 / d)).max(axis=1))
+    largest = np.maximum(shares, np.where(components.shares >= 1 / d, owned, 0.0).max(axis=1))
     flagged = (shares >= TIMES_TYPICAL * typical) & (largest >= min(LARGE_SHARE, TIMES_TYPICAL / d))
     names = [components.columns[j] for j in np.argsort(-shares, kind="stable") if flagged[j]]
     distance = shares if kinds == {"number"} else dist(read, backend=backend)._shares()[1]
-    return Dominance(components.columns, distance, shares, owned, names, data.backend.name)
+    return Dominance(
+        components.columns,
+        distance_shares=distance,
+        variance_shares=shares,
+        component_shares=owned,
+        dominant=names,
+        backend=data.backend.name,
+    )
 
 
 def _of_gower(distances: Dissimilarity) -> Dominance:
@@ -170,4 +179,11 @@ def _of_gower(distances: Dissimilarity) -> Dominance:
     is_uneven = due.size and shares.max() >= TIMES_TYPICAL * due.min()
     order = np.argsort(-shares, kind="stable")
     names = [columns[j] for j in order if is_uneven and shares[j] > 1 / np.count_nonzero(shares)]
-    return Dominance(columns, shares, None, None, names, distances.backend)
+    return Dominance(
+        columns,
+        distance_shares=shares,
+        variance_shares=None,
+        component_shares=None,
+        dominant=names,
+        backend=distances.backend,
+    )

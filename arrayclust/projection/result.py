@@ -286,7 +286,7 @@ class PCA(Result):
     def _answer(self) -> Record:
         answer, kept = on_host(super()._answer()), self.variances > NULL * self.variances[0]
         for name in ("variances", "shares", "loadings", "scores"):
-            answer[name] = None if answer[name] is None else answer[name] * kept
+            answer[name] = None if answer[name] is None else np.where(kept, answer[name], 0.0)
         return answer | {"center": self.center}
 
     def _view(self) -> View:

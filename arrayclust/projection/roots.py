@@ -52,10 +52,9 @@ def scatter_root(x: Array, summary: Summary, leading: int) -> tuple[Array, Summa
     lower = (across / np.sqrt(values[small:, None])).T
     rest = own - lower @ lower.T
     above_rounding = np.diagonal(rest) > EPSILON**2 * len(values)
+    rest = np.where(above_rounding & above_rounding[:, None], rest, 0.0)
     large = vectors[:, small:] * np.sqrt(values[small:]) + vectors[:, :small] @ lower
-    root = np.hstack(
-        [vectors[:, :small] @ root_of(rest * above_rounding * above_rounding[:, None]), large]
-    )
+    root = np.hstack([vectors[:, :small] @ root_of(rest), large])
     return place(spread[:, None] * root), summary._replace(residue=summary.residue + mean * spread)
 
 

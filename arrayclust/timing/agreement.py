@@ -81,7 +81,7 @@ def _close(a: np.ndarray, b: np.ndarray, name: str) -> bool:
         plain = a.dtype.kind in "biuf" and b.dtype.kind in "biuf"
         return np.array_equal(a, b) if plain else repr(a.tolist()) == repr(b.tolist())
     # The absolute tolerance scales with a column's typical size, or with 1 for shares.
-    size = np.full(1, 1.0) if name.rpartition(".")[2] in _SHARES else _typical_sizes(a)
+    size = np.full(1, 1.0) if name.rpartition(".")[-1] in _SHARES else _typical_sizes(a)
     return bool(np.isclose(b, a, TOLERANCE, TOLERANCE * size, equal_nan=True).all())
 
 

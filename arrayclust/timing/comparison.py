@@ -224,10 +224,17 @@ def compare_backends(
     for count in counts:
         part = table if count == n else _leading_rows(table, count)
         runs = [_run(lambda x: function(x, *args, **keywords), part, b, repeats) for b in chosen]
-        for backend, (answer, times) in zip(chosen, runs, strict=True):
-            speedup = runs[0][1][0] / times[0]
-            agrees = same(runs[0][0], answer) if len(chosen) > 1 else None
-            timings.append(Timing(backend.name, count, *times, speedup, agrees))
+        for backend, run in zip(chosen, runs, strict=True):
+            timing = Timing(
+                backend.name,
+                count,
+                seconds=run.seconds,
+                compile_seconds=run.compile_seconds,
+                transfer_seconds=run.transfer_seconds,
+                speedup=runs[0].seconds / run.seconds,
+                agrees=same(runs[0].answer, run.answer) if len(chosen) > 1 else None,
+            )
+            timings.append(timing)
     return Comparison(getattr(function, "__name__", "function"), tuple(timings))
 
 
@@ -249,9 +256,14 @@ def _timed(work: Callable[[], Any], backend: Backend) -> tuple[Any, float]:
     return result, time.perf_counter() - start
 
 
-def _run(
-    work: Callable[[Any], Any], table: Any, backend: Backend, repeats: int
-) -> tuple[Parts, tuple[float, float, float]]:
+class _TimedRun(NamedTuple):
+    answer: Parts
+    seconds: float
+    compile_seconds: float
+    transfer_seconds: float
+
+
+def _run(work: Callable[[Any], Any], table: Any, backend: Backend, repeats: int) -> _TimedRun:
     transfer = 0.0
     elsewhere = is_backend_array(table) and backend_of(table).name != backend.name
     # A GPU holds only plain numbers; any other array is read like a frame.
@@ -266,4 +278,6 @@ def _run(
         answer = parts_of(result)
         del result
         best = min(_timed(partial(work, table), backend)[1] for _ in range(repeats))
-    return answer, (best, max(first - best, 0.0), transfer)
+    return _TimedRun(
+        answer, best, compile_seconds=max(first - best, 0.0), transfer_seconds=transfer
+    )

@@ -103,7 +103,8 @@ class MemberClusters(Clusters):
         return super().search_work() * math.ceil(self.owner.shape[0] / self.slot.shape[0])
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
-        self.short_searches += queries.shape[0] <= plan.SHORT_SEARCH
+        if queries.shape[0] <= plan.SHORT_SEARCH:
+            self.short_searches += 1
         if (
             self.short_searches > self.most_short_searches
             and self.fewest_fitting == 1
@@ -175,7 +176,8 @@ class MemberClusters(Clusters):
             self.most_cells = max(self.most_cells, self.used * self.stored.shape[1])
 
     def merge(self, a: Array, b: Array, height: Array) -> None:
-        xp, linkage, (_, offset, mass, size, *_) = self.xp, self.linkage, self.terms
+        xp, linkage = self.xp, self.linkage
+        offset, mass, size = self.terms.offset, self.terms.mass, self.terms.size
         self._update_stored(a, b)
         size_a, size_b = size[a], size[b]
         if linkage.centred:

@@ -15,7 +15,9 @@ from arrayclust.distance.lookup import lookup_space
 from arrayclust.distance.reader import condensed
 from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
 from arrayclust.distance.space import WORKING_EXPONENT, Space
-from arrayclust.hierarchy.clusters.base import Centres, Clusters, Forest, LoneCentres, NearTieError
+from arrayclust.hierarchy.clusters.base import Clusters, NearTieError
+from arrayclust.hierarchy.clusters.centres import Centres, LoneCentres
+from arrayclust.hierarchy.clusters.forest import Forest
 from arrayclust.hierarchy.clusters.members import MemberClusters
 from arrayclust.hierarchy.engine import forecast, plan
 from arrayclust.hierarchy.engine.assembly import in_merge_order, linkage_matrix
@@ -116,7 +118,9 @@ class Builder:
         linkage, backend = self.linkage, self.backend
         as_points = plan.searches_points(space, linkage, self.memory_limit)
         weight = backend.asarray(weights)
-        start = arrange(space, weight, backend, as_points, self.client, self.memory_limit)
+        start = arrange(
+            space, weight, backend, as_points=as_points, client=self.client, limit=self.memory_limit
+        )
         if linkage.reduction == "min":
             return Spanning(Forest(start, linkage))
         if not as_points:

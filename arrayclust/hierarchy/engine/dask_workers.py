@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from array_api_compat import array_namespace
 
@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 # The graphs are large on purpose, so Dask's warning is turned off while one is sent. Its settings
 # are the whole process's, and two threads that changed one together could leave it changed.
 _SENDING = Lock()
+
+
+class _Share(NamedTuple):
+    """One worker's queries of `nearest_cluster`, with only their own pending and stored rows."""
+
+    pending: Members
+    stored: Array
+    slots: Array
+    queries: Array
 
 
 class Workers:
@@ -102,14 +111,15 @@ class Workers:
             )
             put(own_slots, kept, indices(kept.shape[0], kept))
             own_rows = xp.take(stored, slots[part][kept], axis=0)
-            each.append(
-                (Members(points, owner - part.start, weight), own_rows, own_slots, queries[part])
-            )
+            own_pending = Members(points, owner - part.start, weight)
+            each.append(_Share(own_pending, own_rows, own_slots, queries[part]))
 
-        def work(held: Any, own: Any) -> Any:
+        def work(held: Any, own: _Share) -> Any:
+            measure, reduction, everyone, terms = held
             # A copy, so that a task that is run again starts afresh.
-            rows = own[1] + 0.0
-            return *search(held[0], held[1], own[0], held[2], rows, own[2], held[3], own[3]), rows
+            rows = own.stored + 0.0
+            rest = rows, own.slots, terms, own.queries
+            return *search(measure, reduction, own.pending, everyone, *rest), rows
 
         index, height, rows = zip(
             *self._shared(work, (measure, reduction, everyone, terms), each), strict=True

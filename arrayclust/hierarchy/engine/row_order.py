@@ -30,8 +30,9 @@ def arrange(
     space: Space,
     weight: Array,
     backend: Backend,
+    *,
     as_points: bool,
-    client: "Client | None",
+    client: "Client | None" = None,
     limit: int = 0,
 ) -> Arranged:
     """Put the rows in spatial order, if boxes around them would save work.

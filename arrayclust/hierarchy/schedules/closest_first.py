@@ -13,6 +13,7 @@ from arrayclust.hierarchy.schedules.base import RANKS, Schedule
 MOST_MERGES = 256
 
 # Height, tie, the cluster's rank, its neighbour's, and the number of merges before its search.
+# A plain tuple, as one is made and compared several times for each merge.
 Link = tuple[float, int, int, int, int]
 
 
@@ -43,7 +44,9 @@ class ClosestFirst(Schedule):
         self.links, self.searched_all, self.refreshes = [], self.n - self.remaining, 0
 
     def to_search(self) -> Array:
-        due, self.due, self.rounds = self.due, [], self.rounds + bool(self.due)
+        due, self.due = self.due, []
+        if due:
+            self.rounds += 1
         return self.place(np.array(due, dtype=np.int64))
 
     def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:

@@ -1,7 +1,7 @@
 """The schedule for single linkage."""
 
 from arrayclust.backend.arrays import Array, filled, positions, put, run_starts, scatter_min
-from arrayclust.hierarchy.clusters.base import Forest
+from arrayclust.hierarchy.clusters.forest import Forest
 from arrayclust.hierarchy.schedules.base import RANKS, Batched
 
 

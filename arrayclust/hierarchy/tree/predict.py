@@ -7,7 +7,7 @@ from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import Advance, progress_bar
 from arrayclust.distance.reader import Reader, bands
 from arrayclust.distance.space import Space
-from arrayclust.hierarchy.clusters.base import Forest
+from arrayclust.hierarchy.clusters.forest import Forest
 from arrayclust.hierarchy.engine.plan import FEWEST_SEARCHED
 from arrayclust.hierarchy.engine.row_order import arrange
 from arrayclust.hierarchy.linkages import LINKAGES
@@ -67,7 +67,7 @@ def _by_search(both: Space, n: int, backend: Backend, advance: Advance) -> tuple
     cluster is all the new rows.
     """
     xp, total = backend.xp, both.points.shape[0]
-    start = arrange(both, filled(total, 1.0, both.points), backend, True, None)
+    start = arrange(both, filled(total, 1.0, both.points), backend, as_points=True)
     forest, is_new = Forest(start, LINKAGES["single"]), start.rank >= n
     forest.terms.label[...] = xp.where(is_new, total, indices(total, is_new))
     queries = xp.nonzero(is_new)[0]

@@ -139,11 +139,11 @@ class Tree(Result):
         run = how["run"] and Run(**how["run"])
         tree = cls(
             record["linkage"],
-            record["method"],
-            distances,
-            how["sample_weight"],
-            how["backend"],
-            run,
+            method=record["method"],
+            dissimilarity=distances,
+            sample_weight=how["sample_weight"],
+            backend=how["backend"],
+            run=run,
         )
         tree.metric, tree.names = record["metric"], record["names"]
         return tree
@@ -351,7 +351,9 @@ class Tree(Result):
         reader = self._distances().reader(backend)
         chosen = reader.backend
         space = reader.space.rows(chosen.asarray(self.order[sample[0]]))
-        return cophenetic_correlation(self.linkage, self._starts, sample, space, chosen, progress)
+        return cophenetic_correlation(
+            self.linkage, self._starts, sample, space, backend=chosen, progress=progress
+        )
 
     @overload
     def predict(
@@ -512,7 +514,16 @@ class Tree(Result):
         from arrayclust.plots.dendrogram import dendrogram
 
         return dendrogram(
-            self, k, height, min_size, group, classes, ax, orientation, names, max_leaves
+            self,
+            k=k,
+            height=height,
+            min_size=min_size,
+            group=group,
+            classes=classes,
+            ax=ax,
+            orientation=orientation,
+            names=names,
+            max_leaves=max_leaves,
         )
 
     def _view(self) -> View:

@@ -1,7 +1,7 @@
 """The K-means step: in float32, and again in float64 for rows within rounding of a tie."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,38 @@ from arrayclust.kernels.operands import BOUND_MARGIN, TINY, Drift, Tally, float3
 ASSIGNMENT_TILE = 32 * LANES
 # Centres screened together, so that their sums overlap in the pipeline.
 TOGETHER = 8
-_NO_DRIFT = Drift(np.empty(0), np.empty(0), False)
+_NO_DRIFT = Drift(np.empty(0), np.empty(0), changes_only=False)
+
+
+class _Assigned(NamedTuple):
+    """The rows, and what is written for each. An array that was not given is empty."""
+
+    x: np.ndarray
+    weight: np.ndarray
+    labels: np.ndarray
+    out: np.ndarray
+
+
+class _Screen(NamedTuple):
+    """The centres as a float32 `table`, less `origin` and times `unit`; their squared lengths."""
+
+    origin: np.ndarray
+    unit: float
+    table: np.ndarray
+    squares: np.ndarray
+    error: float
+
+
+class _AssignmentScratch(NamedTuple):
+    # A panel of rows in float32, by column and by row; and the same in float64, with its results.
+    narrow: np.ndarray
+    by_row: np.ndarray
+    panel: np.ndarray
+    lines: np.ndarray
+    # A tile's rows that must be measured, their labels, and the places of those left in doubt.
+    listed: np.ndarray
+    found: np.ndarray
+    doubtful: np.ndarray
 
 
 @primitive
@@ -37,7 +68,8 @@ def assign(
     out: np.ndarray | None = None,
 ) -> Tally:
     labels = np.empty(0, dtype=np.int64) if labels is None else labels
-    return _pass(x, weight, centres, labels, np.empty((0, 2)) if out is None else out, _NO_DRIFT)
+    out = np.empty((0, 2)) if out is None else out
+    return _pass(x, weight, centres, labels=labels, out=out, drift=_NO_DRIFT)
 
 
 @primitive
@@ -49,13 +81,14 @@ def reassign(
     bounds: np.ndarray,
     drift: Drift,
 ) -> Tally:
-    return _pass(x, weight, centres, labels, bounds, drift)
+    return _pass(x, weight, centres, labels=labels, out=bounds, drift=drift)
 
 
 def _pass(
     x: np.ndarray,
     weight: np.ndarray | None,
     centres: np.ndarray,
+    *,
     labels: np.ndarray,
     out: np.ndarray,
     drift: Drift,
@@ -70,22 +103,24 @@ def _pass(
     # Each row is -2 c and then a lower bound on |c|². Padding can never be nearest.
     table = np.zeros((k + -k % TOGETHER, d + 1), dtype=np.float32)
     table[:k, :d], table[:k, d], table[k:, d] = near, squares * (1 - error), np.inf
-    screen = origin, unit, table, squares, error
+    screen = _Screen(origin, unit, table, squares, error)
 
     # A block has sums of its own, so it needs many more rows than there are centres.
     blocks = row_blocks(n, 1, ASSIGNMENT_TILE, 32 * k)
     count = np.zeros((len(blocks), k))
     first, second = np.zeros((2, len(blocks), k, d))
-    rows = read_only(x), np.empty(0) if weight is None else weight, labels, out
+    rows = _Assigned(read_only(x), np.empty(0) if weight is None else weight, labels, out)
 
     def task(part: slice, stop: np.ndarray) -> None:
         lines = d + 4 + -(d + 4) % 8
-        narrow = scratch(lines, LANES, dtype=np.float32), np.zeros((LANES, lines), np.float32)
-        buffers = (
-            *narrow,
-            new_panel(x),
-            scratch(3, LANES),
-            np.empty((3, ASSIGNMENT_TILE), dtype=np.int64),
+        buffers = _AssignmentScratch(
+            narrow=scratch(lines, LANES, dtype=np.float32),
+            by_row=np.zeros((LANES, lines), np.float32),
+            panel=new_panel(x),
+            lines=scratch(3, LANES),
+            listed=np.empty(ASSIGNMENT_TILE, np.int64),
+            found=np.empty(ASSIGNMENT_TILE, np.int64),
+            doubtful=np.empty(ASSIGNMENT_TILE, np.int64),
         )
         for at, block in enumerate(blocks[part], part.start):
             sums, span = (count[at], first[at], second[at]), (block.start, block.stop)
@@ -171,9 +206,10 @@ def _settle(
 @inline
 def _label(measure: Any, rows: Any, count: int, centres: Any, screen: Any, buffers: Any) -> None:
     """Find the labels of the first `count` rows listed, and bounds on two squared distances."""
-    (x, _, _, out), (origin, unit, table, squares, error) = rows, screen
-    (narrow, by_row, panel, lines, lists), d = buffers, measure.width
-    listed, found, doubtful, doubts = lists[0], lists[1], lists[2], 0
+    x, out, d, doubts = rows.x, rows.out, measure.width, 0
+    origin, unit, error = screen.origin, screen.unit, screen.error
+    narrow, by_row, lines = buffers.narrow, buffers.by_row, buffers.lines
+    listed, found, doubtful = buffers.listed, buffers.found, buffers.doubtful
     for left in range(0, count, LANES):
         for lane in range(min(LANES, count - left)):
             row, line = x[listed[left + lane]], by_row[lane]
@@ -183,20 +219,20 @@ def _label(measure: Any, rows: Any, count: int, centres: Any, screen: Any, buffe
             for lane in range(0, LANES, 8):
                 at = lane * len(narrow) + a
                 transpose_block(by_row, at, len(narrow), narrow, a * LANES + lane, LANES)
-        _screen(narrow, table)
+        _screen(narrow, screen.table)
         for lane in range(min(LANES, count - left)):
             winner, size = int(narrow[d + 2, lane]), np.float64(narrow[d + 3, lane])
             best, second = np.float64(narrow[d, lane]), np.float64(narrow[d + 1, lane])
             found[left + lane], doubtful[doubts] = winner, left + lane
-            slack = 2 * error * (size + squares[winner]) + TINY
+            slack = 2 * error * (size + screen.squares[winner]) + TINY
             # Beyond 1e30 a score may have overflowed.
-            doubts += not (second - best > slack and size < 1e30)
+            doubts += np.intp(not (second - best > slack and size < 1e30))
             if len(out):
                 out[listed[left + lane], 0] = (best + size + 2 * slack) / unit / unit
                 out[listed[left + lane], 1] = (second + size * (1 - 2 * error) - TINY) / unit / unit
     for left in range(0, doubts, LANES):
         some = doubtful[left : min(left + LANES, doubts)]
-        _settle(measure, x, listed, some, centres, panel, lines)
+        _settle(measure, x, listed, some, centres, buffers.panel, lines)
         for lane in range(len(some)):
             found[some[lane]] = int(lines[0, lane])
             if len(out):
@@ -206,7 +242,7 @@ def _label(measure: Any, rows: Any, count: int, centres: Any, screen: Any, buffe
 
 @inline
 def _add(rows: Any, i: int, sign: float, centres: Any, label: int, sums: Any) -> None:
-    (x, weight, _, _), (count, first, second) = rows, sums
+    x, weight, (count, first, second) = rows.x, rows.weight, sums
     w = sign * weight[i] if len(weight) else sign
     row, centre, diffs, spreads = x[i], centres[label], first[label], second[label]
     count[label] += w
@@ -230,8 +266,8 @@ def _assign(
     stop: Any,
 ) -> None:
     """`assign`; or `reassign`, if there is a drift. Its `out` holds distances, not squares."""
-    (x, _, labels, out), tracks = rows, len(drift.own) > 0
-    listed, found = buffers[4][0], buffers[4][1]
+    x, labels, out, tracks = rows.x, rows.labels, rows.out, len(drift.own) > 0
+    listed, found = buffers.listed, buffers.found
     for top in range(start, end, ASSIGNMENT_TILE):
         if stop[0]:
             break
@@ -241,7 +277,8 @@ def _assign(
             if tracks:
                 out[i, 0] += drift.own[labels[i]]
                 out[i, 1] -= drift.others[labels[i]]
-            count += not (tracks and out[i, 0] * BOUND_MARGIN < out[i, 1])
+            # The row stays listed unless its bounds hold. A branch here would be mispredicted.
+            count += np.intp(not (tracks and out[i, 0] * BOUND_MARGIN < out[i, 1]))
         _label(measure, rows, count, centres, screen, buffers)
         for at in range(count):
             i, label = listed[at], found[at]

@@ -64,7 +64,7 @@ def build_boxes(
     points: np.ndarray, owner: np.ndarray, width: int, terms: LinkageTerms, prune: bool
 ) -> Boxes:
     """Leaf i is around the points of clusters i * LEAF onwards."""
-    boxes = _empty_boxes(len(terms.label) * prune, width, 0)
+    boxes = _empty_boxes(len(terms.label) if prune else 0, width, shares=0)
     if prune:
         _build(points, points, boxes.share, owner, terms, boxes)
     return boxes
@@ -89,8 +89,18 @@ def new_walk(boxes: Boxes) -> Walk:
     width = boxes.low.shape[1]
     low, high, share, diffs = scratch(4, width + 1, LANES)
     stack, seen, state = (np.zeros(n, dtype=np.int64) for n in (DEPTH, len(boxes.low), 2))
-    lanes, bounds = scratch(5, LANES), scratch(DEPTH, LANES)
-    return Walk(low, high, share, lanes, diffs, np.zeros((1, width)), stack, bounds, seen, state)
+    return Walk(
+        low=low,
+        high=high,
+        share=share,
+        lanes=scratch(5, LANES),
+        diffs=diffs,
+        zeros=np.zeros((1, width)),
+        stack=stack,
+        bounds=scratch(DEPTH, LANES),
+        seen=seen,
+        state=state,
+    )
 
 
 @inline
@@ -102,7 +112,7 @@ def _include(minima: Any, node: int, offset: float, size: float, label: float) -
 
 @kernel
 def _build(lows: Any, highs: Any, shares: Any, owner: Any, terms: Any, boxes: Any) -> None:
-    low, high, minima, share, _ = boxes
+    low, high, minima, share = boxes.low, boxes.high, boxes.minima, boxes.share
     leaves, width = len(low) // 2, low.shape[1]
     for row in range(len(owner)):
         j = owner[row]
@@ -215,6 +225,6 @@ def next_leaf(walk: Any, boxes: Any, measure: Any, power: float, ward: bool, clu
         swap = least(where(first <= best, first, np.inf)) > least(
             where(second <= best, second, np.inf)
         )
-        _push(walk, 2 * node + 1 - swap, first if swap else second)
-        _push(walk, 2 * node + swap, second if swap else first)
+        _push(walk, 2 * node if swap else 2 * node + 1, first if swap else second)
+        _push(walk, 2 * node + 1 if swap else 2 * node, second if swap else first)
     return -1

@@ -1,12 +1,13 @@
 """The kernel that reduces distances by cluster, and finds each cluster's nearest."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from arrayclust.kernels.boxes import LEAF, suits_cores
 from arrayclust.kernels.cpu.boxes import (
     BEST,
+    Walk,
     build_boxes,
     enter_lane,
     new_walk,
@@ -19,7 +20,7 @@ from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.cores import grouped
 from arrayclust.kernels.cpu.lanes import LANES, any_in_both, item, larger, load, splat, store
 from arrayclust.kernels.cpu.measures import between, fill_lane
-from arrayclust.kernels.cpu.near_clusters import search_near
+from arrayclust.kernels.cpu.near_clusters import ClusterSearch, search_near
 from arrayclust.kernels.cpu.points import by_lane, new_chunk
 from arrayclust.kernels.cpu.runtime import in_parallel, scratch
 from arrayclust.kernels.measures import Measure, box_bound
@@ -29,6 +30,27 @@ from arrayclust.kernels.work import pair_work
 # A leaf's values for one query are handled as one vector.
 assert LEAF == LANES
 FEW_ROWS = 4
+
+
+class _Sides(NamedTuple):
+    """The two sides of a fold, and the stored rows into which it goes."""
+
+    # Query i has the pending rows from `starts[i]` on.
+    pending: Members
+    starts: np.ndarray
+    # Leaf i of the clusters has everyone's rows from `leaf_rows[i]` on.
+    everyone: Members
+    leaf_rows: np.ndarray
+    stored: np.ndarray
+    slots: np.ndarray
+
+
+class _FoldScratch(NamedTuple):
+    panels: np.ndarray
+    chunk: np.ndarray
+    lines: np.ndarray
+    raw: np.ndarray
+    walk: Walk
 
 
 @primitive
@@ -43,9 +65,8 @@ def nearest_cluster(
     queries: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     index, height = np.zeros(len(queries), dtype=np.int64), np.full(len(queries), np.inf)
-    # Where ranks ascend with the clusters' numbers, a later cluster loses any tie.
     ascending = not terms.boxed and bool((terms.rank[1:] > terms.rank[:-1]).all())
-    search, clusters = (terms, queries, index, height, ascending), len(terms.label)
+    search, clusters = ClusterSearch(terms, queries, index, height, ascending), len(terms.label)
     # Summarising every cluster does not pay for a panel or two of rows.
     by_cores = terms.boxed and len(pending.owner) > 2 * LANES and suits_cores(measure)
     few = FEW_ROWS if terms.boxed else 3 * FEW_ROWS
@@ -69,13 +90,14 @@ def nearest_cluster(
         count, bound = counts[which].sum(), box_bound(measure) or measure
         boxes = build_boxes(everyone.points, everyone.owner, measure.width, terms, prune)
         leaf_rows = np.searchsorted(everyone.owner, np.arange(0, clusters + LEAF, LEAF))
-        sides = pending, starts, everyone, leaf_rows, stored, slots
+        sides = _Sides(pending, starts, everyone, leaf_rows, stored=stored, slots=slots)
 
         def task(part: slice, stop: np.ndarray) -> None:
             # `_pack` stops at MOST_ROWS, which its last query may overshoot by all of its rows.
             room = min(counts[which[part]].sum(), counts[which[part]].max() + MOST_ROWS)
             panels = scratch(room // LANES + 1, measure.width + 1, LANES)
-            buffers = panels, *new_chunk(), scratch(LANES), new_walk(boxes)
+            chunk, lines = new_chunk()
+            buffers = _FoldScratch(panels, chunk, lines, raw=scratch(LANES), walk=new_walk(boxes))
             _fold(measure, bound, reduction, sides, boxes, search, which[part], buffers, stop)
 
         work = pair_work(count * len(everyone.owner), measure.width)
@@ -98,8 +120,8 @@ def nearest_cluster(
 @inline
 def _scan(raw: Any, at: int, left: int, search: Any, i: int) -> None:
     """Improve query i's nearest with the leaf from cluster `left`, whose values are `raw[at:]`."""
-    terms, queries, index, height, ascending = search
-    query, count = queries[i], min(LEAF, len(terms.label) - left)
+    terms, index, height = search.terms, search.nearest, search.height
+    query, count = search.queries[i], min(LEAF, len(terms.label) - left)
     mass, offset, size = terms.mass[query], terms.offset[query], terms.size[query]
     if count == LEAF:
         values = load(raw, at) / (mass * load(terms.mass, left))
@@ -109,7 +131,7 @@ def _scan(raw: Any, at: int, left: int, search: Any, i: int) -> None:
         near = values <= height[i]
         if not any_in_both(near, near):
             return
-        if ascending and not any_in_both(values < height[i], near):
+        if search.ascending and not any_in_both(values < height[i], near):
             return
     for j in range(left, left + count):
         value = item(raw, at + j - left) / (mass * item(terms.mass, j))
@@ -176,7 +198,7 @@ MOST_ROWS = 8 * LANES
 @inline
 def _pack(sides: Any, boxes: Any, search: Any, which: Any, panels: Any, walk: Any) -> int:
     """Pack the rows of the first few of `which` into well-filled panels; return how many."""
-    (pending, starts), (terms, queries) = sides[:2], search[:2]
+    pending, starts, terms, queries = sides.pending, sides.starts, search.terms, search.queries
     points, rows, count = pending.points, 0, 0
     start_walk(walk, boxes)
     while count < min(LANES, len(which)) and rows < MOST_ROWS:
@@ -208,7 +230,7 @@ def _reduce_leaf(
     measure: Any, reduction: Any, panel: Any, sides: Any, left: int, chunk: Any
 ) -> None:
     """Reduce over the rows of each cluster in a leaf, for all of a panel's rows at once."""
-    everyone, leaf_rows = sides[2:4]
+    everyone, leaf_rows = sides.everyone, sides.leaf_rows
     for at in range(LEAF):
         store(chunk, at * LANES, splat(0.0))
     for j in range(leaf_rows[left // LEAF], leaf_rows[left // LEAF + 1]):
@@ -233,8 +255,9 @@ def _fold(
     buffers: Any,
     stop: Any,
 ) -> None:
-    (pending, starts, _, _, stored, slots), (terms, _, _, height, _) = sides, search
-    panels, chunk, lines, raw, walk = buffers
+    pending, starts, stored, slots = sides.pending, sides.starts, sides.stored, sides.slots
+    terms, height, walk = search.terms, search.height, buffers.walk
+    panels, chunk, lines, raw = buffers.panels, buffers.chunk, buffers.lines, buffers.raw
     clusters, done = len(terms.label), 0
     while done < len(which):
         count = _pack(sides, boxes, search, which[done:], panels, walk)

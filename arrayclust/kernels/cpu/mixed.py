@@ -74,7 +74,7 @@ def _new_tile(d: int, categories: int, components: int, full: bool) -> Tile:
         lane=np.arange(float(MIXTURE_TILE)),
         diffs=scratch(d, LINE),
         pulls=np.zeros((d + 1, LINE)),
-        block=scratch(d * (d + 1) * full, LANES),
+        block=scratch(d * (d + 1) if full else 0, LANES),
         gain=scratch(2, LINE),
         z=scratch(components + 1, LINE),
         lines=scratch(3, LINE),
@@ -147,15 +147,16 @@ def _read(x: Any, weight: Any, count: int, widths: Any, levels: int, tile: Any) 
             is_missing = math.isnan(value)
             tile.columns[a, row], tile.missing[a, row] = value, is_missing
             tile.holes[holes, row] = a
-            holes += is_missing
-            spared += is_missing * widths[a]
+            # Sums and not branches, which scattered holes would have mispredicted.
+            holes += np.intp(is_missing)
+            spared += np.float64(is_missing) * widths[a]
         for i in range(holes, tile.lacking[0, row - row % LANES]):
             tile.holes[i, row] = d
         for a in range(d, x.shape[1]):
             value = x[source, a]
             is_missing = math.isnan(value)
             tile.codes[a - d, row] = levels if is_missing else value
-            spared += is_missing * widths[a]
+            spared += np.float64(is_missing) * widths[a]
         tile.spared[row] = spared
 
 
@@ -283,15 +284,15 @@ def _pass(
 ) -> None:
     centre, whiten, bias, constant, noise = densities
     size, z, lines = present_components(constant[fit]), tile.z, tile.lines
-    used = size + (noise[fit] > -np.inf)
+    used = size + 1 if noise[fit] > -np.inf else size
     for first in range(start, end, MIXTURE_TILE):
         if stop[0]:
             return
         count = min(MIXTURE_TILE, end - first)
-        _order(x, first, count, centre.shape[2] * full, tile)
+        _order(x, first, count, centre.shape[2] if full else 0, tile)
         _read(x, weight, count, widths, levels.shape[2] - 1, tile)
         # One loop for both halves of the step, so that `_complete` is compiled once.
-        for adds in range(1 + moments):
+        for adds in range(2 if moments else 1):
             for g in range(size):
                 second = sums.second[job, g]
                 _complete(tile, centre[fit, g], given, fit, g, full, second, adds > 0)
@@ -310,7 +311,7 @@ def _pass(
             for row in range(count if len(out) else 0):
                 write_row(z, size, used, lines, row, out[tile.order[row]])
             share_out(z, size, used, lines, sums, job)
-            for c in range(len(tile.codes) * moments):
+            for c in range(len(tile.codes) if moments else 0):
                 for row in range(count):
                     level = np.uintp(item(tile.codes, c * LINE + row))
                     for g in range(size):

@@ -177,7 +177,7 @@ def _packed(diffs: Any, z: Any, places: Any) -> int:
     count = 0
     for row in range(MIXTURE_TILE):
         places[count] = row
-        count += z[row] > 0
+        count += np.intp(z[row] > 0)
     if 2 * count > MIXTURE_TILE:
         return MIXTURE_TILE
     for a in range(len(diffs)):
@@ -268,7 +268,7 @@ def _pass(
 ) -> None:
     centre, whiten, bias, constant, noise = densities
     size = present_components(constant[fit])
-    used = size + (noise[fit] > -np.inf)
+    used = size + 1 if noise[fit] > -np.inf else size
     for first in range(start, end, MIXTURE_TILE):
         if stop[0]:
             return
@@ -288,6 +288,6 @@ def _pass(
         for row in range(count if len(out) else 0):
             write_row(z, size, used, lines, row, out[first + row])
         share_out(z, size, used, lines, sums, job)
-        for g in range(size * moments):
+        for g in range(size if moments else 0):
             _diffs(columns, centre[fit, g], diffs)
             add_moments(diffs, z[g], full, sums.first[job, g], sums.second[job, g], lines)

@@ -1,6 +1,6 @@
 """Each cluster's nearest, with rows visited only for the few clusters that cores leave in doubt."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from arrayclust.kernels.cpu.boxes import (
     LABEL,
     OFFSET,
     SIZE,
+    Boxes,
     across_gaps,
     boxes_around,
     enter_lane,
@@ -21,20 +22,40 @@ from arrayclust.kernels.cpu.boxes import (
 )
 from arrayclust.kernels.cpu.cluster_pairs import farthest_pair, new_bench, pair_sum
 from arrayclust.kernels.cpu.compiling import inline, kernel
-from arrayclust.kernels.cpu.cores import LEVEL, MEAN, RANGE, Grouped, summarised
+from arrayclust.kernels.cpu.cores import LEVEL, MEAN, RANGE, Cores, Grouped, Runs, summarised
 from arrayclust.kernels.cpu.lanes import LANES, item, least, load, splat, store, where
 from arrayclust.kernels.cpu.points import by_lane, new_chunk
 from arrayclust.kernels.cpu.runtime import in_parallel
 from arrayclust.kernels.measures import Gower, Measure, box_bound, by_columns, convex
-from arrayclust.kernels.operands import Reduction
+from arrayclust.kernels.operands import LinkageTerms, Reduction
 from arrayclust.kernels.work import pair_work
 
 
+class ClusterSearch(NamedTuple):
+    """The `queries`, and each one's nearest cluster so far with its `height`."""
+
+    terms: LinkageTerms
+    queries: np.ndarray
+    nearest: np.ndarray
+    height: np.ndarray
+    # Where ranks ascend with the clusters' numbers, a later cluster loses any tie.
+    ascending: bool
+
+
+class _Summarised(NamedTuple):
+    """All the clusters, from their rows up to the boxes around their cores."""
+
+    rows: Grouped
+    runs: Runs
+    cores: Cores
+    boxes: Boxes
+
+
 def search_near(
-    measure: Measure, reduction: Reduction, rows: Grouped, search: Any, which: np.ndarray
+    measure: Measure, reduction: Reduction, rows: Grouped, search: ClusterSearch, which: np.ndarray
 ) -> None:
     """Answer the queries numbered in `which`, for a measure that has a box bound."""
-    terms, queries, width = search[0], search[1][which], measure.width
+    terms, queries, width = search.terms, search.queries[which], measure.width
     bound, kinds = box_bound(measure) or measure, np.where(convex(measure), MEAN, RANGE)
     # Only a measure that is its own bound is also bounded from above.
     with_runs = reduction.largest and type(bound) is type(measure)
@@ -44,7 +65,7 @@ def search_near(
         bound = Gower(width, columns.weight, np.full(width, np.inf), columns.total)
     cores, runs = summarised(rows, kinds, with_runs=with_runs)
     boxes = boxes_around(*cores, cap, terms)
-    measures, clusters = (measure, bound), (rows, cores, runs, boxes)
+    measures, clusters = (measure, bound), _Summarised(rows, runs, cores, boxes)
 
     def task(part: slice, stop: np.ndarray) -> None:
         buffers = new_walk(boxes), *new_chunk(), new_bench(width)
@@ -58,7 +79,7 @@ def search_near(
 @inline
 def _bound(measure: Any, power: float, clusters: Any, terms: Any, j: int, walk: Any) -> Any:
     """For each lane, a lower bound on its height to cluster j; inf if the two cannot merge."""
-    cores, cap = clusters[1], clusters[3].cap
+    cores, cap = clusters.cores, clusters.boxes.cap
     bound = raised(across_gaps(measure, walk, cores, cap, j), power) * SHRINK
     bound = bound + (load(walk.lanes, OFFSET) + item(terms.offset, j))
     if terms.ward:
@@ -71,8 +92,8 @@ def _try(
     measure: Any, reduction: Any, clusters: Any, search: Any, i: int, j: int, bench: Any, stop: Any
 ) -> None:
     """Measure query i against cluster j, and keep the link if it is the best so far."""
-    (rows, _, runs, _), (terms, queries, index, height, _) = clusters, search
-    query, starts = queries[i], rows.starts
+    rows, terms, index, height = clusters.rows, search.terms, search.nearest, search.height
+    query, starts = search.queries[i], rows.starts
     mass, offset = terms.mass[query] * terms.mass[j], terms.offset[query] + terms.offset[j]
     factor = ward_factor(terms.size[query], terms.size[j]) if terms.ward else 1.0
     # The same order from either end, so that both get the same sum.
@@ -80,7 +101,7 @@ def _try(
     a, b = (query, j) if in_order else (j, query)
     if reduction.largest:
         limit = (height[i] / factor * (2 - SHRINK) - offset) * mass
-        raw = farthest_pair(measure, rows, runs, a, b, limit, bench, stop)
+        raw = farthest_pair(measure, rows, clusters.runs, a, b, limit, bench, stop)
     else:
         raw = pair_sum(measure, reduction.power, rows, a, b, bench, stop)
     value = (raw / mass + offset) * factor
@@ -93,7 +114,8 @@ def _search_near(
     measures: Any, reduction: Any, clusters: Any, search: Any, which: Any, buffers: Any, stop: Any
 ) -> None:
     (measure, bound), (walk, chunk, lines, bench) = measures, buffers
-    cores, boxes, (terms, queries, _, height, _) = clusters[1], clusters[3], search
+    cores, boxes = clusters.cores, clusters.boxes
+    terms, queries, height = search.terms, search.queries, search.height
     for first in range(0, len(which), LANES):
         count = min(LANES, len(which) - first)
         start_walk(walk, boxes)

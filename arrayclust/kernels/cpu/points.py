@@ -62,7 +62,7 @@ def distances(
     out: np.ndarray | None = None,
 ) -> np.ndarray:
     out, rows = np.empty((len(x), len(y))) if out is None else out, np.arange(len(x))
-    _write(measure, x, y, power, out.reshape(-1), rows * len(y), rows * 0)
+    _write(measure, x, y, power, out=out.reshape(-1), starts=rows * len(y), firsts=rows * 0)
     return out
 
 
@@ -71,9 +71,8 @@ def upper_distances(
     measure: Measure, points: np.ndarray, rows: int, power: float, out: np.ndarray
 ) -> None:
     i = np.arange(rows)
-    _write(
-        measure, points[:rows], points, power, out, i * (2 * len(points) - i - 3) // 2 - 1, i + 1
-    )
+    starts = i * (2 * len(points) - i - 3) // 2 - 1
+    _write(measure, points[:rows], points, power, out=out, starts=starts, firsts=i + 1)
 
 
 def _write(
@@ -81,6 +80,7 @@ def _write(
     x: np.ndarray,
     y: np.ndarray,
     power: float,
+    *,
     out: np.ndarray,
     starts: np.ndarray,
     firsts: np.ndarray,
@@ -133,7 +133,7 @@ def nearest(
     bound = box_bound(measure) or measure
     # For one panel, building the boxes costs as much as opening them all.
     prune = terms.boxed and len(queries) > LANES
-    boxes = build_boxes(points, np.arange(len(points) * prune), measure.width, terms, prune)
+    boxes = build_boxes(points, np.arange(len(points) if prune else 0), measure.width, terms, prune)
 
     def task(part: slice, stop: np.ndarray) -> None:
         walk, panel = new_walk(boxes), new_panel(points)

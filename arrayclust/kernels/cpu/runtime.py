@@ -71,7 +71,7 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
     # The calling thread works too on a short job. On a long one it only waits, to receive Ctrl-C.
     helps = work < LONG_WORK
     with job_threads() as pool:
-        futures = pool.start([work_through] * (THREADS - helps))
+        futures = pool.start([work_through] * (THREADS - 1 if helps else THREADS))
         try:
             if helps:
                 work_through()

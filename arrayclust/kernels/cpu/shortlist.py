@@ -43,7 +43,7 @@ def shortlist(
         np.full((len(queries), length), np.inf),
     )
     prune = terms.boxed and len(queries) > LANES
-    boxes = build_boxes(points, np.arange(len(points) * prune), width, terms, prune)
+    boxes = build_boxes(points, np.arange(len(points) if prune else 0), width, terms, prune)
 
     def task(part: slice, stop: np.ndarray) -> None:
         walk, narrow = new_walk(boxes), scratch(width + 4, LANES, dtype=np.float32)
@@ -103,7 +103,7 @@ def _shortlist(
     narrow: Any,
     stop: Any,
 ) -> None:
-    (rows, floors, scale), terms, queries, d = sketch, search[0], search[1], measure.width
+    (rows, floors, scale), (terms, queries, _, _), d = sketch, search, measure.width
     for first in range(0, len(queries), LANES):
         if stop[0]:
             return

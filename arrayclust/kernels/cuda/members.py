@@ -47,17 +47,33 @@ def nearest_cluster(
     # Only a query without a slot may skip far clusters: a stored row must be complete.
     loose = positions(slots < 0) if terms.boxed and box_bound(measure) else slots[:0]
     if loose.shape[0] <= MOST_WARP_QUERIES:
-        return _by_folding(measure, reduction, pending, rows, stored, slots, terms, queries)
+        return _by_folding(
+            measure,
+            reduction,
+            pending,
+            rows,
+            stored=stored,
+            slots=slots,
+            terms=terms,
+            queries=queries,
+        )
     index, height = cupy.empty_like(queries), cupy.full(queries.shape[0], cupy.nan)
     index[loose], height[loose] = nearest_by_cores(
-        measure, reduction, rows, terms, queries[loose], pending.owner.shape[0]
+        measure, reduction, rows, terms, queries[loose], queried_rows=pending.owner.shape[0]
     )
     if (rest := positions(is_open := cupy.isnan(height))).shape[0]:
         kept = positions(is_open[pending.owner])
         owner = counting(is_open)[pending.owner[kept]]
         pending = Members(pending.points[kept], owner, pending.weight[kept])
         index[rest], height[rest] = _by_folding(
-            measure, reduction, pending, rows, stored, slots[rest], terms, queries[rest]
+            measure,
+            reduction,
+            pending,
+            rows,
+            stored=stored,
+            slots=slots[rest],
+            terms=terms,
+            queries=queries[rest],
         )
     return index, height
 
@@ -67,6 +83,7 @@ def _by_folding(
     reduction: Reduction,
     pending: Members,
     rows: GroupedOnDevice,
+    *,
     stored: Array,
     slots: Array,
     terms: LinkageTerms,
@@ -89,7 +106,7 @@ def _by_folding(
             kernel = kernel_for("fold.cu", function, measure)
             launch(kernel, grid, **given, **own, first_row=part.start, end_row=part.stop)
         index[some], height[some] = _scan(
-            reduction, stored, slots[some], terms, queries[some], rows.starts, own
+            reduction, stored, slots[some], terms, queries[some], starts=rows.starts, folded=own
         )
         del own
     return index, height
@@ -125,10 +142,10 @@ def _scan(
 
 
 def join_stored(stored: Array, slots: Array, joins: Joins) -> None:
-    (kept, clusters), (a, b, other, largest, halves), merges = stored.shape, joins, joins.a.shape[0]
-    given = {"stored": stored, "kept": kept, "clusters": clusters, "a": a, "merges": merges}
-    given |= {"largest": largest, "halves": halves}
+    (kept, clusters), merges = stored.shape, joins.a.shape[0]
+    given = {"stored": stored, "kept": kept, "clusters": clusters, "a": joins.a, "merges": merges}
+    given |= {"largest": joins.largest, "halves": joins.halves}
     grid = merges, splits_for(merges, blocks_for(clusters))
-    launch(Kernel("stored.cu", "join_rows"), grid, **given, slots=slots, other=other)
+    launch(Kernel("stored.cu", "join_rows"), grid, **given, slots=slots, other=joins.other)
     grid = splits_for(1, blocks_for(kept * merges)), 1
-    launch(Kernel("stored.cu", "join_columns"), grid, **given, b=b)
+    launch(Kernel("stored.cu", "join_columns"), grid, **given, b=joins.b)

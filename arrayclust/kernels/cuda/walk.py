@@ -49,8 +49,10 @@ class GroupedOnDevice(NamedTuple):
 
 
 def nearest_point(measure: Measure, points: Array, terms: LinkageTerms, queries: Array) -> Nearest:
-    rows = GroupedOnDevice(cupy.ascontiguousarray(points.T), None, None, None)
-    return nearest_by_cores(measure, Reduction(False, 1.0), rows, terms, queries, 0)
+    rows = GroupedOnDevice(cupy.ascontiguousarray(points.T), owner=None, weight=None, starts=None)
+    return nearest_by_cores(
+        measure, Reduction(largest=False, power=1.0), rows, terms, queries, queried_rows=0
+    )
 
 
 def nearest_by_cores(

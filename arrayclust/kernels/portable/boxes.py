@@ -1,4 +1,8 @@
-"""Boxes around runs of points, tested against a whole tile of queries at once."""
+"""Boxes around runs of points, tested against a whole tile of queries at once.
+
+NumPy jobs large enough for boxes have kernels. These serve where kernels have failed or are turned
+off, and other array libraries, which would otherwise measure every pair of a narrow table.
+"""
 
 from array_api_compat import array_namespace
 
@@ -8,7 +12,7 @@ from arrayclust.kernels.measures import CentreSquares, Measure, box_bound
 from arrayclust.kernels.operands import LinkageTerms, ward_factor
 
 
-class Boxes:
+class LeafBoxes:
     """The bounding box of each run of `leaf` points. `columns` holds the points, transposed."""
 
     def __init__(
@@ -17,7 +21,7 @@ class Boxes:
         xp = self.xp = array_namespace(columns)
         self.measure, self.terms = box_bound(measure) or measure, terms
         # Only means have a rounding error that their boxes leave out.
-        self.slack = SLACK * isinstance(measure, CentreSquares)
+        self.slack = SLACK if isinstance(measure, CentreSquares) else 0.0
         self.columns, n = columns[: measure.width, :], columns.shape[1]
         # One row for each place in a leaf; the last leaf repeats its last point.
         runs = indices(leaf, columns)[:, None] + leaf * indices(-(-n // leaf), columns)

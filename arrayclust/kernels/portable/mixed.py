@@ -124,7 +124,10 @@ def mixed_pass(
     sums, given = no_sums(densities), conditionals(densities)
     counts = filled((fits, components, levels + d), 0.0, x)
     # Rows with equally many holes go together, so that few are padded.
-    lacking = xp.count_nonzero(xp.isnan(x[:, :d]), axis=1) * int(full)
+    lacking = xp.count_nonzero(xp.isnan(x[:, :d]), axis=1)
+    if not full:
+        # Diagonal covariances need no `Holes`.
+        lacking = xp.zeros_like(lacking)
     order = xp.argsort(-lacking, stable=True)
     lacking, start = to_host(lacking[order]), 0
     while start < x.shape[0]:
@@ -149,7 +152,7 @@ def mixed_pass(
             )
             log = log_densities(own, diff) + gain + extras.levels[some, ...] @ has.T
             noise = own.noise[:, None] + spared
-            z = add_sums(sums, some, log, noise, w, diff if moments else None, written)
+            z = add_sums(sums, some, log, noise, w, diff=diff if moments else None, out=written)
             counts[some, ...] += z @ counted
             if moments and (holes is not None or not full):
                 sums.second[some, ...] += _covariances(z, missing, holes, block, own_given.spread)

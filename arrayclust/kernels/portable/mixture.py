@@ -29,7 +29,9 @@ def mixture_pass(
             own = Densities(*(part[some, ...] for part in densities))
             diff = columns - own.centre[..., None]
             log = log_densities(own, diff)
-            add_sums(sums, some, log, own.noise[:, None], w, diff if moments else None, written)
+            add_sums(
+                sums, some, log, own.noise[:, None], w, diff=diff if moments else None, out=written
+            )
     return sums
 
 
@@ -49,7 +51,7 @@ def log_densities(densities: Densities, diff: Array) -> Array:
 
 
 def add_sums(
-    sums: Moments, some: slice, log: Array, noise: Array, w: Array, diff: Array, out: Array
+    sums: Moments, some: slice, log: Array, noise: Array, w: Array, *, diff: Array, out: Array
 ) -> Array:
     """Add a tile to the sums of `some` mixtures, and give its probabilities times the weights `w`.
 

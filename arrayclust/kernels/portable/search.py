@@ -31,7 +31,7 @@ from arrayclust.kernels.operands import (
     rough_limit,
     ward_factor,
 )
-from arrayclust.kernels.portable.boxes import Boxes
+from arrayclust.kernels.portable.boxes import LeafBoxes
 from arrayclust.kernels.portable.screening import screened
 
 # A tile of queries first searches its own boxes and this many more, for a bound.
@@ -86,7 +86,7 @@ def nearest(
         return index, height
     if not terms.boxed or queries.shape[0] < 16:
         return among(queries, everyone)
-    boxes, (index, height) = Boxes(measure, columns, terms), _results(xp, queries)
+    boxes, (index, height) = LeafBoxes(measure, columns, terms), _results(xp, queries)
     for part in spans(queries.shape[0], group):
         some = queries[part]
         bounds = boxes.bounds(some)

@@ -12,16 +12,16 @@ def join_stored(stored: Array, slots: Array, joins: Joins) -> None:
 
     `slots` gives each cluster's row after the merges, or -1. Other rows may be left with any value.
     """
-    xp, (a, b, _, largest, halves) = array_namespace(stored), joins
+    xp, a, b = array_namespace(stored), joins.a, joins.b
     _join_rows(stored, slots[a], joins)
     for rows in spans(stored.shape[0], tile_cells(a) // min(8 * a.shape[0], stored.shape[1])):
         band = stored[rows, :]
         parts = xp.take(band, a, axis=1), xp.take(band, b, axis=1)
-        put(band, a, merged_raw(xp, largest, halves, *parts), axis=1)
+        put(band, a, merged_raw(xp, joins.largest, joins.halves, *parts), axis=1)
 
 
 def _join_rows(stored: Array, kept: Array, joins: Joins) -> None:
-    xp, (_, _, other, largest, halves) = array_namespace(stored), joins
+    xp, other, largest, halves = array_namespace(stored), joins.other, joins.largest, joins.halves
     at = positions(kept >= 0 if halves else other >= 0)
     kept, other = kept[at], other[at]
     for part in spans(kept.shape[0], tile_cells(kept) // stored.shape[1]):

@@ -146,12 +146,21 @@ def fit_kmeans(
     if init is not None and n_init not in (None, 1):
         raise ValueError(f"init is one start, so n_init={n_init!r} cannot apply. Leave one out.")
     n_init = N_INIT if n_init is None else n_init
-    problem = read_problem(table, k, sample_weight, standardize, n_init, max_iter, tol, backend)
+    problem = read_problem(
+        table,
+        k,
+        sample_weight=sample_weight,
+        standardize=standardize,
+        n_init=n_init,
+        max_iter=max_iter,
+        tol=tol,
+        backend=backend,
+    )
     start = None if init is None else _given_centres(init, problem.data, k)
     k = whole_number("k", k, 1) if start is None else len(start)
     steps = (n_init + 1 if start is None else 1) * max_iter
     likely = min(USUAL_STEPS / max_iter, 1)
-    seconds = problem.expected_seconds(k, n_init * (start is None), steps * likely)
+    seconds = problem.expected_seconds(k, n_init if start is None else 0, steps * likely)
     with progress_bar(
         "kmeans", steps, progress, KMEANS_ADVICE, likely=likely, expected_seconds=seconds
     ) as advance:
@@ -172,13 +181,16 @@ class KMeansJob:
     def expected_seconds(self, k: int, starts: int, steps: float) -> float:
         """For the work on this machine's CPU. With many centres, seeding is most of it."""
         n, d = self.data.x.shape
+        if k > n:
+            # The job will be refused.
+            return 0.0
         seconds = starts * seeding_work(n, d, k) / SEEDING_PACE
         if (
             isinstance(self.data.x, np.ndarray)
             and (work := steps * pair_work(n * k, d)) > LLOYD_PACE
         ):
             seconds += work / (LLOYD_PACE * usable_cores())
-        return seconds * (k <= n)
+        return seconds
 
     def solve(
         self,
@@ -211,7 +223,8 @@ class KMeansJob:
             advance(limit - ended.steps)
             return ended
 
-        starts = many_starts(*sample, k, self.n_init if k > 1 else 1, rng, host_kernels, rows)
+        count = self.n_init if k > 1 else 1
+        starts = many_starts(*sample, k, count=count, rng=rng, kernels=host_kernels, table=rows)
         runs = list(map(begun, starts))
         if pair_work(n * k, d) > LONG_STEP:
             runs = sorted(runs, key=lambda run: run.inertia)[: math.ceil(FINISHED * len(runs))]
@@ -275,7 +288,9 @@ def read_problem(
         )
 
     check = measurements_for("K-means")
-    prepared = prepare(data, check, backend, standardize, sample_weight, effort)
+    prepared = prepare(
+        data, check, backend, standardize=standardize, sample_weight=sample_weight, estimate=effort
+    )
     largest = largest_size(prepared.x)
     if largest > LARGEST or 0 < largest < 1 / LARGEST:
         raise ValueError(

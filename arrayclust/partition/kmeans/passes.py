@@ -86,7 +86,7 @@ def bounds(kernels: Primitives, centres: np.ndarray, x: Array) -> tuple[Array, A
 
 
 def _picked(
-    x: Array, weight: Array | None, labels: Array, among: Array, score: Array, most: int
+    x: Array, weight: Array | None, labels: Array, among: Array, *, score: Array, most: int
 ) -> Picked:
     xp = array_namespace(x)
     order = xp.argsort(-score, stable=True)[: min(score.shape[0], most)]
@@ -104,7 +104,7 @@ def _farthest(
 ) -> Picked:
     xp, (labels, out) = array_namespace(x), bounds(kernels, centres, x)
     among = xp.nonzero(out[:, 0] >= xp.sort(out[:, 0], stable=False)[-min(most, x.shape[0])])[0]
-    return _picked(x, weight, labels, among, out[:, 0][among], most)
+    return _picked(x, weight, labels, among, score=out[:, 0][among], most=most)
 
 
 def _movers(
@@ -115,18 +115,22 @@ def _movers(
     x: Array,
     weight: Array | None,
 ) -> Picked:
-    return movers_among(*bounds(kernels, centres, x), kernels, centres, sizes, most, x, weight)
+    labels, squares = bounds(kernels, centres, x)
+    return movers_among(
+        x, weight, labels, squares, kernels=kernels, centres=centres, sizes=sizes, most=most
+    )
 
 
 def movers_among(
+    x: Array,
+    weight: Array | None,
     labels: Array,
     squares: Array,
+    *,
     kernels: Primitives,
     centres: np.ndarray,
     sizes: np.ndarray,
     most: int,
-    x: Array,
-    weight: Array | None,
 ) -> Picked:
     """`squares` bounds each row's squared distance to its centre, and to any other."""
     xp, least = array_namespace(x), float(sizes.min())
@@ -143,4 +147,4 @@ def movers_among(
         cost *= count / (count + w[some][:, None])
         cost = xp.where(labels[some][:, None] == indices(len(sizes), x), xp.inf, cost)
         gain[part] = (saved - xp.min(cost, axis=1)) * w[some]
-    return _picked(x, weight, labels, maybe, gain, most)
+    return _picked(x, weight, labels, maybe, score=gain, most=most)

@@ -210,11 +210,12 @@ class KMeans(Result):
         share = self.between / self.total if self.total else 0.0
         each = zip(self.sizes.tolist(), self.within, self.centers, strict=True)
         rows = ([size, within, *centre] for size, within, centre in each)
+        warning = "" if self.converged else ", not converged"
         return [
             f"K-means with {self.k} groups of {self.labels.shape[0]:,} rows"
             + scaled_note(self.standardized),
             f"  inertia {self.inertia:.6g}; between groups {share:.1%} of the total",
-            f"  {self.n_iter} steps on {self.backend}" + ", not converged" * (not self.converged),
+            f"  {self.n_iter} steps on {self.backend}{warning}",
             "",
             Grid(["size", "within", *self.columns], range(self.k), rows),
         ]

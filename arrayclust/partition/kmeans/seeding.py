@@ -64,7 +64,8 @@ def sample_by_centres(
     """A sample stratified by rough centres for k groups, in this `view` of the rows."""
     x, weight, _ = even_sample(rows.x, rows.weight, max(ROUGH_ROWS, 4 * k), rng)
     x = view(x)
-    centres = next(many_starts(x, weight, k + SPARE_CENTRES, 1, rng, host_kernels, rows))
+    size = k + SPARE_CENTRES
+    centres = next(many_starts(x, weight, size, count=1, rng=rng, kernels=host_kernels, table=rows))
     # One Lloyd step, because distances from single rows would make ordinary rows look remote.
     tally = host_kernels.assign(x, weight, centres)
     centres = centres + tally.first / np.where(tally.count > 0, tally.count, 1)[:, None]
@@ -72,7 +73,7 @@ def sample_by_centres(
     # The median, because one outlier would set the mean.
     typical = float(np.quantile(squares, 0.5, weights=weight, method="inverted_cdf"))
     locate = partial(_locate, rows.kernels, centres, typical or squares.max() or 1.0, view)
-    return stratified_sample(rows.x, rows.weight, locate, len(centres), count, rng)
+    return stratified_sample(rows.x, rows.weight, locate, groups=len(centres), count=count, rng=rng)
 
 
 def _locate(
@@ -91,7 +92,7 @@ def plus_plus(
     x: np.ndarray, weight: np.ndarray, k: int, rng: np.random.Generator, kernels: Primitives
 ) -> np.ndarray:
     """k centres, each the best of a few rows drawn by squared distance from those so far."""
-    return next(many_starts(x, weight, k, 1, rng, kernels))
+    return next(many_starts(x, weight, k, count=1, rng=rng, kernels=kernels))
 
 
 def many_starts(

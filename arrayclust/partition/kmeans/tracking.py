@@ -72,8 +72,16 @@ class TrackedRows(KMeansRows):
             self.tally(centres)
         squares = np.maximum(self.bounds, 0) ** 2
         with np.errstate(all="ignore"):
-            rest = self.kernels, centres, count, most, self.x, self.weight
-            return movers_among(self.labels, squares, *rest)
+            return movers_among(
+                self.x,
+                self.weight,
+                self.labels,
+                squares,
+                kernels=self.kernels,
+                centres=centres,
+                sizes=count,
+                most=most,
+            )
 
     def _afresh(self, centres: np.ndarray) -> Tally:
         self.last = self._reassign(centres, changes_only=False)

@@ -103,12 +103,14 @@ class MedoidRows:
             label, nearest = xp.argmin(tile, axis=0), xp.min(tile, axis=0)
             others = xp.where(indices(len(medoids), tile)[:, None] == label, xp.inf, tile)
             found[:, part] = together_on_host(label, nearest, xp.min(others, axis=0))
-        return Assignment(rows, self.weight[rows], found[0].astype(np.int64), *found[1:])
+        label, nearest, second = found
+        return Assignment(rows, self.weight[rows], label.astype(np.int64), nearest, second)
 
     def costs(self, now: Assignment, candidates: np.ndarray | None = None) -> np.ndarray:
         """The cost of `now`'s rows after each candidate's best swap; by default every row's."""
         xp, now = self.backend.xp, now.take(np.argsort(now.label, kind="stable"))
-        weight, label, nearest, second = map(self.backend.asarray, now[1:])
+        weight, label = self.backend.asarray(now.weight), self.backend.asarray(now.label)
+        nearest, second = self.backend.asarray(now.nearest), self.backend.asarray(now.second)
         count = len(self.weight if candidates is None else candidates)
         # With the candidate added; and the loss from then removing a medoid: the least so far,
         # and the sum for the medoid whose rows are being read.
@@ -146,7 +148,7 @@ def best_of_groups(
 
 def swap_in(rows: MedoidRows, medoids: np.ndarray, now: Assignment, candidates: np.ndarray) -> int:
     """Make each candidate's best swap in turn, if it gains, in place. Returns how many."""
-    _, weight, label, nearest, second = now
+    weight, label, nearest, second = now.weight, now.label, now.nearest, now.second
     swaps, cost = 0, now.cost
     for candidate in candidates.tolist():
         kept = np.minimum(new := rows.column(candidate), nearest)
@@ -160,6 +162,7 @@ def swap_in(rows: MedoidRows, medoids: np.ndarray, now: Assignment, candidates: 
         medoids[place] = candidate
         np.minimum(second, np.maximum(new, nearest), out=second)
         label[new < nearest], nearest[...] = place, kept
-        label[lost], nearest[lost], second[lost] = rows.assigned(medoids, lost)[2:]
+        afresh = rows.assigned(medoids, lost)
+        label[lost], nearest[lost], second[lost] = afresh.label, afresh.nearest, afresh.second
         swaps, cost = swaps + 1, now.cost
     return swaps

@@ -1,0 +1,74 @@
+"""Clusters that are known by their means, so that no pairs are stored."""
+
+from arrayclust.backend.arrays import Array, put, two_sum
+from arrayclust.hierarchy.clusters.points import PointClusters
+from arrayclust.hierarchy.engine.row_order import Arranged
+from arrayclust.hierarchy.linkages import Linkage, merged_spread
+from arrayclust.kernels.measures import CentreSquares
+from arrayclust.kernels.operands import SPARE_COLUMNS, float32_frame
+
+
+class Centres(PointClusters):
+    """Clusters as means, for sum-based linkages of squared Euclidean distances."""
+
+    path = "centres"
+
+    def __init__(self, start: Arranged, linkage: Linkage) -> None:
+        super().__init__(start, linkage)
+        # Each mean is followed by its rounding error, so that a large offset costs no digits.
+        self.points = self.xp.concat([self.points, self.xp.zeros_like(self.points)], axis=1)
+        self.measure = CentreSquares(self.measure.width)
+
+    def merge(self, a: Array, b: Array, height: Array) -> None:
+        xp, offset, size = self.xp, self.terms.offset, self.terms.size
+        share = self.linkage.share(size[a], size[b])
+        first, second = xp.take(self.points, a, axis=0), xp.take(self.points, b, axis=0)
+        *mean, diff = self._joined(first, second, share[:, None])
+        put(self.points, a, xp.concat(mean, axis=1))
+        if not self.linkage.centred:
+            apart = xp.sum(diff * diff, axis=1)
+            put(offset, a, merged_spread(share, offset[a], offset[b], apart))
+        put(size, a, size[a] + size[b])
+        put(offset, b, xp.inf)
+        if self.lists:
+            self.lists.merged(self.points, self.terms, a, b)
+
+    def _joined(self, first: Array, second: Array, share: Array) -> tuple[Array, Array, Array]:
+        """The merged mean, its rounding error, and the difference of the two parts' means."""
+        d, diff = self.measure.width, second - first
+        diff = diff[..., :d] + diff[..., d:]
+        return *two_sum(first[..., :d], first[..., d:] + share * diff), diff
+
+    def compact(self, keep: Array) -> None:
+        super().compact(keep)
+        self.points = self.xp.take(self.points, keep, axis=0)
+        if self.lists:
+            self.lists.compact(keep)
+
+
+class LoneCentres(Centres):
+    """For centroid and median linkage, whose time goes into merging and searching one at a time."""
+
+    def __init__(self, start: Arranged, linkage: Linkage) -> None:
+        super().__init__(start, linkage)
+        self.origin, self.unit = float32_frame(start.space.points)
+        self._round_means()
+
+    def _round_means(self) -> None:
+        xp, d, n = self.xp, self.measure.width, self.points.shape[0]
+        self.rough = xp.zeros((d, n + SPARE_COLUMNS), dtype=xp.float32, device=self.points.device)
+        rows = (self.points[:, :d] - self.origin + self.points[:, d:]) * self.unit
+        self.rough[:, :n] = xp.astype(rows, xp.float32).T
+
+    def merge_one(self, a: int, b: int, height: float) -> tuple[int, float]:
+        xp, points, d, size = self.xp, self.points, self.measure.width, self.terms.size
+        share = self.linkage.share(size[a], size[b])
+        mean, error, _ = self._joined(points[a, :], points[b, :], share)
+        points[a, :d], points[a, d:], size[a] = mean, error, size[a] + size[b]
+        self.rough[:, a] = xp.asarray((mean - self.origin + error) * self.unit, dtype=xp.float32)
+        self.terms.offset[b] = self.rough[0, b] = xp.inf
+        return self.kernels.nearest_centre(points, self.terms, self.rough, self.unit**-2, a)
+
+    def compact(self, keep: Array) -> None:
+        super().compact(keep)
+        self._round_means()

@@ -1,0 +1,23 @@
+"""What `Centres` and `Forest` share: the search for a point's nearest point."""
+
+from arrayclust.backend.arrays import Array
+from arrayclust.hierarchy.clusters.base import Clusters
+from arrayclust.hierarchy.clusters.shortlists import Shortlists
+from arrayclust.hierarchy.engine import plan
+from arrayclust.hierarchy.engine.row_order import Arranged
+from arrayclust.hierarchy.linkages import Linkage
+
+
+class PointClusters(Clusters):
+    """Clusters that are searched as single points: their means, or each of their rows."""
+
+    def __init__(self, start: Arranged, linkage: Linkage) -> None:
+        super().__init__(start, linkage)
+        self.lists: Shortlists | None = None
+        if linkage.reducible and plan.worth_listing(
+            self.measure, start.weight, self.kernels, self.opened
+        ):
+            self.lists = Shortlists(self.points, self.terms, self.measure.width, self.kernels)
+
+    def nearest(self, queries: Array) -> tuple[Array, Array]:
+        return (self.lists or self.kernels).nearest(self.measure, self.points, self.terms, queries)
