@@ -5,7 +5,18 @@ from typing import Any
 
 import fastcluster
 import numpy as np
-from harness import Case, blobs, loans, loans_path, main, many_loans, measure, measure_r, noise
+from harness import (
+    Case,
+    blobs,
+    embeddings,
+    loans,
+    loans_path,
+    main,
+    many_loans,
+    measure,
+    measure_r,
+    noise,
+)
 from spot_checks import spot_check
 
 import arrayclust as ac
@@ -112,6 +123,7 @@ CASES = [
             alone("complete", shape, 200_000, 8, memory_limit=2**31),
         ]
     ),
+    against_fastcluster("complete", embeddings, 4000, 1536),
     Case(
         "complete, Gower, 20,000 loans",
         partial(measure, ours, partial(mixed_loans, 20_000), WARM_ROWS),
@@ -121,9 +133,7 @@ CASES = [
     ),
     on_loans("average", "all 45,342 loans", mixed_loans),
     *(
-        on_loans(
-            method, f"{n:,} loans" + ", 10% missing" * bool(gaps), partial(many_loans, n, gaps)
-        )
+        on_loans(method, f"{n:,} loans{note}", partial(many_loans, n, gaps))
         for n, gaps, note in ((100_000, 0, ""), (100_000, 0.1, ", 10% missing"), (10**6, 0, ""))
         for method in ("average", "complete")
     ),

@@ -115,6 +115,26 @@ def test_spatial_order_is_a_permutation_that_makes_runs_compact(engine, rng, n):
         assert share_opened(engine.asarray(x), Squares(2), Squares(2)) > 0.9
 
 
+@pytest.mark.cpu
+@pytest.mark.parametrize("method", ["ward", "single"])
+def test_without_kernels_boxes_still_spare_most_pairs(monkeypatch, calls, rng, method):
+    # Smaller tiles give a small table as many boxes for each tile as a large one has.
+    monkeypatch.setattr("arrayclust.backend.memory.CPU_TILE_CELLS", 2**14)
+    # Each search ends by picking the closest of the pairs that it has measured.
+    pairs, closest = [], portable.search._closest
+    monkeypatch.setattr(
+        portable.search,
+        "_closest",
+        lambda xp, raw, *rest: pairs.append(raw.size) or closest(xp, raw, *rest),
+    )
+    screens, n = calls(portable.search, "screened"), 5000
+    with ac.use_backend(kernels=False):
+        ac.hclust(rng.random((n, 2)), method)
+    # Without boxes, the first round alone would screen or measure all n * n pairs.
+    assert not screens
+    assert 0 < sum(pairs) < n * n
+
+
 @pytest.mark.parametrize("run", [cpu, portable], ids=lambda run: run.TRAITS.name)
 @pytest.mark.parametrize("width", [1, 17, 1500])
 @pytest.mark.parametrize("ward", [False, True])
