@@ -111,12 +111,15 @@ def install_cublas():
 
 
 @library_call
-def sort(dtype, pointer, keys, shape):
+def sort(dtype, pointer, keys, shape, descending=False):
+    # CuPy passes `descending` from 14.3 on. The package sorts only upwards.
+    assert not descending
     array_at(pointer, shape, dtype).sort(kind="stable")
 
 
 @library_call
-def argsort(dtype, to, pointer, keys, shape):
+def argsort(dtype, to, pointer, keys, shape, descending=False):
+    assert not descending
     array_at(to, shape, np.int64)[...] = array_at(pointer, shape, dtype).argsort(kind="stable")
 
 
