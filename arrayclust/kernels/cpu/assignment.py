@@ -226,7 +226,7 @@ def _label(measure: Any, rows: Any, count: int, centres: Any, screen: Any, buffe
             found[left + lane], doubtful[doubts] = winner, left + lane
             slack = 2 * error * (size + screen.squares[winner]) + TINY
             # Beyond 1e30 a score may have overflowed.
-            doubts += np.intp(not (second - best > slack and size < 1e30))
+            doubts += 0 if second - best > slack and size < 1e30 else 1
             if len(out):
                 out[listed[left + lane], 0] = (best + size + 2 * slack) / unit / unit
                 out[listed[left + lane], 1] = (second + size * (1 - 2 * error) - TINY) / unit / unit
@@ -277,8 +277,8 @@ def _assign(
             if tracks:
                 out[i, 0] += drift.own[labels[i]]
                 out[i, 1] -= drift.others[labels[i]]
-            # The row stays listed unless its bounds hold. A branch here would be mispredicted.
-            count += np.intp(not (tracks and out[i, 0] * BOUND_MARGIN < out[i, 1]))
+            # The row stays listed unless its bounds hold.
+            count += 0 if tracks and out[i, 0] * BOUND_MARGIN < out[i, 1] else 1
         _label(measure, rows, count, centres, screen, buffers)
         for at in range(count):
             i, label = listed[at], found[at]

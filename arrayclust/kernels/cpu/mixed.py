@@ -147,8 +147,8 @@ def _read(x: Any, weight: Any, count: int, widths: Any, levels: int, tile: Any) 
             is_missing = math.isnan(value)
             tile.columns[a, row], tile.missing[a, row] = value, is_missing
             tile.holes[holes, row] = a
-            # Sums and not branches, which scattered holes would have mispredicted.
-            holes += np.intp(is_missing)
+            holes += 1 if is_missing else 0
+            # A product, since a branch would be mispredicted on scattered holes.
             spared += np.float64(is_missing) * widths[a]
         for i in range(holes, tile.lacking[0, row - row % LANES]):
             tile.holes[i, row] = d

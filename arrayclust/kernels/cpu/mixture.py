@@ -177,7 +177,7 @@ def _packed(diffs: Any, z: Any, places: Any) -> int:
     count = 0
     for row in range(MIXTURE_TILE):
         places[count] = row
-        count += np.intp(z[row] > 0)
+        count += 1 if z[row] > 0 else 0
     if 2 * count > MIXTURE_TILE:
         return MIXTURE_TILE
     for a in range(len(diffs)):
