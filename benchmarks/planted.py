@@ -104,9 +104,20 @@ def stretched(rng: np.random.Generator) -> Planted:
 def parallel_rods(rng: np.random.Generator) -> Planted:
     """Long groups side by side, which K-means cuts across."""
     d, labels = rng.integers(2, 11), _labels(rng, _rows(rng, 500, 10_000), rng.integers(3, 8), 4)
+    return _rods(rng, labels, d)
+
+
+def _rods(rng: np.random.Generator, labels: np.ndarray, d: int) -> Planted:
     x = rng.normal(size=(len(labels), d)) * np.append(1, rng.uniform(10, 50, d - 1))
     x[:, 0] += 7 * labels
     return Planted(x @ np.linalg.qr(rng.normal(size=(d, d)))[0], labels, "EEE")
+
+
+def short_rods(rng: np.random.Generator) -> Planted:
+    """`parallel_rods` with few rows, which is the search's weak spot. It is not in `FAMILIES`."""
+    d, size = rng.integers(2, 11), rng.integers(3, 8)
+    labels = np.arange(rng.integers(400, 800)) % size
+    return _rods(rng, labels, d)
 
 
 def nested(rng: np.random.Generator) -> Planted:

@@ -83,6 +83,23 @@ def test_imports_point_down_the_layers_and_make_no_cycle():
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
+def test_no_two_classes_or_constants_share_a_name():
+    homes = {}
+    for name, path in MODULES.items():
+        # An estimator has scikit-learn's name, which is also that of the function's result.
+        if ".estimators" in name:
+            continue
+        for node in ast.parse(path.read_text("utf-8")).body:
+            defined = [node.name] if isinstance(node, ast.ClassDef) else []
+            for target in getattr(node, "targets", []):
+                parts = (part.id for part in ast.walk(target) if isinstance(part, ast.Name))
+                defined += [part for part in parts if part.isupper() and part[0] != "_"]
+            for each in defined:
+                homes.setdefault(each, []).append(name)
+    # Each set of kernels has its TRAITS, as the interface demands.
+    assert [name for name, found in homes.items() if len(found) > 1] == ["TRAITS"]
+
+
 def test_a_small_table_loads_no_compiler():
     code = """
 for method in ("single", "average", "ward", "centroid"):

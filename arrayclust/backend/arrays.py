@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
 
-Array: TypeAlias = Any
+# An array of any backend. The standard publishes no type, so mypy checks it as NumPy's.
+# The tests on strict arrays hold the code to the standard's part of that type.
+Array: TypeAlias = np.ndarray
+# Dask need not be installed, so its type is not named.
+DaskArray: TypeAlias = Any
 
 # A reduction down this many columns fills a large GPU.
 BUSY_COLUMNS = 2**15
@@ -23,7 +27,7 @@ def to_host(x: Array) -> np.ndarray:
         return np.asarray(x)
     if is_dask_array(x):
         return to_host(x.compute())
-    return x.get() if is_cupy_array(x) else np.from_dlpack(x)
+    return cast(Any, x).get() if is_cupy_array(x) else np.from_dlpack(x)
 
 
 def together_on_host(*arrays: Array) -> list[np.ndarray]:
@@ -90,7 +94,7 @@ def down_rows(reduce: Callable[..., Array], x: Array) -> Array:
     return reduce(xp.concat([xp.reshape(partly, (abreast, d)), x[whole:, :]]), axis=0)
 
 
-def put(target: Array, where: Array, values: Array, axis: int = 0) -> None:
+def put(target: Array, where: Array, values: Array | float, axis: int = 0) -> None:
     """`target[where] = values` along axis 0 or 1, in place.
 
     An index that `where` repeats gets any one of its values.
@@ -160,7 +164,7 @@ def redirected(numbers: Array, n: int, old: Array, new: Array) -> Array:
     return table[numbers]
 
 
-def roots(parent: Array, children: Array = None) -> Array:
+def roots(parent: Array, children: Array | None = None) -> Array:
     """Follow `parent` until each entry points at itself, in logarithmically many steps.
 
     If the only entries with another parent are these `children`, it works on them, in place.
@@ -185,7 +189,11 @@ def powers_of_two(exponent: int) -> list[float]:
 
 def times_power_of_two(x: Array, exponent: int) -> Array:
     """x * 2**exponent, exactly, as a new array."""
-    return math.prod(powers_of_two(exponent), start=x)
+    first, *others = powers_of_two(exponent)
+    x = x * first
+    for factor in others:
+        x *= factor
+    return x
 
 
 def raised(x: Array, power: float) -> Array:

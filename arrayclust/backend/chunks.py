@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 import numpy as np
 from array_api_compat import array_namespace, is_dask_array
 
-from arrayclust.backend.arrays import Array, spans, to_host
+from arrayclust.backend.arrays import Array, DaskArray, spans, to_host
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
 
 Returned = TypeVar("Returned")
 
 
-def in_row_chunks(x: Array) -> Array:
+def in_row_chunks(x: DaskArray) -> DaskArray:
     """A 2-D Dask array with whole rows in each chunk, sizes known, and no chunk empty."""
     import dask.array as da
 
@@ -59,7 +59,7 @@ def beside(x: Array, values: np.ndarray | None) -> Array | None:
     return None if values is None else backend_of(x).asarray(values)
 
 
-def _tasks(work: Callable[..., Any], x: Array, aligned: tuple[Any, ...]) -> list[Any]:
+def _tasks(work: Callable[..., Any], x: DaskArray, aligned: tuple[Any, ...]) -> list[Any]:
     import dask
 
     def cut(values: Any) -> Any:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeGuard, get_args
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
@@ -55,7 +55,7 @@ _lasting = _Choice()
 _scoped: ContextVar[_Choice | None] = ContextVar("arrayclust_backend", default=None)
 
 
-def is_backend_array(x: object) -> bool:
+def is_backend_array(x: object) -> TypeGuard[Array]:
     """Whether `x` belongs to a library that we compute in, rather than convert from."""
     strict = type(x).__module__.startswith("array_api_strict")
     return isinstance(x, np.ndarray) or is_cupy_array(x) or strict
@@ -202,7 +202,7 @@ def _overriding(inner: _Choice, outer: _Choice) -> _Choice:
     )
 
 
-def select(name: str | None, data: Array, estimate: Estimate | None = None) -> Backend:
+def select(name: str | None, data: Any, estimate: Estimate | None = None) -> Backend:
     """`name`, else `use_backend`, else `set_backend`, else where `data` lives."""
     choice = _overriding(_checked(name, None), _overriding(_scoped.get() or _Choice(), _lasting))
     if choice.name == "auto":

@@ -221,7 +221,14 @@ def stability(
     else:
         k = whole_number("k", k, 1)
         how, data = read_method(
-            table, method or "ward", min_size, metric, sample_weight, standardize, seed, backend
+            table,
+            method or "ward",
+            min_size=min_size,
+            metric=metric,
+            sample_weight=sample_weight,
+            standardize=standardize,
+            seed=seed,
+            backend=backend,
         )
         options = {"sample_weight": sample_weight, "progress": progress}
         whole = (
@@ -231,7 +238,16 @@ def stability(
     if how.name == "mclust":
         how = how.like(whole)
     weights = read_weights(sample_weight, len(labels), data.rows)
-    recoveries = _recoveries(how, data, labels, k, weights, n_resamples, seed, progress)
+    recoveries = _recoveries(
+        how,
+        data,
+        labels=labels,
+        k=k,
+        weights=weights,
+        count=n_resamples,
+        seed=seed,
+        progress=progress,
+    )
     return Stability(
         jaccard=np.ma.masked_invalid(recoveries).mean(axis=0).filled(np.nan),
         recoveries=recoveries,

@@ -35,7 +35,7 @@ def jensen_shannon(xp: Any, p: Array, q: Array) -> Array:
     return xp.sqrt(xp.maximum(total / 2, 0.0))
 
 
-def by_counts(formula: Callable[..., Array]) -> Between:
+def by_counts(formula: Callable[..., tuple[Array, Array]]) -> Between:
     """`formula` gets the counts of 1s in both rows, the first only, the second only, neither."""
 
     def between(xp: Any, x: Array, y: Array) -> Array:

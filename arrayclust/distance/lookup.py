@@ -13,7 +13,7 @@ from arrayclust.kernels.measures import Lookup
 from arrayclust.results.records import Record
 
 
-def condensed_start(n: int, i: int | Array) -> Array:
+def condensed_start(n: int, i: int | Array) -> int | Array:
     """Pair (i, j) with i < j has this index plus j in the condensed order."""
     return i * (2 * n - i - 3) // 2 - 1
 

@@ -77,7 +77,7 @@ def _all_rows_positive(rows: Array) -> bool:
     return bool(xp.min(rows) >= 0) and bool(xp.min(xp.max(rows, axis=1)) > 0)
 
 
-def _binary(name: str, formula: Callable[..., Array], **options: Any) -> Metric:
+def _binary(name: str, formula: Callable[..., tuple[Array, Array]], **options: Any) -> Metric:
     """`formula` gives the numerator and denominator, from the counts of `formulas.by_counts`."""
     measure = from_formula(f.by_counts(formula))
     return _by_presence(name, measure, **options)

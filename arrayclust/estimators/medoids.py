@@ -1,6 +1,6 @@
 """`pam` as a scikit-learn estimator."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -75,7 +75,7 @@ class KMedoids(TakesSparse, ClusterMixin, BaseEstimator):
         self.random_state = random_state
         self.backend = backend
 
-    def _rows(self, X: TableLike, *, reset: bool) -> TableLike:
+    def _rows(self, X: TableLike, *, reset: bool) -> Any:
         """A frame stays one, so that its categories are read as such."""
         if self.metric == "precomputed":
             refuse_sparse(X)

@@ -147,7 +147,7 @@ class Searches(Protocol):
         """Sums between groups of rows, of a measure that adds up over the columns."""
 
     def distances(
-        self, measure: Measure, x: Array, y: Array, power: float = 1.0, out: Array = None, /
+        self, measure: Measure, x: Array, y: Array, power: float = 1.0, out: Array | None = None, /
     ) -> Array:
         """The measure between each row of x and each of y, to the power."""
 
@@ -163,8 +163,8 @@ class Primitives(Searches, Protocol):
         x: Array,
         weight: Array | None,
         centres: Array,
-        labels: Array = None,
-        out: Array = None,
+        labels: Array | None = None,
+        out: Array | None = None,
         /,
     ) -> Tally:
         """Each row's nearest centre, and the moments of the groups."""
@@ -187,7 +187,7 @@ class Primitives(Searches, Protocol):
         weight: Array | None,
         densities: Densities,
         /,
-        out: Array = None,
+        out: Array | None = None,
         moments: bool = True,
     ) -> Moments:
         """The E-step of many mixtures, and the moments for their next M-step."""
@@ -199,7 +199,7 @@ class Primitives(Searches, Protocol):
         densities: Densities,
         extras: Extras,
         /,
-        out: Array = None,
+        out: Array | None = None,
         moments: bool = True,
     ) -> tuple[Moments, Array]:
         """`mixture_pass` with categories and missing values, and the counts of both."""

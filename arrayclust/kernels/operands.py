@@ -183,7 +183,7 @@ class Moments(NamedTuple):
     row given wholly to its likeliest component.
     """
 
-    count: Array
+    count: Array  # type: ignore[assignment]
     first: Array
     second: Array
     noise: Array
@@ -202,6 +202,6 @@ class Drift(NamedTuple):
 class Tally(NamedTuple):
     """For each centre, the moments of x - centre by column. They add up across tiles."""
 
-    count: Array
+    count: Array  # type: ignore[assignment]
     first: Array
     second: Array

@@ -21,7 +21,7 @@ from arrayclust.mixture.model.parameters import Parameters
 from arrayclust.mixture.summary import how_read, parameter_lines
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
-from arrayclust.results.views import Grid, Text, View, as_text, scaled_note
+from arrayclust.results.views import Grid, Text, View, as_text, counted, scaled_note
 from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.prepare import Prepared, prepare_new
 from arrayclust.table.scaling import Scaling
@@ -387,8 +387,8 @@ class Mixture(Result):
 
     @property
     def _groups(self) -> list[str]:
-        has_noise = self._distribution.noise_widths is not None
-        return [*map(str, range(self.n_components)), *["noise"] * has_noise]
+        groups = [str(g) for g in range(self.n_components)]
+        return groups if self._distribution.noise_widths is None else [*groups, "noise"]
 
     def plot(
         self,
@@ -460,13 +460,12 @@ class Mixture(Result):
             self.bic_table if self.criterion == "bic" else self.icl_table,
         )
         counts, width = self._counts, len(self._missing)
-        has_noise = self._distribution.noise_widths is not None
+        noise = "" if self._distribution.noise_widths is None else " and noise"
         kind = "Latent class model" if self.model == CLASSES else "Gaussian mixture"
         lines: list[str | Grid] = [
-            f"{kind} {self.model} ({DESCRIPTIONS[self.model]}) with {size} "
-            f"component{'s' * (size != 1)}{' and noise' * has_noise}"
-            + scaled_note(self.standardized),
-            f"  {counts.sum():,} rows, {width} column{'s' * (width != 1)}, {self.n_parameters} "
+            f"{kind} {self.model} ({DESCRIPTIONS[self.model]}) with "
+            f"{counted(size, 'component')}{noise}" + scaled_note(self.standardized),
+            f"  {counts.sum():,} rows, {counted(width, 'column')}, {self.n_parameters} "
             f"parameters; {self.n_iter} EM steps on {self.backend}",
             *how_read(self._distribution.coding, self._missing, counts.sum()),
             f"  log-likelihood {self.loglik:.3f}, BIC {self.bic:.3f}, ICL {self.icl:.3f}",
@@ -477,7 +476,7 @@ class Mixture(Result):
         lines += [f"  {line}" for line in census(table)]
         shares = [*self.proportions, self.noise_proportion]
         rows = [[f"{c:,}", f"{p:.3f}"] for c, p in zip(np.roll(counts, -1), shares, strict=True)]
-        lines += ["", Grid(["rows", "proportion"], self._groups, rows[: size + has_noise], False)]
+        lines += ["", Grid(["rows", "proportion"], self._groups, rows[: len(self._groups)], False)]
         if parameters:
             lines += parameter_lines(
                 self.columns, self.means, self.covariances, self.level_probabilities

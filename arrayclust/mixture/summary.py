@@ -17,7 +17,8 @@ def how_read(coding: Coding, missing: np.ndarray, n: int) -> list[str]:
     names = [str(column.name) for column in coding.columns]
     if coding.cells:
         sizes = zip(names[coding.d :], coding.sizes, strict=True)
-        lines += [f"  numbers: {_listed(names[: coding.d])}"] * bool(coding.d)
+        if coding.d:
+            lines.append(f"  numbers: {_listed(names[: coding.d])}")
         lines += [f"  categories (levels): {_listed([f'{name} ({size})' for name, size in sizes])}"]
     if total := missing.sum():
         worst = np.argsort(-missing, kind="stable")[: np.count_nonzero(missing)]
@@ -29,7 +30,7 @@ def how_read(coding: Coding, missing: np.ndarray, n: int) -> list[str]:
 
 def _listed(texts: list[str]) -> str:
     rest = len(texts) - MOST_IN_LINE
-    return ", ".join(texts[:MOST_IN_LINE]) + f" and {rest} more" * (rest > 0)
+    return ", ".join(texts[:MOST_IN_LINE]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def parameter_lines(

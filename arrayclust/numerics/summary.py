@@ -17,7 +17,7 @@ class Summary(NamedTuple):
     `scatter` is the sum of squares about the mean: a matrix, or only its diagonal.
     """
 
-    count: Array
+    count: Array  # type: ignore[assignment]
     centre: Array
     residue: Array
     scatter: Array
@@ -32,7 +32,7 @@ def outer_like(a: Array, b: Array, full: bool) -> Array:
 
 
 def summarise(
-    x: Array, weight: Array | None, *, full: bool, labels: Array = None, label: int = 0
+    x: Array, weight: Array | None, *, full: bool, labels: Array | None = None, label: int = 0
 ) -> Summary:
     """Summarise the rows of x, or those that have this label: at least one."""
     parts = over_chunks(partial(_of_chunk, full, label), x, weight, labels)

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, down_rows, spans, together_on_host
+from arrayclust.backend.arrays import Array, down_rows, filled, spans, together_on_host
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
@@ -69,7 +69,8 @@ def _are_large(leading: int, scatter: Array) -> bool:
 def _projected(unit: Scaling, directions: np.ndarray, x: Array) -> list[np.ndarray]:
     """With z the scaled rows and y their projections: the sum of z, z.T @ y and y.T @ y."""
     xp, onto = array_namespace(x), backend_of(x).asarray(directions)
-    total, across, own = 0.0, 0.0, 0.0
+    d, m = directions.shape
+    total, across, own = filled(d, 0.0, x), filled((d, m), 0.0, x), filled((m, m), 0.0, x)
     for rows in spans(x.shape[0], max(tile_cells(x) // x.shape[1], 512)):
         z = unit.apply(x[rows, :])
         y = z @ onto

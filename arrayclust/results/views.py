@@ -92,3 +92,8 @@ def _html_table(grid: Grid) -> str:
         for name, *cells in rows
     )
     return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as "1 group" or "1,200 groups"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -56,7 +56,7 @@ def scaling_method(standardize: object) -> str | None:
     return choose("standardize", standardize, METHODS)
 
 
-def is_constant(low: Array, high: Array) -> Array:
+def is_constant(low: Any, high: Any) -> Any:
     """Whether values with these extremes differ only by rounding, as 0.1 + 0.2 does from 0.3."""
     return high / 2 - low / 2 <= 2.0**-52 * abs(high)
 

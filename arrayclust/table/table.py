@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from array_api_compat import array_namespace, is_dask_array
 
-from arrayclust.backend.arrays import Array, down_rows, to_host
+from arrayclust.backend.arrays import Array, DaskArray, down_rows, to_host
 from arrayclust.backend.chunks import in_row_chunks
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import backend_of, is_backend_array
@@ -215,7 +215,7 @@ def _read_tensor(data: Any, origins: Mapping[Hashable, int]) -> Table:
     return replace(table, schema=Schema(columns))
 
 
-def _read_dask(data: Array, origins: Mapping[Hashable, int], lazy: bool) -> Table:
+def _read_dask(data: DaskArray, origins: Mapping[Hashable, int], lazy: bool) -> Table:
     if not lazy:
         _require_room(int(np.nan_to_num(data.size)), 1, data)
         return _read_array(data.compute(), origins)

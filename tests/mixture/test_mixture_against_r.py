@@ -117,7 +117,8 @@ def test_the_default_search_keeps_rs_winner_or_clearly_beats_it(case):
     found, alone, best = search(case), search(case, n_init=1), case["best"]
     assert found.bic >= max(best["bic"] - 1e-4, alone.bic - 1e-6)
     if not case["subset"]:
-        assert not (found.bic_table.values < alone.bic_table.values - 1e-6).any()
+        fitted = ~np.isnan(alone.bic_table.values)
+        assert (found.bic_table.values >= alone.bic_table.values - 1e-6)[fitted].all()
     if case["id"] in ("wreath", "thyroid"):
         assert found.bic > best["bic"] + 10
     elif not case["id"].startswith("loans"):

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from optional import optional
-from sklearn.datasets import load_digits, make_blobs
+from planted import short_rods
+from sklearn.datasets import load_breast_cancer, load_digits, make_blobs
 from sklearn.mixture import GaussianMixture
 
 import arrayclust as ac
@@ -130,6 +131,24 @@ def test_digits_beside_scikit_learn():
     assert ac.mclust(x, 10, models="EEE").loglik > peer.score(x) * len(x)
 
 
+@pytest.mark.parametrize("seed", [401, 402, 455], ids=["swaps", "patience", "K-means runs"])
+def test_short_rods_side_by_side(seed):
+    x, labels, model = short_rods(np.random.default_rng(seed))
+    fit = ac.mclust(x, int(labels.max()) + 1, models=model)
+    assert fit.loglik > ac.mclust(x, models=model, init=labels).loglik - 1
+
+
+@pytest.mark.parametrize(
+    ("device", "model", "size"),
+    [("search.explore.WIDEST", "VVV", 5), ("starts.split_merge.PATCHES", "EEE", 30)],
+)
+def test_a_real_table_is_fitted_worse_without_a_device(monkeypatch, device, model, size):
+    x = ac.pca(np.log1p(load_breast_cancer().data), 20).scores
+    fit = ac.mclust(x, size, models=model)
+    monkeypatch.setattr(f"arrayclust.mixture.{device}", 0)
+    assert fit.loglik > ac.mclust(x, size, models=model).loglik + 20
+
+
 def test_a_cell_does_not_fail_for_one_bad_start():
     setosa = pd.read_csv(DATA / "iris.csv").iloc[:50, :4]
     for x, size in ((np.random.default_rng(20).normal(size=(100, 2)), 5), (setosa, 2)):
@@ -164,8 +183,9 @@ def test_one_normal_cloud_is_one_component(shape, seed):
 
 
 def test_a_dozen_normal_values_seldom_split():
-    fits = (ac.mclust(np.random.default_rng(seed).normal(size=12)) for seed in range(30))
-    assert sum(fit.n_components > 1 for fit in fits) <= 5
+    """The manual says 2 to 6 in a hundred, and a dozen rows are the worst."""
+    fits = (ac.mclust(np.random.default_rng(seed).normal(size=12)) for seed in range(100))
+    assert sum(fit.n_components > 1 for fit in fits) <= 6
 
 
 def test_a_few_rows_in_clear_groups_are_not_one_cloud():
@@ -237,6 +257,16 @@ def test_rows_that_share_a_code_do_not_sink_unequal_covariances(rng, d, columns,
     x[:6, columns] = 999 + jitter * x[:6, columns]
     fit = ac.mclust(x, range(2, 6), models=["EEE", "VVV"])
     assert (fit.model[0], sizes(fit)) == ("V", [6, 294, 300])
+
+
+@pytest.mark.parametrize("coded", [49, 80, 600])
+def test_no_fit_fails_however_many_rows_share_a_code(rng, coded):
+    x = rng.normal(size=(1000, 2))
+    x[::2] = x[::2] @ [[3, 2], [0, 3]] + 30
+    x[:coded] = 999
+    fit = ac.mclust(x, 3, models=["VII", "VVI", "VVE", "VVV"])
+    assert fit.bic_table.reasons == {}
+    assert agreement(fit, np.where(np.arange(1000) < coded, 2, np.arange(1000) % 2)) == 1
 
 
 def test_huge_weights(rng):

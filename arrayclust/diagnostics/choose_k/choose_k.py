@@ -131,7 +131,14 @@ def choose_k(
         fits = _cuts(table, asked, min_size)
     else:
         how, data = read_method(
-            table, method or "ward", min_size, metric, sample_weight, standardize, seed, backend
+            table,
+            method or "ward",
+            min_size=min_size,
+            metric=metric,
+            sample_weight=sample_weight,
+            standardize=standardize,
+            seed=seed,
+            backend=backend,
         )
         n = data.n if isinstance(data, Dissimilarity) else data.shape[0]
         weight = None if sample_weight is None else read_weights(sample_weight, n, data.rows)

@@ -188,7 +188,16 @@ def elbow(
     >>> curve.inertia.round(1).tolist(), curve.bend
     ([101.5, 1.5, 1.0], 3)
     """
-    problem = read_problem(table, k, sample_weight, standardize, n_init, MAX_ITER, TOL, backend)
+    problem = read_problem(
+        table,
+        k,
+        sample_weight=sample_weight,
+        standardize=standardize,
+        n_init=n_init,
+        max_iter=MAX_ITER,
+        tol=TOL,
+        backend=backend,
+    )
     sizes = whole_numbers(
         "k", range(1, _distinct_rows(problem.data.x, 10) + 1) if k is None else k, 1
     )

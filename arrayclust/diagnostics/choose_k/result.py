@@ -149,7 +149,7 @@ class Choice(Result):
             ["-" if np.isnan(x) else format(x, styles.get(name, ",.10g")) for x in values]
             for name, values in columns.items()
         )
-        names = [f"{k}{' *' * (k == self.best)}" for k in self.k.tolist()]
+        names = [f"{k} *" if k == self.best else str(k) for k in self.k.tolist()]
         return [
             f"The best k is {self.best}: {self._title}",
             f"  {self.reason}",

@@ -48,7 +48,9 @@ def best_k(
             )
         elif not splits[at]:
             reason += " But it only takes off a few rows."
-        return k[at], reason + " Try larger k too." * (at == len(k) - 1 > 0)
+        if at == len(k) - 1 > 0:
+            reason += " Try larger k too."
+        return k[at], reason
 
     top = widest(judged)
     at = widest(splits) if splits.any() else top

@@ -86,7 +86,17 @@ def profile(
     order = np.argsort(codes.astype(np.min_scalar_type(len(groups))), kind="stable")
     found: Statistics = {kind: {} for kind in STATISTICS.split()}
     units, totals = _units(labels, data), np.append(sizes, sizes.sum())
-    cost = _add_numbers(found, data, values, codes, order, weight, totals, units, chosen)
+    cost = _add_numbers(
+        found,
+        data,
+        values=values,
+        codes=codes,
+        order=order,
+        weight=weight,
+        totals=totals,
+        units=units,
+        backend=chosen,
+    )
     for j, column in enumerate(data.columns):
         if column.is_coded:
             own = _add_category(found, column, to_host(values[:, j]), codes, weight, totals)

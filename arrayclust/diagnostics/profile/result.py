@@ -10,7 +10,7 @@ from arrayclust.common.types import Frame
 from arrayclust.results.base import Result
 from arrayclust.results.figures import number_text, share_text
 from arrayclust.results.records import Record
-from arrayclust.results.views import BRIEF_COLUMNS, BRIEF_ROWS, Grid, View, one_line
+from arrayclust.results.views import BRIEF_COLUMNS, BRIEF_ROWS, Grid, View, counted, one_line
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.weights import are_copies
 
@@ -142,7 +142,8 @@ class Profile(Result):
             assert self.overall
             if name in self.differences:
                 traits.append(Trait(name, None, self.differences[name]))
-            for level in [*self.level_shares.get(name, ()), *[MISSING] * self._has_gaps(name)]:
+            gap = [MISSING] if self._has_gaps(name) else []
+            for level in [*self.level_shares.get(name, ()), *gap]:
                 shares, share = self._shares(name, level), self.overall._shares(name, level)[0]
                 spread = max(share * (1 - share), 0) ** 0.5 or np.inf
                 traits.append(Trait(name, level, (shares - share) / spread))
@@ -295,10 +296,10 @@ class Profile(Result):
 
     def _view(self) -> View:
         count = min(len(self.groups), BRIEF_COLUMNS - 1)
-        is_cut = count < len(self.groups)
+        cut = ["..."] if count < len(self.groups) else []
 
         def row(cells: list[Any]) -> list[Any]:
-            return [*cells[:count], *["..."] * is_cut, *cells[len(self.groups) :]]
+            return [*cells[:count], *cut, *cells[len(self.groups) :]]
 
         sizes = [*self.sizes, *(self.overall.sizes if self.overall else ())]
         lines = [("rows", [f"{size:,.10g}" for size in sizes])]
@@ -306,11 +307,11 @@ class Profile(Result):
             lines.append(("typical row", [*(one_line(x, 20) for x in self.typical_names), ""]))
         for name in self.columns[:BRIEF_ROWS]:
             lines += self._lines(name)
-        header = row([*self.groups, *["overall"] * bool(self.overall)])
-        title = f"Means and shares of {len(self.groups):,} group{'s' * (len(self.groups) > 1)}"
+        header = row([*self.groups, "overall"] if self.overall else [*self.groups])
+        title = f"Means and shares of {counted(len(self.groups), 'group')}"
         view: list[str | Grid] = [title]
         view.append(Grid(header, [name for name, _ in lines], [row(cells) for _, cells in lines]))
-        if is_cut or len(lines) > BRIEF_ROWS + 1:
+        if cut or len(lines) > BRIEF_ROWS + 1:
             view.append("  to_frame(full=True) has the rest")
         if any(leading := self._leading(3, count)):
             view += ["", "What sets each group apart"]

@@ -378,7 +378,7 @@ class Tree(Result):
         height: float | None = None,
         min_size: int = 1,
         max_distance: float | None = None,
-        return_distance: bool = False,
+        return_distance: Literal[False] = False,
         backend: BackendName | None = None,
         progress: bool | None = None,
     ) -> Array: ...

@@ -29,7 +29,11 @@ MOST_SCREENED_COLUMNS = 100_000
 
 
 def assign(
-    x: Array, weight: Array | None, centres: Array, labels: Array = None, out: Array = None
+    x: Array,
+    weight: Array | None,
+    centres: Array,
+    labels: Array | None = None,
+    out: Array | None = None,
 ) -> Tally:
     (n, d), k = x.shape, centres.shape[0]
     labels = cupy.empty(n, cupy.int64) if labels is None else labels

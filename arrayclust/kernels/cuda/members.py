@@ -89,6 +89,8 @@ def _by_folding(
     terms: LinkageTerms,
     queries: Array,
 ) -> Nearest:
+    assert rows.owner is not None
+    assert rows.starts is not None
     count, n = queries.shape[0], rows.owner.shape[0]
     index, height = empty_links(count)
     own_starts = cupy.searchsorted(pending.owner, cupy.arange(count + 1))
@@ -130,7 +132,7 @@ def _scan(
     slots: Array,
     terms: LinkageTerms,
     queries: Array,
-    starts: Array = None,
+    starts: Array | None = None,
     folded: dict[str, Any] | None = None,
 ) -> Nearest:
     given = folded or {"folded": None, "folds": 0, "length": 0, "own_starts": None, "own_edges": 0}

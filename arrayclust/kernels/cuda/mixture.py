@@ -28,7 +28,11 @@ WIDEST_FULL = 200
 
 
 def mixture_pass(
-    x: Array, weight: Array | None, densities: Densities, out: Array = None, moments: bool = True
+    x: Array,
+    weight: Array | None,
+    densities: Densities,
+    out: Array | None = None,
+    moments: bool = True,
 ) -> Moments:
     (fits, components, d), n = densities.centre.shape, x.shape[0]
     centre, whiten, bias, constant, noise = densities

@@ -11,7 +11,9 @@ from arrayclust.kernels.measures import Measure
 TILE = 16
 
 
-def distances(measure: Measure, x: Array, y: Array, power: float = 1.0, out: Array = None) -> Array:
+def distances(
+    measure: Measure, x: Array, y: Array, power: float = 1.0, out: Array | None = None
+) -> Array:
     m, n = x.shape[0], y.shape[0]
     out = cupy.empty((m, n)) if out is None else out
     # A thread has a row of the second table, so a short one would leave most of a block idle.

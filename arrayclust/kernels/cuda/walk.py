@@ -37,9 +37,9 @@ class GroupedOnDevice(NamedTuple):
     """All the rows as `columns`, in the order of their owners. Cluster c's begin at `starts[c]`."""
 
     columns: Array
-    owner: Array
-    weight: Array
-    starts: Array
+    owner: Array | None
+    weight: Array | None
+    starts: Array | None
 
     @classmethod
     def of(cls, members: Members, clusters: int) -> "GroupedOnDevice":

@@ -15,7 +15,11 @@ SCREENED_CELLS = 100
 
 
 def assign(
-    x: Array, weight: Array | None, centres: Array, labels: Array = None, out: Array = None
+    x: Array,
+    weight: Array | None,
+    centres: Array,
+    labels: Array | None = None,
+    out: Array | None = None,
 ) -> Tally:
     """Write each row's nearest centre to `labels` (the first wins a tie), and tally the groups.
 

@@ -70,7 +70,7 @@ def holes_of(missing: Array, most: int) -> Holes:
 
 def completed(
     diff: Array, missing: Array, holes: Holes | None, given: Conditionals
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Array | None]:
     """(F, G, d, r) rows less centres, with conditional means where they are `missing`.
 
     Also gives what each row's log density gains, and with `holes` (that is, for full covariances)
@@ -112,7 +112,7 @@ def mixed_pass(
     weight: Array | None,
     densities: Densities,
     extras: Extras,
-    out: Array = None,
+    out: Array | None = None,
     moments: bool = True,
 ) -> tuple[Moments, Array]:
     """`mixture_pass` for mixed rows, and each component's (F, G, L + d) counts.
@@ -156,13 +156,13 @@ def mixed_pass(
             counts[some, ...] += z @ counted
             if moments and (holes is not None or not full):
                 sums.second[some, ...] += _covariances(z, missing, holes, block, own_given.spread)
-        if out is not None:
+        if out is not None and written is not None:
             put(out, rows, written)
     return sums, counts
 
 
 def _covariances(
-    z: Array, missing: Array, holes: Holes | None, block: Array, spread: Array
+    z: Array, missing: Array, holes: Holes | None, block: Array | None, spread: Array
 ) -> Array:
     """The rows' conditional covariances, summed with the weights z."""
     xp = array_namespace(z)

@@ -11,7 +11,11 @@ LEAST_LOG_PROBABILITY = -500.0
 
 
 def mixture_pass(
-    x: Array, weight: Array | None, densities: Densities, out: Array = None, moments: bool = True
+    x: Array,
+    weight: Array | None,
+    densities: Densities,
+    out: Array | None = None,
+    moments: bool = True,
 ) -> Moments:
     """The E-step over the rows of x, with the sums that the next M-step needs.
 
@@ -51,7 +55,14 @@ def log_densities(densities: Densities, diff: Array) -> Array:
 
 
 def add_sums(
-    sums: Moments, some: slice, log: Array, noise: Array, w: Array, *, diff: Array, out: Array
+    sums: Moments,
+    some: slice,
+    log: Array,
+    noise: Array,
+    w: Array,
+    *,
+    diff: Array | None,
+    out: Array | None,
 ) -> Array:
     """Add a tile to the sums of `some` mixtures, and give its probabilities times the weights `w`.
 

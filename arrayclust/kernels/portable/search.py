@@ -40,7 +40,9 @@ FIRST_BOXES = 4
 SCREENING_WORK = 50_000
 
 
-def distances(measure: Measure, x: Array, y: Array, power: float = 1.0, out: Array = None) -> Array:
+def distances(
+    measure: Measure, x: Array, y: Array, power: float = 1.0, out: Array | None = None
+) -> Array:
     """The (m, n) values of `measure` between the rows of x and of y, to the `power`.
 
     They go into `out` if it is given, which must be in row-major order.
@@ -91,10 +93,9 @@ def nearest(
         some = queries[part]
         bounds = boxes.bounds(some)
         first = xp.sort(bounds)[min(group // 16 + FIRST_BOXES, bounds.shape[0]) - 1]
-        found = among(some, boxes.points_in(bounds <= first))
-        if (reach := xp.max(found[1])) > first:
-            found = among(some, boxes.points_in(bounds <= reach))
-        index[part], height[part] = found
+        index[part], height[part] = among(some, boxes.points_in(bounds <= first))
+        if (reach := xp.max(height[part])) > first:
+            index[part], height[part] = among(some, boxes.points_in(bounds <= reach))
     return index, height
 
 
@@ -203,11 +204,12 @@ def nearest_cluster(
     (index, height), is_unweighted = _results(xp, queries), bool(xp.all(terms.mass == 1))
     for part, (first, last) in zip(spans(queries.shape[0], step), pairwise(cuts), strict=True):
         kept = xp.nonzero(slots[part] >= 0)[0]
-        raw = xp.take(stored, slots[part][kept], axis=0) if kept.shape[0] else None
-        if kept.shape[0] < part.stop - part.start:
-            raw, some = filled((part.stop - part.start, clusters.shape[0]), 0.0, queries), raw
-            if some is not None:
-                put(raw, kept, some)
+        if kept.shape[0] == part.stop - part.start:
+            raw = xp.take(stored, slots[part], axis=0)
+        else:
+            raw = filled((part.stop - part.start, clusters.shape[0]), 0.0, queries)
+            if kept.shape[0]:
+                put(raw, kept, xp.take(stored, slots[part][kept], axis=0))
         for rows in spans(last, step, first):
             tile = _tile(xp, measure, row_major(pending.points[rows, :].T), columns)
             tile = raised(tile, reduction.power)

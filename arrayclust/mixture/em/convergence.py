@@ -46,7 +46,7 @@ class Patience(NamedTuple):
 
 @dataclass
 class Referee:
-    """The rule that stops runs early if they will not reach `bar`, the leader's standing."""
+    """The rule that stops runs early if they will not reach `bar`, the leader's cautious score."""
 
     by_icl: bool
     patience: Patience

@@ -123,7 +123,7 @@ def _mixed_pass(
     moments: bool,
     x: Array,
     weight: Array | None,
-    out: Array = None,
+    out: Array | None = None,
 ) -> list[np.ndarray]:
     place = backend_of(x).asarray
     placed = Densities(*map(place, densities)), Extras(*map(place, extras))

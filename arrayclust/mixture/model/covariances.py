@@ -29,7 +29,7 @@ class MStep(NamedTuple):
     or have made `turns` rotations of their common axes.
     """
 
-    count: Array
+    count: Array  # type: ignore[assignment]
     present: Array
     tol: float
     turns: int = MOST_ITERATIONS
@@ -146,7 +146,7 @@ def _common_axes(model: str, scatter: Array, m_step: MStep, last: Covariances) -
         variances = _closed_form(model, xp.linalg.diagonal(turned), m_step)
         return turned, variances, xp.sum(share * xp.log(variances), axis=(1, 2)) / 2
 
-    def where(mask: Array, new: Array, old: Array) -> Array:
+    def where(mask: Array, new: Array, old: Array | float) -> Array:
         return xp.where(_expanded(mask, new), new, old)
 
     turned, variances, loss = along(axes)

@@ -129,7 +129,7 @@ def _guesses(fitted: Distribution, x: Array, z: Array) -> Array:
     given, numeric = conditionals(densities), place(np.array(coding.numeric, dtype=np.int64))
     most = int(xp.max(xp.count_nonzero(xp.isnan(x[:, :d]), axis=1)))
     step = max(tile_cells(x) // (fitted.size * max(d * most, 1)), 64)
-    for rows in spans(x.shape[0] * bool(most), step):
+    for rows in spans(x.shape[0] if most else 0, step):
         columns, centre = row_major(x[rows, :d].T), densities.centre[..., None]
         holes = holes_of(xp.isnan(columns), most) if densities.whiten.ndim == 4 else None
         means = centre + completed(columns - centre, xp.isnan(columns), holes, given)[0]

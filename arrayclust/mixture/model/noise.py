@@ -44,17 +44,17 @@ def log_widths(
     logs = np.log(ranges)
     if given is not None and not len(logs):
         raise ValueError("noise_volume is for columns of numbers, but the table has none.")
-    if not len(logs) or (given is None and x is None):
-        return logs
-    return logs + (_log_volume(x, ranges, summary, given, log_unit) - logs.sum()) / len(logs)
-
-
-def _log_volume(
-    x: Array, ranges: np.ndarray, summary: Summary, given: float | None, log_unit: float
-) -> float:
-    """As in R: the smaller of the boxes around the columns and around the principal components."""
     if given is not None:
-        return math.log(given) - log_unit
+        log_volume = math.log(given) - log_unit
+    elif len(logs) and x is not None:
+        log_volume = _log_volume(x, ranges, summary)
+    else:
+        return logs
+    return logs + (log_volume - logs.sum()) / len(logs)
+
+
+def _log_volume(x: Array, ranges: np.ndarray, summary: Summary) -> float:
+    """As in R: the smaller of the boxes around the columns and around the principal components."""
     place, boxes = backend_of(x).asarray, [ranges]
     # Around dependent columns the second box is flat, and noise in it infinitely dense.
     if summary.scatter.ndim == 2 and factor(summary.scatter).usable:

@@ -71,6 +71,9 @@ def _for_wild_rows(data: Summary, batch: Batch) -> Summary:
     for at, g in zip(*np.nonzero(candidates & lacking), strict=True):
         groups, lender = ~(few[at] | lacking[at]), lenders[at]
         far = (means[at, groups] - means[at, g]) ** 2 > WILD**2 * variances[at, groups]
+        if not few[at, g]:
+            # Many rows are no outliers. They borrow only where their one value is itself far.
+            far &= flat[at, g]
         if groups.any() and far.any(axis=1).all():
             lent = data.scatter[at, lender] * (count[at, g] / count[at, lender])
             scatter[at, g] = _completed(scatter[at, g], lent, flat[at, g])

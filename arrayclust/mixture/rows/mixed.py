@@ -71,7 +71,13 @@ class MixedContents(Contents):
         return self.summary
 
     def group(
-        self, x: Array, weight: Array | None, *, full: bool, labels: Array = None, label: int = 0
+        self,
+        x: Array,
+        weight: Array | None,
+        *,
+        full: bool,
+        labels: Array | None = None,
+        label: int = 0,
     ) -> Group:
         sums = _sums(self.coding, x, weight, labels=labels, label=label)
         usual = self.summary.centre
@@ -155,14 +161,16 @@ def _diagonal(scatter: np.ndarray) -> np.ndarray:
     return np.diag(scatter) if scatter.ndim == 2 else scatter
 
 
-def _sums(coding: Coding, x: Array, weight: Array | None, *, labels: Array, label: int) -> _Sums:
+def _sums(
+    coding: Coding, x: Array, weight: Array | None, *, labels: Array | None, label: int
+) -> _Sums:
     parts = over_chunks(partial(_sums_of_chunk, coding, label), x, weight, labels)
     total, *rest = np.split(np.sum(parts, axis=0), np.cumsum([1, x.shape[1], coding.d]))
     return _Sums(total[0], *rest)
 
 
 def _sums_of_chunk(
-    coding: Coding, label: int, x: Array, weight: Array | None, labels: Array
+    coding: Coding, label: int, x: Array, weight: Array | None, labels: Array | None
 ) -> np.ndarray:
     xp, d, levels = array_namespace(x), coding.d, coding.level_count
     weight = filled(x.shape[0], 1.0, x) if weight is None else weight
@@ -183,7 +191,7 @@ def _summary(
     weight: Array | None,
     sums: _Sums,
     *,
-    labels: Array,
+    labels: Array | None,
     label: int,
     full: bool,
     usual: np.ndarray | float,

@@ -75,7 +75,13 @@ class Contents:
         return summarise(sample.x, sample.weight, full=full)
 
     def group(
-        self, x: Array, weight: Array | None, *, full: bool, labels: Array = None, label: int = 0
+        self,
+        x: Array,
+        weight: Array | None,
+        *,
+        full: bool,
+        labels: Array | None = None,
+        label: int = 0,
     ) -> Group:
         """The rows of x, or those with this label, as EM's start for a component."""
         found = summarise(x, weight, full=full, labels=labels, label=label)

@@ -26,7 +26,7 @@ KMEANS_RUNS = 4
 # The starts that a fit gives in one round: for each neighbouring size, and by swaps (a merge with a
 # birth). The leader gets more swaps, over further rounds while it does not improve.
 RESIZES, SWAPS, LEADER_SWAPS, LEADER_ROUNDS = 2, 2, 8, 3
-# A size is explored again once its standing has changed by this share of its lag behind the leader.
+# A size is explored again once its score has changed by this share of its lag behind the leader.
 WORTHWHILE = 0.2
 # EEE is tried first only up to this many columns, and with this many rows for each column.
 WIDEST, SCOUT_ROWS_PER_COLUMN = 300, 5
@@ -96,11 +96,11 @@ def by_moves(search: Search, board: Leaderboard, breadth: int) -> None:
         parents = _best_of_each_size(board)[:breadth]
         for fit in parents:
             (model, size), leads = fit.cell, fit is parents[0]
-            behind = max(board.standing(parents[0]) - board.standing(fit), 0)
+            behind = max(board.cautious_score(parents[0]) - board.cautious_score(fit), 0)
             # Smaller changes than this are chance, which grows with a component's parameters.
             step = max(board.inflation, board.own_parameters(model) / 4, WORTHWHILE * behind)
-            if size not in explored or abs(board.standing(fit) - explored[size]) > step:
-                explored[size] = board.standing(fit)
+            if size not in explored or abs(board.cautious_score(fit) - explored[size]) > step:
+                explored[size] = board.cautious_score(fit)
                 moves = _moves(search, board, fit)
                 starts += _neighbours(search, fit, moves)
                 swaps[size] = islice(moves.swapped(), LEADER_SWAPS * LEADER_ROUNDS)

@@ -1,4 +1,4 @@
-"""The leaderboard of a search on one set of rows: the best fits of each model and size."""
+"""The leaderboard of a search on one set of rows: the best fit of each model and size."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -28,8 +28,6 @@ from arrayclust.mixture.search.overfitting import (
 
 # The most covariance entries in one batch of fits.
 BATCH_VALUES = 2**21
-# The fits kept for each cell: the best may yet degenerate, or fare worse on more rows.
-FITS_PER_CELL = 3
 # The winner's last run divides the tolerance by this.
 TIGHTER = 10
 
@@ -56,14 +54,14 @@ class ScoredFit(NamedTuple):
     confirmed: bool = False
 
     @property
-    def merit(self) -> float:
+    def cautious_loglik(self) -> float:
         """Ranks fits within a cell. Optimism counts twice, as the best of many is the luckiest."""
         return self.outcome.loglik - 2 * self.optimism
 
 
 @dataclass
 class Leaderboard:
-    """The best few fits of each cell on one set of rows: a sample, or the whole table.
+    """The best fit of each cell on one set of rows: a sample, or the whole table.
 
     `sample` has the same rows on the host, if they are few enough. The leader is the first fit of
     `ranking`.
@@ -115,7 +113,7 @@ class Leaderboard:
         value = fit.outcome.classified if self.by_icl else fit.outcome.loglik
         return value - self.penalty(fit.cell) - fit.optimism
 
-    def standing(self, fit: ScoredFit) -> float:
+    def cautious_score(self, fit: ScoredFit) -> float:
         """Ranks the cells: the score, with parameters penalised as by the sample's own BIC."""
         return self.score(fit) - (self.log_draws - 1) * fit.optimism
 
@@ -123,8 +121,10 @@ class Leaderboard:
         """Each cell's best fit, the leader first."""
         best = [fits[0] for fits in self.fits.values()]
         if alone := [fit for fit in best if fit.cell.size == 1 and not fit.overfitted]:
-            best = list(map(partial(self._flag_chance_lead, max(alone, key=self.standing)), best))
-        return sorted(best, key=lambda fit: (fit.overfitted, -self.standing(fit)))
+            best = list(
+                map(partial(self._flag_chance_lead, max(alone, key=self.cautious_score)), best)
+            )
+        return sorted(best, key=lambda fit: (fit.overfitted, -self.cautious_score(fit)))
 
     def _flag_chance_lead(self, alone: ScoredFit, fit: ScoredFit) -> ScoredFit:
         extra = self.parameters(fit.cell) - self.parameters(alone.cell)
@@ -132,7 +132,7 @@ class Leaderboard:
         total = self.setting.total_weight
         rows = total * self._present ** (2 if fit.cell.model in FULL else 1)
         chance = chance_lead(*fit.cell, total=total, rows=rows, d=self.d, extra_parameters=extra)
-        is_chance = 0 < self.standing(fit) - self.standing(alone) < chance
+        is_chance = 0 < self.cautious_score(fit) - self.cautious_score(alone) < chance
         return fit._replace(overfitted=True) if is_chance else fit
 
     def densities(self, fit: ScoredFit) -> tuple[Densities, Extras | None]:
@@ -142,7 +142,7 @@ class Leaderboard:
         )
 
     def evaluated(self, fit: ScoredFit) -> np.ndarray:
-        """The fit at each row, as `passes.evaluate` gives it."""
+        """The fit at each row, as `e_step.evaluate` gives it."""
         return to_host(evaluate(self.rows.kernels, *self.densities(fit), self.rows.x))
 
     def run(
@@ -158,7 +158,7 @@ class Leaderboard:
         rounding never decides. With `wins_ties` it need only be better.
         """
         leader = next((fit for fit in self.ranking() if not fit.overfitted), None)
-        bar = -math.inf if leader is None else self.standing(leader)
+        bar = -math.inf if leader is None else self.cautious_score(leader)
         referee = None if patience is None else Referee(self.by_icl, patience, bar)
         jobs = [self._job(model, start, leader) for model, start in starts]
         margin = self.setting.total_weight * (1e-10 if wins_ties else max(self.setting.tol, 1e-10))
@@ -175,7 +175,7 @@ class Leaderboard:
                 found.append(fit := self._judged(Cell(job.model, job.size), outcome))
                 self._add(fit, margin)
                 if referee is not None and not fit.overfitted:
-                    referee.bar = max(referee.bar, self.standing(fit))
+                    referee.bar = max(referee.bar, self.cautious_score(fit))
         return found
 
     def resume(self, fits: list[ScoredFit], patience: Patience | None = None) -> None:
@@ -187,8 +187,10 @@ class Leaderboard:
     def polish(self, margin: float) -> None:
         """Run the fits within `margin` of the leader to their end. That can change who leads."""
         while ranking := self.ranking():
-            bar, overfitted = self.standing(ranking[0]) - margin, ranking[0].overfitted
-            close = [f for f in ranking if self.standing(f) >= bar and f.overfitted == overfitted]
+            bar, overfitted = self.cautious_score(ranking[0]) - margin, ranking[0].overfitted
+            close = [
+                f for f in ranking if self.cautious_score(f) >= bar and f.overfitted == overfitted
+            ]
             if not (unfinished := [fit for fit in close if not fit.outcome.finished]):
                 return
             self.resume(unfinished)
@@ -221,20 +223,16 @@ class Leaderboard:
 
     def _add(self, fit: ScoredFit, margin: float) -> None:
         def is_ahead(other: ScoredFit) -> bool:
-            return (not other.overfitted, other.merit + margin) >= (not fit.overfitted, fit.merit)
+            return (not other.overfitted, other.cautious_loglik + margin) >= (
+                not fit.overfitted,
+                fit.cautious_loglik,
+            )
 
         fits = self.fits.get(fit.cell, [])
         fits.insert(sum(map(is_ahead, fits)), fit)
-        kept = fits[:1]
-        for other in fits[1:]:
-            # Fits this close are most likely on their way to the same optimum.
-            is_new = (
-                abs(kept[-1].merit - other.merit) > self.inflation and len(kept) < FITS_PER_CELL
-            )
-            # Only a finished fit is known not to degenerate, so the best of those always stays.
-            if is_new or (other.outcome.finished and not any(f.outcome.finished for f in kept)):
-                kept.append(other)
-        self.fits[fit.cell] = kept
+        # Only a finished fit is known not to degenerate, so the best of those stays too.
+        finished = next((other for other in fits if other.outcome.finished), fits[0])
+        self.fits[fit.cell] = [fits[0]] if finished is fits[0] else [fits[0], finished]
 
     def _job(self, model: str, start: Start, leader: ScoredFit | None) -> Job:
         cell = Cell(model, len(start.groups.count))

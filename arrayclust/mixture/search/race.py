@@ -38,8 +38,6 @@ WHOLE = 2.5
 SMALL_SEARCH, SMALL_SEARCH_STEPS = 10**8, 100
 # R's start is given up only if this many steps at its pace would leave it behind.
 FIRST_PATIENCE = 200
-# A contender has nearly converged on the last sample, so it gets less patience than a new start.
-RESUMED_PATIENCE = 8
 # On a sample, a fit drops out once it is this many standard errors behind.
 STANDARD_ERRORS, ERROR_ROWS = 3, 20_000
 
@@ -173,7 +171,7 @@ def _next_sample(search: Search, last: Leaderboard, count: int, explores: bool) 
 
 def _promote(last: Leaderboard, board: Leaderboard, everything: bool) -> list[ScoredFit]:
     """Fit the contenders of the `last` board to the rows of the next, and return the others."""
-    waiting, patience = last.ranking(), trial_patience(board)._replace(steps=RESUMED_PATIENCE)
+    waiting, patience = last.ranking(), trial_patience(board)
     while waiting:
         leader = waiting[0]
         contenders = waiting if everything else _contenders(last, waiting)

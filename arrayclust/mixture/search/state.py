@@ -127,8 +127,10 @@ class Search:
         """For these cells, the caller's start or else R's. Each attempt has its own sample."""
         request, sizes = self.request, _sizes(self.cells)
         if attempt == len(self._attempts):
-            cuts: Iterable[Partition] = [Partition(request.x, request.weight, request.labels)]
-            if request.labels is None:
+            cuts: Iterable[Partition]
+            if request.labels is not None:
+                cuts = [Partition(request.x, request.weight, request.labels)]
+            else:
                 sample = self._another_sample(self._retry_rng) if attempt else self.sample
                 sample = self._without_noise(sample)
                 cuts = self.contents.first_partitions(sample, sizes)
@@ -191,7 +193,7 @@ def results_of(board: Leaderboard, first: list[ScoredFit]) -> CellFits:
     best = {fit.cell: fit for fit in ranking}
     # Except for the winner, a cell reports at least the first start's score, even if overfitted.
     for fit in first:
-        is_higher = fit.cell in best and fit.merit > best[fit.cell].merit
+        is_higher = fit.cell in best and fit.cautious_loglik > best[fit.cell].cautious_loglik
         if fit.overfitted and is_higher and fit.cell != ranking[0].cell:
             best[fit.cell] = fit
     return {**board.failures, **best}

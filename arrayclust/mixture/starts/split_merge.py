@@ -83,8 +83,6 @@ class Moves:
     def swapped(self) -> Iterator[Start]:
         """Starts of the same size, the most promising first."""
         merges, births = self._merges, self._births
-        if len(several := self._several_swaps()) > 2:
-            yield self._start(*several)
         for i, j in sorted(product(range(len(merges)), range(-1, len(births))), key=_rank):
             if j < 0:
                 # The merged pair, cut another way.
@@ -92,21 +90,6 @@ class Moves:
                 yield from map(self._start, self._splits(rows, merges[i].old))
             elif not set(merges[i].old) & set(births[j].old):
                 yield self._start(merges[i], births[j])
-
-    def _several_swaps(self) -> list[Change]:
-        """All the swaps with a positive estimated gain that touch no component twice."""
-        chosen: list[Change] = []
-        used: set[int] = set()
-        merges = iter(self._merges)
-        for birth in self._births:
-            if used.isdisjoint(birth.old):
-                used.update(birth.old)
-                merge = next((each for each in merges if used.isdisjoint(each.old)), None)
-                if merge is None or birth.gain + merge.gain <= 0:
-                    break
-                used.update(merge.old)
-                chosen += [merge, birth]
-        return chosen
 
     def _start(self, *changes: Change) -> Start:
         gone = {g for change in changes for g in change.old}

@@ -76,6 +76,7 @@ class MedoidRows:
                 if candidates is None
                 else xp.take(tile, self.backend.asarray(candidates), axis=1)
             )
+        assert candidates is not None
         others = self.backend.asarray(candidates)
         x, y = (xp.take(self.space.points, which, axis=0) for which in (own, others))
         tile = self.kernels.distances(self.space.measure, x, y, self.space.power)
