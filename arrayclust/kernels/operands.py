@@ -168,11 +168,14 @@ class Extras(NamedTuple):
     """What `Densities` lack for mixed rows, which have categories or missing values.
 
     `levels` (F, G, L) is the log probability of each level of each category. `widths` is, for each
-    column, the log of the range or number of levels over which the noise is uniform.
+    column, the log of the range or number of levels over which the noise is uniform. `blur` (d,)
+    is each number's variance about its given value. Its cost is in `Densities.constant`, and a row
+    that lacks the number gets that back.
     """
 
     levels: Array
     widths: Array
+    blur: Array
 
 
 class Moments(NamedTuple):

@@ -299,7 +299,11 @@ def _for_mixed_pass(case: _Case) -> _Given:
         x=x,
         weight=rng.random(n) if full != writes else None,
         densities=densities._replace(centre=centre, whiten=whiten, bias=bias, noise=noise),
-        extras=Extras(-rng.random((fits, size, levels * categories)), rng.random(x.shape[1])),
+        extras=Extras(
+            -rng.random((fits, size, levels * categories)),
+            rng.random(x.shape[1]),
+            rng.random(centre.shape[2]),
+        ),
         out=np.zeros((n, size + 2)) if writes else None,
     )
 

@@ -113,7 +113,7 @@ def test_the_kernel_equals_the_portable_pass(d, categories, full):
     centre, bias = rng.normal(size=(2, 2, 3, d)) / 4
     constant = np.array([[0, -1, -2], [0, -1, -np.inf]])
     densities = Densities(centre, whiten, bias, constant, np.array([-9.0, -np.inf]))
-    extras = Extras(-rng.random((2, 3, 3 * categories)), rng.random(x.shape[1]))
+    extras = Extras(-rng.random((2, 3, 3 * categories)), rng.random(x.shape[1]), rng.random(d))
     given = x, rng.random(600), densities, extras
     (ours, our_counts), (theirs, their_counts) = (k.mixed_pass(*given) for k in (cpu, portable))
     for a, b in zip((*ours, our_counts), (*theirs, their_counts), strict=True):

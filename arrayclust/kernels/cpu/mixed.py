@@ -92,7 +92,7 @@ def mixed_pass(
 ) -> tuple[Moments, np.ndarray]:
     n, (fits, components, d) = len(x), densities.centre.shape
     blocks, full = row_blocks(n, fits, MIXTURE_TILE), densities.whiten.ndim == 4
-    flat, given = flattened(densities), conditionals(densities)
+    flat, given = flattened(densities), conditionals(densities, extras.blur)
     given = given._replace(coupling=given.coupling.reshape(flat.whiten.shape))
     given = Conditionals(*map(np.ascontiguousarray, given))
     levels = np.zeros((fits, components, extras.levels.shape[2] + 1))

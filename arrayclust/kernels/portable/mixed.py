@@ -39,7 +39,7 @@ class Holes(NamedTuple):
     marks: Array
 
 
-def conditionals(densities: Densities) -> Conditionals:
+def conditionals(densities: Densities, blur: Array | float = 0.0) -> Conditionals:
     xp, whiten, bias = array_namespace(densities.centre), densities.whiten, densities.bias
     if whiten.ndim == 4:
         spread = 1 / xp.linalg.vector_norm(whiten, axis=2)
@@ -47,7 +47,8 @@ def conditionals(densities: Densities) -> Conditionals:
         coupling, pull = unit.mT @ unit, (unit.mT @ bias[..., None])[..., 0]
     else:
         spread, coupling, pull = 1 / whiten, whiten, bias
-    return Conditionals(spread, xp.log(spread) + math.log(2 * math.pi) / 2, coupling, pull)
+    relief = xp.log(spread) + (math.log(2 * math.pi) + blur / spread / spread) / 2
+    return Conditionals(spread, relief, coupling, pull)
 
 
 def indicators(codes: Array, levels: int) -> Array:
@@ -121,7 +122,7 @@ def mixed_pass(
     """
     xp, (fits, components, d) = array_namespace(x), densities.centre.shape
     full, levels = densities.whiten.ndim == 4, extras.levels.shape[2]
-    sums, given = no_sums(densities), conditionals(densities)
+    sums, given = no_sums(densities), conditionals(densities, extras.blur)
     counts = filled((fits, components, levels + d), 0.0, x)
     # Rows with equally many holes go together, so that few are padded.
     lacking = xp.count_nonzero(xp.isnan(x[:, :d]), axis=1)

@@ -59,7 +59,11 @@ class Distribution:
             out[:, 1] = xp.astype(~xp.isnan(x), xp.float64) @ backend.asarray(-widths)
             return out
         is_mixed = self.coding.cells or xp.isnan(xp.min(x))
-        extras = Extras(np.log(self.parameters.levels), widths) if is_mixed else None
+        extras = (
+            Extras(np.log(self.parameters.levels), widths, np.zeros(self.coding.d))
+            if is_mixed
+            else None
+        )
         parameters, covariance = self.parameters, self.parameters.covariance
         if covariance.ndim == 4 and (covariance == covariance[:, :1]).all():
             parameters = parameters._replace(covariance=covariance[:, :1])

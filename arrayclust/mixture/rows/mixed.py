@@ -64,7 +64,7 @@ class MixedContents(Contents):
         return np.sort(np.argsort(-self.shares, kind="stable")[:VIEWED_LEVELS])
 
     def extras(self, levels: np.ndarray, noise_widths: np.ndarray) -> Extras:
-        return Extras(np.log(levels), noise_widths)
+        return Extras(np.log(levels), noise_widths, np.zeros(self.coding.d))
 
     def summary_for_passes(self, sample: Sample, *, full: bool) -> Summary:
         # A pass over mixed rows never reads it.
