@@ -37,3 +37,4 @@ LinkageName: TypeAlias = Literal[
 ]
 # A name from `distance.metrics.METRICS`, which is the one list of them; or a function of two rows.
 MetricLike: TypeAlias = str | Callable[[np.ndarray, np.ndarray], float]
+CutBy: TypeAlias = Literal["height", "branch"]

@@ -12,6 +12,7 @@ from arrayclust.common.notes import Noted
 from arrayclust.common.types import (
     BackendName,
     ColumnLike,
+    CutBy,
     LinkageName,
     MetricLike,
     Standardize,
@@ -23,6 +24,7 @@ from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.hierarchy.cutree import cutree
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.hierarchy.tree.outliers import large_clusters, large_counts
+from arrayclust.hierarchy.tree.skeleton import Skeleton
 from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.mixture.driver import fit_mixture
 from arrayclust.mixture.inputs.options import MixtureOptions
@@ -47,6 +49,7 @@ class Method:
     name: str
     options: dict[str, Any]
     min_size: int = 1
+    by: CutBy = "height"
 
     @property
     def is_linkage(self) -> bool:
@@ -72,18 +75,25 @@ class Method:
     def labels_of_sample(
         self, data: Table | Dissimilarity, k: list[int], share: float, weight: np.ndarray | None
     ) -> list[np.ndarray]:
-        """The labels for each k, on this `share` of the rows. A tree may give fewer groups."""
+        """The labels for each k, on this `share` of the rows. A tree may give fewer groups.
+
+        With no k, those of a tree's most lasting branches.
+        """
         options = {"sample_weight": weight, "progress": False}
         if not self.is_linkage:
             return [to_host(self.fit(data, each, **options).fit.labels) for each in k]
         tree, min_size = self.tree(data, **options), math.ceil(share * self.min_size)
-        if not (most := most_groups(tree, min_size)):
+        if not k:
+            return [cutree(tree, min_size=max(min_size, 2))]
+        if not (most := most_groups(tree, min_size, self.by)):
             return [np.full(tree.n, -1)] * len(k)
-        return list(cutree(tree, np.minimum(k, most), min_size=min_size).T)
+        return list(cutree(tree, np.minimum(k, most), min_size=min_size, by=self.by).T)
 
 
-def most_groups(tree: Tree, min_size: int) -> int:
+def most_groups(tree: Tree, min_size: int, by: CutBy = "height") -> int:
     """The most groups of this size in any cut."""
+    if by == "branch" and min_size > 1:
+        return int(Skeleton.of(tree.linkage, tree.sample_weight, min_size).is_tip.sum())
     large = large_clusters(tree.linkage, tree.sample_weight, min_size)
     return int(large_counts(tree.linkage, large).max())
 
@@ -103,15 +113,21 @@ def read_method(
     standardize: Standardize,
     seed: int | None,
     backend: BackendName | None,
+    by: CutBy = "height",
 ) -> tuple[Method, Table | Dissimilarity]:
     """The method, and the table in the form that it takes."""
     name = choose("method", method, (*get_args(LinkageName), *FITS))
-    if whole_number("min_size", min_size, 1) > 1 and name in FITS:
-        raise ValueError(f"min_size is for cutting a tree, but method is {name!r}.")
+    for_trees = {
+        "min_size": whole_number("min_size", min_size, 1) > 1,
+        "by": choose("by", by, get_args(CutBy)) != "height",
+    }
+    for option, is_given in for_trees.items():
+        if is_given and name in FITS:
+            raise ValueError(f"{option} is for cutting a tree, but method is {name!r}.")
     options: dict[str, Any] = {"backend": backend} | ({"seed": seed} if name in FITS else {})
     if name not in ("kmeans", "mclust"):
         data = as_dissimilarity(table, metric, standardize, sample_weight, backend)
-        return Method(name, options, min_size), data
+        return Method(name, options, min_size, by), data
     if metric is not None or isinstance(table, Dissimilarity):
         raise ValueError(
             f"{name} takes no metric or distances. Pass the table alone, or use a linkage or 'pam'."

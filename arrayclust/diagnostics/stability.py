@@ -14,6 +14,7 @@ from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import (
     BackendName,
     ColumnLike,
+    CutBy,
     Frame,
     MetricLike,
     Standardize,
@@ -147,11 +148,12 @@ class Stability(Result):
 @explains_memory
 def stability(
     table: TableLike | Dissimilarity,
-    k: int | Fit,
+    k: int | Fit | None = None,
     *,
     method: MethodName | None = None,
     n_resamples: int = 20,
     min_size: int = 1,
+    by: CutBy = "height",
     metric: MetricLike | None = None,
     sample_weight: ColumnLike | None = None,
     standardize: Standardize = False,
@@ -168,10 +170,10 @@ def stability(
     ----------
     table : array, data frame or Dissimilarity
         The rows; or, for a linkage or "pam", their distances.
-    k : int or fit
+    k : int or fit, optional
         The number of groups. Or the result of `kmeans`, `pam` or `mclust`, to judge its own groups
         under their own numbers; resamples are then fitted as it was, with its columns, scaling,
-        distance, weights and prior.
+        distance, weights and prior. Without it, `min_size` picks a tree's most lasting branches.
     method : str, default "ward"
         A linkage of `hclust`, "kmeans", "pam" or "mclust". A mixture keeps the covariance model
         that wins on the whole table.
@@ -179,6 +181,8 @@ def stability(
         The number of resamples.
     min_size : int, default 1
         For a linkage, as in `cutree`. It shrinks with the resamples.
+    by : {"height", "branch"}, default "height"
+        For a linkage, as in `cutree`.
     metric : str or callable, optional
         For a linkage or "pam", as in `hclust`.
     sample_weight : array, optional
@@ -210,7 +214,13 @@ def stability(
     n_resamples = whole_number("n_resamples", n_resamples, 1)
     whole: Any
     if isinstance(k, Fit):
-        if method is not None or metric is not None or standardize or min_size != 1:
+        if (
+            method is not None
+            or metric is not None
+            or standardize
+            or min_size != 1
+            or by != "height"
+        ):
             raise ValueError("A fit has its own method, metric and scaling. Leave those out.")
         how, data = method_of(whole := k, table, seed, backend)
         read_groups(
@@ -219,7 +229,9 @@ def stability(
         sample_weight = weights_for(whole, sample_weight)
         k = whole.n_components if how.name == "mclust" else whole.k
     else:
-        k = whole_number("k", k, 1)
+        if k is None and min_size == 1:
+            raise ValueError("Give k, a fit, or min_size alone for a tree's most lasting branches.")
+        k = None if k is None else whole_number("k", k, 1)
         how, data = read_method(
             table,
             method or "ward",
@@ -229,12 +241,15 @@ def stability(
             standardize=standardize,
             seed=seed,
             backend=backend,
+            by=by,
         )
         options = {"sample_weight": sample_weight, "progress": progress}
         whole = (
             how.tree(data, **options) if how.is_linkage else how.fit(data, k, **options).announced()
         )
-    labels = cutree(whole, k, min_size=min_size) if how.is_linkage else to_host(whole.labels)
+    labels = cutree(whole, k, min_size=min_size, by=by) if how.is_linkage else to_host(whole.labels)
+    if not (groups := k or int(labels.max()) + 1):
+        raise ValueError(f"The tree has no two branches of {min_size:,} rows. Lower min_size.")
     if how.name == "mclust":
         how = how.like(whole)
     weights = read_weights(sample_weight, len(labels), data.rows)
@@ -252,7 +267,7 @@ def stability(
         jaccard=np.ma.masked_invalid(recoveries).mean(axis=0).filled(np.nan),
         recoveries=recoveries,
         labels=labels,
-        sizes=np.bincount(labels + 1, None if sample_weight is None else weights, k + 1)[1:],
+        sizes=np.bincount(labels + 1, None if sample_weight is None else weights, groups + 1)[1:],
         method=how.name,
         standardized=whole.standardized,
         backend=whole.backend,
@@ -270,13 +285,14 @@ def _recoveries(
     how: Method,
     data: Table | Dissimilarity,
     labels: np.ndarray,
-    k: int,
+    k: int | None,
     weights: np.ndarray,
     count: int,
     seed: int | None,
     progress: bool | None,
 ) -> np.ndarray:
-    rng, found = np.random.default_rng(seed), np.empty((count, k))
+    groups = k or int(labels.max()) + 1
+    rng, found = np.random.default_rng(seed), np.empty((count, groups))
     # A row's copies are drawn one by one. Any other weight stays or goes with its row.
     copies = np.rint(weights if are_copies(weights) else 0 * weights).astype(np.int64)
     whole_rows = np.where(copies > 0, 0.0, weights)
@@ -286,12 +302,8 @@ def _recoveries(
             weight = kept[rows := np.flatnonzero(kept)]
             try:
                 some, given = _some_rows(data, rows), None if (weight == 1).all() else weight
-                (again,) = how.labels_of_sample(
-                    some,
-                    [most_distinct(some, k) if not how.is_linkage else min(k, len(rows))],
-                    KEPT,
-                    given,
-                )
+                most = min(groups, len(rows)) if how.is_linkage else most_distinct(some, groups)
+                (again,) = how.labels_of_sample(some, [most] if k else [], KEPT, given)
             except DegenerateError:
                 # It lacks some rare rows, and so says nothing about the groups.
                 found[i] = np.nan
@@ -300,7 +312,7 @@ def _recoveries(
                 raise ValueError(
                     f"Resample {i}, of {len(rows):,} rows, cannot be clustered. {error}"
                 ) from error
-            found[i] = _best_matches(labels[rows], again, weight, k)
+            found[i] = _best_matches(labels[rows], again, weight, groups)
             advance(1)
     return found
 
@@ -309,8 +321,8 @@ def _best_matches(old: np.ndarray, new: np.ndarray, weight: np.ndarray, k: int) 
     """Each old group's largest Jaccard similarity to a new one. Strays are in no group."""
     old_sizes, new_sizes = (np.bincount(x + 1, weight, k + 1)[1:] for x in (old, new))
     in_both = (old >= 0) & (new >= 0)
-    pairs, which = np.unique((old * k + new)[in_both], return_inverse=True)
-    (a, b), shared = np.divmod(pairs, k), np.bincount(which, weight[in_both])
+    pairs, which = np.unique((new * k + old)[in_both], return_inverse=True)
+    (b, a), shared = np.divmod(pairs, k), np.bincount(which, weight[in_both])
     best = np.where(old_sizes > 0, 0.0, np.nan)
     np.maximum.at(best, a, shared / (old_sizes[a] + new_sizes[b] - shared))
     return best

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
-from arrayclust.backend.arrays import roots
+from arrayclust.common.types import CutBy
 from arrayclust.hierarchy.tree.cuts import cut, cut_sizes
-from arrayclust.hierarchy.tree.matrix import children, parents, sizes
+from arrayclust.hierarchy.tree.matrix import children, sizes
 from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.plots.colours import colours_of, number_at
 from arrayclust.plots.style import NEUTRAL
@@ -25,25 +25,33 @@ THINNEST, THICKEST = 0.7, 7.0
 
 @dataclass(frozen=True)
 class Cut:
-    """Each row's label; and the number of groups, each clump of strays counting as one."""
+    """Each row's label. `count` is the clusters below a cut at one height, and otherwise None."""
 
     labels: np.ndarray
-    count: int
+    count: int | None
 
     @classmethod
-    def of(cls, tree: Tree, k: int | None, height: float | None, min_size: int) -> "Cut | None":
-        if k is None and height is None and min_size == 1:
+    def of(
+        cls, tree: Tree, k: int | None, height: float | None, min_size: int, by: CutBy = "height"
+    ) -> "Cut | None":
+        if (is_open := k is None and height is None) and min_size == 1 and by == "height":
             return None
         if np.ndim(k) or np.ndim(height):  # type: ignore[arg-type]
             raise ValueError("A picture takes one k or one height, not a list.")
         arguments = tree.linkage, k, height, min_size, tree.sample_weight
-        counts, _ = cut_sizes(*arguments)
-        return cls(cut(*arguments), counts[0])
+        labels = cut(*arguments, by)
+        return cls(labels, None if is_open or by == "branch" else cut_sizes(*arguments)[0][0])
+
+    def is_within(self, tree: Tree) -> np.ndarray:
+        """Which of the 2n - 1 clusters lie within one group, or hold only strays."""
+        changes = np.append(0, np.cumsum(np.diff(self.labels[tree.order]) != 0))
+        return changes[tree._starts] == changes[tree._starts + sizes(tree.linkage) - 1]
 
     def tops(self, tree: Tree) -> np.ndarray:
         """The cluster that is each group."""
-        labels, first = np.unique(self.labels, return_index=True)
-        return roots(parents(tree.linkage, tree.n - self.count))[first[labels >= 0]]
+        clusters, tops = np.flatnonzero(self.is_within(tree)), np.zeros(self.labels.max() + 2, int)
+        np.maximum.at(tops, self.labels[tree.order][tree._starts[clusters]] + 1, clusters)
+        return tops[1:]
 
 
 class _Drawn(NamedTuple):
@@ -67,7 +75,7 @@ class Branches:
         self.tree, self.cut, self.sizes = tree, cut, sizes(tree.linkage)
         # By cluster: the label of its first row, and whether it lies within one group.
         self.label = np.zeros(2 * n - 1, int) if cut is None else cut.labels[tree.order][starts]
-        self.is_within = np.arange(2 * n - 1) < (0 if cut is None else 2 * n - cut.count)
+        self.is_within = np.zeros(2 * n - 1, bool) if cut is None else cut.is_within(tree)
         merges = np.arange(n, root + 1)
         place = starts[merges] - starts[root]
         merges = merges[(place >= 0) & (place < self.sizes[root])][::-1]
@@ -91,7 +99,7 @@ class Branches:
         """The groups, and the highest clumps of strays that would not flatten the picture."""
         linkage, n, groups = self.tree.linkage, self.tree.n, cut.tops(self.tree)
         highest = linkage[np.append(self._meetings(groups), groups).max(initial=n) - n, 2]
-        merges = linkage[n - cut.count :][::-1]
+        merges = linkage[~self.is_within[n:]][::-1]
         parts = merges[merges[:, 2] <= STRAY_HEIGHT * highest, :2].astype(np.int64).ravel()
         return np.append(
             groups, parts[self.is_within[parts] & (self.label[parts] < 0)][:most_strays]

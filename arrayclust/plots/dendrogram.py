@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from arrayclust.common.arguments import choose, whole_number
-from arrayclust.common.types import ColumnLike
+from arrayclust.common.types import ColumnLike, CutBy
 from arrayclust.hierarchy.tree.export import checked_names
 from arrayclust.hierarchy.tree.matrix import sizes
 from arrayclust.hierarchy.tree.tree import Tree
@@ -37,6 +37,7 @@ def dendrogram(
     k: int | None,
     height: float | None,
     min_size: int,
+    by: CutBy,
     group: int | None,
     classes: Any,
     ax: Axes | None,
@@ -46,7 +47,7 @@ def dendrogram(
 ) -> Axes:
     root_side = _ROOT_SIDE[choose("orientation", orientation, _ROOT_SIDE)]
     upright = root_side in ("top", "bottom")
-    cut, leaf_names = Cut.of(tree, k, height, min_size), _leaf_names(tree, names)
+    cut, leaf_names = Cut.of(tree, k, height, min_size, by), _leaf_names(tree, names)
     strips = [] if classes is None else read_classes(classes, "classes", tree.n, rows_of(tree))
     root = 2 * tree.n - 2 if group is None else _top_of(tree, cut, group)
     n = int(sizes(tree.linkage)[root])
@@ -100,7 +101,7 @@ def rows_of(tree: Tree) -> RowNames:
 
 def _top_of(tree: Tree, cut: Cut | None, group: int) -> int:
     if cut is None:
-        raise ValueError("group is a label of a cut, so it needs k or height too.")
+        raise ValueError("group is a label of a cut, so it needs k, height or min_size too.")
     if whole_number("group", group, 0) >= len(tops := cut.tops(tree)):
         raise ValueError(f"group is {group}, but this cut has {len(tops)} groups, counted from 0.")
     return int(tops[group])
@@ -110,6 +111,8 @@ def _cut_line(tree: Tree, cut: Cut, height: float | None) -> float | None:
     """The height of a line that crosses just the groups' stems, if one does."""
     if height is not None:
         return float(height) if np.isfinite(height) else None
+    if cut.count is None:
+        return None
     below = tree.heights[: tree.n - cut.count].max(initial=0.0)
     above = tree.heights[tree.n - cut.count :].min() if cut.count > 1 else 1.04 * below
     return below / 2 + above / 2 if below <= above else None

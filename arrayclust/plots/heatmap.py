@@ -7,6 +7,7 @@ from arrayclust.common.arguments import choose, flag, whole_number
 from arrayclust.common.types import (
     BackendName,
     ColumnLike,
+    CutBy,
     LinkageName,
     MetricLike,
     Standardize,
@@ -37,6 +38,7 @@ def heatmap(
     tree: Tree | None = None,
     height: float | None = None,
     min_size: int = 1,
+    by: CutBy = "height",
     classes: Labels | TableLike | None = None,
     column_tree: Tree | bool = True,
     column_k: int | None = None,
@@ -72,6 +74,8 @@ def heatmap(
     height : float, optional
         The height of the cut, in place of `k`.
     min_size : int, default 1
+        As in `cutree`.
+    by : {"height", "branch"}, default "height"
         As in `cutree`.
     classes : array, series, fit, data frame or dict, optional
         Annotation bars: a known class or number for each row. A frame or dict gives several.
@@ -113,10 +117,10 @@ def heatmap(
             "k cuts the heatmap's own tree. Pass a tree as tree=, or a fit as classes=. To draw a "
             "fit's groups by themselves, use profile(table, fit).plot()."
         )
-    by = None if scale is None else choose("scale", scale, ("columns", "rows"))
+    along = None if scale is None else choose("scale", scale, ("columns", "rows"))
     data = read_table(table)
     without_infinity(data)
-    cells, n = Cells.of(data, by), data.shape[0]
+    cells, n = Cells.of(data, along), data.shape[0]
     d, column_rows = len(cells.names), RowNames(cells.names if data.schema.named else None)
     strips = [] if classes is None else read_classes(classes, "classes", n, data.rows)
     strips = cells.strips(strips)
@@ -153,7 +157,7 @@ def heatmap(
         raise ValueError("column_k cuts the columns' tree, but there is none.")
     return draw_heatmap(
         cells,
-        Side(tree, Cut.of(tree, k, height, min_size), strips, n, data.row_names),
+        Side(tree, Cut.of(tree, k, height, min_size, by), strips, n, data.row_names),
         Side(
             columns,
             None if columns is None else Cut.of(columns, column_k, None, 1),

@@ -2,6 +2,7 @@
 
 import math
 from numbers import Real
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike
 from arrayclust.backend.arrays import first_true, roots
 from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import host
-from arrayclust.common.arguments import whole_number
+from arrayclust.common.arguments import choose, whole_number
+from arrayclust.common.types import CutBy
+from arrayclust.hierarchy.tree.branch_cuts import k_branches, lasting_branches
 from arrayclust.hierarchy.tree.matrix import parents
 from arrayclust.hierarchy.tree.outliers import groups_for, large_clusters
 from arrayclust.table.labels import by_first_appearance
@@ -21,12 +24,22 @@ def cut(
     height: ArrayLike | None,
     min_size: int = 1,
     weight: np.ndarray | None = None,
+    by: CutBy = "height",
 ) -> np.ndarray:
     """The labels of `cutree`."""
-    counts, large = cut_sizes(linkage, k, height, min_size, weight)
+    by_branch = choose("by", by, get_args(CutBy)) == "branch"
+    if k is None and height is None and whole_number("min_size", min_size, 1) > 1:
+        return lasting_branches(linkage, weight, min_size)
+    if by_branch and height is not None:
+        raise ValueError("by='branch' cuts each group at its own height. Give k, and not height.")
+    counts, large = cut_sizes(linkage, k, height, 1 if by_branch else min_size, weight)
     n = len(linkage) + 1
     require_room(n * len(counts), host(), f"{len(counts):,} cuts", "Ask for fewer at a time.")
-    cells, labels = nested_cuts(linkage, counts, large)
+    if by_branch:
+        cells, min_size = np.arange(n), whole_number("min_size", min_size, 1)
+        labels = np.column_stack([k_branches(linkage, weight, each, min_size) for each in counts])
+    else:
+        cells, labels = nested_cuts(linkage, counts, large)
     return (labels if np.ndim(height if k is None else k) else labels[:, 0])[cells]  # type: ignore[arg-type]
 
 
@@ -39,7 +52,10 @@ def cut_sizes(
 ) -> tuple[list[int], np.ndarray]:
     """The number of groups in each cut, strays included; and the mask of the large clusters."""
     if (k is None) == (height is None):
-        raise ValueError("Give either k, the number of groups, or height, but not both.")
+        raise ValueError(
+            "Give either k, the number of groups, or height, but not both. Or give min_size "
+            "alone, for the most lasting branches."
+        )
     if isinstance(k, range) and k:
         # Its ends first, so that a huge range is refused before it is spelt out.
         for end in (k[0], k[-1]):

@@ -9,16 +9,21 @@ from arrayclust.hierarchy.tree.matrix import children, leaf_starts, parents, siz
 SIZE_ROUNDING = 1e-9
 
 
-def large_clusters(linkage: np.ndarray, weight: np.ndarray | None, min_size: int) -> np.ndarray:
-    """Mask of the 2n - 1 clusters with at least `min_size` rows. Weights count as repeats."""
+def masses(linkage: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """The rows of each of the 2n - 1 clusters, or their weight."""
     rows = sizes(linkage)
-    # Even a row of little weight is a group, unless a size was asked for.
-    if weight is None or min_size == 1:
-        return rows >= min_size
+    if weight is None:
+        return rows
     starts, ends = leaf_starts(linkage), np.zeros(len(weight) + 1)
     ends[starts[: len(weight)] + 1] = weight
     ends = np.cumsum(ends)
-    return ends[starts + rows] - ends[starts] >= min_size * (1 - SIZE_ROUNDING)
+    return ends[starts + rows] - ends[starts]
+
+
+def large_clusters(linkage: np.ndarray, weight: np.ndarray | None, min_size: int) -> np.ndarray:
+    """Mask of the 2n - 1 clusters with at least `min_size` rows. Weights count as repeats."""
+    # Even a row of little weight is a group, unless a size was asked for.
+    return masses(linkage, None if min_size == 1 else weight) >= min_size * (1 - SIZE_ROUNDING)
 
 
 def large_counts(linkage: np.ndarray, large: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import flag, non_negative, whole_number
 from arrayclust.common.notes import warn
-from arrayclust.common.types import BackendName, Frame, TableLike
+from arrayclust.common.types import BackendName, CutBy, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy.engine.run import Run
 from arrayclust.hierarchy.tree import export
@@ -158,6 +158,7 @@ class Tree(Result):
         k: ArrayLike | None = None,
         height: ArrayLike | None = None,
         min_size: int = 1,
+        by: CutBy = "height",
     ) -> Frame:
         """Give a data frame with a row for each of the table's.
 
@@ -165,7 +166,7 @@ class Tree(Result):
         ----------
         library : {"pandas", "polars", "pyarrow"}, default "pandas"
             The kind of frame to make.
-        k, height, min_size : optional
+        k, height, min_size, by : optional
             A cut, or a list of them, as in `cutree`.
 
         Returns
@@ -182,7 +183,7 @@ class Tree(Result):
         """
         columns = [("position", self._starts[: self.n]), ("outlier_score", self.outlier_scores())]
         if k is not None or height is not None or min_size != 1:
-            labels = cut(self.linkage, k, height, min_size, self.sample_weight)
+            labels = cut(self.linkage, k, height, min_size, self.sample_weight, by)
             asked = np.ravel(height if k is None else k)  # type: ignore[arg-type]
             titles = ["cluster"] if labels.ndim == 1 else [f"cluster {each}" for each in asked]
             columns[:0] = zip(titles, labels.reshape(self.n, -1).T, strict=True)
@@ -363,6 +364,7 @@ class Tree(Result):
         *,
         height: float | None = None,
         min_size: int = 1,
+        by: CutBy = "height",
         max_distance: float | None = None,
         return_distance: Literal[True],
         backend: BackendName | None = None,
@@ -377,6 +379,7 @@ class Tree(Result):
         *,
         height: float | None = None,
         min_size: int = 1,
+        by: CutBy = "height",
         max_distance: float | None = None,
         return_distance: Literal[False] = False,
         backend: BackendName | None = None,
@@ -391,6 +394,7 @@ class Tree(Result):
         *,
         height: float | None = None,
         min_size: int = 1,
+        by: CutBy = "height",
         max_distance: float | None = None,
         return_distance: bool = False,
         backend: BackendName | None = None,
@@ -411,6 +415,8 @@ class Tree(Result):
             The height of the cut, in place of `k`.
         min_size : int, default 1
             As in `cutree`. A row whose nearest is a stray gets the label -1.
+        by : {"height", "branch"}, default "height"
+            As in `cutree`.
         max_distance : float, optional
             A row farther than this from every row of the table gets the label -1.
         return_distance : bool, default False
@@ -445,7 +451,7 @@ class Tree(Result):
         >>> labels.tolist(), distances.tolist()
         ([0, -1], [1.0, 13.0])
         """
-        if (labels := cut(self.linkage, k, height, min_size, self.sample_weight)).ndim > 1:
+        if (labels := cut(self.linkage, k, height, min_size, self.sample_weight, by)).ndim > 1:
             raise ValueError("predict takes one k or one height, not a list.")
         return_distance = flag("return_distance", return_distance)
         if max_distance is not None and not np.array_equal(max_distance, math.inf):
@@ -466,6 +472,7 @@ class Tree(Result):
         *,
         height: float | None = None,
         min_size: int = 1,
+        by: CutBy = "height",
         group: int | None = None,
         classes: TableLike | Result | None = None,
         ax: "Axes | None" = None,
@@ -484,6 +491,8 @@ class Tree(Result):
             The height of that cut, in place of `k`.
         min_size : int, default 1
             As in `cutree`. Strays are grey.
+        by : {"height", "branch"}, default "height"
+            As in `cutree`. Groups at their own heights get no line.
         group : int, optional
             Zoom in: draw only the group with this label in that cut.
         classes : array, series, fit, data frame or dict, optional
@@ -518,6 +527,7 @@ class Tree(Result):
             k=k,
             height=height,
             min_size=min_size,
+            by=by,
             group=group,
             classes=classes,
             ax=ax,
