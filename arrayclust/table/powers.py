@@ -1,7 +1,7 @@
 """Logarithms and roots of a column of amounts, which make a long upper tail short."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from array_api_compat import array_namespace
 
@@ -15,12 +15,13 @@ class Power(NamedTuple):
     """x becomes (x + shift) ** exponent, or its logarithm if the `exponent` is 0.
 
     Where x + shift is under the `knee`, the curve goes on as a straight line. So a new row with a
-    zero or a refund still has its place, below all the others.
+    zero or a refund still has its place, below all the others. For a table, `shift` and `knee` may
+    be arrays beside it, with an entry for each column.
     """
 
     exponent: float
-    shift: float
-    knee: float
+    shift: float | Array
+    knee: float | Array
 
     @classmethod
     def above(cls, least: float, exponent: float = 0.0, shift: float = 0.0) -> "Power":
@@ -28,10 +29,11 @@ class Power(NamedTuple):
         return cls(float(exponent), float(shift), float(least) / BELOW_LEAST)
 
     @property
-    def _at_knee(self) -> tuple[float, float]:
+    def _at_knee(self) -> tuple[Any, Any]:
         """The curve's value and slope there."""
         if not self.exponent:
-            return math.log(self.knee), 1 / self.knee
+            log = math.log if isinstance(self.knee, float) else array_namespace(self.knee).log
+            return log(self.knee), 1 / self.knee
         return self.knee**self.exponent, self.exponent * self.knee ** (self.exponent - 1)
 
     def apply(self, x: Array) -> Array:
