@@ -4,6 +4,7 @@ from traits import set_traits
 
 import arrayclust as ac
 from arrayclust.backend import gpu
+from arrayclust.hierarchy.engine import plan
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,19 @@ def launched(cuda, monkeypatch):
 
 
 @pytest.fixture
-def boxed(monkeypatch):
-    """Small tables get boxes as large ones do, and their clusters are stored from 8 rows."""
+def leaving_at(monkeypatch):
+    """Call it with the clusters at which a schedule moves to the host, and the cells for books."""
+
+    def set_limits(clusters, cells):
+        monkeypatch.setattr(plan, "MOST_HOST_CLUSTERS", clusters)
+        monkeypatch.setattr(plan, "MOST_SENT_CELLS", cells)
+
+    return set_limits
+
+
+@pytest.fixture
+def boxed(leaving_at, monkeypatch):
+    """Small tables go as large ones do: with boxes, some clusters stored, and a late move."""
+    leaving_at(60, 200)
     set_traits(monkeypatch, fewest_boxed_rows=0, most_opened=2, fewest_stored_rows=8)
     monkeypatch.setattr("arrayclust.hierarchy.engine.row_order.share_opened", lambda *_: 0.05)

@@ -16,6 +16,8 @@ from traits import set_traits
 
 import arrayclust as ac
 from arrayclust.backend.arrays import down_rows
+from arrayclust.backend.transfers import fetched, sent
+from arrayclust.kernels.operands import Members
 from arrayclust.timing.agreement import parts_of, same
 
 
@@ -77,6 +79,43 @@ def test_cores_hide_no_neighbour(boxed, launched, rng, method, shape):
 def test_trees_with_three_levels_of_boxes(boxed, launched, rng, method):
     assert_agrees(lambda x: ac.hclust(x, method), rng.normal(size=(1100, 2)) + 1e6)
     assert "walk" in launched
+
+
+@pytest.mark.parametrize(
+    ("method", "d", "options"),
+    [
+        ("ward", 3, {}),
+        ("single", 3, {}),
+        ("average", 3, {}),
+        ("average", 20, {"metric": "cosine"}),
+        ("weighted", 3, {"metric": "gower", "memory_limit": 20_000}),
+        ("ward.D", 3, {"memory_limit": 0}),
+        ("complete", 40, {}),
+    ],
+)
+def test_a_tree_has_the_same_bits_wherever_its_books_are(
+    launched, leaving_at, rng, method, d, options
+):
+    x, weights, trees = rng.normal(size=(120, d)), rng.uniform(0.5, 3, 120), []
+    # Never on the host; the schedule and then the books; both at once; always.
+    for limits in ((0, 0), (70, 250), (0, 500), (120, 10**6)):
+        leaving_at(*limits)
+        trees.append(ac.hclust(x, method, sample_weight=weights, backend="cupy", **options))
+    for tree in trees[1:]:
+        assert_array_equal(tree.linkage, trees[0].linkage)
+        assert tree.run == trees[0].run
+
+
+def test_a_bundle_crosses_in_one_transfer(cupy, device, rng):
+    there, wide = cupy.arange(3), rng.normal(size=(4, 6))
+    members = Members(wide.T[::2], np.arange(0), np.array([True, False, True]))
+    device.calls.clear()
+    found, (same_array, number) = sent((members, (there, 2.5)))
+    assert device.calls["copy"] == 1
+    assert same_array is there
+    assert (number, type(found), type(found.points)) == (2.5, Members, cupy.ndarray)
+    for back, given in zip(fetched(found), members, strict=True):
+        assert_array_equal(back, given, strict=True)
 
 
 @pytest.mark.parametrize("method", ["single", "ward"])

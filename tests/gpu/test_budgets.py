@@ -8,8 +8,11 @@ import warnings
 
 import numpy as np
 import pytest
+from traits import set_traits
 
 import arrayclust as ac
+from arrayclust.backend import gpu, transfers
+from arrayclust.hierarchy.clusters.shortlists import Shortlists
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Densities, LinkageTerms, Members, Reduction, Sketch
 from arrayclust.mixture.model.names import DIAGONAL, FULL
@@ -58,16 +61,78 @@ def test_calls_in_a_step_of_kmeans(cupy, device, launched, rng, k, most):
     ],
 )
 def test_calls_in_a_round_of_merges(
-    request, cupy, device, launched, rng, method, metric, most, with_boxes
+    request, cupy, device, launched, leaving_at, rng, method, metric, most, with_boxes
 ):
+    """Of a round that is too large for the host."""
     if with_boxes:
         request.getfixturevalue("boxed")
+    leaving_at(0, 0)
     distances = ac.dist(cupy.asarray(rng.normal(size=(400, 3))), metric)
     device.cells_to_host = 0
     calls, tree = calls_of(device, lambda: ac.hclust(distances, method))
     assert calls / tree.run.rounds < most
     # The merges come to the host, and a few numbers for each search; the table never does.
     assert device.cells_to_host < 3 * 400 + 3 * tree.run.searches + 10 * tree.run.rounds
+
+
+@pytest.mark.parametrize(("method", "most"), [("ward", 400), ("average", 800), ("single", 100)])
+def test_calls_in_a_tree_of_3000_rows(device, launched, rng, method, most):
+    x = rng.normal(size=(3000, 8))
+    calls, tree = calls_of(device, lambda: ac.hclust(x, method, backend="cupy"))
+    assert tree.run.kernels == "cuda"
+    assert calls < most
+
+
+@pytest.mark.parametrize(("method", "share"), [("ward", 0.45), ("average", 0.6)])
+def test_a_large_tree_saves_calls_as_it_shrinks(
+    boxed, device, launched, leaving_at, rng, method, share
+):
+    """Scaled down: the schedule moves when half of the clusters are left, and the books later."""
+    x, counts = rng.normal(size=(500, 3)), []
+    for limits in ((0, 0), (250, 0), (250, 1000)):
+        leaving_at(*limits)
+        counts.append(calls_of(device, lambda: ac.hclust(x, method, backend="cupy"))[0])
+    assert counts[2] < counts[1] < 0.8 * counts[0]
+    assert counts[2] < share * counts[0]
+
+
+def test_large_books_are_not_sent_with_each_search(device, launched, leaving_at, monkeypatch, rng):
+    cells, send = [], transfers.sent
+
+    def noted(bundle):
+        cells.append(sum(x.size for x in transfers.leaves(bundle) if isinstance(x, np.ndarray)))
+        return send(bundle)
+
+    monkeypatch.setattr(transfers, "sent", noted)
+    leaving_at(1000, 2000)
+    ac.hclust(rng.normal(size=(300, 30)), "ward", backend="cupy")
+    # The queries go with them.
+    assert 1000 < max(cells) < 2100
+
+
+def test_shortlists_stop_when_they_no_longer_repay_their_calls(
+    calls, card, launched, monkeypatch, rng
+):
+    x, trees, merged = rng.normal(size=(400, 16)), [], calls(Shortlists, "merged")
+    rounds = []
+    set_traits(monkeypatch, least_listed_work=4 * 10**6)
+    # The second card is so slow that they always do.
+    for known in ((132, 2), (132, 10**9)):
+        card(*known)
+        monkeypatch.setattr("arrayclust.kernels.cuda.launcher.batch_work", lambda: 1e12)
+        merged.clear()
+        trees.append(ac.hclust(x, "ward", backend="cupy").linkage.tolist())
+        rounds.append(len(merged))
+    assert 0 < 3 * rounds[0] < rounds[1]
+    assert trees[0] == trees[1]
+
+
+def test_kernels_that_a_first_ward_call_compiles(cuda, device, monkeypatch, rng):
+    """With the check of the card and the kernels' trials. Each takes some tenths of a second."""
+    monkeypatch.setattr(cuda, "faults", {})
+    gpu.require_gpu.cache_clear()
+    ac.hclust(rng.normal(size=(3000, 8)), "ward", backend="cupy")
+    assert 5 < len({launch.module for launch in device.launches}) <= 30
 
 
 @pytest.mark.parametrize("method", ["average", "complete"])

@@ -15,8 +15,11 @@ from typing import NamedTuple
 
 
 class Launch(NamedTuple):
+    """`module` is what was compiled for it: one of CuPy's kernels, or one of our source files."""
+
     name: str
     blocks: int
+    module: str
 
 
 @dataclass

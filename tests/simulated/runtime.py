@@ -84,14 +84,14 @@ def handle(thing):
 def get_function(module, name):
     path, mode = handles[module].split("|")
     entry = ctypes.cast(getattr(ctypes.CDLL(path), f"run_{name}"), ctypes.c_void_p)
-    return handle((name, entry, int(mode)))
+    return handle((name, entry, int(mode), path))
 
 
 def install(scheduler):
     def launch(function, across, down, deep, threads, rows, layers, shared, stream, arguments, _):
-        name, entry, mode = handles[function]
+        name, entry, mode, path = handles[function]
         device.calls["launch"] += 1
-        device.launches.append(Launch(name, across * down))
+        device.launches.append(Launch(name, across * down, path))
         if not device.idle:
             sizes = across, down, threads, deep * rows * layers
             scheduler.run_grid(entry, mode, device.backwards, *sizes, ctypes.c_void_p(arguments))

@@ -1,11 +1,16 @@
 """What the merge loop asks of a set of clusters."""
 
+import operator
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, is_cupy_array
 
 from arrayclust.backend.arrays import Array, filled, indices, together_on_host
+from arrayclust.backend.transfers import fetched, leaves, relayed
 from arrayclust.common.progress import Advance
+from arrayclust.hierarchy.engine import plan
 from arrayclust.hierarchy.engine.row_order import Arranged
 from arrayclust.hierarchy.linkages import Linkage
 from arrayclust.kernels.operands import LinkageTerms
@@ -17,9 +22,15 @@ class NearTieError(Exception):
 
 
 class Clusters(ABC):
-    """Numbered clusters. Each one's rank is its first row, and a merge keeps the lower rank."""
+    """Numbered clusters. Each one's rank is its first row, and a merge keeps the lower rank.
+
+    Their methods take and give arrays where their `books` are. Those move from a GPU to the host
+    once they are small. The table stays, and whatever reads it is run by `self.call`.
+    """
 
     path: str
+    # The attributes that have an entry for each cluster.
+    books: tuple[str, ...] = ("terms",)
     # This many queries in one batch cost little more than one, so a round may always make them.
     spare_searches = 32
     # They are renumbered when fewer than this share of the numbers are in use.
@@ -32,6 +43,7 @@ class Clusters(ABC):
         self.xp = array_namespace(weight)
         self.points, self.measure = space.points, space.measure
         self.linkage, self.kernels = linkage, start.kernels
+        self.call: Callable[..., Any] = operator.call
         n = weight.shape[0]
         self.terms = LinkageTerms(
             label=indices(n, weight),
@@ -42,6 +54,17 @@ class Clusters(ABC):
             ward=linkage.ward,
             boxed=start.opened < 1,
         )
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return is_cupy_array(self.terms.label)
+
+    def leave_gpu_if_small(self) -> None:
+        """Move the books to the host, if sending them with each search is quicker than calls."""
+        books = tuple(getattr(self, name) for name in self.books)
+        if sum(x.size for x in leaves(books) if is_cupy_array(x)) <= plan.MOST_SENT_CELLS:
+            vars(self).update(zip(self.books, fetched(books), strict=True))
+            self.xp, self.call = array_namespace(self.terms.label), relayed
 
     def search_work(self) -> float:
         """About how much arithmetic one query takes."""

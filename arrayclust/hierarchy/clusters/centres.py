@@ -1,5 +1,7 @@
 """Clusters that are known by their means, so that no pairs are stored."""
 
+from array_api_compat import array_namespace
+
 from arrayclust.backend.arrays import Array, put, two_sum
 from arrayclust.hierarchy.clusters.points import PointClusters
 from arrayclust.hierarchy.engine.row_order import Arranged
@@ -12,6 +14,7 @@ class Centres(PointClusters):
     """Clusters as means, for sum-based linkages of squared Euclidean distances."""
 
     path = "centres"
+    books = ("terms", "points")
 
     def __init__(self, start: Arranged, linkage: Linkage) -> None:
         super().__init__(start, linkage)
@@ -26,7 +29,8 @@ class Centres(PointClusters):
         *mean, diff = self._joined(first, second, share[:, None])
         put(self.points, a, xp.concat(mean, axis=1))
         if not self.linkage.centred:
-            apart = xp.sum(diff * diff, axis=1)
+            # Beside the table, since each backend adds in its own order.
+            apart = self.call(lambda x: array_namespace(x).sum(x, axis=1), diff * diff)
             put(offset, a, merged_spread(share, offset[a], offset[b], apart))
         put(size, a, size[a] + size[b])
         put(offset, b, xp.inf)

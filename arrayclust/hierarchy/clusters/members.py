@@ -9,6 +9,8 @@ matrix to the whole. After a merge, only the rows not yet folded into the slot a
 import math
 from functools import partial
 
+from array_api_compat import array_namespace
+
 from arrayclust.backend.arrays import (
     Array,
     filled,
@@ -29,11 +31,12 @@ from arrayclust.hierarchy.engine.row_order import Arranged
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
 from arrayclust.kernels.boxes import suits_cores
 from arrayclust.kernels.measures import Columns
-from arrayclust.kernels.operands import Joins, Members, Reduction, SortedColumns
+from arrayclust.kernels.operands import Joins, LinkageTerms, Members, Reduction, SortedColumns
 
 
 class MemberClusters(Clusters):
     spare_searches, compact_below = 2, 0.6
+    books = ("terms", "count", "slot", "searched")
 
     def __init__(self, start: Arranged, linkage: Linkage, memory_limit: int, exact: bool) -> None:
         super().__init__(start, linkage)
@@ -42,6 +45,8 @@ class MemberClusters(Clusters):
         self.reduction = Reduction(largest, 1.0 if largest else space.power * linkage.power)
         if not (largest or linkage.halves):
             self.terms.mass[...] = weight
+        # The stored matrix, and what has an entry for each row, stay with the table.
+        self.table_xp = array_namespace(self.points)
         # For each row: its cluster, its weight in sums, and whether its cluster's slot includes it.
         self.owner, self.weight = indices(n, weight), self.terms.mass + 0.0
         self.folded, self.all_folded = filled(n, False, weight), False
@@ -67,7 +72,7 @@ class MemberClusters(Clusters):
 
     def prepare(self, advance: Advance) -> None:
         """If every row is to have a slot, fill them all at once, with each pair measured once."""
-        xp, weight, n, space = self.xp, self.weight, self.weight.shape[0], self.space
+        xp, weight, n, space = self.table_xp, self.weight, self.weight.shape[0], self.space
         is_whole = self.fewest_fitting == self.fewest_paying == 1
         if not (is_whole and plan.fills_at_once(space, self.kernels, exact=self.exact)):
             return
@@ -76,7 +81,7 @@ class MemberClusters(Clusters):
         if xp.any(weight != 1):
             for rows in spans(n, tile_cells(weight) // n):
                 self.stored[rows, :] *= weight[rows, None] * weight
-        self.slot, self.used, self.most_cells = indices(n, weight), n, n * n
+        self.slot, self.used, self.most_cells = indices(n, self.slot), n, n * n
         self.folded[...], self.all_folded = True, True
         if self.reduction.largest and not exact:
             self.doubt = 2 * product_error(space.measure.width)
@@ -95,7 +100,7 @@ class MemberClusters(Clusters):
     def _lay_out(self, clusters: int) -> None:
         n, rows = self.owner.shape[0], min(self.buffer.shape[0] // clusters, clusters)
         # A view: the slice is contiguous.
-        self.stored = self.xp.reshape(self.buffer[: rows * clusters], (rows, clusters))
+        self.stored = self.table_xp.reshape(self.buffer[: rows * clusters], (rows, clusters))
         # At most n / least disjoint clusters have `least` rows, so the slots cannot run out.
         self.fewest_fitting = 1 if rows == clusters else n // (rows + 1) + 1
 
@@ -111,18 +116,23 @@ class MemberClusters(Clusters):
             and not self.all_folded
         ):
             self._store_all()
-        (rows, query), everyone = self._pending(queries), self._everyone()
-        rest = everyone, self.stored, self.slot[queries], self.terms, queries
+        if not self.all_folded:
+            self._give_slots(queries)
+        return self.call(self._search, queries, self.slot[queries], self.terms)
+
+    def _search(self, queries: Array, slots: Array, terms: LinkageTerms) -> tuple[Array, Array]:
+        (rows, query), everyone = self._pending(queries, slots), self._everyone()
+        rest = everyone, self.stored, slots, terms, queries
         if self.multiplies and plan.folds_by_tiles(query, most_rows(self.owner.shape[0])):
             self.tiles = self.tiles or tiles_of(self.space, self.kernels, 1.0)
             pending = Members(rows, query, self.weight[rows])
             return nearest_by_tiles(self.kernels, self.tiles, self.reduction, pending, *rest)
-        pending = Members(self.xp.take(self.points, rows, axis=0), query, self.weight[rows])
+        pending = Members(self.table_xp.take(self.points, rows, axis=0), query, self.weight[rows])
         search = partial(self.kernels.nearest_cluster, self.measure, self.reduction, pending, *rest)
         index, height = search()
         if self.doubt:
             # Search again with the winners hidden, for the runners-up.
-            cells = self.slot[queries] * self.stored.shape[1] + index
+            cells = slots * self.stored.shape[1] + index
             winners = self.buffer[cells]
             put(self.buffer, cells, math.inf)
             self.require_apart(height, search()[1])
@@ -139,20 +149,19 @@ class MemberClusters(Clusters):
             self.nearest(alive[part])
         self.all_folded = True
 
-    def _pending(self, queries: Array) -> tuple[Array, Array]:
+    def _pending(self, queries: Array, slots: Array) -> tuple[Array, Array]:
         """The queries' rows that no slot includes yet; and the place of each one's query."""
-        xp, count = self.xp, queries.shape[0]
+        xp, count = self.table_xp, queries.shape[0]
         if self.all_folded:
             return self.owner[:0], self.owner[:0]
-        self._give_slots(queries)
         place = filled(self.slot.shape[0], count, queries)
         put(place, queries, indices(count, queries))
         place = place[self.owner]
         if self.summed and self.used:
             self._fold_by_columns(self.summed, (place < count) & ~self.folded, count)
         rows = positions((place < count) & ~self.folded)
-        put(self.folded, rows, self.slot[self.owner[rows]] >= 0)
         query = place[rows]
+        put(self.folded, rows, slots[query] >= 0)
         order = xp.argsort(query, stable=True)
         return rows[order], query[order]
 
@@ -192,9 +201,13 @@ class MemberClusters(Clusters):
             return
         put(self.count, a, self.count[a] + self.count[b])
         put(self.searched, a, self.searched[a] + self.searched[b])
-        self.owner = redirected(self.owner, mass.shape[0], b, a)
-        if linkage.halves:
-            factor = xp.ones_like(mass)
+        self.call(self._move_rows, a, b)
+
+    def _move_rows(self, a: Array, b: Array) -> None:
+        clusters = self.slot.shape[0]
+        self.owner = redirected(self.owner, clusters, b, a)
+        if self.linkage.halves:
+            factor = filled(clusters, 1.0, a)
             put(factor, a, 0.5)
             self.weight *= factor[self.owner]
 
@@ -206,18 +219,23 @@ class MemberClusters(Clusters):
             # An unstored part's rows are folded in at the next search.
             other, largest = xp.minimum(slot_a, slot_b), self.reduction.largest
             joins = Joins(a, b, other, largest, self.linkage.halves)
-            self.kernels.join_stored(self.stored[: self.used, :], self.slot, joins)
+            self.call(self.kernels.join_stored, self.stored[: self.used, :], self.slot, joins)
 
     def compact(self, keep: Array) -> None:
-        xp, old = self.xp, self.stored
+        xp = self.xp
         super().compact(keep)
         number = filled(self.slot.shape[0], -1, keep)
         put(number, keep, indices(keep.shape[0], keep))
-        self.owner, self.count, slot = number[self.owner], self.count[keep], self.slot[keep]
-        self.searched = self.searched[keep]
+        self.count, self.searched, slot = self.count[keep], self.searched[keep], self.slot[keep]
         live = xp.sort(slot[slot >= 0])
         self.slot = xp.where(slot >= 0, xp.searchsorted(live, slot), -1)
         self.used = live.shape[0]
+        self.call(self._renumber, keep, number, live)
+
+    def _renumber(self, keep: Array, number: Array, live: Array) -> None:
+        """Give each row its cluster's new `number`, and store only the `live` slots."""
+        xp, old = self.table_xp, self.stored
+        self.owner = number[self.owner]
         self._lay_out(keep.shape[0])
         # In place: each row moves towards the front of the buffer, onto rows already moved.
         for rows in spans(self.used, tile_cells(keep) // old.shape[1]):

@@ -20,4 +20,12 @@ class PointClusters(Clusters):
             self.lists = Shortlists(self.points, self.terms, self.measure.width, self.kernels)
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
-        return (self.lists or self.kernels).nearest(self.measure, self.points, self.terms, queries)
+        search = (self.lists or self.kernels).nearest
+        return self.call(search, self.measure, self.points, self.terms, queries)
+
+    def leave_gpu_if_small(self) -> None:
+        if not plan.keeps_lists(self.terms.label.shape[0], self.measure.width, self.kernels):
+            self.lists = None
+        # Lists follow the points through their merges, so the two must stay together.
+        if not (self.lists and "points" in self.books):
+            super().leave_gpu_if_small()

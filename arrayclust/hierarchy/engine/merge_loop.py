@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.backend.arrays import filled, spans, to_host
+from arrayclust.backend.arrays import spans, to_host
 from arrayclust.common.progress import Advance
 from arrayclust.hierarchy.schedules.base import RANKS, Schedule
 
@@ -23,23 +23,24 @@ class Merges(NamedTuple):
 def merge_all(schedule: Schedule, advance: Advance) -> Merges:
     """Search and merge until one cluster is left, advancing by `STEPS_PER_ROW` for each row."""
     clusters, n = schedule.clusters, schedule.remaining
-    ties, heights = filled(n - 1, 0, clusters.points), filled(n - 1, 0.0, clusters.points)
+    ties, heights = np.empty(n - 1, dtype=np.int64), np.empty(n - 1)
     clusters.prepare(advance)
     while schedule.remaining > 1:
         queries, searches = schedule.to_search(), schedule.searches
         for part in spans(queries.shape[0], clusters.batch_size()):
-            schedule.set_links(queries[part], *clusters.nearest(queries[part]))
+            neighbour, height = schedule.call(clusters.nearest, queries[part])
+            schedule.set_links(queries[part], neighbour, height)
             if part.stop < queries.shape[0]:
                 # Wait for the GPU, so that Ctrl-C and the progress bar work between batches.
-                to_host(heights[:1])
+                to_host(height[:1])
             advance(0 if searches else part.stop - part.start)
         done = n - schedule.remaining
-        tie, height = schedule.merge_certain()
+        tie, height = map(to_host, schedule.merge_certain())
         if searches == schedule.searches and not tie.shape[0]:
             raise RuntimeError(
                 "No merge can be made. This is a fault in arrayclust: please report it."
             )
         ties[done : done + tie.shape[0]], heights[done : done + tie.shape[0]] = tie, height
         advance((STEPS_PER_ROW - 1) * tie.shape[0])
-    first, second = np.divmod(to_host(ties), RANKS)
-    return Merges(first, second, to_host(heights))
+    first, second = np.divmod(ties, RANKS)
+    return Merges(first, second, heights)

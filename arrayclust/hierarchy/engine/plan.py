@@ -11,7 +11,7 @@ from numbers import Real
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, is_on_host
-from arrayclust.backend.gpu import Effort, cpu_only
+from arrayclust.backend.gpu import CALL_SECONDS, Effort, cpu_only
 from arrayclust.backend.memory import free_and_total
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
@@ -41,6 +41,12 @@ FEWEST_STORED_COLUMNS = 256
 MUCH_LISTED_WORK = 10**12
 # A tree takes about this many calls to a GPU.
 TREE_CALLS = 8000
+# A schedule takes about 60 calls to a GPU in each round. The host is as quick up to this size.
+MOST_HOST_CLUSTERS = 2**16
+# Merging takes about 30 more, which last as long as sending this many cells with each search.
+MOST_SENT_CELLS = 2**18
+# Shortlists add about this many calls to a round.
+LIST_CALLS = 75
 # A search with boxes measures about this many pairs, and twice as many with each further column.
 PAIRS_PER_BOXED_SEARCH = 4000
 # No more lists are drawn once those that failed to decide outnumber the rest by this many.
@@ -139,6 +145,15 @@ def worth_listing(measure: Measure, weight: Array, kernels: Searches, opened: fl
         and bool(array_namespace(weight).min(weight) > 1e-10)
         and not int(os.environ.get("CUPY_TF32") or 0)
     )
+
+
+def keeps_lists(n: int, d: int, kernels: Searches) -> bool:
+    """Whether shortlists still repay their calls to a GPU, now that n clusters are left.
+
+    They have been paid for, so a card that is slow in float64 keeps them longer.
+    """
+    work_of_calls = LIST_CALLS * CALL_SECONDS * kernels.batch_work()
+    return pair_work(n * n, d) >= min(kernels.TRAITS.least_listed_work, work_of_calls)
 
 
 def summed_columns(space: Space, reduction: Reduction) -> Columns | None:

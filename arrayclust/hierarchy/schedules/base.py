@@ -4,7 +4,10 @@ Pairs are ordered by height, then by lower and higher rank. Each schedule makes 
 taking the first pair in that order, one at a time, would make.
 """
 
+import operator
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
 from arrayclust.backend.arrays import Array, filled, indices, put
 from arrayclust.hierarchy.clusters.base import Clusters
@@ -14,10 +17,14 @@ RANKS = 2**32
 
 
 class Schedule(ABC):
-    """`remaining` counts the clusters, `searches` the queries, and `rounds` their batches."""
+    """`remaining` counts the clusters, `searches` the queries, and `rounds` their batches.
+
+    It reaches the clusters by `self.call`, since it may be on the host while they are on a GPU.
+    """
 
     def __init__(self, clusters: Clusters) -> None:
         self.clusters, self.searches, self.rounds = clusters, 0, 0
+        self.call: Callable[..., Any] = operator.call
         self.remaining: int = clusters.terms.label.shape[0]
 
     @abstractmethod
@@ -42,13 +49,16 @@ class Batched(Schedule):
 
     def __init__(self, clusters: Clusters) -> None:
         super().__init__(clusters)
-        self.xp, like = clusters.xp, clusters.terms.label
+        if clusters.is_on_gpu:
+            clusters.leave_gpu_if_small()
+        self.label, self.rank = clusters.terms.label, clusters.terms.rank
+        self.xp, like = clusters.xp, self.label
         self.neighbour, self.tie = indices(self.remaining, like), filled(self.remaining, 0, like)
         self.height = filled(self.remaining, -self.xp.inf, like)
         self.stale = filled(self.remaining, True, like)
 
     def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:
-        xp, rank = self.xp, self.clusters.terms.rank
+        xp, rank = self.xp, self.rank
         own, other = rank[queries], rank[neighbour]
         put(self.tie, queries, xp.minimum(own, other) * RANKS + xp.maximum(own, other))
         put(self.neighbour, queries, neighbour)

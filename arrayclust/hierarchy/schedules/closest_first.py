@@ -85,7 +85,7 @@ class ClosestFirst(Schedule):
         # searches and each refresh took at least one, so the work at most doubles.
         if self.refreshes > self.remaining > 1:
             self._search_all_next()
-        return self.place(np.array(ties, dtype=np.int64)), self.place(np.array(heights))
+        return np.array(ties, dtype=np.int64), np.array(heights)
 
     def _refresh(self) -> None:
         """Search the first link's cluster again, and others that are stale and come soon after."""

@@ -1,7 +1,13 @@
 """The schedule for complete, average, weighted and Ward linkage."""
 
+import operator
+
+from array_api_compat import array_namespace, is_cupy_array
+
 from arrayclust.backend.arrays import Array, counting, least_places, positions, put
+from arrayclust.backend.transfers import fetched, relayed
 from arrayclust.hierarchy.clusters.base import Clusters
+from arrayclust.hierarchy.engine import plan
 from arrayclust.hierarchy.schedules.base import Batched
 
 # A round may search this many stale clusters for each merge of the round before.
@@ -24,6 +30,19 @@ class Reciprocal(Batched):
     def __init__(self, clusters: Clusters) -> None:
         super().__init__(clusters)
         self.newest, self.stale_count = self.neighbour, self.remaining
+        self._follow_clusters()
+
+    def _follow_clusters(self) -> None:
+        """Take their present numbers; and move to the host once they are few, or are there."""
+        clusters = self.clusters
+        self.label, self.rank = clusters.terms.label, clusters.terms.rank
+        if clusters.is_on_gpu and self.label.shape[0] > plan.MOST_HOST_CLUSTERS:
+            return
+        if clusters.is_on_gpu or is_cupy_array(self.height):
+            for name in ("label", "rank", "neighbour", "height", "tie", "stale", "newest"):
+                setattr(self, name, fetched(getattr(self, name)))
+            self.xp = array_namespace(self.height)
+        self.call = relayed if clusters.is_on_gpu else operator.call
 
     def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:
         super().set_links(queries, neighbour, height)
@@ -37,7 +56,7 @@ class Reciprocal(Batched):
         return self._most_urgent(budget)
 
     def merge_certain(self) -> tuple[Array, Array]:
-        other, own = self.neighbour, self.clusters.terms.label
+        other, own = self.neighbour, self.label
         waits = self.stale[other]
         # A cluster that was merged away is its own neighbour, which `own != other` excludes.
         merging = (other[other] == own) & (own != other) & ~(self.stale | waits)
@@ -87,13 +106,13 @@ class Reciprocal(Batched):
 
     def _ends(self, links: Array) -> tuple[Array, Array]:
         """The two clusters of each link: that of lower rank, then the other."""
-        rank, other = self.clusters.terms.rank, self.neighbour[links]
+        rank, other = self.rank, self.neighbour[links]
         a = self.xp.where(rank[links] < rank[other], links, other)
         return a, links + other - a
 
     def _join(self, a: Array, b: Array, height: Array) -> None:
         """Merge each b into its a. The caller marks a, and all that link to a or b, as stale."""
-        self.clusters.merge(a, b, height)
+        self.call(self.clusters.merge, a, b, height)
         self.newest = a
         put(self.height, a, -self.xp.inf)
         put(self.stale, b, False)
@@ -105,7 +124,10 @@ class Reciprocal(Batched):
             return
         alive = self.height < self.xp.inf
         keep, number = positions(alive), self.xp.maximum(counting(alive), 0)
-        self.clusters.compact(keep)
+        self.call(self.clusters.compact, keep)
         # A link to a cluster that was merged away is stale, so any number in range will do for it.
         self.neighbour, self.newest = number[self.neighbour[keep]], number[self.newest]
         self.height, self.tie, self.stale = self.height[keep], self.tie[keep], self.stale[keep]
+        if self.clusters.is_on_gpu:
+            self.clusters.leave_gpu_if_small()
+        self._follow_clusters()

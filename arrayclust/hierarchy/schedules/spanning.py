@@ -22,7 +22,7 @@ class Spanning(Batched):
         return self.queries
 
     def merge_certain(self) -> tuple[Array, Array]:
-        xp, label, n = self.xp, self.clusters.terms.label, self.height.shape[0]
+        xp, label, n = self.xp, self.label, self.height.shape[0]
         links = self._shortest_links()
         source, target = label[links], label[self.neighbour[links]]
         # A link is followed only if its target's own link comes earlier, or it has none. So a
@@ -42,12 +42,11 @@ class Spanning(Batched):
 
     def _least(self, rows: Array, values: Array) -> Array:
         """By label, the least of the values of these rows."""
-        label = self.clusters.terms.label
-        return scatter_min(label.shape[0], label[rows], values)
+        return scatter_min(self.label.shape[0], self.label[rows], values)
 
     def _shortest_links(self) -> Array:
         """For each cluster that takes part, the row whose link comes first."""
-        xp, label = self.xp, self.clusters.terms.label
+        xp, label = self.xp, self.label
         rows = positions(self.taking_part & ~self.stale)
         for key in (
             lambda at: self.height[at],
@@ -60,7 +59,7 @@ class Spanning(Batched):
 
     def _due(self) -> Array:
         """Choose the next round's clusters; mark their stale rows that may beat a known link."""
-        xp, label = self.xp, self.clusters.terms.label
+        xp, label = self.xp, self.label
         ordered = xp.sort(label, stable=False)
         starts = positions(run_starts(ordered))
         counts = xp.searchsorted(ordered, ordered[starts], side="right") - starts
