@@ -177,6 +177,7 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     "pca, dominant_variables": (components, 6),
     "pca, wide": (components, 200),
     "scale": (lambda x: [ac.scale(x, method) for method in ("standard", "range", "robust")], 4),
+    "scale by logarithms": (lambda x: ac.scale(x**4, "log"), 4),
     "one_hot": (lambda x: ac.one_hot(mixed(x), columns=[0, 1]), 4),
     "silhouette": (lambda x: [ac.silhouette(x, LABELS, metric=m) for m in (None, "cosine")], 4),
     "stability": (

@@ -25,6 +25,7 @@ MIXED = NUMBERS.assign(
 )
 WIDE = NUMBERS.assign(c=STEP % 3, d=(STEP % 4 > 0) * 0.1 * STEP)
 POSITIVE = MIXED.assign(b=MIXED["b"].abs(), size=["S", "L", "M"] * 8, code=STEP % 4, flat=1.5)
+SKEWED = WIDE.assign(b=np.exp(WIDE["b"] / 300), d=WIDE["d"] ** 3)
 NEW = pd.concat([POSITIVE, WIDE[["c", "d"]]], axis=1).iloc[::-1, ::-1]
 NEW = NEW.assign(a=NEW["a"] + 0.1)
 NAMED = "euclidean sqeuclidean manhattan chebyshev cosine correlation canberra hamming jaccard"
@@ -79,6 +80,11 @@ CASES = {
     "mixture-prior": lambda: ac.mclust(
         NUMBERS, 2, prior={"dof": 9}, noise=True, noise_volume=1e9, sample_weight=1.5 + STEP % 2
     ),
+    "kmeans-log": lambda: ac.kmeans(SKEWED, 3, standardize="log"),
+    "pca-log": lambda: ac.pca(SKEWED, standardize="log"),
+    "ward-log": lambda: ac.hclust(SKEWED, "ward", standardize="log"),
+    "gower-log": lambda: ac.hclust(MIXED.assign(b=SKEWED["b"]), standardize="log"),
+    "silhouette-log": lambda: ac.silhouette(SKEWED, STEP % 2, standardize="log"),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 

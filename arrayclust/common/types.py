@@ -21,7 +21,7 @@ ColumnLike: TypeAlias = Shaped | ArrayLike | Sequence[Any]
 Frame: TypeAlias = Any
 
 BackendName: TypeAlias = Literal["numpy", "cupy", "auto"]
-ScalingMethod: TypeAlias = Literal["standard", "range", "robust"]
+ScalingMethod: TypeAlias = Literal["standard", "range", "robust", "log"]
 Standardize: TypeAlias = bool | ScalingMethod
 LinkageName: TypeAlias = Literal[
     "single",

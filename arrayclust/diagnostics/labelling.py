@@ -1,7 +1,7 @@
 """A fit in place of labels: its labels, and the table as that fit measured it."""
 
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,17 @@ from arrayclust.table.table import Schema, Table
 
 Fit: TypeAlias = KMeans | Medoids | Mixture
 Labels: TypeAlias = ColumnLike | Fit
+
+
+class Scaled(NamedTuple):
+    """What `standardize` did to the columns."""
+
+    standardized: bool | None
+    logged: list[Any]
+
+    @classmethod
+    def of(cls, result: Fit | Tree | Dissimilarity) -> "Scaled":
+        return cls(result.standardized, [] if isinstance(result, Mixture) else result.logged)
 
 
 def read_groups(
@@ -68,8 +79,8 @@ def distances_for(
     standardize: Standardize | None,
     sample_weight: ColumnLike | None,
     backend: BackendName | None,
-) -> tuple[Dissimilarity, bool | None]:
-    """The distances that the arguments ask for, and whether they are standardized.
+) -> tuple[Dissimilarity, Scaled]:
+    """The distances that the arguments ask for, and how their columns are scaled.
 
     Where `labels` is a fit, it supplies the columns, and whatever the arguments leave open.
     """
@@ -80,7 +91,7 @@ def distances_for(
         metric, are_given = metric or "precomputed", True
     if are_given or not isinstance(labels, Fit):
         found = as_dissimilarity(table, metric, standardize or False, sample_weight, backend)
-        return found, found.standardized
+        return found, Scaled.of(found)
     if isinstance(labels, Medoids):
         examples = labels._examples
         assert examples is not None
@@ -88,7 +99,7 @@ def distances_for(
             isinstance(metric, str) and metric_name(metric) == labels.metric
         )
         if is_own and standardize is None:
-            return examples._of_table(table), labels.standardized
+            return examples._of_table(table), Scaled.of(labels)
         if is_own and labels.metric in ("minkowski", FUNCTION):
             raise ValueError("To scale this fit's distances anew, pass dist(table, ...) itself.")
         schema, scaling, usual = examples._schema, examples._scaling, labels.metric
@@ -103,10 +114,11 @@ def distances_for(
         sample_weight = weights_for(labels, sample_weight)
     if standardize is None and scaling is not None and metric_name(metric) != "gower":
         scaled = scaled_like(rows, scaling, numeric)
-        return dist_of(scaled, metric, None, False, sample_weight, backend), True
-    standardize = labels.standardized if standardize is None else standardize
+        return dist_of(scaled, metric, None, False, sample_weight, backend), Scaled.of(labels)
+    if standardize is None:
+        standardize = "log" if Scaled.of(labels).logged else labels.standardized
     found = dist_of(rows, metric, None, standardize or False, sample_weight, backend)
-    return found, found.standardized
+    return found, Scaled.of(found)
 
 
 def scaled_like(table: Table, scaling: Scaling, numeric: list[int]) -> Table:

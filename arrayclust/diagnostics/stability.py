@@ -1,7 +1,7 @@
 """`stability`: how well each group comes back when the rows are resampled (Hennig 2007)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,13 +20,13 @@ from arrayclust.common.types import (
     Standardize,
     TableLike,
 )
-from arrayclust.diagnostics.labelling import Fit, read_groups, weights_for
+from arrayclust.diagnostics.labelling import Fit, Scaled, read_groups, weights_for
 from arrayclust.diagnostics.methods import Method, MethodName, method_of, most_distinct, read_method
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.hierarchy.cutree import cutree
 from arrayclust.mixture.inputs.request import DegenerateError
 from arrayclust.results.base import Result
-from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.results.views import Grid, View, logged_lines, scaled_note
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.row_names import UNNAMED
 from arrayclust.table.table import Table
@@ -62,6 +62,8 @@ class Stability(Result):
         How the rows were clustered.
     standardized : bool
         Whether the columns were scaled by `standardize`.
+    logged : list
+        The names of the columns that were first taken in logarithms.
     backend : str
         Where the whole table was clustered.
 
@@ -78,6 +80,7 @@ class Stability(Result):
     method: str
     standardized: bool | None
     backend: str
+    logged: list[Any] = field(default_factory=list)
 
     @property
     def readings(self) -> list[str]:
@@ -142,7 +145,11 @@ class Stability(Result):
         some = f"{used} of " if used < count else ""
         title = f"Stability of {self.method} groups in {some}{count} resamples"
         table = Grid(["rows", "Jaccard", "reading"], range(len(rows)), rows)
-        return [title + scaled_note(self.standardized), table]
+        return [
+            title + scaled_note(self.standardized, self.logged),
+            *logged_lines(self.logged),
+            table,
+        ]
 
 
 @explains_memory
@@ -187,7 +194,7 @@ def stability(
         For a linkage or "pam", as in `hclust`.
     sample_weight : array, optional
         A positive weight for each row. Whole numbers count as repeated rows.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns first, as the method does.
     seed : int or None, default 0
         Seeds the resamples and the method. None gives new ones on each call.
@@ -269,7 +276,7 @@ def stability(
         labels=labels,
         sizes=np.bincount(labels + 1, None if sample_weight is None else weights, groups + 1)[1:],
         method=how.name,
-        standardized=whole.standardized,
+        **Scaled.of(whole)._asdict(),
         backend=whole.backend,
     )
 

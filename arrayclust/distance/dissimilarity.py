@@ -23,11 +23,12 @@ from arrayclust.kernels.work import all_pairs
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import checksum
 from arrayclust.results.records import Record
-from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.results.views import Grid, View, logged_lines, scaled_note
+from arrayclust.table.logarithms import logged_names
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.row_names import UNNAMED, RowNames
-from arrayclust.table.scaling import Scaling
+from arrayclust.table.scaling import Scaling, logged_by
 from arrayclust.table.table import Schema
 
 _NO_MATRIX = "hclust takes the Dissimilarity itself, and needs no matrix."
@@ -93,10 +94,22 @@ class Dissimilarity(Result):
         return coder.standardized if isinstance(coder, GowerCoder) else self._scaling is not None
 
     @property
+    def logged(self) -> list[Any]:
+        """The names of the columns that `standardize="log"` took in logarithms."""
+        coder = self._coder
+        if isinstance(coder, GowerCoder):
+            return logged_names(coder.logarithms, coder.schema.columns)
+        return (
+            logged_by(coder.scaling, coder.schema.columns)
+            if isinstance(coder, NumericCoder)
+            else []
+        )
+
+    @property
     def _scaling(self) -> Scaling | None:
         """That of `standardize`, and not one that is part of the metric."""
         coder = self._coder
-        if isinstance(coder, NumericCoder) and not coder.metric.divides_by:
+        if isinstance(coder, NumericCoder) and (self.logged or not coder.metric.divides_by):
             return coder.scaling
         return None
 
@@ -104,8 +117,10 @@ class Dissimilarity(Result):
         return self.n
 
     def _view(self) -> View:
-        title = f"Dissimilarity of {self.n:,} rows: {self.metric}{scaled_note(self.standardized)}"
-        view: View = [f"{title}, on {self.backend}"]
+        title = f"Dissimilarity of {self.n:,} rows: {self.metric}" + scaled_note(
+            self.standardized, self.logged
+        )
+        view: View = [f"{title}, on {self.backend}", *logged_lines(self.logged)]
         if types := self.types:
             view = [*view, Grid(["type"], types, ([name] for name in types.values()))]
         return view

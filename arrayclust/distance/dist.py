@@ -53,9 +53,10 @@ def dist(
         columns, as R does. By default only Gower's distance takes missing values.
     undefined : float, optional
         With `missing`, or for Gower's distance: the distance for pairs that would have none.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns first by this method of `scale`; True means "standard". New rows are
-        scaled alike. For Gower's distance, any of these means robust ranges and balanced weights.
+        scaled alike. For Gower's distance, any of these means robust ranges and balanced weights,
+        after the logarithms of "log".
         Metrics that test for equality or presence refuse it.
     backend : {"numpy", "cupy", "auto"}, optional
         Where to compute. By default as `use_backend` or `set_backend` says, or else where
@@ -118,6 +119,7 @@ def dist_of(
         options = GowerOptions.plain(
             table.shape[1], standardized=bool(method), undefined=gaps.undefined
         )
+        options = options._replace(takes_logarithms=method == "log")
         is_weighted = method and sample_weight is not None
         repeats = read_weights(sample_weight, table.shape[0], table.rows) if is_weighted else None
         return gower_of(table, options, backend, estimate, repeats)
@@ -130,7 +132,7 @@ def dist_of(
         raise ValueError("undefined applies to missing='pairwise', or to Gower's distance.")
     if method and chosen.reads != "numbers":
         raise ValueError(f"Metric {name!r} compares values as they are. Leave standardize out.")
-    scaling: Standardize = "standard" if chosen.divides_by else standardize
+    scaling: Standardize = "standard" if chosen.divides_by and method != "log" else standardize
     weights = sample_weight if scaling else None
     estimate = cpu_only if callable(metric) else estimate
     data = prepare(

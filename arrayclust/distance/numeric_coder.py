@@ -165,7 +165,7 @@ class NumericCoder(Coder):
     @classmethod
     def from_record(cls, record: Record) -> tuple["NumericCoder", Space]:
         metric, schema = numeric_metric(record["metric"], record["p"]), record["columns"]
-        scaling = record["scaling"] and Scaling(**record["scaling"])
+        scaling = record["scaling"] and Scaling.from_record(record["scaling"])
         options = record["p"], record["missing"], record["undefined"]
         coder = cls(metric, *options, Schema.from_record(schema), scaling, record["whitening"])
         return coder._with_space(record["rows"], record["pairwise"], check=False)

@@ -13,6 +13,7 @@ from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.selection import is_backend_array
 from arrayclust.backend.tensors import as_array
 from arrayclust.common.types import ColumnLike, TableLike
+from arrayclust.estimators.days import ReadsDays, in_days
 from arrayclust.table.columns import Column
 from arrayclust.table.dense import densified
 from arrayclust.table.frames import as_frame, row_names, with_vectors_spread
@@ -60,6 +61,8 @@ def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> A
     reset = options.pop("reset", True)
     known = () if reset else getattr(estimator, "feature_names_in_", ())
     refuse_result(data)
+    if reset and isinstance(estimator, ReadsDays):
+        estimator._times = {}
     if is_cupy_array(data := densified(as_array(data))):
         return _checked_on_gpu(estimator, data, reset=reset)
     if (frame := as_frame(data)) is not None:
@@ -70,12 +73,14 @@ def checked_rows(estimator: BaseEstimator, data: TableLike, **options: Any) -> A
         if (spread := with_vectors_spread(frame)) is not frame:
             # To a pipeline, a column of vectors is one feature.
             validate_data(estimator, frame.to_native(), skip_check_array=True, reset=reset)
-            return check_array(spread.to_native(), dtype=FLOATS, estimator=estimator, **options)
+            days = in_days(estimator, spread.to_native(), spread, reset=reset)
+            return check_array(days, dtype=FLOATS, estimator=estimator, **options)
         frame = None if is_series else frame
+    days = in_days(estimator, data, frame, reset=reset)
     try:
         # A frame of sparse columns comes out as a sparse matrix.
         rows = validate_data(
-            estimator, data, dtype=FLOATS, accept_sparse=True, reset=reset, **options
+            estimator, days, dtype=FLOATS, accept_sparse=True, reset=reset, **options
         )
     except ValueError:
         if frame is not None:
@@ -119,6 +124,11 @@ def new_rows(estimator: BaseEstimator, x: TableLike) -> Array:
 def named(estimator: BaseEstimator, x: Array) -> Table:
     """The rows with their original column names, so that the wrapped result has them too."""
     table = read_table(x)
+    if isinstance(estimator, ReadsDays):
+        columns = tuple(
+            replace(estimator._times.get(j, c), name=j) for j, c in enumerate(table.columns)
+        )
+        table = replace(table, schema=Schema(columns))
     # A column of vectors has one name for all its entries.
     if len(getattr(estimator, "feature_names_in_", ())) != x.shape[1]:
         return table

@@ -34,6 +34,7 @@ from arrayclust.estimators.common import (
     refuse_misaligned_weights,
     seed_of,
 )
+from arrayclust.estimators.days import ReadsDays
 from arrayclust.partition.kmeans.kmeans import N_INIT, TOL, fit_kmeans
 from arrayclust.partition.kmeans.lloyd import INERTIA_ROUNDING
 from arrayclust.partition.kmeans.result import in_nearest_places, in_starting_order, nearest_centres
@@ -54,7 +55,12 @@ def _weights(given: ColumnLike | None, n: int) -> np.ndarray:
 
 
 class KMeans(
-    TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+    TakesSparse,
+    ReadsDays,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    ClusterMixin,
+    BaseEstimator,
 ):
     """`kmeans` as a scikit-learn estimator.
 
@@ -141,7 +147,7 @@ class KMeans(
         Parameters
         ----------
         X : array or data frame of shape (n, d)
-            Numbers, with no missing values.
+            Numbers or dates, with no missing values. Dates count as days after their earliest.
         y : ignored
             Accepted so that pipelines can pass it.
         sample_weight : number or array of shape (n,), optional

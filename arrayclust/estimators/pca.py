@@ -19,6 +19,7 @@ from arrayclust.estimators.common import (
     named,
     new_rows,
 )
+from arrayclust.estimators.days import ReadsDays
 from arrayclust.projection.components import Components, covariance_of, log_densities, precision_of
 from arrayclust.projection.pca import pca_of, prepare_for_pca
 from arrayclust.table.dense import densified
@@ -26,7 +27,7 @@ from arrayclust.table.dense import densified
 SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
 
 
-class PCA(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class PCA(TakesSparse, ReadsDays, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """`pca` as a scikit-learn estimator, always with an exact solver.
 
     Parameters
@@ -111,7 +112,8 @@ class PCA(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         Parameters
         ----------
         X : array or data frame of shape (n, d)
-            At least 2 rows of numbers, with no missing values.
+            At least 2 rows of numbers or dates, with no missing values. Dates count as days after
+            their earliest.
         y : ignored
             Accepted so that pipelines can pass it.
 

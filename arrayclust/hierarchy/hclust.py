@@ -58,9 +58,10 @@ def hclust(
         column holds numbers, and otherwise Gower's.
     sample_weight : (n,) array, optional
         A positive weight for each row. A whole number acts as that many copies of the row.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns first by this method of `scale`; True means "standard". New rows are
-        scaled alike. For Gower's distance, any of these means robust ranges and balanced weights.
+        scaled alike. For Gower's distance, any of these means robust ranges and balanced weights,
+        after the logarithms of "log".
     optimal_ordering : bool, default False
         Order the leaves so that neighbours are as near as the tree allows. It takes cubic time, and
         is limited to 5,000 rows.

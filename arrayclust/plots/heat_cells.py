@@ -1,6 +1,6 @@
 """The numbers that a heatmap colours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from arrayclust.common.types import BackendName
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import dist
 from arrayclust.plots.strips import Classes, column_classes
+from arrayclust.table.logarithms import in_logarithms, learn_logarithms
 from arrayclust.table.scaling import learn_scaling
 from arrayclust.table.table import Table
 
@@ -51,6 +52,13 @@ class Cells:
             turned = learn_scaling(turned, "standard").apply(turned)
             values = turned if by == "columns" else turned.T
         return cls(table, values, np.fromiter(names, object, len(names)), by, aside)
+
+    def in_logarithms(self, weight: np.ndarray | None) -> "Cells":
+        """With the skewed columns as a tree sees them under `standardize="log"`."""
+        table = replace(self.table, values=to_host(self.table.values))
+        if (found := learn_logarithms(table.values, weight, table.columns)) is None:
+            return self
+        return Cells.of(in_logarithms(table, found), self.by)
 
     def names_as_code(self) -> str:
         """How a user can write the drawn columns' names."""

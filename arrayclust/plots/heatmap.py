@@ -67,7 +67,7 @@ def heatmap(
         The distance between rows, as in `hclust`.
     sample_weight : array, optional
         A positive weight for each row, for the rows' tree. Each row is still drawn once.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns before the rows are clustered, as in `hclust`.
     tree : Tree, optional
         The rows' tree, if you have it, in place of those four arguments.
@@ -88,7 +88,8 @@ def heatmap(
         Annotation bars for the drawn columns.
     scale : {"columns", "rows", None}, default "columns"
         Colours show standard deviations from the mean of each column, or of each row; or with
-        None the values themselves. It does not change the rows' tree.
+        None the values themselves. It does not change the rows' tree. By columns, those that
+        the tree took in logarithms are coloured so.
     cmap : str, optional
         A colour map of matplotlib.
     backend : {"numpy", "cupy", "auto"}, optional
@@ -145,6 +146,8 @@ def heatmap(
         if metric is not None or sample_weight is not None or standardize:
             raise ValueError("tree has its own metric, weights and scaling. Leave those out.")
         _require_leaves("tree", tree, n, data.rows, "rows")
+    if along == "columns" and tree.logged:
+        cells = cells.in_logarithms(tree.sample_weight)
     columns = None
     if isinstance(column_tree, Tree):
         _require_leaves("column_tree", columns := column_tree, d, column_rows, "drawn columns")

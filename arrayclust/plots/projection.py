@@ -71,7 +71,7 @@ def _scores(pcs: PCA, labels: Any, pair: list[int], has_arrows: bool, ax: Axes |
     xy = rows_on_host(pcs.scores, np.sort(rows))[places][:, pair]
     draw_dots(ax := ax or new_axes(FIGURE_SIZE), xy, rows, classes)
     x, y = (f"PC{i + 1} ({pcs.shares[i]:.0%})" for i in pair)
-    notes = [f"PCA{scaled_note(pcs.standardized)}", sample_note(len(rows), n)]
+    notes = [f"PCA{scaled_note(pcs.standardized, pcs.logged)}", sample_note(len(rows), n)]
     if has_arrows:
         notes.append(_arrows(ax, pcs, pair, np.quantile(np.abs(xy), 0.995, axis=0)))
     ax.set(xlabel=x, ylabel=y, title="; ".join(filter(None, notes)))

@@ -45,7 +45,7 @@ def scatter(
         The two columns to draw, of any kind. Rows that lack either are left out, and counted.
     metric : str or callable, optional
         As in `hclust`.
-    standardize : bool or {"standard", "range", "robust"}, optional
+    standardize : bool or {"standard", "range", "robust", "log"}, optional
         Scale the columns first, as in `hclust`. By default as a fit had them, or for a mixture
         to equal spreads.
     max_rows : int, default 20,000

@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from arrayclust.backend.chunks import rows_on_host
 from arrayclust.common.types import BackendName, MetricLike, Standardize, TableLike
-from arrayclust.diagnostics.labelling import Fit, Labels, distances_for
+from arrayclust.diagnostics.labelling import Fit, Labels, Scaled, distances_for
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import for_a_picture
 from arrayclust.mixture.result import Mixture
@@ -53,12 +53,12 @@ def draw_scatter(
         if isinstance(labels, Mixture) and not labels.standardized and is_open:
             # A mixture follows each column's spread, even if it was not scaled.
             standardize = True
-        distances, standardized = distances_for(
+        distances, scaled = distances_for(
             data, labels, metric, standardize, sample_weight=None, backend=backend
         )
     else:
         distances = for_a_picture(data, metric, standardize or False, backend)
-        standardized = distances.standardized
+        scaled = Scaled.of(distances)
     classes = one_labelling(labels, distances.n, distances.rows)
     rows = drawn_rows(distances.n, classes, most, rng)
     found = leading_coordinates(distances.reader(backend, None), rows, rng)
@@ -66,7 +66,7 @@ def draw_scatter(
     draw_dots(ax := ax or new_axes(FIGURE_SIZE), found.values[is_placed], rows[is_placed], classes)
     name = "PC" if found.are_components else "coordinate "
     x, y = (f"{name}{i + 1} ({share:.0%})" for i, share in enumerate(found.shares))
-    title = f"{distances.metric} distance{scaled_note(standardized)}"
+    title = f"{distances.metric} distance{scaled_note(*scaled)}"
     note = _note(is_placed, distances.n)
     ax.set(xlabel=x, ylabel=y, title=f"{title}\n{note}".strip())
     return ax
@@ -104,10 +104,20 @@ def _on_columns(
     for i, j in enumerate(chosen):
         axis, column = (ax.xaxis, ax.yaxis)[i], table.columns[j]
         xy[:, i] = _on_axis(axis, column, xy[:, i], rng)
+        if isinstance(labels, Fit) and column.name in Scaled.of(labels).logged:
+            _in_logarithms((ax.set_xscale, ax.set_yscale)[i], xy[:, i])
         axis.set_label_text(short_label(column.name), **PLAIN_TEXT)
     draw_dots(ax, xy, drawn[is_whole], classes)
     ax.set_title(_note(is_whole, n))
     return ax
+
+
+def _in_logarithms(set_scale: Any, values: np.ndarray) -> None:
+    """Any zeros are at the end of a short straight part of the axis."""
+    if (values > 0).all():
+        set_scale("log")
+    elif (values > 0).any():
+        set_scale("symlog", linthresh=values[values > 0].min(), linscale=0.3)
 
 
 def _note(is_placed: np.ndarray, n: int) -> str:

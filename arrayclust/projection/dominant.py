@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
+from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.types import BackendName, Frame, TableLike
@@ -14,7 +15,9 @@ from arrayclust.distance.dist import dist
 from arrayclust.numerics.summary import summarise
 from arrayclust.projection.pca import pca_of, prepare_for_pca
 from arrayclust.results.base import Result
-from arrayclust.results.views import Grid, View
+from arrayclust.results.views import Grid, View, listed
+from arrayclust.table.columns import Column
+from arrayclust.table.logarithms import learn_logarithms, logged_names
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.table import read_table
 
@@ -24,6 +27,7 @@ REMEDY = (
     "Distances, K-means and PCA will see little else. Either scale the columns "
     "(standardize=True),\nor set these aside and study them on their own."
 )
+LOG_REMEDY = 'A few large values outweigh the rest there. standardize="log" takes logarithms first.'
 GOWER_REMEDY = (
     "To give every column the same share, pass standardize=True to hclust, which means\n"
     'gower(table, ranges="robust", weights="balanced").'
@@ -47,6 +51,9 @@ class Dominance(Result):
         Each column's share of each leading principal component: its squared loading.
     dominant : list
         The names of the columns that dominate, largest first.
+    skewed : list or None
+        The names of the columns that `standardize="log"` would take in logarithms. None for the
+        result of `gower`.
     backend : str
         The backend that computed the shares.
 
@@ -62,6 +69,7 @@ class Dominance(Result):
     variance_shares: np.ndarray | None
     component_shares: np.ndarray | None
     dominant: list[Any]
+    skewed: list[Any] | None
     backend: str
 
     def _shares(self) -> list[tuple[Any, np.ndarray]]:
@@ -102,10 +110,11 @@ class Dominance(Result):
         order = np.argsort(-leading, kind="stable")
         rows = [[f"{values[j]:.1%}" for _, values in shares] for j in order]
         table = Grid([name for name, _ in shares], [self.columns[j] for j in order], rows)
+        skew = [f"Skewed: {listed(self.skewed)}", LOG_REMEDY] if self.skewed else []
         if not self.dominant:
-            return ["No column dominates.", table]
+            return ["No column dominates.", table, *skew]
         remedy = GOWER_REMEDY if self.variance_shares is None else REMEDY
-        return [f"Dominant: {', '.join(map(str, self.dominant))}", table, remedy]
+        return [f"Dominant: {', '.join(map(str, self.dominant))}", table, remedy, *skew]
 
 
 @explains_memory
@@ -135,7 +144,7 @@ def dominant_variables(
     Returns
     -------
     Dominance
-        Each column's shares, and the names of those that dominate.
+        Each column's shares, and the names of those that dominate or are skewed.
 
     Examples
     --------
@@ -145,11 +154,12 @@ def dominant_variables(
     """
     k = whole_number("n_components", n_components, 1)
     if isinstance(table, Dissimilarity):
-        return _of_gower(table)
+        return _of_gower(table, None)
     read = read_table(table)
     kinds, xp = {column.kind for column in read.columns}, array_namespace(read.values)
     if kinds & {"nominal", "ordered", "date"} or xp.isnan(xp.min(read.values)):
-        return _of_gower(dist(read, "gower", backend=backend))
+        distances = dist(read, "gower", backend=backend)
+        return _of_gower(distances, _skewed(read.values, read.columns))
     data = prepare_for_pca(read, False, backend)
     d, k = data.x.shape[1], min(k, *data.x.shape)
     components = pca_of(data, k, False)[0]
@@ -168,11 +178,16 @@ def dominant_variables(
         variance_shares=shares,
         component_shares=owned,
         dominant=names,
+        skewed=_skewed(data.x, read.columns),
         backend=data.backend.name,
     )
 
 
-def _of_gower(distances: Dissimilarity) -> Dominance:
+def _skewed(x: Array, columns: tuple[Column, ...]) -> list[Any]:
+    return logged_names(learn_logarithms(x, columns=columns), columns)
+
+
+def _of_gower(distances: Dissimilarity, skewed: list[Any] | None) -> Dominance:
     columns, shares, is_due = distances._shares()
     # Balancing leaves a rare flag its small share, so that is no reason to advise it.
     due = shares[is_due]
@@ -185,5 +200,6 @@ def _of_gower(distances: Dissimilarity) -> Dominance:
         variance_shares=None,
         component_shares=None,
         dominant=names,
+        skewed=skewed,
         backend=distances.backend,
     )

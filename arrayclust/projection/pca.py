@@ -49,11 +49,11 @@ def pca(
     Parameters
     ----------
     table : array or data frame
-        n rows of d numbers, with no missing values, categories or dates.
+        n rows of d numbers or dates, with no missing values or categories. Dates count as days.
     n_components : int, float or "mle", optional
         How many components to keep, or a share of the variance between 0 and 1 for them to reach.
         "mle" keeps the number with most evidence (Minka 2000). By default all.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns first, as `scale` does.
     whiten : bool, default False
         Divide the scores by their standard deviations. A component that is no larger than the
@@ -97,7 +97,7 @@ def prepare_for_pca(
 ) -> Prepared:
     def check(table: Table) -> Array:
         # A missing or infinite value shows in the variances, which saves a pass to look for one.
-        is_plain = not any(column.is_coded or column.kind == "date" for column in table.columns)
+        is_plain = not any(column.is_coded for column in table.columns)
         return table.values if is_plain and not standardize else measurements(table, "PCA")
 
     def effort(n: int, d: int) -> Effort:
@@ -154,9 +154,11 @@ def pca_of(prepared: Prepared, wanted: Wanted, whiten: bool, least: int = 1) -> 
         scaling = replace(learnt, residue=learnt.residue + mean)
     deviations, gain = np.sqrt(variances[:k]), np.ones(k)
     if whiten:
-        size = np.abs(scaling.centre + scaling.residue) / np.where(
-            scaling.spread > 0, scaling.spread, np.inf
-        )
+        size = np.abs(scaling.centre + scaling.residue)
+        if scaling.logarithms is not None:
+            # A value's relative rounding is its logarithm's absolute one.
+            size = np.where(scaling.logarithms.taken, size + 1, size)
+        size /= np.where(scaling.spread > 0, scaling.spread, np.inf)
         spread = np.sqrt(squares / n)
         rounding = [column.resolution for column in data.columns] * (size + spread)
         # The rounding is bounded for each column, so that large units do not zero others'

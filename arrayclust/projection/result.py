@@ -15,11 +15,11 @@ from arrayclust.common.types import BackendName, ColumnLike, Frame, TableLike
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import checksum, pinned
 from arrayclust.results.records import Record, attributes, on_host
-from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.results.views import Grid, View, logged_lines, scaled_note
 from arrayclust.table.numeric import measurements_for, numbers
 from arrayclust.table.output import Library, new_frame, rows_frame
 from arrayclust.table.prepare import prepare_new
-from arrayclust.table.scaling import Scaling
+from arrayclust.table.scaling import Scaling, logged_by
 from arrayclust.table.table import Schema, read_table
 
 if TYPE_CHECKING:
@@ -88,13 +88,21 @@ class PCA(Result):
 
     @property
     def center(self) -> np.ndarray:
-        """The (d,) mean, in the original units: the point whose scores are all 0."""
-        return self._scaling.centre + self._scaling.residue
+        """The (d,) mean, in the original units: the point whose scores are all 0.
+
+        In a `logged` column it is the geometric mean. Dates are days after the column's earliest.
+        """
+        return self._scaling.undo(np.zeros((1, len(self.loadings))))[0]
 
     @property
     def standardized(self) -> bool:
         """Whether the columns were scaled by `standardize`."""
-        return bool((self._scaling.spread != 1).any())
+        return bool(self.logged or (self._scaling.spread != 1).any())
+
+    @property
+    def logged(self) -> list[Any]:
+        """The names of the columns that `standardize="log"` took in logarithms."""
+        return logged_by(self._scaling, self._schema.columns)
 
     @property
     def scores(self) -> Array:
@@ -163,7 +171,8 @@ class PCA(Result):
         Returns
         -------
         array of shape (m, d)
-            Rows in the original units, in the array library of `scores`.
+            Rows in the original units, in the array library of `scores`. Dates are days after
+            the fitted column's earliest.
 
         Examples
         --------
@@ -276,7 +285,7 @@ class PCA(Result):
             **record,
             backend=how["backend"],
             _schema=Schema.from_record(columns),
-            _scaling=Scaling(**how["scaling"]),
+            _scaling=Scaling.from_record(how["scaling"]),
             _gain=how["whitening"],
         )
         if scores is not None:
@@ -297,8 +306,9 @@ class PCA(Result):
             *([f"{x:.3f}" for x in row] for row in self.loadings[:40]),
         ]
         names = ["variance", "share", "cumulative", *self.columns[:40]]
-        title = f"PCA of {len(self.columns):,} columns{scaled_note(self.standardized)}"
+        title = f"PCA of {len(self.columns):,} columns{scaled_note(self.standardized, self.logged)}"
         return [
             f"{title}: {len(self.shares)} components, loadings",
+            *logged_lines(self.logged),
             Grid(self._titles, names, rows),
         ]

@@ -8,6 +8,8 @@ def upgraded(kind: str, record: Record) -> tuple[str, Record]:
         record["how"]["sample_weight"] = None
     if kind == "Mixture":
         record["how"] |= {"prior": None, "noise_volume": None}
+    if kind == "Dominance":
+        record["skewed"] = None
     how = record.get("how", {})
     for distances in (record, how.get("distances"), how.get("examples")):
         for term in (distances or {}).get("terms", ()):

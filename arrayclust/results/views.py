@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 BRIEF_ROWS, BRIEF_COLUMNS = 40, 10
 LONGEST_CELL = 60
+MOST_LISTED = 20
 
 
 class Grid(NamedTuple):
@@ -70,9 +71,21 @@ def one_line(cell: object, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def scaled_note(standardized: bool | None) -> str:
+def scaled_note(standardized: bool | None, logged: Sequence[Any] = ()) -> str:
     """The end of the title of a result that was made with `standardize`."""
+    if logged:
+        return ", logged and standardized"
     return ", standardized" if standardized else ""
+
+
+def logged_lines(logged: Sequence[Any]) -> list[str]:
+    """The line under that title which names the columns taken in logarithms, if there are any."""
+    return [f"  in logarithms: {listed(logged)}"] if logged else []
+
+
+def listed(names: Sequence[Any]) -> str:
+    shown = ", ".join(one_line(name, LONGEST_CELL) for name in names[:MOST_LISTED])
+    return shown if len(names) <= MOST_LISTED else f"{shown} and {len(names) - MOST_LISTED:,} more"
 
 
 def _aligned(grid: Grid) -> str:

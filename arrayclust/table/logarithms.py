@@ -1,7 +1,9 @@
 """Which columns are skewed amounts, and their logarithms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,10 @@ from arrayclust.backend.arrays import Array, down_rows, filled, spans
 from arrayclust.backend.chunks import by_chunk, over_tiles
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
+from arrayclust.results.records import Record
+from arrayclust.table.columns import Column
 from arrayclust.table.powers import BELOW_LEAST, Power
+from arrayclust.table.table import Table
 
 # A column is skewed from this skewness on. Two like groups, of a third and two thirds of the rows,
 # stay under 0.71 however far apart they are.
@@ -36,6 +41,9 @@ class Logarithms(NamedTuple):
     def taken(self) -> np.ndarray:
         return self.knee > 0
 
+    def of_columns(self, positions: np.ndarray) -> "Logarithms":
+        return Logarithms(self.shift[positions], self.knee[positions])
+
     def apply(self, x: Array) -> Array:
         return by_chunk(partial(self._changed, Power.apply), x, width=x.shape[1])
 
@@ -51,6 +59,25 @@ class Logarithms(NamedTuple):
         return out
 
 
+def in_logarithms(table: Table, logarithms: Logarithms | None) -> Table:
+    if logarithms is None:
+        return table
+    return replace(table, values=logarithms.apply(table.values), borrowed=False)
+
+
+def logged_names(logarithms: Logarithms | None, columns: Sequence[Column]) -> list[Hashable]:
+    return [] if logarithms is None else [c.name for c in compress(columns, logarithms.taken)]
+
+
+def logarithms_record(logarithms: Logarithms | None) -> Record:
+    """The key that they add to their owner's record, if there are any."""
+    return {} if logarithms is None else {"logarithms": logarithms._asdict()}
+
+
+def recorded_logarithms(record: Record) -> Logarithms | None:
+    return Logarithms(**record["logarithms"]) if "logarithms" in record else None
+
+
 def _undone(power: Power, logs: Array) -> Array:
     xp, x = array_namespace(logs), power.undo(logs)
     # A zero comes back as the shift less itself, which leaves some rounding.
@@ -59,13 +86,17 @@ def _undone(power: Power, logs: Array) -> Array:
 
 def skewed_columns(x: Array, weight: Array | None = None) -> np.ndarray:
     """A mask of the columns that `standardize="log"` takes in logarithms, unless they are dates."""
-    return learn_logarithms(x, weight).taken
+    found = learn_logarithms(x, weight)
+    return np.zeros(x.shape[1], dtype=bool) if found is None else found.taken
 
 
-def learn_logarithms(x: Array, weight: Array | None = None) -> Logarithms:
+def learn_logarithms(
+    x: Array, weight: Array | None = None, columns: Sequence[Column] | None = None
+) -> Logarithms | None:
     """For each column with no negative value and a long upper tail that logarithms shorten.
 
-    Units do not matter, missing values are left out, and weights count as repeated rows.
+    Units do not matter, missing values are left out, and weights count as repeated rows. If the
+    `columns` are given, dates and categories are passed over. None if no column is skewed.
     """
     ends = over_tiles(_ends, x)
     low, least, high = ends[:, 0].min(axis=0), ends[:, 1].min(axis=0), ends[:, 2].max(axis=0)
@@ -73,16 +104,19 @@ def learn_logarithms(x: Array, weight: Array | None = None) -> Logarithms:
     unit = np.where(high > TINY, high, 1.0)
     skewness = _shape(lambda tile: tile / backend_of(tile).asarray(unit), x, weight).skewness
     is_skewed = (low >= 0) & (high > TINY) & (skewness > SKEWED)
+    if columns is not None:
+        is_skewed &= [column.kind in ("number", "duration") for column in columns]
     if not is_skewed.any():
-        return Logarithms(*np.zeros((2, x.shape[1])))
+        return None
     plain = _shape(_of_positives, x, weight)
     # Values near zero need a shift as zeros do, if they would make a longer tail on the other side.
     is_shifted = is_skewed & ((low < least) | (plain.skewness < -skewness))
     low_value = np.maximum(least, np.exp(plain.mean - LOW_DEVIATIONS * plain.deviation))
     shift = np.where(is_shifted, low_value, 0.0)
     knee = np.where(is_skewed, low + shift, 0.0) / BELOW_LEAST
-    helps = _shape(Logarithms(shift, knee).apply, x, weight).skewness < MOST_KEPT * skewness
-    return Logarithms(np.where(helps, shift, 0.0), np.where(helps, knee, 0.0))
+    kept = _shape(Logarithms(shift, knee).apply, x, weight).skewness
+    helps = is_skewed & (kept < MOST_KEPT * skewness)
+    return Logarithms(*np.where(helps, [shift, knee], 0.0)) if helps.any() else None
 
 
 def _ends(tile: Array, weight: None) -> Array:

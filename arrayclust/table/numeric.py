@@ -84,8 +84,7 @@ def refuse_dates(table: Table, needed_by: str) -> None:
 
 
 def measurements(table: Table, needed_by: str) -> Array:
-    """`numbers`, for a method whose results are in the columns' own units."""
-    refuse_dates(table, needed_by)
+    """`numbers`, for a method whose results are in the columns' own units. Dates are days."""
     way_out = (
         "Fill or drop any missing values, and pass categories through one_hot. Or use mclust, "
         "which takes both, as do hclust and pam under Gower's distance."

@@ -49,7 +49,7 @@ def prepare(
     x = chosen.asarray(check(table))
     weights = None if sample_weight is None else read_weights(sample_weight, x.shape[0], table.rows)
     weight = beside(x, weights)
-    scaling = None if method is None else learn_scaling(x, method, weight)
+    scaling = None if method is None else learn_scaling(x, method, weight, table.columns)
     return Prepared(table, chosen, _scaled(x, scaling), scaling, weight, weights)
 
 

@@ -1,6 +1,7 @@
 """`scale`, and the `standardize=` of the algorithms."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, get_args
 
@@ -15,6 +16,14 @@ from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, Frame, ScalingMethod, TableLike
 from arrayclust.results.checksums import pinned
 from arrayclust.results.records import Record, attributes
+from arrayclust.table.columns import Column
+from arrayclust.table.logarithms import (
+    Logarithms,
+    learn_logarithms,
+    logarithms_record,
+    logged_names,
+    recorded_logarithms,
+)
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.numeric import infinite_cell
 from arrayclust.table.output import table_like
@@ -27,26 +36,43 @@ METHODS = get_args(ScalingMethod)
 class Scaling:
     """x becomes (x - centre - residue) / spread. A `spread` of 0 marks a constant column.
 
-    The location is kept in two parts, so that a large offset costs no digits.
+    The location is kept in two parts, so that a large offset costs no digits. Any `logarithms`
+    are taken first.
     """
 
     centre: np.ndarray
     residue: np.ndarray
     spread: np.ndarray
+    logarithms: Logarithms | None = field(default=None, kw_only=True)
 
     def record(self) -> Record:
-        return attributes(self, "centre residue spread")
+        return attributes(self, "centre residue spread") | logarithms_record(self.logarithms)
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Scaling":
+        return cls(
+            record["centre"],
+            record["residue"],
+            record["spread"],
+            logarithms=recorded_logarithms(record),
+        )
 
     def apply(self, x: Array) -> Array:
         place = backend_of(x).asarray
-        scaled = x - place(self.centre)
+        scaled = (x if self.logarithms is None else self.logarithms.apply(x)) - place(self.centre)
         scaled -= place(self.residue)
         scaled /= place(np.where(self.spread > 0, self.spread, np.inf))
         return scaled
 
     def undo(self, scaled: Array) -> Array:
         place = backend_of(scaled).asarray
-        return scaled * place(self.spread) + place(self.residue) + place(self.centre)
+        x = scaled * place(self.spread) + place(self.residue) + place(self.centre)
+        return x if self.logarithms is None else self.logarithms.undo(x)
+
+
+def logged_by(scaling: Scaling | None, columns: Sequence[Column]) -> list[Hashable]:
+    """The names of those of its columns that a scaling takes in logarithms."""
+    return [] if scaling is None else logged_names(scaling.logarithms, columns)
 
 
 def scaling_method(standardize: object) -> str | None:
@@ -61,8 +87,17 @@ def is_constant(low: Any, high: Any) -> Any:
     return high / 2 - low / 2 <= 2.0**-52 * abs(high)
 
 
-def learn_scaling(x: Array, method: str, weight: Array | None = None) -> Scaling:
-    """Missing values are left out, and weights count as repeated rows."""
+def learn_scaling(
+    x: Array, method: str, weight: Array | None = None, columns: Sequence[Column] | None = None
+) -> Scaling:
+    """Missing values are left out, and weights count as repeated rows.
+
+    "log" needs the `columns` if some may be dates.
+    """
+    if method == "log":
+        logarithms = learn_logarithms(x, weight, columns)
+        logs = x if logarithms is None else logarithms.apply(x)
+        return replace(learn_scaling(logs, "standard", weight), logarithms=logarithms)
     d, (low, high) = x.shape[1], np.nan_to_num(extremes(x), posinf=0, neginf=0)
     if at := first_true(high / 2 - low / 2 > 8e307):
         raise ValueError(f"The range of column {at[0]} is beyond float64. Rescale it.")
@@ -142,10 +177,11 @@ def scale(
     ----------
     table : array or data frame
         The rows to scale.
-    method : {"standard", "range", "robust"}, default "standard"
+    method : {"standard", "range", "robust", "log"}, default "standard"
         "standard" subtracts the mean and divides by the standard deviation (divisor n - 1).
         "range" maps to 0..1. "robust" subtracts the median and divides by the interquartile
-        range, or by the standard deviation where that is 0.
+        range, or by the standard deviation where that is 0. "log" first takes logarithms of the
+        columns that are skewed and have no negative value, zeros included, and is then "standard".
     like : array or data frame, optional
         The table to learn these statistics from, when `table` holds new rows.
     backend : {"numpy", "cupy", "auto"}, optional
@@ -170,6 +206,8 @@ def scale(
     [[-1.0, -1.0], [0.0, 0.0], [1.0, 1.0]]
     >>> ac.scale([5, 20], "range", like=[0, 10]).tolist()
     [0.5, 2.0]
+    >>> ac.scale([1, 10, 100, 1000], "log").round(2).tolist()
+    [-1.16, -0.39, 0.39, 1.16]
     """
     checked = choose("method", method, METHODS)
     reference = read_table(table if like is None else like, lazy=True)
@@ -179,7 +217,8 @@ def scale(
         reference if like is None else read_like(table, reference.schema, used=numeric, lazy=True)
     )
     chosen = select(backend, data.values)
-    learnt = learn_scaling(chosen.asarray(_finite(reference, numeric)), checked)
+    columns = [reference.columns[j] for j in numeric]
+    learnt = learn_scaling(chosen.asarray(_finite(reference, numeric)), checked, columns=columns)
     with np.errstate(over="ignore"):
         scaled = backend_of(data.values).asarray(
             learnt.apply(chosen.asarray(pinned(_finite(data, numeric))))

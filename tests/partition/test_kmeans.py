@@ -181,8 +181,6 @@ def test_bad_input_is_named(frame):
         ac.kmeans(frame * 1e200, 2)
     with pytest.warns(UserWarning, match="not converged"):
         ac.kmeans(frame, init=frame[:27:3], max_iter=1)
-    with pytest.raises(TypeError, match="column 'day' holds dates"):
-        ac.kmeans(frame.assign(day=pd.date_range("2020", periods=90)), 2)
 
 
 def test_max_iter_bounds_a_whole_run(rng):

@@ -18,7 +18,7 @@ from arrayclust.diagnostics.choose_k.gap import gap_statistic, metric_of
 from arrayclust.diagnostics.choose_k.result import Choice
 from arrayclust.diagnostics.choose_k.valleys import VALLEY_CELLS, has_valley
 from arrayclust.diagnostics.choose_k.verdict import best_k, is_large, is_split
-from arrayclust.diagnostics.labelling import distances_for
+from arrayclust.diagnostics.labelling import Scaled, distances_for
 from arrayclust.diagnostics.methods import (
     Method,
     MethodName,
@@ -46,7 +46,7 @@ class Fits(NamedTuple):
     found: Labellings
     cost: np.ndarray
     distances: Dissimilarity
-    standardized: bool | None
+    scaled: Scaled
     best: tuple[int, str] | None = None
 
 
@@ -88,7 +88,7 @@ def choose_k(
         For a linkage or "pam", as in `hclust`.
     sample_weight : array, optional
         A positive weight for each row. Weights count as repeated rows.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns first, as the method does. A tree brings its own scaling, metric and
         weights.
     gap : bool, default True
@@ -188,7 +188,7 @@ def choose_k(
         gap_rows=0 if gaps is None else gaps.rows,
         method=how.name,
         metric=fits.distances.metric,
-        standardized=fits.standardized,
+        **fits.scaled._asdict(),
         backend=chosen.name,
     )
 
@@ -216,7 +216,7 @@ def _cuts(tree: Tree, k: list[int] | None, min_size: int) -> Fits:
     # Entry c is the height of the merge that leaves c groups.
     heights = np.concatenate([[0], tree.heights[::-1], [0]])
     below, above = heights[counts], heights[np.array(counts) - 1]
-    fits = Fits(k, found, below, tree._distances(), tree.standardized)
+    fits = Fits(k, found, below, tree._distances(), Scaled.of(tree))
     if tree.method != "single":
         return fits
     # It finds groups of any shape, which silhouettes and the gap statistic cannot judge.

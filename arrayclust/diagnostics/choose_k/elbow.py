@@ -1,8 +1,8 @@
 """`elbow`: how K-means' inertia falls with k."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,11 +18,12 @@ from arrayclust.diagnostics.methods import Method
 from arrayclust.partition.kmeans.kmeans import MAX_ITER, N_INIT, TOL, USUAL_STEPS, read_problem
 from arrayclust.partition.kmeans.result import nearest_centres
 from arrayclust.results.base import Result
-from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.results.views import Grid, View, logged_lines, scaled_note
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.prepare import Prepared
 from arrayclust.table.sampling import even_sample
+from arrayclust.table.scaling import logged_by
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,6 +51,8 @@ class Elbow(Result):
         statistic on up to 500 rows, and the rows do not thin out between the groups there.
     standardized : bool
         Whether the columns were scaled by `standardize`.
+    logged : list
+        The names of the columns that were first taken in logarithms.
     backend : str
         The backend that computed the fits.
 
@@ -66,6 +69,7 @@ class Elbow(Result):
     has_groups: bool | None
     standardized: bool | None
     backend: str
+    logged: list[Any] = field(default_factory=list)
 
     @property
     def explained(self) -> np.ndarray:
@@ -129,12 +133,16 @@ class Elbow(Result):
 
     def _view(self) -> View:
         rows = [[a, f"{b:.1%}"] for a, b in zip(self.inertia, self.explained, strict=True)]
-        title = "K-means by k" + scaled_note(self.standardized)
+        title = "K-means by k" + scaled_note(self.standardized, self.logged)
         if self.bend:
             title += f"; the sharpest bend is at {self.bend}"
         elif self.has_groups is False:
             title += "; on a sample, no bend is sharper than in noise"
-        return [title, Grid(["inertia", "explained"], self.k, rows, False)]
+        return [
+            title,
+            *logged_lines(self.logged),
+            Grid(["inertia", "explained"], self.k, rows, False),
+        ]
 
 
 @explains_memory
@@ -154,7 +162,7 @@ def elbow(
     Parameters
     ----------
     table : array or data frame
-        n rows of d numbers, with no missing values, categories or dates.
+        n rows of d numbers or dates, with no missing values or categories.
     k : int or iterable of int, optional
         The numbers of groups to try. By default 1 to 10, or to the number of distinct rows if
         that is less.
@@ -162,7 +170,7 @@ def elbow(
         The number of starts for each k.
     sample_weight : array, optional
         A positive weight for each row. Weights count as repeated rows.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Cluster on columns scaled as by `scale`. The inertia is then on that scale.
     seed : int or None, default 0
         Seeds the starts. None gives new ones on each call.
@@ -216,7 +224,13 @@ def elbow(
         warn(f"K-means had not converged for k={unfinished}.")
     data = problem.data
     curve = Elbow(
-        np.array(sizes), inertia, float(total[0]), True, data.scaling is not None, data.backend.name
+        k=np.array(sizes),
+        inertia=inertia,
+        total=float(total[0]),
+        has_groups=True,
+        standardized=data.scaling is not None,
+        logged=logged_by(data.scaling, data.table.columns),
+        backend=data.backend.name,
     )
     if curve.bend is None or curve._sharpness.max() > SHARP:
         return curve

@@ -1,13 +1,13 @@
 """The result of `choose_k`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from arrayclust.common.types import Frame
 from arrayclust.results.base import Result
-from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.results.views import Grid, View, logged_lines, scaled_note
 from arrayclust.table.output import Library, new_frame
 
 if TYPE_CHECKING:
@@ -48,6 +48,8 @@ class Choice(Result):
         How the rows were clustered, and the distance of the silhouettes.
     standardized : bool
         Whether the columns were scaled by `standardize`.
+    logged : list
+        The names of the columns that were first taken in logarithms.
     backend : str
         Where the silhouettes were computed.
 
@@ -74,6 +76,7 @@ class Choice(Result):
     metric: str
     standardized: bool | None
     backend: str
+    logged: list[Any] = field(default_factory=list)
 
     @property
     def _cost_name(self) -> str:
@@ -82,7 +85,7 @@ class Choice(Result):
     @property
     def _title(self) -> str:
         method = self.method if self.method in COSTS else f"{self.method} linkage"
-        return f"{method}, {self.metric} distance{scaled_note(self.standardized)}"
+        return f"{method}, {self.metric} distance{scaled_note(self.standardized, self.logged)}"
 
     @property
     def _samples(self) -> str:
@@ -152,6 +155,7 @@ class Choice(Result):
         names = [f"{k} *" if k == self.best else str(k) for k in self.k.tolist()]
         return [
             f"The best k is {self.best}: {self._title}",
+            *logged_lines(self.logged),
             f"  {self.reason}",
             *([f"  {self._samples}"] if self._samples else []),
             Grid(columns, names, zip(*texts, strict=True)),

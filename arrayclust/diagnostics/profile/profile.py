@@ -16,6 +16,7 @@ from arrayclust.mixture.result import Mixture
 from arrayclust.partition.kmeans.result import KMeans
 from arrayclust.partition.pam.result import Medoids
 from arrayclust.table.columns import Column
+from arrayclust.table.logarithms import Logarithms
 from arrayclust.table.numeric import without_infinity
 from arrayclust.table.table import Table, read_table
 from arrayclust.table.weights import read_weights
@@ -95,6 +96,7 @@ def profile(
         weight=weight,
         totals=totals,
         units=units,
+        logarithms=_fitted_logarithms(labels, data, units),
         backend=chosen,
     )
     for j, column in enumerate(data.columns):
@@ -153,6 +155,19 @@ def _units(labels: Labels, data: Table) -> dict[Hashable, float | None]:
     return units
 
 
+def _fitted_logarithms(
+    labels: Labels, data: Table, units: dict[Hashable, float | None]
+) -> Logarithms | None:
+    """Those that the `units` are of, for each column of this table."""
+    scaling = labels._scaling if isinstance(labels, KMeans) else None
+    if scaling is None or scaling.logarithms is None or None in units.values():
+        return None
+    place = {column.name: j for j, column in enumerate(data.columns)}
+    found = np.zeros((2, len(place)))
+    found[:, [place[name] for name in units]] = scaling.logarithms
+    return Logarithms(*found)
+
+
 def _add_numbers(
     found: Statistics,
     data: Table,
@@ -162,6 +177,7 @@ def _add_numbers(
     weight: np.ndarray | None,
     totals: np.ndarray,
     units: dict[Hashable, float | None],
+    logarithms: Logarithms | None,
     backend: Backend,
 ) -> np.ndarray:
     """Returns, for the rows in this `order`, the squared distance to their group's means."""
@@ -175,6 +191,9 @@ def _add_numbers(
         columns = [data.columns[j] for j in numeric[some]]
         for j, column in enumerate(columns):
             _add_column(found, column, Numbers(*(own[:, j] for own in numbers)), totals)
+        if logarithms is not None:
+            x = logarithms.of_columns(numeric[some]).apply(x)
+            numbers = summarise_numbers(x, codes, w, backend)
         given = [units.get(column.name, 0.0) for column in columns]
         unit = np.where([x is None for x in given], numbers.spread[-1], np.array(given, float))
         x -= xp.take(place(numbers.mean), code, axis=0)

@@ -1,6 +1,6 @@
 """`silhouette` (Rousseeuw 1987)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from arrayclust.diagnostics.labelling import Labels, distances_for, read_groups,
 from arrayclust.diagnostics.silhouette.group_sums import group_sums
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.results.base import Result
-from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.results.views import Grid, View, logged_lines, scaled_note
 from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.weights import read_weights, weight_of_one_row
 
@@ -60,6 +60,8 @@ class Silhouette(Result):
         The name of the distance.
     standardized : bool
         Whether the columns were scaled, by `standardize` or as the fit had them.
+    logged : list
+        The names of the columns that were first taken in logarithms.
     names : numpy.ndarray or None
         The rows' names, if the table has them.
     backend : str
@@ -87,6 +89,7 @@ class Silhouette(Result):
     names: np.ndarray | None
     backend: str
     codes: np.ndarray
+    logged: list[Any] = field(default_factory=list)
 
     def to_frame(self, library: Library = "pandas") -> Frame:
         """Give each row's width as a data frame.
@@ -137,7 +140,8 @@ class Silhouette(Result):
         rows = ([f"{size:,.10g}", f"{width:.3f}"] for size, width in each)
         return [
             f"Mean silhouette width {self.mean:.3f} ({reading_of(self.mean)}), {self.metric} "
-            f"distance{scaled_note(self.standardized)}",
+            f"distance{scaled_note(self.standardized, self.logged)}",
+            *logged_lines(self.logged),
             Grid(["rows", "mean width"], self.groups, rows),
         ]
 
@@ -172,7 +176,7 @@ def silhouette(
         As in `hclust`: a metric of `dist`, a function of two rows, or "precomputed".
     sample_weight : array, optional
         A positive weight for each row. Weights count as repeated rows.
-    standardize : bool or {"standard", "range", "robust"}, optional
+    standardize : bool or {"standard", "range", "robust", "log"}, optional
         Scale the columns first, as in `hclust`. By default only as a fit had them.
     backend : {"numpy", "cupy", "auto"}, optional
         Where the work runs. By default as `use_backend` or `set_backend` says, else where the
@@ -195,9 +199,7 @@ def silhouette(
     >>> found.widths.round(2).tolist(), round(found.mean, 2)
     ([0.9, 0.89, 0.76, 0.81], 0.84)
     """
-    distances, standardized = distances_for(
-        table, labels, metric, standardize, sample_weight, backend
-    )
+    distances, scaled = distances_for(table, labels, metric, standardize, sample_weight, backend)
     reader, n = distances.reader(backend), distances.n
     codes, groups, _ = read_groups(labels, "labels", n, reader.rows)
     sample_weight = weights_for(labels, sample_weight)
@@ -230,7 +232,7 @@ def silhouette(
         sizes=sizes,
         group_means=totals / sizes,
         metric=distances.metric,
-        standardized=standardized,
+        **scaled._asdict(),
         names=distances.names,
         backend=chosen.name,
         codes=codes,

@@ -17,19 +17,29 @@ from arrayclust.distance.space import Coder, Space
 from arrayclust.distance.unshared import Unshared, unshared
 from arrayclust.kernels.measures import Gower, PartialGower
 from arrayclust.results.records import Record, attributes
+from arrayclust.table.logarithms import (
+    Logarithms,
+    in_logarithms,
+    logarithms_record,
+    recorded_logarithms,
+)
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.table import Schema, Table
 
 
 @dataclass(frozen=True)
 class GowerCoder(Coder):
-    """`terms` is by column position, and like `weight` leaves out the columns of weight 0."""
+    """`terms` is by column position, and like `weight` leaves out the columns of weight 0.
+
+    The terms are those of the table after any `logarithms`.
+    """
 
     schema: Schema
     terms: dict[int, Term]
     weight: np.ndarray
     undefined: float | None
     standardized: bool | None
+    logarithms: Logarithms | None
 
     @property
     def types(self) -> dict[Hashable, str]:
@@ -52,13 +62,14 @@ class GowerCoder(Coder):
         return Space(points, measure).on(backend_of(points))
 
     def new_rows(self, data: TableLike, space: Space, backend: Backend) -> tuple[Space, Backend]:
-        table = read_like(data, self.schema, used=self.terms)
+        table = in_logarithms(read_like(data, self.schema, used=self.terms), self.logarithms)
         new = self.space(self.points(table), has_missing=isinstance(space.measure, PartialGower))
         return new.on(backend), backend_of(table.values)
 
     def record(self, space: Space) -> Record:
         terms = [vars(term) | {"column": j} for j, term in self.terms.items()]
         rest = {"weights": self.weight, **attributes(self, "undefined standardized")}
+        rest |= logarithms_record(self.logarithms)
         return {"rows": space.points, "columns": self.schema.record(), "terms": terms, **rest}
 
     @classmethod
@@ -70,6 +81,7 @@ class GowerCoder(Coder):
             record["weights"],
             record["undefined"],
             record["standardized"],
+            recorded_logarithms(record),
         )
         return coder, coder.space(record["rows"], has_missing=False)
 

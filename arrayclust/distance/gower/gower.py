@@ -10,6 +10,7 @@ import numpy as np
 from array_api_compat import is_array_api_obj
 
 from arrayclust.backend.arrays import to_host
+from arrayclust.backend.chunks import beside
 from arrayclust.backend.gpu import Estimate
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of, select
@@ -21,6 +22,7 @@ from arrayclust.distance.gower.balance import balanced
 from arrayclust.distance.gower.coder import GowerCoder
 from arrayclust.distance.gower.terms import TYPE_NAMES, TypeName, learn_term, with_robust_range
 from arrayclust.kernels.work import all_pairs
+from arrayclust.table.logarithms import in_logarithms, learn_logarithms
 from arrayclust.table.new_rows import with_orders
 from arrayclust.table.table import Table, read_unchecked, with_text_checked
 
@@ -111,6 +113,7 @@ class GowerOptions(NamedTuple):
     is_balanced: bool
     is_robust: bool
     undefined: float | None
+    takes_logarithms: bool = False
 
     @classmethod
     def plain(cls, d: int, *, standardized: bool, undefined: float | None = None) -> "GowerOptions":
@@ -124,14 +127,19 @@ def gower_of(
     estimate: Estimate = all_pairs,
     row_weights: np.ndarray | None = None,
 ) -> Dissimilarity:
-    """`row_weights` count as repeats, in robust ranges and balanced weights."""
+    """`row_weights` count as repeats, in logarithms, robust ranges and balanced weights."""
     terms, weight, orders = {}, options.weights, {}
     for j in (used := np.flatnonzero(weight).tolist()):
         if isinstance(declared := options.types[j], set | frozenset):
             raise TypeError(f"The levels of {table.columns[j]} are a set, which has no order.")
         if isinstance(declared, Iterable) and not isinstance(declared, str):
             orders[j] = tuple(declared)
-    table = with_orders(table, orders)
+    table, logarithms = with_orders(table, orders), None
+    if options.takes_logarithms:
+        logarithms = learn_logarithms(
+            table.values, beside(table.values, row_weights), table.columns
+        )
+    table = in_logarithms(table, logarithms)
     for j in used:
         term = learn_term(table, j, "ordered" if j in orders else options.types[j])
         terms[j] = with_robust_range(term, table, j, row_weights) if options.is_robust else term
@@ -139,7 +147,7 @@ def gower_of(
         weight[weight > 0] / weight.max(),
         options.is_balanced and options.is_robust,
     )
-    coder = GowerCoder(table.schema, terms, shares, options.undefined, standardized)
+    coder = GowerCoder(table.schema, terms, shares, options.undefined, standardized, logarithms)
     points = coder.points(table)
     if options.is_balanced:
         coder = replace(coder, weight=balanced(coder.spreads(points, row_weights)))

@@ -24,7 +24,7 @@ from arrayclust.hierarchy.tree.outliers import joining_heights, large_clusters
 from arrayclust.hierarchy.tree.predict import nearest_rows
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
-from arrayclust.results.views import View, scaled_note
+from arrayclust.results.views import View, logged_lines, scaled_note
 from arrayclust.table.output import Library, rows_frame
 
 if TYPE_CHECKING:
@@ -233,12 +233,18 @@ class Tree(Result):
     def _title(self) -> str:
         if not self.method:
             return "given linkage"
-        return f"{self.method} linkage, {self.metric} distance{scaled_note(self.standardized)}"
+        note = scaled_note(self.standardized, self.logged)
+        return f"{self.method} linkage, {self.metric} distance{note}"
 
     @property
     def standardized(self) -> bool | None:
         """Whether the columns were scaled by `standardize`. None if the tree has no distances."""
         return None if self.dissimilarity is None else self.dissimilarity.standardized
+
+    @property
+    def logged(self) -> list[Any]:
+        """The names of the columns that `standardize="log"` took in logarithms."""
+        return [] if self.dissimilarity is None else self.dissimilarity.logged
 
     @property
     def heights(self) -> np.ndarray:
@@ -540,6 +546,7 @@ class Tree(Result):
         top = self.linkage[::-1, 2][:5]
         lines = [
             f"Tree of {self.n:,} rows: {self._title}",
+            *logged_lines(self.logged),
             f"  last merges at {', '.join(f'{height:.4g}' for height in top)}"
             + (", ..." if len(top) < self.n - 1 else ""),
         ]

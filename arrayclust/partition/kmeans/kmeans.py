@@ -67,7 +67,7 @@ def kmeans(
     Parameters
     ----------
     table : array or data frame
-        n rows of d numbers, with no missing values, categories or dates.
+        n rows of d numbers or dates, with no missing values or categories. Dates count as days.
     k : int, optional
         The number of groups. It is required unless `init` is given.
     init : array or data frame, optional
@@ -80,7 +80,7 @@ def kmeans(
         A run ends when no label changes, or a step gains less than this share of the inertia.
     sample_weight : array, optional
         A positive weight for each row. Weights count as repeated rows.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Cluster on columns scaled as by `scale`. The centres are in the original units.
     seed : int or None, default 0
         Seeds the starts. None gives new ones on each call.

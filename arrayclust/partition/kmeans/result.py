@@ -1,26 +1,30 @@
 """The result of `kmeans`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
 from arrayclust.backend.memory import explains_memory
+from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.partition.kmeans.passes import nearest_labels, relabelled
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import pinned
+from arrayclust.results.figures import number_text
 from arrayclust.results.records import Record, attributes
-from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.results.views import Grid, View, logged_lines, scaled_note
+from arrayclust.table.columns import Column
 from arrayclust.table.numeric import measurements_for
 from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.prepare import Prepared, prepare, prepare_new
 from arrayclust.table.row_names import row_label
-from arrayclust.table.scaling import Scaling
+from arrayclust.table.scaling import Scaling, logged_by
 from arrayclust.table.table import Schema
 
 # Beyond this, sums of squares overflow.
@@ -44,7 +48,8 @@ class KMeans(Result):
     labels : array of shape (n,)
         Each row's group, in the input's array library.
     centers : ndarray of shape (k, d)
-        The centres, in the original units.
+        The centres, in the original units. In a `logged` column they are geometric means. Dates are
+        days after the column's earliest; `to_frame(what="centers")` has them as dates.
     sizes : ndarray of shape (k,)
         The number of rows in each group, or the sum of their weights.
     within : ndarray of shape (k,)
@@ -112,6 +117,11 @@ class KMeans(Result):
         """Whether the columns were scaled by `standardize`."""
         return self._scaling is not None
 
+    @property
+    def logged(self) -> list[Any]:
+        """The names of the columns that `standardize="log"` took in logarithms."""
+        return logged_by(self._scaling, self._schema.columns)
+
     @explains_memory
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its nearest centre, on the scale that was clustered.
@@ -142,25 +152,33 @@ class KMeans(Result):
         labels = _nearest(new, self._centres)
         return new.as_input(relabelled(labels, self._label_of))
 
-    def to_frame(self, library: Library = "pandas") -> Frame:
-        """Give each row's group as a data frame.
+    def to_frame(
+        self, library: Library = "pandas", *, what: Literal["labels", "centers"] = "labels"
+    ) -> Frame:
+        """Give each row's group, or each group's centre, as a data frame.
 
         Parameters
         ----------
         library : {"pandas", "polars", "pyarrow"}, default "pandas"
             The kind of frame to make.
+        what : {"labels", "centers"}, default "labels"
+            A row for each of the table's rows, or for each group.
 
         Returns
         -------
         data frame
             The column "cluster".
             The rows' names or numbers are the index in pandas, and otherwise the column "row".
+            The centres have the table's columns, with dates as dates, and are numbered alike.
 
         Examples
         --------
         >>> ac.kmeans([[0], [1], [9]], 2).to_frame()["cluster"].tolist()
         [0, 0, 1]
         """
+        if choose("what", what, ("labels", "centers")) == "centers":
+            pairs = zip(self._schema.columns, self.centers.T, strict=True)
+            return rows_frame(None, [(c.name, c.in_own_terms(x)) for c, x in pairs], library)
         return rows_frame(self.names, [("cluster", to_host(self.labels))], library)
 
     def plot(self) -> np.ndarray:
@@ -200,7 +218,7 @@ class KMeans(Result):
             sample_weight=how["sample_weight"],
             backend=how["backend"],
             _schema=schema,
-            _scaling=how["scaling"] and Scaling(**how["scaling"]),
+            _scaling=how["scaling"] and Scaling.from_record(how["scaling"]),
             _centres=how["fitted_centers"],
             _label_of=how["fitted_labels"],
             _profile=how["center_deviations"],
@@ -208,17 +226,25 @@ class KMeans(Result):
 
     def _view(self) -> View:
         share = self.between / self.total if self.total else 0.0
-        each = zip(self.sizes.tolist(), self.within, self.centers, strict=True)
-        rows = ([size, within, *centre] for size, within, centre in each)
+        centres = map(_shown, self._schema.columns, self.centers.T)
+        rows = zip(self.sizes.tolist(), self.within, *centres, strict=True)
         warning = "" if self.converged else ", not converged"
         return [
             f"K-means with {self.k} groups of {self.labels.shape[0]:,} rows"
-            + scaled_note(self.standardized),
+            + scaled_note(self.standardized, self.logged),
+            *logged_lines(self.logged),
             f"  inertia {self.inertia:.6g}; between groups {share:.1%} of the total",
             f"  {self.n_iter} steps on {self.backend}{warning}",
             "",
             Grid(["size", "within", *self.columns], range(self.k), rows),
         ]
+
+
+def _shown(column: Column, centres: np.ndarray) -> Iterable[Any]:
+    if column.kind not in ("date", "duration"):
+        return centres
+    span = Column(column.name, "duration").in_own_terms(np.ptp(centres))
+    return (number_text(time, span) for time in column.in_own_terms(centres))
 
 
 def _nearest(new: Prepared, centres: np.ndarray) -> Array:

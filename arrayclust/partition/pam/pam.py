@@ -58,7 +58,7 @@ def pam(
         As in `hclust`. By default Euclidean if every column holds numbers, and otherwise Gower's.
     sample_weight : array or series, optional
         A positive weight for each row, which counts as repeating it.
-    standardize : bool or {"standard", "range", "robust"}, default False
+    standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns first, as in `hclust`.
     n_init : int, default 10
         The number of drawn starts. On small jobs R's own start is tried as well.

@@ -1,7 +1,7 @@
 """The result of `pam`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.reader import bands
 from arrayclust.results.base import Result
 from arrayclust.results.records import Record, attributes
-from arrayclust.results.views import Grid, View, scaled_note
+from arrayclust.results.views import Grid, View, logged_lines, scaled_note
 from arrayclust.table.output import Library, rows_frame
 
 if TYPE_CHECKING:
@@ -77,6 +77,11 @@ class Medoids(Result):
     def standardized(self) -> bool | None:
         """Whether the columns were scaled by `standardize`."""
         return self._examples is not None and self._examples.standardized
+
+    @property
+    def logged(self) -> list[Any]:
+        """The names of the columns that `standardize="log"` took in logarithms."""
+        return [] if self._examples is None else self._examples.logged
 
     @explains_memory
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
@@ -175,7 +180,8 @@ class Medoids(Result):
         rows = zip(self._titles, self.sizes.tolist(), self.within / self.sizes, strict=True)
         return [
             f"PAM with {self.k} groups of {len(self.distances):,} rows, {self.metric} distance"
-            + scaled_note(self.standardized),
+            + scaled_note(self.standardized, self.logged),
+            *logged_lines(self.logged),
             f"  cost {self.cost:.6g}, on {self.backend}",
             "",
             Grid(["medoid", "size", "mean distance"], range(self.k), rows),
