@@ -326,7 +326,7 @@ class Dissimilarity(Result):
         """
         self._verify("Restore it, or pass precomputed a copy.")
         estimate = cpu_only if self.metric == FUNCTION else estimate
-        chosen = select(backend, self._space.points, estimate)
+        chosen = select(backend, self._space.held, estimate)
         space = self._space.on(chosen)
         return Reader(
             self.metric, space, self._coder, self.rows, backend=chosen, origin=self._origin
@@ -378,6 +378,14 @@ class Dissimilarity(Result):
         moved = copy(self)
         moved._space = self._space.on(backend)
         return moved
+
+    def _owning(self) -> Self:
+        """With points of its own, in place of borrowed ones."""
+        if not self._space.is_borrowed:
+            return self
+        own = copy(self)
+        own._space = self._space.made()
+        return own
 
     def _verify(self, way_out: str) -> None:
         if self._checksum is not None and checksum(stored_values(self._space)) != self._checksum:

@@ -11,7 +11,7 @@ from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standar
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower.gower import GowerOptions, checked_undefined, gower_of
 from arrayclust.distance.metrics import METRICS, metric_name, numeric_metric, skips_missing
-from arrayclust.distance.numeric_coder import NumericCoder, values_for
+from arrayclust.distance.numeric_coder import NumericCoder, borrows_float32, values_for
 from arrayclust.kernels.work import all_pairs
 from arrayclust.table.prepare import prepare
 from arrayclust.table.scaling import scaling_method
@@ -80,7 +80,15 @@ def dist(
         None if missing is None else choose("missing", missing, ["pairwise"]),
         None if undefined is None else checked_undefined(undefined),
     )
-    return dist_of(read_for(metric, table), metric, p, standardize, None, backend, gaps=gaps)
+    return dist_of(
+        read_for(metric, table, keeps_float32=True),
+        metric,
+        p,
+        standardize,
+        None,
+        backend,
+        gaps=gaps,
+    )
 
 
 class Gaps(NamedTuple):
@@ -93,10 +101,11 @@ class Gaps(NamedTuple):
 NO_GAPS = Gaps()
 
 
-def read_for(metric: MetricLike | None, table: TableLike) -> Table:
+def read_for(metric: MetricLike | None, table: TableLike, *, keeps_float32: bool = False) -> Table:
     """Read a table. A metric that only tests for equality accepts numbers stored as text."""
     known = None if metric is None else METRICS.get(metric_name(metric))
-    return read_table(table, as_codes=known is not None and known.reads == "equality")
+    as_codes = known is not None and known.reads == "equality"
+    return read_table(table, as_codes=as_codes, keeps_float32=keeps_float32)
 
 
 def dist_of(
@@ -108,8 +117,13 @@ def dist_of(
     backend: BackendName | None,
     estimate: Estimate = all_pairs,
     gaps: Gaps = NO_GAPS,
+    *,
+    may_borrow: bool = False,
 ) -> Dissimilarity:
-    """`dist` for a table that is already read. `sample_weight` affects only the scaling."""
+    """`dist` for a table that is already read. `sample_weight` affects only the scaling.
+
+    If it `may_borrow`, its space may have `BorrowedPoints`.
+    """
     if metric is None:
         metric = "euclidean" if all(c.kind == "number" for c in table.columns) else "gower"
     name, method = metric_name(metric), scaling_method(standardize)
@@ -122,7 +136,7 @@ def dist_of(
         options = options._replace(takes_logarithms=method == "log")
         is_weighted = method and sample_weight is not None
         repeats = read_weights(sample_weight, table.shape[0], table.rows) if is_weighted else None
-        return gower_of(table, options, backend, estimate, repeats)
+        return gower_of(read_table(table), options, backend, estimate, repeats)
     chosen = numeric_metric(metric, p)
     if skips_missing(metric):
         gaps = gaps._replace(missing="pairwise")
@@ -135,8 +149,11 @@ def dist_of(
     scaling: Standardize = "standard" if chosen.divides_by and method != "log" else standardize
     weights = sample_weight if scaling else None
     estimate = cpu_only if callable(metric) else estimate
-    data = prepare(
-        table, partial(values_for, chosen, gaps.missing), backend, scaling, weights, estimate
+    check, borrows = (
+        partial(values_for, chosen, gaps.missing),
+        borrows_float32(chosen, gaps.missing),
     )
+    data = prepare(table, check, backend, scaling, weights, estimate, keeps_float32=borrows)
     coder, space = NumericCoder.learn(chosen, None if p is None else float(p), *gaps, data)
+    space = space if may_borrow else space.made()
     return Dissimilarity(name, coder, space, table.rows, backend_of(table.values))

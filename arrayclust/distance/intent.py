@@ -12,7 +12,7 @@ from arrayclust.distance.precomputed import in_row_order, matrix_flaw, precomput
 from arrayclust.distance.rounding import Tolerance, sampled_cells, tolerance, typical
 from arrayclust.kernels.work import all_pairs
 from arrayclust.table.scaling import scaling_method
-from arrayclust.table.table import Table
+from arrayclust.table.table import Table, read_table
 
 # A table may be a distance matrix if it misses being one by up to this share of a typical cell.
 LOOSE = 0.05
@@ -25,6 +25,8 @@ def as_dissimilarity(
     sample_weight: ColumnLike | None,
     backend: BackendName | None,
     estimate: Estimate = all_pairs,
+    *,
+    may_borrow: bool = False,
 ) -> Dissimilarity:
     """A dissimilarity as it is, or the one that `metric` gives on a table."""
     name = None if metric is None else metric_name(metric, "precomputed")
@@ -39,7 +41,7 @@ def as_dissimilarity(
         return data
     if name == "precomputed":
         return precomputed(data, backend=backend)
-    table = read_for(metric, data)
+    table = read_for(metric, data, keeps_float32=True)
     if table.was_flat and not table.columns[0].is_coded and table.columns[0].kind != "date":
         raise ValueError(
             "A flat list of numbers may be one column of points or condensed distances. "
@@ -51,7 +53,9 @@ def as_dissimilarity(
             "it is: pass precomputed(x) for distances, or metric='euclidean' (or dist(x)) for "
             "points."
         )
-    return dist_of(table, metric, None, standardize, sample_weight, backend, estimate)
+    return dist_of(
+        table, metric, None, standardize, sample_weight, backend, estimate, may_borrow=may_borrow
+    )
 
 
 def for_a_picture(
@@ -79,7 +83,7 @@ def looks_like_distances(table: Table) -> bool:
     # A matrix read from a file often has its row labels as one more column.
     parts = {n: [slice(0, n)], n + 1: [slice(1, d), slice(0, n)] if n > 2 else []}.get(d, [])
     return n > 1 and any(
-        _nearly_distances(in_row_order(table)[:, part], resolution_of(table))
+        _nearly_distances(in_row_order(read_table(table))[:, part], resolution_of(table))
         for part in parts
         if all(column.kind == "number" for column in table.columns[part])
     )

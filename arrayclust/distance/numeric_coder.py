@@ -4,13 +4,16 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, row_major, times_power_of_two
+from arrayclust.backend.row_tiles import is_float32
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
+from arrayclust.distance.borrowed import BorrowedPoints
 from arrayclust.distance.metrics import Metric, numeric_metric
 from arrayclust.distance.places import latitude_first
 from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
@@ -75,8 +78,20 @@ class NumericCoder(Coder):
     ) -> tuple["NumericCoder", Space]:
         whitening = _whitening(data) if metric.divides_by == "covariance" else None
         coder = cls(metric, p, missing, undefined, data.table.schema, data.scaling, whitening)
+        if is_float32(data.x):
+            return coder._borrowing(data.x)
         is_partial = coder._is_partial(data.x)
         return coder._with_space(coder._rows(data, is_partial), is_partial, check=True)
+
+    def _borrowing(self, table: Array) -> tuple["NumericCoder", Space]:
+        """For a metric that `borrows_float32`. The squares of such values are never lost."""
+        xp, metric, shift = array_namespace(table), self.metric, 0
+        if metric.degree is not None:
+            shift = working_exponent(max(float(xp.max(table)), -float(xp.min(table))))
+        points: Any = BorrowedPoints(table, partial(_points_of, metric, shift))
+        exponent = metric.exponent - shift * (metric.degree or 0)
+        space = Space(points, metric.measure(table.shape[1]), metric.power, exponent)
+        return replace(self, shift=shift), space
 
     def _is_partial(self, rows: Array) -> bool:
         """Whether these rows need the pairwise measure. Whole ones keep the quicker one."""
@@ -169,6 +184,17 @@ class NumericCoder(Coder):
         options = record["p"], record["missing"], record["undefined"]
         coder = cls(metric, *options, Schema.from_record(schema), scaling, record["whitening"])
         return coder._with_space(record["rows"], record["pairwise"], check=False)
+
+
+def borrows_float32(metric: Metric, missing: str | None) -> bool:
+    """Whether points can be made from a float32 table as they are needed, each row by itself."""
+    return metric.measure is Squares and not metric.divides_by and missing is None
+
+
+def _points_of(metric: Metric, shift: int, rows: Array) -> Array:
+    if metric.prepare_rows:
+        return metric.prepare_rows(row_major(rows), None)
+    return times_power_of_two(rows, shift)
 
 
 def _whitening(data: Prepared) -> np.ndarray:

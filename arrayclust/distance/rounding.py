@@ -49,7 +49,7 @@ def sampled_cells(values: Array) -> np.ndarray:
 
 
 def sampled_rows(rows: Array) -> Array:
-    return rows[:: rows.shape[0] // TYPICAL_ROWS + 1, :]
+    return rows[:: rows.shape[0] // TYPICAL_ROWS + 1, ...]
 
 
 def _distinct_sizes(cells: np.ndarray) -> np.ndarray:

@@ -3,15 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, powers_of_two, spans
+from arrayclust.backend.arrays import Array, filled, powers_of_two, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend, is_backend_array
 from arrayclust.common.types import TableLike
+from arrayclust.distance.borrowed import BorrowedPoints
 from arrayclust.distance.unshared import Unshared
 from arrayclust.kernels.measures import Measure
 from arrayclust.results.records import Record
@@ -28,7 +29,11 @@ def working_exponent(largest: float) -> int:
 
 @dataclass(frozen=True)
 class Space:
-    """The distance between two `points` is `measure ** power * 2 ** exponent`."""
+    """The distance between two `points` is `measure ** power * 2 ** exponent`.
+
+    While `hclust` sets its work up, they may be `BorrowedPoints`, of which only the shape can be
+    read. `made` turns those into an array.
+    """
 
     points: Array
     measure: Measure
@@ -38,9 +43,33 @@ class Space:
     def on(self, backend: Backend) -> "Space":
         own: Any = self.measure
         measure = type(own)(*(backend.asarray(x) if is_backend_array(x) else x for x in own))
-        return replace(self, points=backend.asarray(self.points), measure=measure)
+        points: Any = self.points
+        points = points.on(backend) if self.is_borrowed else backend.asarray(points)
+        return replace(self, points=points, measure=measure)
+
+    @property
+    def is_borrowed(self) -> bool:
+        return isinstance(self.points, BorrowedPoints)
+
+    @property
+    def held(self) -> Array:
+        """The array behind the points, which shows where they are."""
+        return cast(BorrowedPoints, self.points).table if self.is_borrowed else self.points
+
+    def made(self, zeros: int = 0) -> "Space":
+        """With the points as a float64 array of its own, and this many further columns of zeros."""
+        if self.is_borrowed:
+            return replace(self, points=cast(BorrowedPoints, self.points).made(zeros))
+        if not zeros:
+            return self
+        n, d = self.points.shape
+        points = filled((n, d + zeros), 0.0, self.points)
+        points[:, :d] = self.points
+        return replace(self, points=points)
 
     def rows(self, which: Array) -> "Space":
+        if self.is_borrowed:
+            return replace(self, points=cast(Any, self.points).rows(which))
         return replace(self, points=array_namespace(which).take(self.points, which, axis=0))
 
     def own_values(self) -> Array:

@@ -4,6 +4,7 @@ Wide rows go through matrix products, which BLAS and cuBLAS run near the machine
 """
 
 from collections.abc import Callable
+from functools import partial
 from math import isqrt
 
 import numpy as np
@@ -11,6 +12,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, put, raised, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.row_tiles import is_float32, row_tiles, widened
 from arrayclust.common.progress import Advance
 from arrayclust.distance.space import Space
 from arrayclust.kernels.interface import Searches
@@ -41,12 +43,16 @@ def product_error(width: int) -> float:
 
 
 def tiles_of(space: Space, kernels: Searches, power: float, *, exact: bool = False) -> Tiles:
-    """Tiles of the measure to this power: within `product_error` of it, or `exact` to the bit."""
+    """Tiles of the measure to this power: within `product_error` of it, or `exact` to the bit.
+
+    The points may be float32.
+    """
     points = space.points
     if not exact and is_wide(space):
         products = _Products(points, kernels, power)
         if products.keeps_ties():
             return products.tile
+    points = widened(points)
     return lambda rows, columns: kernels.distances(
         space.measure, points[rows, :], points[columns, :], power
     )
@@ -75,7 +81,10 @@ def fill_square(
 
 
 class _Products:
-    """|x - y|² as the product of (-2 x, 1, |x|²) and (y, |y|², 1), for centred x and y."""
+    """|x - y|² as the product of (-2 x, 1, |x|²) and (y, |y|², 1), for centred x and y.
+
+    The second factors are kept, unless they would be twice the size of the points.
+    """
 
     def __init__(self, points: Array, kernels: Searches, power: float) -> None:
         xp = self.xp = array_namespace(points)
@@ -83,15 +92,48 @@ class _Products:
         self.measure, self.step = Squares(d), max(n // PROBED_ROWS, 1)
         # Medians: outliers do not move them, and whole numbers stay whole and so exact.
         some = xp.sort(points[:: self.step, :], axis=0)
-        self.right = filled((n, d + 2), 1.0, points)
-        for rows in spans(n, tile_cells(points) // d):
-            centred = points[rows, :] - some[some.shape[0] // 2, :]
-            self.right[rows, :d], self.right[rows, d] = centred, xp.vecdot(centred, centred)
+        self.centre, self.lengths = widened(some[some.shape[0] // 2, :]), filled(n, 0.0, points)
+        self.right = None if is_float32(points) else filled((n, d + 2), 1.0, points)
+        for rows in row_tiles(points):
+            centred = widened(points[rows, :]) - self.centre
+            self.lengths[rows] = xp.vecdot(centred, centred)
+            if self.right is not None:
+                self.right[rows, :d], self.right[rows, d] = centred, self.lengths[rows]
+
+    def _factors(self, points: Array, lengths: Array) -> Array:
+        (n, d), xp = points.shape, self.xp
+        right = xp.empty((n, d + 2), dtype=xp.float64, device=points.device)
+        right[:, :d] = points
+        right[:, :d] -= self.centre
+        right[:, d], right[:, d + 1] = lengths, 1.0
+        return right
+
+    def _product(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Array:
+        xp, d, right = self.xp, self.measure.width, self.right
+        x = (
+            self._factors(self.points[rows, :], self.lengths[rows])
+            if right is None
+            else right[rows, :]
+        )
+        left = xp.concat([-2 * x[:, :d], x[:, d + 1 :], x[:, d : d + 1]], axis=1)
+        if right is not None:
+            return left @ right[columns, :].T
+        y, lengths = self.points[columns, :], self.lengths[columns]
+        return self._side_by_side(y, lambda part: left @ self._factors(y[part, :], lengths[part]).T)
+
+    def _differences(self, x: Array, y: Array) -> Array:
+        distances = partial(self.kernels.distances, self.measure, widened(x))
+        if self.right is not None:
+            return distances(y)
+        return self._side_by_side(y, lambda part: distances(widened(y[part, :])))
+
+    def _side_by_side(self, y: Array, tile: Callable[[slice], Array]) -> Array:
+        return self.xp.concat([tile(part) for part in row_tiles(y)], axis=1)
 
     def keeps_ties(self) -> bool:
         """Whether equal distances from a few rows to their nearest stay equal."""
         xp, some = self.xp, slice(0, None, 4 * self.step)
-        direct = self.kernels.distances(self.measure, self.points, self.points[some, :]).T
+        direct = self._differences(self.points[some, :], self.points)
         nearest = xp.argsort(direct, axis=1, stable=False)[:, :PROBED_NEIGHBOURS]
         direct, found = (
             xp.take_along_axis(x, nearest, axis=1)
@@ -103,17 +145,16 @@ class _Products:
         return raised(self._squares(rows, columns), self.power)
 
     def _squares(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Array:
-        xp, d = self.xp, self.measure.width
-        x, y = self.right[rows, :], self.right[columns, :]
-        tile = xp.concat([-2 * x[:, :d], x[:, d + 1 :], x[:, d : d + 1]], axis=1) @ y.T
+        xp = self.xp
+        tile = self._product(rows, columns)
         # The two rows of a near pair have about the same length, so one of them sets the limit.
-        near = xp.reshape(tile < (2 * NEAR) * x[:, d : d + 1], (-1,))
+        near = xp.reshape(tile < (2 * NEAR) * self.lengths[rows][:, None], (-1,))
         at, x, y = xp.nonzero(near)[0], self.points[rows, :], self.points[columns, :]
         if at.shape[0] > MOST_NEAR * near.shape[0]:
-            return self.kernels.distances(self.measure, x, y)
+            return self._differences(x, y)
         exact = xp.empty_like(at, dtype=xp.float64)
-        for part in spans(at.shape[0], tile_cells(x) // d):
-            diff = xp.take(x, at[part] // y.shape[0], axis=0)
+        for part in row_tiles(self.points, at.shape[0]):
+            diff = widened(xp.take(x, at[part] // y.shape[0], axis=0))
             diff -= xp.take(y, at[part] % y.shape[0], axis=0)
             exact[part] = xp.vecdot(diff, diff)
         put(flat := xp.reshape(tile, (-1,)), at, exact)

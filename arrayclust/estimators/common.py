@@ -105,7 +105,7 @@ def _checked_on_gpu(estimator: BaseEstimator, x: Array, *, reset: bool) -> Array
     if x.ndim != 2:
         raise ValueError(f"X needs 2 dimensions, rows and columns, but has shape {x.shape}.")
     validate_data(estimator, x, skip_check_array=True, reset=reset)
-    values = measurements(read_table(x), type(estimator).__name__)
+    values = measurements(read_table(x, keeps_float32=True), type(estimator).__name__)
     return x if x.dtype in FLOATS else values
 
 
@@ -121,9 +121,9 @@ def new_rows(estimator: BaseEstimator, x: TableLike) -> Array:
     return checked_rows(estimator, x, reset=False)
 
 
-def named(estimator: BaseEstimator, x: Array) -> Table:
+def named(estimator: BaseEstimator, x: Array, *, keeps_float32: bool = False) -> Table:
     """The rows with their original column names, so that the wrapped result has them too."""
-    table = read_table(x)
+    table = read_table(x, keeps_float32=keeps_float32)
     if isinstance(estimator, ReadsDays):
         columns = tuple(
             replace(estimator._times.get(j, c), name=j) for j, c in enumerate(table.columns)

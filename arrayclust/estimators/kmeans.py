@@ -180,7 +180,7 @@ class KMeans(
         n_init = N_INIT if self.n_init == "auto" else whole_number("n_init", self.n_init, 1)
         run = partial(
             fit_kmeans,
-            named(self, x[counted]),
+            named(self, x[counted], keeps_float32=True),
             max_iter=self.max_iter,
             tol=self.tol,
             sample_weight=None if sample_weight is None else weights[counted],

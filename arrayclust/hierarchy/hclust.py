@@ -1,5 +1,6 @@
 """`hclust`: checks the arguments, and has the tree built."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -107,6 +108,7 @@ def hclust(
         sample_weight=sample_weight,
         backend=backend,
         estimate=estimate,
+        may_borrow=True,
     )
     if (n := distances.n) < 2:
         raise ValueError("A tree needs at least 2 rows, but there is only 1.")
@@ -119,12 +121,13 @@ def hclust(
     builder = Builder(linkage, reader.backend, limit, client, progress)
     matrix, run = builder.build(reader.space, weights)
     if optimal_ordering:
-        matrix = optimally_ordered(matrix, reader, progress)
+        matrix = optimally_ordered(matrix, replace(reader, space=reader.space.made()), progress)
     weighted = None if sample_weight is None else weights
     return Tree(
         matrix,
         linkage.name,
-        distances,
+        # Only now, when the clusters have given their memory back.
+        distances._owning(),
         sample_weight=weighted,
         backend=reader.backend.name,
         run=run,

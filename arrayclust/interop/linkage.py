@@ -7,12 +7,14 @@ import numpy as np
 
 from arrayclust.backend.memory import explains_memory
 from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
-from arrayclust.distance.dist import dist, read_for
+from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.dist import read_for
 from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.metrics import metric_name
 from arrayclust.distance.precomputed import given_distances
 from arrayclust.hierarchy.hclust import hclust
 from arrayclust.hierarchy.linkages import linkage_named
+from arrayclust.table.table import Table, read_table
 
 
 @explains_memory
@@ -65,10 +67,12 @@ def linkage(
     >>> ac.linkage([[0], [1], [5]], "complete").tolist()
     [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 5.0, 3.0]]
     """
-    name, table = metric_name(metric), read_for(metric, y)
+    name, table = metric_name(metric), read_for(metric, y, keeps_float32=True)
     is_series = table.frame is not None and getattr(y, "ndim", 2) == table.shape[1] == 1
+    distances: Table | Dissimilarity
     if table.was_flat or is_series:
-        distances = given_distances(table, backend, protect=False)
+        distances = given_distances(read_table(table), backend, protect=False)
+        measured_by = None
     else:
         if linkage_named(method).power == 2 and name != "euclidean":
             raise ValueError(
@@ -83,8 +87,13 @@ def linkage(
                 getattr(sys.modules.get("scipy.cluster.hierarchy"), "ClusterWarning", UserWarning),
                 stacklevel=3,
             )
-        distances = dist(table, metric, backend=backend)
+        distances, measured_by = table, metric
     tree = hclust(
-        distances, method, optimal_ordering=optimal_ordering, backend=backend, progress=progress
+        distances,
+        method,
+        metric=measured_by,
+        optimal_ordering=optimal_ordering,
+        backend=backend,
+        progress=progress,
     )
     return tree.linkage

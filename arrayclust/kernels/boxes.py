@@ -10,6 +10,7 @@ import math
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices, scatter_min
+from arrayclust.backend.row_tiles import row_tiles
 from arrayclust.kernels import measures as m
 
 LEAF = 32
@@ -50,14 +51,22 @@ def spatial_order(points: Array, measure: m.Measure) -> Array:
     for level in range(levels):
         runs = xp.reshape(order, (ways**level, -1))
         sample = runs[:, :: max(runs.shape[1] // max(SPREAD_SAMPLE, 1024 // ways**level), 1)]
-        values = xp.take(points, xp.reshape(sample.T, (-1,)), axis=0)
-        widest = xp.argmax(xp.var(xp.reshape(values, (-1, runs.shape[0], d)), axis=0), axis=1)
-        keys = flat[runs * d + widest[:, None]]
+        keys = flat[runs * d + _widest_columns(points, sample)[:, None]]
         by_value = xp.argsort(keys if strata is None else keys + strata[runs], axis=1, stable=False)
         order = xp.reshape(xp.take_along_axis(runs, by_value, axis=1), (-1,))
     # Drop the padding: keep each row's first occurrence.
     first = scatter_min(n, order, xp.astype(place, xp.float64))
     return order[first[order] == xp.astype(place, xp.float64)]
+
+
+def _widest_columns(points: Array, samples: Array) -> Array:
+    """For each line of `samples`, the column in which those rows vary most."""
+    xp, d, (count, size) = array_namespace(points), points.shape[1], samples.shape
+    found = []
+    for part in row_tiles(points, count, size * d):
+        values = xp.take(points, xp.reshape(samples[part, :].T, (-1,)), axis=0)
+        found.append(xp.argmax(xp.var(xp.reshape(values, (size, -1, d)), axis=0), axis=1))
+    return found[0] if len(found) == 1 else xp.concat(found)
 
 
 def _stratified(points: Array, weight: Array, is_level: Array) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, down_rows, row_major
+from arrayclust.backend.row_tiles import widened
 from arrayclust.kernels.measures import Columns
 
 # An absolute margin in float32 bounds, larger than anything lost to underflow.
@@ -29,13 +30,17 @@ def float32_error(width: int) -> float:
     return (width + 8) * 2.0**-23 * (1 + width * 2.0**-22)
 
 
-def float32_frame(points: Array) -> tuple[Array, float]:
-    """An origin, so that an offset costs no digits; and a factor that brings the rows near 1."""
+def float32_frame(points: Array, width: int | None = None) -> tuple[Array, float]:
+    """An origin, so that an offset costs no digits; and a factor that brings the rows near 1.
+
+    Both are for the first `width` columns.
+    """
     xp = array_namespace(points)
-    reach = float(xp.max(down_rows(xp.max, points) - down_rows(xp.min, points)))
+    low, high = (widened(down_rows(end, points)[:width]) for end in (xp.min, xp.max))
+    reach = float(xp.max(high - low))
     # Medians of a few rows, since one outlier would drag the means far from all the others.
-    some = xp.sort(points[:: points.shape[0] // 64 + 1, :], axis=0)
-    return some[some.shape[0] // 2, :], 2.0 ** -max(math.frexp(reach)[1], -400)
+    some = xp.sort(points[:: points.shape[0] // 64 + 1, :width], axis=0)
+    return widened(some[some.shape[0] // 2, :]), 2.0 ** -max(math.frexp(reach)[1], -400)
 
 
 def float64_error(width: int) -> float:

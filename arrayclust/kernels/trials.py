@@ -244,7 +244,7 @@ def _for_assign(case: _Case) -> _Given:
     n, rng, is_weighted, k = case.n, case.rng, case.first, 5 if case.second else 139
     x, centres = (rng.integers(0, 4, (rows, case.d)) * 1.0 for rows in (n, k))
     return _Given(
-        x=x,
+        x=x.astype(np.float32) if case.first == case.second else x,
         weight=rng.random(n) if is_weighted else None,
         centres=centres,
         labels=np.zeros(n, np.int64),

@@ -20,7 +20,12 @@ UNSEEN = -1.0
 
 
 def read_like(
-    data: TableLike, schema: Schema, used: Collection[int] | None = None, *, lazy: bool = False
+    data: TableLike,
+    schema: Schema,
+    used: Collection[int] | None = None,
+    *,
+    lazy: bool = False,
+    keeps_float32: bool = False,
 ) -> Table:
     """Read `data` with the columns, levels and date origins of `schema`.
 
@@ -32,9 +37,11 @@ def read_like(
         data,
         {column.name: column for column in needed.values()} if schema.named else None,
         lazy=lazy,
+        keeps_float32=keeps_float32,
     )
     if table.schema == schema:
         return table
+    table = read_unchecked(table)
     source = _positions(table, schema, needed)
     if is_dask_array(table.values):
         if all(column.kind in ("number", "boolean") for column in schema.columns):

@@ -42,9 +42,15 @@ def prepare(
     standardize: bool | str | None = False,
     sample_weight: ColumnLike | None = None,
     estimate: Estimate | None = None,
+    *,
+    keeps_float32: bool = False,
 ) -> Prepared:
-    """A table to fit. A Dask array stays lazy, unless it has been read already."""
-    method, table = scaling_method(standardize), read_table(data, lazy=True)
+    """A table to fit. A Dask array stays lazy, unless it has been read already.
+
+    `x` is float64, unless the caller `keeps_float32` and there is no scaling.
+    """
+    method = scaling_method(standardize)
+    table = read_table(data, lazy=True, keeps_float32=keeps_float32 and method is None)
     chosen = select(backend, table.values, estimate)
     x = chosen.asarray(check(table))
     weights = None if sample_weight is None else read_weights(sample_weight, x.shape[0], table.rows)
@@ -61,9 +67,10 @@ def prepare_new(
     scaling: Scaling | None = None,
     *,
     lazy: bool = True,
+    keeps_float32: bool = False,
 ) -> Prepared:
     """New rows, in the columns and on the scale of a table that was fitted."""
-    table = read_like(data, schema, lazy=lazy)
+    table = read_like(data, schema, lazy=lazy, keeps_float32=keeps_float32 and scaling is None)
     chosen = backend if isinstance(backend, Backend) else select(backend, table.values)
     return Prepared(table, chosen, _scaled(chosen.asarray(check(table)), scaling), scaling)
 

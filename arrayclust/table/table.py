@@ -11,6 +11,7 @@ from array_api_compat import array_namespace, is_dask_array
 from arrayclust.backend.arrays import Array, DaskArray, down_rows, to_host
 from arrayclust.backend.chunks import in_row_chunks
 from arrayclust.backend.memory import require_room
+from arrayclust.backend.row_tiles import is_float32, widened
 from arrayclust.backend.selection import backend_of, is_backend_array
 from arrayclust.backend.tensors import is_tensor, short_resolution, viewed
 from arrayclust.common.types import TableLike
@@ -59,7 +60,8 @@ class Schema:
 class Table:
     """(n, d) float64 `values`, on the input's backend, with NaN for a missing value.
 
-    If they are `borrowed` they are the caller's own array, which may be changed later.
+    If they are `borrowed` they are the caller's own array, which may be changed later. Only a
+    reader that `keeps_float32` may get them as float32.
     """
 
     values: Array
@@ -87,15 +89,17 @@ class Table:
         return f"{row_label(row, self.row_names)}, {self.columns[column]}"
 
 
-def read_table(data: TableLike, *, lazy: bool = False, as_codes: bool = False) -> Table:
+def read_table(
+    data: TableLike, *, lazy: bool = False, as_codes: bool = False, keeps_float32: bool = False
+) -> Table:
     """Read an array, a list of rows or a frame. A flat list is one column.
 
     A Dask array is computed, unless it may stay `lazy`. `as_codes` says that cells are only tested
-    for equality, so that numbers held as text do no harm.
+    for equality, so that numbers held as text do no harm. A caller that `keeps_float32` widens
+    such an array itself, as it reads the rows.
     """
-    if isinstance(data, Table):
-        return data
-    return with_text_checked(read_unchecked(data, lazy=lazy), as_codes=as_codes)
+    table = read_unchecked(data, lazy=lazy, keeps_float32=keeps_float32)
+    return table if isinstance(data, Table) else with_text_checked(table, as_codes=as_codes)
 
 
 def with_text_checked(
@@ -138,14 +142,27 @@ def read_unchecked(
     *,
     lazy: bool = False,
     keep: Collection[Hashable] = (),
+    keeps_float32: bool = False,
 ) -> Table:
     """`read_table`, with all text taken for categories.
 
     Dates count from the origins of the columns in `like`. Of a frame that has some of those
     columns, no others are read. They and those in `keep` are data, even if they are unnamed.
     """
-    if isinstance(data, Table):
-        return data
+    table = data if isinstance(data, Table) else _read(data, like, lazy=lazy, keep=keep)
+    if keeps_float32 or not is_float32(table.values):
+        return table
+    _require_room(*table.shape, table.values)
+    return replace(table, values=widened(table.values), borrowed=False)
+
+
+def _read(
+    data: TableLike,
+    like: Mapping[Hashable, Column] | None,
+    *,
+    lazy: bool,
+    keep: Collection[Hashable],
+) -> Table:
     refuse_result(data)
     data = densified(data)
     origins = {name: c.origin for name, c in (like or {}).items() if c.kind == "date"}
@@ -272,7 +289,8 @@ def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
         x = np.asarray(x, dtype=x.dtype.newbyteorder("="))
     elif xp.isdtype(x.dtype, "complex floating"):
         raise TypeError("The table holds complex numbers. Give their parts as separate columns.")
-    if not (x.dtype == xp.float64 or is_dask_array(x)):
+    borrowed = x.dtype == xp.float64 or (is_float32(x) and not is_dask_array(x))
+    if not (borrowed or is_dask_array(x)):
         _require_room(n, d, x)
     resolution = float(xp.finfo(x.dtype).eps) if xp.isdtype(x.dtype, "real floating") else 0.0
     columns = tuple(
@@ -286,7 +304,6 @@ def _read_array(x: Array, origins: Mapping[Hashable, int]) -> Table:
         x = x.map_blocks(
             lambda chunk: np.ma.filled(chunk.astype(float), np.nan), meta=np.empty((0, 0))
         )
-    borrowed = x.dtype == xp.float64
     values = x if borrowed else xp.astype(x, xp.float64)
     return Table(values, Schema(columns), was_flat=flat, borrowed=borrowed)
 

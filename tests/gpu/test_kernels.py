@@ -132,7 +132,7 @@ def test_a_kernel_is_checked_once(cuda, cupy, launched, rng):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"x": np.zeros((4, 2), np.float32)}, TypeError, "x must be a CuPy array of float64"),
+        ({"wide": np.zeros((4, 2), np.float32)}, TypeError, "wide must be a CuPy array of float64"),
         ({"centres": np.zeros((2, 2))}, ValueError, r"centres needs k \* d = 6"),
         ({"n": 4.0}, TypeError, "n must be"),
         ({"m": 4}, TypeError, r"\['m'\]"),
@@ -146,7 +146,7 @@ def test_the_launcher_checks_its_arguments(cuda, cupy, change, error, message):
         kernel = cuda.launcher.Kernel("assignment.cu", "own_squares")
         cuda.launcher.launch(kernel, grid, **good | changed)
 
-    good = {"x": cupy.ones((2, 4)).T, "n": 4, "d": 2, "centres": cupy.zeros((3, 2)), "k": 3}
+    good = cuda.arguments.of_table(cupy.ones((2, 4)).T) | {"centres": cupy.zeros((3, 2)), "k": 3}
     good |= {"labels": cupy.zeros(4, np.int64), "out": cupy.zeros((4, 2))}
     with pytest.raises(error, match=message):
         launch(**change)

@@ -8,6 +8,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.row_tiles import widened
 from arrayclust.common.arguments import whole_numbers
 from arrayclust.common.notes import warn
 from arrayclust.common.progress import progress_bar
@@ -242,7 +243,9 @@ def _has_groups(data: Prepared, centres: np.ndarray, seed: int | None) -> bool:
     (n, d), rng = data.x.shape, np.random.default_rng(seed)
     drawn = even_sample(data.x, data.weight, min(n, max(VALLEY_CELLS // d, 500)), rng)
     # Each draw as a row, since only single rows can be spread over a column's steps.
-    x = np.repeat(drawn.x, np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0)
+    x = np.repeat(
+        widened(drawn.x), np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0
+    )
     if has_valley(x, nearest_centres(x, centres, "numpy"), np.ones(len(x)), rng):
         return True
     method, k = Method("kmeans", {"seed": seed}), [len(centres)]

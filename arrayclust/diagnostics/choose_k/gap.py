@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.row_tiles import widened
 from arrayclust.common.progress import Advance
 from arrayclust.diagnostics.methods import Method
 from arrayclust.distance.dist import dist
@@ -72,7 +73,9 @@ def gap_statistic(
     has_copies = weight is not None and are_copies(to_host(weight))
     count = min(GAP_ROWS, round(total) if has_copies else points.shape[0])
     drawn = even_sample(points, weight, count, rng)
-    x = np.repeat(drawn.x, np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0)
+    x = np.repeat(
+        widened(drawn.x), np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0
+    )
     x = without_steps(x - x[0], rng)
     distinct = len(np.unique(first_copies(x)))
     x /= np.abs(x).max() or 1

@@ -3,6 +3,7 @@
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, put, two_sum
+from arrayclust.backend.row_tiles import compacted, row_tiles
 from arrayclust.hierarchy.clusters.points import PointClusters
 from arrayclust.hierarchy.engine.row_order import Arranged
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
@@ -17,12 +18,17 @@ class Centres(PointClusters):
     books = ("terms", "points")
 
     def __init__(self, start: Arranged, linkage: Linkage) -> None:
-        super().__init__(start, linkage)
         # Each mean is followed by its rounding error, so that a large offset costs no digits.
-        self.points = self.xp.concat([self.points, self.xp.zeros_like(self.points)], axis=1)
+        super().__init__(start, linkage, zeros=start.space.measure.width)
         self.measure = CentreSquares(self.measure.width)
 
     def merge(self, a: Array, b: Array, height: Array) -> None:
+        for part in row_tiles(self.points, a.shape[0]):
+            self._merge_means(a[part], b[part])
+        if self.lists:
+            self.lists.merged(self.points, self.terms, a, b)
+
+    def _merge_means(self, a: Array, b: Array) -> None:
         xp, offset, size = self.xp, self.terms.offset, self.terms.size
         share = self.linkage.share(size[a], size[b])
         first, second = xp.take(self.points, a, axis=0), xp.take(self.points, b, axis=0)
@@ -34,8 +40,6 @@ class Centres(PointClusters):
             put(offset, a, merged_spread(share, offset[a], offset[b], apart))
         put(size, a, size[a] + size[b])
         put(offset, b, xp.inf)
-        if self.lists:
-            self.lists.merged(self.points, self.terms, a, b)
 
     def _joined(self, first: Array, second: Array, share: Array) -> tuple[Array, Array, Array]:
         """The merged mean, its rounding error, and the difference of the two parts' means."""
@@ -45,7 +49,7 @@ class Centres(PointClusters):
 
     def compact(self, keep: Array) -> None:
         super().compact(keep)
-        self.points = self.xp.take(self.points, keep, axis=0)
+        self.points = compacted(self.points, keep)
         if self.lists:
             self.lists.compact(keep)
 
@@ -55,7 +59,7 @@ class LoneCentres(Centres):
 
     def __init__(self, start: Arranged, linkage: Linkage) -> None:
         super().__init__(start, linkage)
-        self.origin, self.unit = float32_frame(start.space.points)
+        self.origin, self.unit = float32_frame(self.points, self.measure.width)
         self._round_means()
 
     def _round_means(self) -> None:

@@ -11,8 +11,9 @@ from arrayclust.hierarchy.linkages import Linkage
 class PointClusters(Clusters):
     """Clusters that are searched as single points: their means, or each of their rows."""
 
-    def __init__(self, start: Arranged, linkage: Linkage) -> None:
-        super().__init__(start, linkage)
+    def __init__(self, start: Arranged, linkage: Linkage, zeros: int = 0) -> None:
+        """The points are followed by this many columns of `zeros`."""
+        super().__init__(start._replace(space=start.space.made(zeros)), linkage)
         self.lists: Shortlists | None = None
         if linkage.reducible and plan.worth_listing(
             self.measure, start.weight, self.kernels, self.opened

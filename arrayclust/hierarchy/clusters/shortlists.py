@@ -8,8 +8,8 @@ is never taken from float32.
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, positions, put, redirected, spans
-from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.arrays import Array, filled, indices, positions, put, redirected
+from arrayclust.backend.row_tiles import compacted, row_tiles
 from arrayclust.hierarchy.engine import plan
 from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.measures import Measure
@@ -22,7 +22,7 @@ class Shortlists:
     def __init__(self, points: Array, terms: LinkageTerms, width: int, kernels: Searches) -> None:
         xp = self.xp = array_namespace(points)
         n, self.width, self.kernels = points.shape[0], width, kernels
-        self.origin, self.unit = float32_frame(points[:, :width])
+        self.origin, self.unit = float32_frame(points, width)
         rows = xp.empty((n, width), dtype=xp.float32, device=points.device)
         self.sketch = Sketch(rows, xp.empty_like(rows[:, 0]), self.unit**-2)
         # Lists hold the clusters' original numbers. `current` maps those to present numbers,
@@ -30,7 +30,7 @@ class Shortlists:
         self.current, self.first = indices(n, points), indices(n, points)
         self.candidates, self.bound = filled((n, LENGTH), 0, points), filled(n, 0.0, points)
         self.drawn = self.undecided = 0
-        for some in spans(n, tile_cells(points) // width):
+        for some in row_tiles(points):
             self._update_sketch(points, terms, self.first[some])
 
     def _update_sketch(self, points: Array, terms: LinkageTerms, which: Array) -> None:
@@ -77,13 +77,14 @@ class Shortlists:
 
     def merged(self, points: Array, terms: LinkageTerms, a: Array, b: Array) -> None:
         """Each b has joined its a, whose centre has moved."""
-        self._update_sketch(points, terms, a)
+        for part in row_tiles(points, a.shape[0]):
+            self._update_sketch(points, terms, a[part])
         put(self.sketch.floors, b, self.xp.inf)
         put(self.bound, a, 0.0)
         self.current = redirected(self.current, self.bound.shape[0], b, a)
 
     def compact(self, keep: Array) -> None:
         xp, (rows, floors, scale) = self.xp, self.sketch
-        self.sketch = Sketch(xp.take(rows, keep, axis=0), floors[keep], scale)
+        self.sketch = Sketch(compacted(rows, keep), floors[keep], scale)
         self.candidates, self.bound = xp.take(self.candidates, keep, axis=0), self.bound[keep]
         self.current, self.first = xp.searchsorted(keep, self.current), self.first[keep]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from arrayclust.backend.arrays import times_power_of_two, to_host
+from arrayclust.backend.arrays import indices, times_power_of_two, to_host
 from arrayclust.backend.gpu import current_card
 from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import Advance, progress_bar
@@ -58,7 +58,7 @@ class Builder:
         linkage, n = self.linkage, len(weights)
         if linkage.power * space.power == 2:
             _refuse_lost_squares(space, linkage)
-        copy_of = to_host(first_copies(space.points))
+        copy_of = to_host(first_copies(space.made().points))
         if getattr(space.measure, "undefined", 0) > 0:
             # Two rows with nothing to compare are not 0 apart, though they are identical.
             copy_of = np.where(to_host(space.own_values()) > 0, np.arange(n), copy_of)
@@ -117,7 +117,7 @@ class Builder:
     def _schedule(self, space: Space, weights: np.ndarray) -> Schedule:
         linkage, backend = self.linkage, self.backend
         as_points = plan.searches_points(space, linkage, self.memory_limit)
-        weight = backend.asarray(weights)
+        space, weight = space if as_points else space.made(), backend.asarray(weights)
         start = arrange(
             space, weight, backend, as_points=as_points, client=self.client, limit=self.memory_limit
         )
@@ -152,7 +152,7 @@ class Builder:
 
 def _refuse_lost_squares(space: Space, linkage: Linkage) -> None:
     """For a linkage that squares the distances. Euclidean ones were checked by `dist`."""
-    some = sampled_rows(space.points)
+    some = space.rows(sampled_rows(indices(space.points.shape[0], space.held))).made().points
     apart = portable.distances(space.measure, some, some)
     # Distances that have a unit were scaled to bring the largest value to the working size.
     largest = math.ldexp(0.5, min(WORKING_EXPONENT + space.exponent, 1024))

@@ -44,9 +44,9 @@ def arrange(
     if client is not None:
         kernels = Workers(kernels, client)
     if (bound := plan.bound_to_try(space, kernels, as_points)) is not None:
-        order = spatial_order(space.points, measure)
+        order = spatial_order(space.made().points, measure)
         ordered = space.rows(order)
-        opened = share_opened(ordered.points, measure, bound)
+        opened = share_opened(ordered.made().points, measure, bound)
         if opened < plan.most_opened(space, kernels, as_points, limit):
             return Arranged(ordered, weight[order], order, kernels, opened)
     return Arranged(space, weight, indices(n, weight), kernels, 1.0)

@@ -5,6 +5,7 @@ from typing import Any
 import cupy
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.row_tiles import is_float32
 from arrayclust.kernels import measures as m
 from arrayclust.kernels.cuda.launcher import WARP, Kernel, blocks_for, launch, length_of
 from arrayclust.kernels.interface import Nearest
@@ -27,6 +28,13 @@ def of_measure(measure: m.Measure) -> dict[str, Any]:
         number = measure[1]
     numbers = {"number": number, "undefined": getattr(measure, "undefined", 0.0)}
     return {"width": measure.width, "table": table, "cells": length_of(table), **numbers}
+
+
+def of_table(x: Array) -> dict[str, Any]:
+    """TABLE in measures.cuh."""
+    (n, d), (wide, narrow) = x.shape, (None, x) if is_float32(x) else (x, None)
+    lengths = {"wide_rows": length_of(wide), "narrow_rows": length_of(narrow)}
+    return {"wide": wide, "narrow": narrow, "n": n, "d": d, **lengths}
 
 
 def of_terms(terms: LinkageTerms) -> dict[str, Any]:

@@ -2,14 +2,14 @@
 
 // A thread labels one row.
 extern "C" __global__ void exact_labels(
-    const double* x /* n * d */, index_t n, index_t d, const double* centres /* k * d */, index_t k,
+    TABLE, const double* centres /* k * d */, index_t k,
     index_t* labels /* n */, double* out /* 2 * outs */, index_t outs) {
   const index_t i = lesser(thread_number(), n - 1);
   double best = infinity(), second = best;
   index_t winner = 0;
   for (index_t first = 0; first < k; first += TILE) {
     double value[TILE];
-    tile_values(Measure{d}, x + i * d, 1, centres, first, k - 1, value);
+    tile_values(Measure{d}, CELLS_OF_TABLE + i * d, 1, centres, first, k - 1, value);
 #pragma unroll
     for (int t = 0; t < TILE; ++t) {
       if (first + t >= k || !(value[t] < second)) continue;
@@ -24,10 +24,10 @@ extern "C" __global__ void exact_labels(
 
 // A thread measures one row against its own centre.
 extern "C" __global__ void own_squares(
-    const double* x /* n * d */, index_t n, index_t d, const double* centres /* k * d */, index_t k,
+    TABLE, const double* centres /* k * d */, index_t k,
     const index_t* labels /* n */, double* out /* 2 * n */) {
   const index_t i = thread_number();
-  if (i < n) out[2 * i] = between(Measure{d}, x + i * d, 1, centres + labels[i] * d, 1);
+  if (i < n) out[2 * i] = (CELLS_OF_TABLE + i * d).squares(centres + labels[i] * d, d);
 }
 
 // A block sums SLAB columns of up to GROUP centres in shared memory, over one split of the rows.
@@ -36,10 +36,11 @@ constexpr int SLAB = 16, GROUP = 96, TEAMS = BLOCK / SLAB;
 // A centre's cells are d first moments, d second moments and the count. Each line of `own_sums` has
 // one team of threads, which adds its rows in order.
 extern "C" __global__ void tally(
-    const double* x /* n * d */, index_t n, index_t d, const double* weight /* weights */, index_t weights,
+    TABLE, const double* weight /* weights */, index_t weights,
     const double* centres /* k * d */, index_t k, const index_t* labels /* n */,
     double* sums /* splits * k * cells */, index_t splits, index_t cells) {
   __shared__ double own_sums[GROUP][2 * SLAB + 1];
+  const Cells x = CELLS_OF_TABLE;
   const index_t slabs = (d + SLAB - 1) / SLAB, first = blockIdx.x / slabs * GROUP;
   const int team = threadIdx.x / SLAB, place = threadIdx.x % SLAB, count = (int)lesser(GROUP, k - first);
   const index_t column = blockIdx.x % slabs * SLAB + place;

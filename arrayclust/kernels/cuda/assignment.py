@@ -4,9 +4,11 @@ from typing import Any
 
 import cupy
 
-from arrayclust.backend.arrays import Array, positions, spans
+from arrayclust.backend.arrays import Array, positions
 from arrayclust.backend.gpu import current_card
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.row_tiles import row_tiles, widened
+from arrayclust.kernels.cuda.arguments import of_table
 from arrayclust.kernels.cuda.launcher import (
     BLOCK,
     Kernel,
@@ -24,6 +26,8 @@ from arrayclust.kernels.work import pair_work
 
 # As in assignment.cu.
 SLAB, GROUP = 16, 96
+# A split has sums of its own, so it needs this many rows for each centre.
+ROWS_PER_SUM = 16
 # With more columns, float32's error bound decides nothing.
 MOST_SCREENED_COLUMNS = 100_000
 
@@ -44,9 +48,11 @@ def assign(
         _label(x[rows, :], centres, screen, labels[rows], None if out is None else out[rows, :])
 
     blocks, cells = -(-d // SLAB) * -(-k // GROUP), 2 * d + 1
-    splits = splits_for(blocks, min(n // BLOCK, tile_cells(x) // (k * cells)))
+    splits = splits_for(
+        blocks, min(n // max(BLOCK, ROWS_PER_SUM * k), tile_cells(x) // (k * cells))
+    )
     sums = cupy.empty((splits, k, cells))
-    given = {"x": x, "n": n, "d": d, "centres": centres, "k": k, "labels": labels}
+    given = of_table(x) | {"centres": centres, "k": k, "labels": labels}
     given |= {"weight": weight, "weights": length_of(weight), "splits": splits, "cells": cells}
     launch(Kernel("assignment.cu", "tally"), (blocks, splits), **given, sums=sums)
     total = sums.sum(axis=0)
@@ -64,8 +70,8 @@ def _screen_of(centres: Array) -> dict[str, Any]:
 def _label(
     x: Array, centres: Array, screen: dict[str, Any] | None, labels: Array, out: Array | None
 ) -> None:
-    (n, d), outs = x.shape, length_of(out)
-    given = {"x": x, "n": n, "d": d, "k": centres.shape[0], "labels": labels, "out": out}
+    n, outs = x.shape[0], length_of(out)
+    given = of_table(x) | {"k": centres.shape[0], "labels": labels, "out": out}
     if screen:
         launch(
             Kernel("screening.cu", "screen_labels"), (-(-n // OWN), 1), **given, **screen, outs=outs
@@ -81,8 +87,8 @@ def _label(
 def _recheck(x: Array, centres: Array, labels: Array, out: Array | None) -> None:
     """Label the rows that the screen left in doubt. Tiles fill the card even if they are few."""
     unsure = positions(labels < 0)
-    for part in spans(unsure.shape[0], tile_cells(x) // max(centres.shape)):
-        squares = distances(Squares(x.shape[1]), x[rows := unsure[part]], centres)
+    for part in row_tiles(x, unsure.shape[0], max(centres.shape)):
+        squares = distances(Squares(x.shape[1]), widened(x[rows := unsure[part]]), centres)
         labels[rows] = nearest = squares.argmin(axis=1)
         if out is not None:
             squares[cupy.arange(rows.shape[0]), nearest] = cupy.inf

@@ -10,6 +10,33 @@ constexpr int TILE = 16, CHUNK = 32;  // rows and columns in shared memory
 
 #define MEASURE index_t width, const double* table /* cells */, index_t cells, double number, double undefined
 
+#define TABLE const double* wide /* wide_rows * d */, index_t wide_rows, \
+    const float* narrow /* narrow_rows * d */, index_t narrow_rows, index_t n, index_t d
+
+#define CELLS_OF_TABLE Cells{wide, narrow, narrow_rows > 0}
+
+// A table of n rows in float64 or float32, whose cells are widened as they are read.
+struct Cells {
+  const double* wide;
+  const float* narrow;
+  bool is_narrow;
+  index_t first = 0;
+
+  __device__ double operator[](index_t at) const { return is_narrow ? narrow[first + at] : wide[first + at]; }
+  __device__ Cells operator+(index_t by) const { return {wide, narrow, is_narrow, first + by}; }
+
+  // `Squares` between the first d cells and a centre.
+  __device__ double squares(const double* centre, index_t d) const {
+    double sum = 0;
+#pragma unroll 4
+    for (index_t k = 0; k < d; ++k) {
+      const double diff = (*this)[k] - centre[k];
+      sum += diff * diff;
+    }
+    return sum;
+  }
+};
+
 struct Measure {
   index_t width;
   const double* table;  // Gower's weights, caps and floors, one after the other; or the distances
@@ -89,7 +116,8 @@ __device__ inline double between(const Measure& m, const double* x, index_t x_st
 
 // The measure from this thread's row, whose columns lie `step` apart, to TILE rows of `points` from
 // `first` on, with row `last` standing in for those beyond it. The whole block must call this.
-__device__ inline void tile_values(const Measure& m, const double* own, index_t step,
+template <class Row>
+__device__ inline void tile_values(const Measure& m, Row own, index_t step,
                                    const double* points, index_t first, index_t last,
                                    double (&value)[TILE]) {
   alignas(16) __shared__ double tile[PLANES][CHUNK][TILE];

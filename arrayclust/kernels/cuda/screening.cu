@@ -148,7 +148,7 @@ extern "C" __global__ void list_buckets(
 // Each row's nearest centre, or -1 where float32 cannot tell. The `centres` have been shifted by
 // `origin` and scaled by `unit`, and `floors` are their squared lengths less the share `error`.
 extern "C" __global__ void __launch_bounds__(BLOCK, 3) screen_labels(
-    const double* x /* n * d */, index_t n, index_t d, const double* origin /* d */, double unit,
+    TABLE, const double* origin /* d */, double unit,
     const float* centres /* k * d */, const float* floors /* k */, index_t k, double error, double tiny,
     index_t* labels /* n */, double* out /* 2 * outs */, index_t outs) {
   __shared__ float lengths[OWN][8];
@@ -159,7 +159,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 3) screen_labels(
 #pragma unroll
   for (int q = 0; q < EACH; ++q) best[q] = second[q] = (float)infinity();
 
-  x += top * d;
+  const Cells x = CELLS_OF_TABLE + top * d;
   for (index_t first = 0; first < k; first += OTHERS) {
     const auto own = [&](int row, int column) {
       const float value = (float)((x[(row < last ? row : last) * (int)d + column] - origin[column]) * unit);

@@ -3,6 +3,7 @@
 import cupy
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.row_tiles import row_tiles
 from arrayclust.kernels.cuda.arguments import kernel_for, links, of_measure
 from arrayclust.kernels.cuda.launcher import WARP, Kernel, blocks_for, launch, splits_for
 from arrayclust.kernels.cuda.walk import nearest_point
@@ -18,6 +19,8 @@ MOST_WARP_QUERIES = 16
 FEWEST_SPLIT = 128
 # A list is good until two of the nearest share a bucket, which takes about 10 with 64 buckets.
 FEWEST_BUCKETS = 64
+# The copy of the queries' rows may be this many tiles.
+COPIED_TILES = 2
 
 
 def nearest(measure: Measure, points: Array, terms: LinkageTerms, queries: Array) -> Nearest:
@@ -26,6 +29,11 @@ def nearest(measure: Measure, points: Array, terms: LinkageTerms, queries: Array
         return nearest_listed(measure, points, terms, queries, None)
     if terms.boxed and box_bound(measure):
         return nearest_point(measure, points, terms, queries)
+    # The queries' rows are copied, so there are only so many at a time.
+    if len(parts := list(row_tiles(points, count, -(-stride // COPIED_TILES)))) > 1:
+        found = [nearest(measure, points, terms, queries[part]) for part in parts]
+        index, height = map(cupy.concatenate, zip(*found, strict=True))
+        return index, height
     grid = blocks_for(count), splits_for(blocks_for(count), n // FEWEST_SPLIT)
     tables = {"points": points, "stride": stride, "own": points[queries].T}
     kernel = kernel_for("search.cu", "nearest", measure)

@@ -6,6 +6,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, is_on_host, put, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.row_tiles import widened
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import BOUND_MARGIN, Drift, Tally, float64_error
 from arrayclust.kernels.portable.search import distances
@@ -29,10 +30,11 @@ def assign(
     xp, (k, d) = array_namespace(x), centres.shape
     labels = filled(x.shape[0], 0, x) if labels is None else labels
     for rows in _tiles(x, k):
+        some = widened(x[rows, :])
         if is_on_host(x) and k * d > SCREENED_CELLS:
-            squares = _screened(x[rows, :], centres, exact=out is not None)
+            squares = _screened(some, centres, exact=out is not None)
         else:
-            squares = distances(Squares(d), centres, x[rows, :])
+            squares = distances(Squares(d), centres, some)
         labels[rows] = nearest = xp.argmin(squares, axis=0)
         if out is not None:
             out[rows, 0] = xp.min(squares, axis=0)
@@ -93,7 +95,7 @@ def _tally(x: Array, weight: Array | None, centres: Array, labels: Array) -> Tal
     for rows in _tiles(x, k):
         own = indices(k, x)[:, None] == labels[rows]
         share = xp.astype(own, xp.float64) if weight is None else xp.where(own, weight[rows], 0.0)
-        diff = x[rows, :] - xp.take(centres, labels[rows], axis=0)
+        diff = widened(x[rows, :]) - xp.take(centres, labels[rows], axis=0)
         count += xp.sum(share, axis=1)
         first += share @ diff
         second += share @ (diff * diff)

@@ -289,7 +289,13 @@ def read_problem(
 
     check = measurements_for("K-means")
     prepared = prepare(
-        data, check, backend, standardize=standardize, sample_weight=sample_weight, estimate=effort
+        data,
+        check,
+        backend,
+        standardize=standardize,
+        sample_weight=sample_weight,
+        estimate=effort,
+        keeps_float32=True,
     )
     largest = largest_size(prepared.x)
     if largest > LARGEST or 0 < largest < 1 / LARGEST:

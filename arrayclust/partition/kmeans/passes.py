@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, spans, together_on_host
+from arrayclust.backend.arrays import Array, filled, indices, together_on_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
-from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.row_tiles import row_tiles, widened
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
@@ -140,9 +140,9 @@ def movers_among(
     leaving = count[labels] / xp.where(rest > 0, rest, xp.inf)
     maybe = xp.nonzero(squares[:, 1] * least / (least + w) < squares[:, 0] * leaving)[0]
     gain = filled(maybe.shape[0], 0.0, x)
-    for part in spans(maybe.shape[0], tile_cells(x) // max(centres.shape)):
+    for part in row_tiles(x, maybe.shape[0], max(centres.shape)):
         some = maybe[part]
-        cost = kernels.distances(Squares(x.shape[1]), xp.take(x, some, axis=0), placed)
+        cost = kernels.distances(Squares(x.shape[1]), widened(xp.take(x, some, axis=0)), placed)
         saved = xp.take_along_axis(cost, labels[some][:, None], axis=1)[:, 0] * leaving[some]
         cost *= count / (count + w[some][:, None])
         cost = xp.where(labels[some][:, None] == indices(len(sizes), x), xp.inf, cost)

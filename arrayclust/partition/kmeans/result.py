@@ -147,7 +147,12 @@ class KMeans(Result):
         [1, 0]
         """
         new = prepare_new(
-            new_rows, measurements_for("K-means"), backend, self._schema, self._scaling
+            new_rows,
+            measurements_for("K-means"),
+            backend,
+            self._schema,
+            self._scaling,
+            keeps_float32=True,
         )
         labels = _nearest(new, self._centres)
         return new.as_input(relabelled(labels, self._label_of))
@@ -258,7 +263,7 @@ def _nearest(new: Prepared, centres: np.ndarray) -> Array:
 
 def nearest_centres(rows: TableLike, centres: np.ndarray, backend: BackendName | None) -> Array:
     """For each row, the first of the centres that are nearest to it."""
-    new = prepare(rows, lambda table: table.values, backend)
+    new = prepare(rows, lambda table: table.values, backend, keeps_float32=True)
     return new.as_input(_nearest(new, centres))
 
 

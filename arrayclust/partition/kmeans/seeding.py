@@ -8,6 +8,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, spans, to_host, together_on_host
+from arrayclust.backend.row_tiles import widened
 from arrayclust.backend.selection import backend_of
 from arrayclust.distance.space import Space
 from arrayclust.distance.tiles import is_wide, tiles_of
@@ -63,7 +64,7 @@ def sample_by_centres(
 ) -> Drawn:
     """A sample stratified by rough centres for k groups, in this `view` of the rows."""
     x, weight, _ = even_sample(rows.x, rows.weight, max(ROUGH_ROWS, 4 * k), rng)
-    x = view(x)
+    x = view(widened(x))
     size = k + SPARE_CENTRES
     centres = next(many_starts(x, weight, size, count=1, rng=rng, kernels=host_kernels, table=rows))
     # One Lloyd step, because distances from single rows would make ordinary rows look remote.
@@ -133,4 +134,4 @@ def many_starts(
             xp.minimum(squares, nearest[:, None], out=squares)
             best = xp.argmin((squares.reshape(own.size, -1) @ weight).reshape(own.shape), axis=1)
             chosen[step], nearest = candidates[each, best], squares[each, best]
-        yield from x[to_host(chosen).T]
+        yield from map(widened, x[to_host(chosen).T])
