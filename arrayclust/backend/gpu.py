@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,6 +16,12 @@ from arrayclust.common.machine import usable_cores
 CORE_PACE, MULTIPROCESSOR_PACE = 1e10, 1e11
 # A call to the GPU takes this long however little it does, and a float64 this long to cross over.
 CALL_SECONDS, CELL_SECONDS = 15e-6, 2e-9
+# How CUDA's runtime, driver and libraries say that the card is full. cuBLAS needs room to start.
+_FULL = re.compile(
+    r"cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|CU\w+_ALLOC_FAILED|CUBLAS_STATUS_NOT_INIT"
+)
+# Whether this process is a fork of one that had used the GPU.
+_is_forked = False
 
 
 class Card(NamedTuple):
@@ -96,9 +103,19 @@ def gpu_works() -> bool:
     return True
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CuPy's pool raises a MemoryError; starting CUDA or loading a kernel does not."""
+    return isinstance(error, MemoryError) or bool(_FULL.match(str(error)))
+
+
 @cache
 def require_gpu() -> None:
     """Raise a RuntimeError with the cause and a remedy, unless CuPy can run."""
+    if _is_forked:
+        raise RuntimeError(
+            "backend 'cupy' cannot run in a process that was forked after the GPU was used. Start "
+            "processes with multiprocessing's 'spawn', or use backend 'numpy' or 'auto'."
+        )
 
     def unusable(cause: str, error: Exception, remedy: str) -> RuntimeError:
         said = str(error).strip().partition("\n")[0]
@@ -117,7 +134,10 @@ def require_gpu() -> None:
         # With no driver at all, CUDA's own message blames an old one.
         if not cupy.cuda.runtime.driverGetVersion():
             raise unusable("found CuPy but no NVIDIA driver", error, "Install one") from error
-        remedy = "Check nvidia-smi, CUDA_VISIBLE_DEVICES and that the driver suits this CuPy"
+        remedy = (
+            "Check nvidia-smi, CUDA_VISIBLE_DEVICES, that the driver suits this CuPy, and that "
+            "this process was not forked from one that uses CUDA"
+        )
         raise unusable("found CuPy and a driver but no usable GPU", error, remedy) from error
     try:
         # Only a launch and a product show that NVRTC and cuBLAS load. A kernel of our own is not
@@ -128,8 +148,23 @@ def require_gpu() -> None:
     except cupy.cuda.compiler.CompileException as error:
         remedy = "CUDA 13 has dropped cards older than a T4: install the cuda12 extra in its place"
         raise unusable("found a GPU that CuPy cannot compile for", error, remedy) from error
-    except (RuntimeError, ImportError, OSError) as error:
+    except (RuntimeError, ImportError, OSError, MemoryError) as error:
+        if is_out_of_memory(error):
+            remedy = "Free some, as with torch.cuda.empty_cache(); nvidia-smi shows who holds it"
+            raise unusable("found a GPU, but its memory is full", error, remedy) from error
         raise unusable("found CuPy and a GPU, but not the CUDA libraries", error, extra) from error
+
+
+def _note_fork() -> None:
+    """CUDA does not survive a fork, and the child must not trust its parent's check."""
+    global _is_forked
+    _is_forked |= bool(require_gpu.cache_info().currsize)
+    require_gpu.cache_clear()
+
+
+# Windows has no fork.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 @contextmanager

@@ -1,12 +1,15 @@
-"""How much memory there is, and how much scratch one step may take."""
+"""How much memory there is, how much scratch one step may take, and giving a GPU's back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 from array_api_compat import is_cupy_array
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.gpu import is_out_of_memory
 from arrayclust.common.machine import host_memory
 
 Arguments = ParamSpec("Arguments")
@@ -18,7 +21,11 @@ MOST_GPU_TILE_CELLS = 2**25
 GPU_TILE_SHARE = 1 / 64
 # Bytes for as many of the smallest tiles as a step may hold.
 LEAST_GPU_SCRATCH = 16 * 8 * CPU_TILE_CELLS
+# An allocator that cannot say what it holds is asked for blocks, each this share of the last.
+PROBE_STEP = 0.75
 _gpu_tile_cells = MOST_GPU_TILE_CELLS
+# The GPU, once the outermost public call has worked on it; None outside any call.
+_used: ContextVar["set[Place] | None"] = ContextVar("arrayclust_used", default=None)
 
 
 class Place(Protocol):
@@ -64,32 +71,86 @@ def size_gpu_tiles(backend: Place) -> None:
 
 
 def explains_memory(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Turn a MemoryError in `function` into a `TooLargeError` that says what to do."""
+    """For a public call: turn running out of memory into a `TooLargeError` that says what to do.
+
+    However the outermost such call ends, it gives back the GPU memory that it no longer needs.
+    """
 
     @wraps(function)
     def explained(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
-        try:
-            return function(*args, **keywords)
-        except TooLargeError:
-            raise
-        except MemoryError as error:
-            message = (
-                f"{function.__name__} ran out of memory ({error}). Free other arrays, lower any "
-                "memory_limit, or if this was on a GPU, use backend='numpy'."
-            )
+        with _giving_back():
+            try:
+                return function(*args, **keywords)
+            except (MemoryError, RuntimeError) as error:
+                if isinstance(error, TooLargeError) or not is_out_of_memory(error):
+                    raise
+                message = (
+                    f"{function.__name__} ran out of memory ({error}). Free other arrays, lower "
+                    "any memory_limit, or if this was on a GPU, use backend='numpy'."
+                )
         # Raised out here, so that no traceback keeps the failed call's arrays alive.
         raise TooLargeError(message)
 
     return explained
 
 
+@contextmanager
+def _giving_back() -> Iterator[None]:
+    token = _used.set(used := set[Place]()) if _used.get() is None else None
+    try:
+        yield
+    finally:
+        if token:
+            _used.reset(token)
+            for backend in used:
+                give_back(backend)
+
+
+def note_use(backend: Place) -> None:
+    if backend.name == "cupy" and (used := _used.get()) is not None:
+        used.add(backend)
+
+
+def give_back(backend: Place) -> None:
+    """Return the free blocks of CuPy's pool to the card.
+
+    A pool keeps a whole block while any part of it is in use. So this also comes between freeing
+    a large array and making a result, which could otherwise be cut from its block.
+    """
+    if backend.name == "cupy" and (pool := _pool_in_use()) is not None:
+        pool.free_all_blocks()
+
+
+def _pool_in_use() -> Any:
+    """The pool from which CuPy takes memory; None under another allocator, such as RMM."""
+    import cupy
+
+    owner = getattr(cupy.cuda.get_allocator(), "__self__", None)
+    return owner if hasattr(owner, "free_all_blocks") else None
+
+
+def _largest_block(free: int, total: int) -> int:
+    """About the most that another allocator can give, where the card has `free` bytes left.
+
+    Only blocks larger than that are asked for, so none takes more of the card.
+    """
+    import cupy
+
+    size = total
+    while (size := int(size * PROBE_STEP)) > max(free, LEAST_GPU_SCRATCH):
+        # PyTorch's allocator raises a RuntimeError.
+        with suppress(MemoryError, RuntimeError):
+            cupy.cuda.alloc(size)
+            return size
+    return free
+
+
 def free_and_total(backend: Place) -> tuple[int, int]:
     """Bytes of memory where the backend's arrays live."""
     if backend.name == "cupy":
-        import cupy
-
         free, total = backend.device.mem_info
-        pool = cupy.get_default_memory_pool()
+        if (pool := _pool_in_use()) is None:
+            return _largest_block(free, total), total
         allowed = pool.get_limit() or total
         return min(free + pool.free_bytes(), allowed - pool.used_bytes()), min(total, allowed)
     return host_memory()

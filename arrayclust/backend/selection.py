@@ -13,7 +13,7 @@ from array_api_compat import array_namespace, device, is_cupy_array, is_dask_arr
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.gpu import Estimate, gpu_is_quicker, gpu_works, require_gpu
-from arrayclust.backend.memory import LEAST_GPU_SCRATCH, free_and_total, size_gpu_tiles
+from arrayclust.backend.memory import LEAST_GPU_SCRATCH, free_and_total, note_use, size_gpu_tiles
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName
 
@@ -29,6 +29,7 @@ class Backend:
 
     def asarray(self, x: Array) -> Array:
         """`x` on this backend; not a copy if it is there already."""
+        note_use(self)
         if is_dask_array(x):
             there, meta = backend_of(x).name == self.name, self.asarray(x._meta)
             return x if there else x.map_blocks(partial(_moved, self.name), meta=meta)

@@ -9,7 +9,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, indices, to_host
 from arrayclust.backend.gpu import Estimate, cpu_only
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import explains_memory, give_back
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, Frame, TableLike
@@ -245,6 +245,8 @@ class Dissimilarity(Result):
             own = indices(band.shape[0], band)
             band[:, rows] = xp.where(own[:, None] == own, 0.0, band[:, rows])
             yield rows, self._origin.asarray(space.to_distances(band))
+            del band
+        give_back(reader.backend)
 
     @explains_memory
     def against(

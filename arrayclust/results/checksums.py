@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from array_api_compat import is_dask_array
 
-from arrayclust.backend.arrays import Array, spans, to_host
+from arrayclust.backend.arrays import Array, is_on_host, spans, to_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.common.machine import usable_cores
 from arrayclust.common.threads import job_threads
@@ -23,13 +23,16 @@ def checksum(x: Array) -> int:
     blocks = list(spans(x.shape[0], BLOCK_CELLS // row_cells))
     sums, threads = np.empty(len(blocks), dtype=np.int64), min(usable_cores(), len(blocks))
 
-    def sum_blocks(first: int) -> None:
-        for at in range(first, len(blocks), threads):
-            sums[at] = zlib.crc32(np.ascontiguousarray(to_host(x[blocks[at], ...])).data)
+    def sum_blocks(read: list[np.ndarray], out: np.ndarray) -> None:
+        out[:] = [zlib.crc32(np.ascontiguousarray(block).data) for block in read]
 
     with job_threads() as pool:
-        for future in pool.start([partial(sum_blocks, first) for first in range(threads)]):
-            future.result()
+        for some in spans(len(blocks), len(blocks) if is_on_host(x) else threads):
+            # In this thread: others have other streams, and would not wait for the caller's work.
+            read = [to_host(x[block, ...]) for block in blocks[some]]
+            shares = (slice(first, None, threads) for first in range(threads))
+            for future in pool.start([partial(sum_blocks, read[s], sums[some][s]) for s in shares]):
+                future.result()
     return zlib.crc32(sums.data)
 
 

@@ -1,5 +1,6 @@
 """The kernels as NVIDIA's own compiler sees them, for the oldest card and for an H100."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,28 @@ def test_a_source_file_compiles(cuda, file, architecture):
         except nvrtc.NVRTCError:
             pytest.fail(nvrtc.getProgramLog(program))
         assert nvrtc.getCUBIN(program).startswith(b"\x7fELF")
+
+
+# Float64 instructions for those of PTX that take more or fewer than one.
+INSTRUCTIONS = dict.fromkeys(["div", "sqrt", "rcp", "rsqrt"], 10)
+INSTRUCTIONS |= dict.fromkeys(["ld", "st", "mov", "selp", "abs", "neg"], 0)
+
+
+@pytest.mark.parametrize("measure", FUSED_MEASURES, ids=lambda kind: kind.__name__)
+def test_a_measure_costs_about_what_is_declared(cuda, measure):
+    from cupy_backends.cuda.libs import nvrtc
+
+    headers = (Path(cuda.__file__).with_name(name).read_text() for name in cuda.launcher.HEADERS)
+    text = f"constexpr int KIND = {FUSED_MEASURES.index(measure)};" + "".join(headers)
+
+    def instructions(body):
+        kernel = f"__global__ void f(Sums* s, Measure* m, double* x) {{ {body}; }}"
+        program = nvrtc.createProgram(text + kernel, "cost.cu", [], [])
+        nvrtc.compileProgram(program, [*cuda.launcher.OPTIONS, "-arch=compute_75"])
+        found = re.findall(r"^\s*(\w+)\S*\.f64\s", nvrtc.getPTX(program).decode(), re.MULTILINE)
+        return sum(INSTRUCTIONS.get(name, 1) for name in found)
+
+    diff = "PLANES == 2 ? x[0] - x[1] + (x[2] - x[3]) : x[0] - x[1]"
+    column = instructions(f"add(*s, *m, 0, {diff}, x[0], x[1])")
+    pair = instructions("*x = finish(*s, *m)")
+    assert cuda.arguments.COSTS[measure] == pytest.approx((column, pair), rel=0.2, abs=1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import indices, times_power_of_two, to_host
 from arrayclust.backend.gpu import current_card
+from arrayclust.backend.memory import give_back
 from arrayclust.backend.selection import Backend
 from arrayclust.common.progress import Advance, progress_bar
 from arrayclust.distance.lookup import lookup_space
@@ -73,6 +74,7 @@ class Builder:
         weight_exponent = 2 * (math.frexp(weights.max())[1] // 2)
         summed = np.bincount(copy_of, np.ldexp(weights, -weight_exponent))[distinct]
         merges, run = replace(self, memory_limit=self.memory_limit - size)._merge(space, summed)
+        give_back(self.backend)
 
         # If the searches have loaded the kernels, the loops may as well use them.
         work = max(plan.LOOP_WORK * n, pair_work(len(distinct) ** 2, 0))

@@ -10,6 +10,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from arrayclust.backend.arrays import Array, together_on_host
+from arrayclust.backend.gpu import is_out_of_memory
 from arrayclust.backend.selection import select
 from arrayclust.common.notes import Note, Noted, Topic, warn
 from arrayclust.kernels import portable, trials
@@ -53,9 +54,10 @@ def fault(trial: trials.Trial) -> str | None:
     if trial not in faults:
         try:
             faults[trial] = disagreement(trial)
-        except MemoryError:
-            raise
         except Exception as error:
+            # A full card is no fault of the kernel's.
+            if is_out_of_memory(error):
+                raise
             faults[trial] = f"{type(error).__name__}: {str(error).strip()[:300]}"
     return faults[trial]
 

@@ -1,6 +1,6 @@
 """Measures and linkage terms as kernels take them, and the launches that end in links."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
 
@@ -10,6 +10,39 @@ from arrayclust.kernels import measures as m
 from arrayclust.kernels.cuda.launcher import WARP, Kernel, blocks_for, launch, length_of
 from arrayclust.kernels.interface import Nearest
 from arrayclust.kernels.operands import LinkageTerms
+from arrayclust.kernels.work import pair_work
+
+
+class Cost(NamedTuple):
+    """A measure's float64 instructions: for each column, and once for a pair."""
+
+    column: int
+    pair: int = 0
+
+
+# A division or a root takes about 10, and a power over 100.
+COSTS: dict[type, Cost] = {
+    m.Squares: Cost(3),
+    m.CentreSquares: Cost(5),
+    m.Manhattan: Cost(2),
+    m.Chebyshev: Cost(2),
+    m.Minkowski: Cost(130, 120),
+    m.Canberra: Cost(14),
+    m.Hamming: Cost(3, 10),
+    m.Jaccard: Cost(4, 11),
+    m.Gower: Cost(5, 10),
+    m.PartialGower: Cost(7, 11),
+    m.Lookup: Cost(1),
+    m.PartialNorm: Cost(6, 12),
+    m.PartialAngle: Cost(15, 62),
+    m.Arc: Cost(3, 66),
+}
+
+
+def measuring_work(measure: m.Measure, pairs: int) -> int:
+    """The arithmetic steps of a kernel that measures so many pairs, by which launches are sized."""
+    cost = COSTS[type(measure)]
+    return pair_work(pairs, cost.column * measure.width + cost.pair)
 
 
 def kernel_for(file: str, function: str, measure: m.Measure) -> Kernel:

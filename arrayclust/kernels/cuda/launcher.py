@@ -117,13 +117,16 @@ def splits_for(blocks: int, most: int) -> int:
 
 
 def batch_work() -> float:
-    """The arithmetic steps of about a second."""
+    """The arithmetic steps of about a second: half of what Windows allows a launch."""
     return current_card().pace
 
 
-def batches(end: int, work_each: float, start: int = 0) -> Iterator[slice]:
-    """Spans of items for a second each, with a wait between them so that Ctrl-C gets through."""
-    for part in spans(end, int(batch_work() / work_each), start):
+def batches(end: int, work_each: float, start: int = 0, together: int = 1) -> Iterator[slice]:
+    """Spans of items for a second each, with a wait between them so that Ctrl-C gets through.
+
+    A kernel that takes so many items `together` is as long over fewer.
+    """
+    for part in spans(end, max(int(batch_work() / work_each) // together, 1) * together, start):
         yield part
         if part.stop < end:
             cupy.cuda.get_current_stream().synchronize()

@@ -8,7 +8,13 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, counting, positions, spans
 from arrayclust.backend.memory import tile_cells
-from arrayclust.kernels.cuda.arguments import empty_links, kernel_for, links, of_measure
+from arrayclust.kernels.cuda.arguments import (
+    empty_links,
+    kernel_for,
+    links,
+    measuring_work,
+    of_measure,
+)
 from arrayclust.kernels.cuda.launcher import (
     WARP,
     Kernel,
@@ -19,11 +25,11 @@ from arrayclust.kernels.cuda.launcher import (
     splits_for,
 )
 from arrayclust.kernels.cuda.search import FEWEST_SPLIT, MOST_WARP_QUERIES
+from arrayclust.kernels.cuda.tiles import TILE
 from arrayclust.kernels.cuda.walk import GroupedOnDevice, nearest_by_cores
 from arrayclust.kernels.interface import Nearest
 from arrayclust.kernels.measures import Measure, Squares, box_bound
 from arrayclust.kernels.operands import TINY, Joins, LinkageTerms, Members, Reduction, float32_error
-from arrayclust.kernels.work import pair_work
 
 # A block folds at least this many pending rows, which fill several tiles.
 FEWEST_FOLDED = 64
@@ -104,7 +110,7 @@ def _by_folding(
         own = {"folded": cupy.empty((folds, length)), "folds": folds, "length": length}
         own |= {"own_starts": own_starts[some.start : some.stop + 1], "own_edges": folds + 1}
         grid = blocks_for(n), splits_for(blocks_for(n), min(folds, (end - first) // FEWEST_FOLDED))
-        for part in batches(end, pair_work(n, measure.width), first):
+        for part in batches(end, measuring_work(measure, n), first, together=TILE):
             kernel = kernel_for("fold.cu", function, measure)
             launch(kernel, grid, **given, **own, first_row=part.start, end_row=part.stop)
         index[some], height[some] = _scan(

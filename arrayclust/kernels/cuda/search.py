@@ -1,11 +1,22 @@
 """Searching points: launching search.cu, and the shortlists of screening.cu."""
 
+from functools import partial
+
 import cupy
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.row_tiles import row_tiles
-from arrayclust.kernels.cuda.arguments import kernel_for, links, of_measure
-from arrayclust.kernels.cuda.launcher import WARP, Kernel, blocks_for, launch, splits_for
+from arrayclust.kernels.cuda.arguments import kernel_for, links, measuring_work, of_measure
+from arrayclust.kernels.cuda.launcher import (
+    BLOCK,
+    WARP,
+    Kernel,
+    batch_work,
+    batches,
+    blocks_for,
+    launch,
+    splits_for,
+)
 from arrayclust.kernels.cuda.walk import nearest_point
 from arrayclust.kernels.interface import Nearest
 from arrayclust.kernels.measures import Measure, box_bound
@@ -24,16 +35,22 @@ COPIED_TILES = 2
 
 
 def nearest(measure: Measure, points: Array, terms: LinkageTerms, queries: Array) -> Nearest:
-    (n, stride), count = points.shape, queries.shape[0]
-    if count <= MOST_WARP_QUERIES:
-        return nearest_listed(measure, points, terms, queries, None)
-    if terms.boxed and box_bound(measure):
+    count, work = queries.shape[0], measuring_work(measure, points.shape[0])
+    if count > MOST_WARP_QUERIES and terms.boxed and box_bound(measure):
         return nearest_point(measure, points, terms, queries)
+    # A block is as long over one query as over all that it can take, which may be too long.
+    by_warps = count <= MOST_WARP_QUERIES or BLOCK * work > batch_work()
+    search = partial(nearest_listed, candidates=None) if by_warps else _by_threads
+    found = []
     # The queries' rows are copied, so there are only so many at a time.
-    if len(parts := list(row_tiles(points, count, -(-stride // COPIED_TILES)))) > 1:
-        found = [nearest(measure, points, terms, queries[part]) for part in parts]
-        index, height = map(cupy.concatenate, zip(*found, strict=True))
-        return index, height
+    for tile in row_tiles(points, count, -(-points.shape[1] // COPIED_TILES)):
+        parts = batches(tile.stop, work, tile.start, together=1 if by_warps else BLOCK)
+        found += [search(measure, points, terms, queries[part]) for part in parts]
+    return found[0] if len(found) == 1 else tuple(map(cupy.concatenate, zip(*found, strict=True)))
+
+
+def _by_threads(measure: Measure, points: Array, terms: LinkageTerms, queries: Array) -> Nearest:
+    (n, stride), count = points.shape, queries.shape[0]
     grid = blocks_for(count), splits_for(blocks_for(count), n // FEWEST_SPLIT)
     tables = {"points": points, "stride": stride, "own": points[queries].T}
     kernel = kernel_for("search.cu", "nearest", measure)

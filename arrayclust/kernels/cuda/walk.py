@@ -7,10 +7,18 @@ import cupy
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.gpu import current_card
 from arrayclust.kernels.boxes import SHRINK, SLACK
-from arrayclust.kernels.cuda.arguments import empty_links, kernel_for, of_measure, of_terms
+from arrayclust.kernels.cuda.arguments import (
+    empty_links,
+    kernel_for,
+    measuring_work,
+    of_measure,
+    of_terms,
+)
 from arrayclust.kernels.cuda.launcher import (
     WARP,
+    batch_work,
     batches,
     blocks_for,
     launch,
@@ -20,14 +28,13 @@ from arrayclust.kernels.cuda.launcher import (
 from arrayclust.kernels.interface import Nearest
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import LinkageTerms, Members, Reduction
-from arrayclust.kernels.work import pair_work
 
 # As in walk.cu: the fields that are not by column.
 ENDS = 4
 # A pair takes a walk this many times as long as it takes `fold`; or if the walk's other warps have
 # finished, this many. A query gives up before it has cost what folding would.
 SLOWER, SLOWER_ALONE = 4, 8000
-# It may always measure as many pairs as a launch is worth, and never over a tenth of a second's.
+# It may always measure as many pairs as a launch is worth, and never more than the second number.
 FEWEST_PAIRS, MOST_PAIRS = 2**15, 2**23
 # A long walk costs about as much as this many pairs do in other kernels.
 LONG_WALK = 10**6
@@ -73,9 +80,12 @@ def nearest_by_cores(
     }
     clusters |= of_measure(measure) | of_terms(terms)
     given = clusters | _tree(measure, clusters) | reduction._asdict()
-    given |= {"per_row": n // SLOWER, "most": min(queried_rows * n // SLOWER_ALONE, MOST_PAIRS)}
+    # A warp has only one multiprocessor, so these pairs take it half a second.
+    longest = int(batch_work() / measuring_work(measure, 2 * current_card().multiprocessors))
+    most = min(queried_rows * n // SLOWER_ALONE, MOST_PAIRS, longest)
+    given |= {"per_row": n // SLOWER, "most": most}
     given |= {"fewest": FEWEST_PAIRS, "shrink": SHRINK, "slack": SLACK}
-    for part in batches(queries.shape[0], pair_work(LONG_WALK, measure.width)):
+    for part in batches(queries.shape[0], measuring_work(measure, LONG_WALK)):
         count = part.stop - part.start
         own = {"queries": queries[part], "index": index[part], "height": height[part]}
         kernel = kernel_for("walk.cu", "walk", measure)
