@@ -31,13 +31,26 @@ def to_host(x: Array) -> np.ndarray:
 
 
 def together_on_host(*arrays: Array) -> list[np.ndarray]:
-    """Several small arrays, as float64, in one transfer and so with one wait for a GPU."""
-    if all(map(is_on_host, arrays)):
-        return [np.array(x, dtype=np.float64, order="C") for x in arrays]
-    xp = array_namespace(*arrays)
-    flat = to_host(xp.concat([xp.reshape(xp.astype(x, xp.float64), (-1,)) for x in arrays]))
-    parts = np.split(flat, np.cumsum([math.prod(x.shape) for x in arrays[:-1]]))
-    return [part.reshape(x.shape) for part, x in zip(parts, arrays, strict=True)]
+    """Several small arrays, as float64. Views that cover much of one GPU array cross as one."""
+    if not is_on_host(arrays[0]) and is_cupy_array(arrays[0]):
+        arrays = _with_views_on_host(arrays)
+    return [np.array(to_host(x), dtype=np.float64, order="C") for x in arrays]
+
+
+def _with_views_on_host(arrays: tuple[Any, ...]) -> tuple[Array, ...]:
+    """The same, with those that share the first one's memory taken from one copy of it."""
+    base = arrays[0].base
+    if base is None or not base.flags.c_contiguous:
+        return arrays
+    if 4 * sum(x.nbytes for x in arrays if x.base is base) < base.nbytes:
+        return arrays
+    whole = base.get()
+    return tuple(
+        np.ndarray(x.shape, x.dtype, whole, x.data.ptr - base.data.ptr, x.strides)
+        if x.base is base and x.size
+        else x
+        for x in arrays
+    )
 
 
 def indices(n: int, like: Array) -> Array:

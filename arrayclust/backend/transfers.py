@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from array_api_compat import is_cupy_array
 
-from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.arrays import Array, is_on_host, to_host
+from arrayclust.backend.selection import backend_of
 
 Bundle = TypeVar("Bundle")
 
@@ -54,6 +55,15 @@ def sent(bundle: Bundle) -> Bundle:
         view[...] = x
     there = views(cupy.asarray(packed))
     return _mapped(lambda x: next(there) if isinstance(x, np.ndarray) else x, bundle)
+
+
+def placed_like(x: Array, bundle: Bundle) -> Bundle:
+    """A bundle of the host's arrays, on the backend of `x`."""
+    if is_on_host(x):
+        return bundle
+    if is_cupy_array(x):
+        return sent(bundle)
+    return _mapped(backend_of(x).asarray, bundle)
 
 
 def relayed(work: Callable[..., Bundle], /, *operands: Any) -> Bundle:

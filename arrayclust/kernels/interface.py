@@ -76,6 +76,7 @@ class Traits:
     tracks_bounds: bool = False
     # From this much work for each centre, K-means' starts are drawn where the table is and not on
     # the host, since that repays the calls that it takes to choose one.
+    # A step of a mixture's start goes by it too.
     least_seeding_work: float = math.inf
 
 

@@ -15,9 +15,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from traits import set_traits
 
 import arrayclust as ac
-from arrayclust.backend.arrays import down_rows
+from arrayclust.backend.arrays import down_rows, together_on_host
+from arrayclust.backend.selection import select
 from arrayclust.backend.transfers import fetched, sent
 from arrayclust.kernels.operands import Members
+from arrayclust.mixture.starts.agglomeration import agglomerate
+from arrayclust.mixture.starts.workplace import Workplace
 from arrayclust.timing.agreement import parts_of, same
 
 
@@ -142,6 +145,49 @@ def test_kmeans_seeded_on_the_device(launched, monkeypatch, rng, d):
     monkeypatch.setattr("arrayclust.partition.kmeans.seeding.SEEDING_ROWS", 200)
     assert_agrees(lambda x: ac.kmeans(x, 5, n_init=3), rng.normal(size=(400, d)) + 1e6)
     assert "distances" in launched
+
+
+@pytest.mark.parametrize(("least_work", "on_card"), [(10**7, False), (5000, True)])
+def test_a_mixture_starts_on_the_card_if_its_sample_repays_that(
+    launched, monkeypatch, rng, least_work, on_card
+):
+    set_traits(monkeypatch, least_seeding_work=least_work)
+    x = rng.normal(size=(150, 4)) + np.arange(150)[:, None] % 3 * 4
+    with ac.use_backend("cupy"):
+        found = ac.mclust(x, 3, models="VVV", n_init=2, max_iter=3, tol=0)
+    assert ("tally" in launched) == on_card
+    # One launch for each merge of R's start.
+    assert (launched.count("distances") > len(x)) == on_card
+    expected = ac.mclust(x, 3, models="VVV", n_init=2, max_iter=3, tol=0, backend="numpy")
+    assert same(parts_of(expected), parts_of(found))
+
+
+@pytest.mark.parametrize("spherical", [False, True])
+def test_the_agglomeration_settles_ties_alike_on_the_card(
+    cuda, launched, monkeypatch, rng, spherical
+):
+    set_traits(monkeypatch, least_seeding_work=0)
+    x, weight = rng.integers(-2, 3, (140, 9)) / 10, rng.integers(1, 3, 140) * 1.0
+    found = agglomerate(x, weight, spherical, Workplace(select("cupy", None), cuda))
+    assert "distances" in launched
+    assert_array_equal(found, agglomerate(x, weight, spherical))
+
+
+def test_views_of_one_array_come_to_the_host_as_one(cupy, device, rng):
+    def views(x):
+        return x[:, 0], x[::-1, 1:].T, x[:0], x[2, 2:3], x.reshape(2, 2, 5)[1]
+
+    x, other = rng.normal(size=(4, 5)), cupy.arange(3)
+    given = views(cupy.asarray(x))
+    device.calls.clear()
+    found = together_on_host(*given, other)
+    assert device.calls["copy"] + device.calls["launch"] == 2
+    for back, expected in zip(found, [*views(x), np.arange(3.0)], strict=True):
+        assert_array_equal(back, expected, strict=True)
+    # A few cells do not bring a large array with them.
+    large, device.cells_to_host = cupy.zeros((100, 5)), 0
+    together_on_host(large[0], large[1])
+    assert device.cells_to_host == 10
 
 
 def test_mclust_races_on_a_sample(rng):

@@ -36,7 +36,8 @@ def test_calls_in_a_pass_of_em(cupy, device, launched, rng, model, d):
         calls_of(device, lambda n=n: ac.mclust(x, init=labels, models=model, max_iter=n, tol=0))[0]
         for n in (1, 3)
     )
-    assert 0 < (long - short) / 2 < 50
+    # Under EEE, wide rows take the portable products.
+    assert 0 < (long - short) / 2 < (50 if (model, d) == ("EEE", 50) else 10)
 
 
 @pytest.mark.parametrize(("k", "most"), [(8, 20), (40, 40)])

@@ -385,13 +385,13 @@ def test_a_leading_model_that_degenerates_gets_other_samples(monkeypatch):
     x, starts, usual = groups(16, n=2600, d=2)[0], [], mixture_starts.partitions_as_in_r
     x[:20] = x[0]
 
-    def first_is_unlucky(sample, sizes):
+    def first_is_unlucky(sample, sizes, workplace):
         starts.append(sizes)
         spike = (sample.x[:, 0] == x[0, 0]).astype(int)
         return (
             [mixture_starts.Partition(sample.x, sample.weight, spike)]
             if len(starts) == 1
-            else usual(sample, sizes)
+            else usual(sample, sizes, workplace)
         )
 
     monkeypatch.setattr("arrayclust.mixture.rows.numeric.partitions_as_in_r", first_is_unlucky)

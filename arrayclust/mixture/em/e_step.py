@@ -8,7 +8,7 @@ import numpy as np
 from arrayclust.backend.arrays import Array, filled, put, spans, together_on_host
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
-from arrayclust.backend.selection import backend_of
+from arrayclust.backend.transfers import placed_like
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Densities, Extras, Moments
 from arrayclust.kernels.portable.mixture import linear_pass
@@ -125,8 +125,7 @@ def _mixed_pass(
     weight: Array | None,
     out: Array | None = None,
 ) -> list[np.ndarray]:
-    place = backend_of(x).asarray
-    placed = Densities(*map(place, densities)), Extras(*map(place, extras))
+    placed = placed_like(x, (densities, extras))
     sums, counts = kernels.mixed_pass(x, weight, *placed, out, moments)
     return together_on_host(*sums, counts)
 
@@ -134,20 +133,20 @@ def _mixed_pass(
 def _general_pass(
     kernels: Primitives, densities: Densities, moments: bool, x: Array, weight: Array | None
 ) -> list[np.ndarray]:
-    placed = Densities(*map(backend_of(x).asarray, densities))
+    placed = placed_like(x, densities)
     return together_on_host(*kernels.mixture_pass(x, weight, placed, None, moments))
 
 
 def _linear_pass(
     origin: np.ndarray, slopes: np.ndarray, intercepts: np.ndarray, x: Array, weight: Array | None
 ) -> list[np.ndarray]:
-    placed = map(backend_of(x).asarray, (origin, slopes, intercepts))
+    placed = placed_like(x, (origin, slopes, intercepts))
     return together_on_host(*linear_pass(x, weight, *placed))
 
 
 def evaluate(kernels: Primitives, densities: Densities, extras: Extras | None, x: Array) -> Array:
     """(n, G + 2) for one mixture: each row's probabilities, that of noise, and its log density."""
-    place, (n, d) = backend_of(x).asarray, x.shape
+    n, d = x.shape
     out = filled((n, densities.centre.shape[1] + 2), 0.0, x)
     if extras is not None:
         _mixed_pass(kernels, _unshared(densities), extras, False, x, None, out)
@@ -160,11 +159,11 @@ def evaluate(kernels: Primitives, densities: Densities, extras: Extras | None, x
         ) < MOST_CANCELLATION:
             # Whiten the rows once; the components are then spherical.
             spheres = (white, np.ones_like(white), np.zeros_like(white), *densities[3:])
-            placed, origin, whiten = Densities(*map(place, spheres)), place(origin), place(whiten)
+            placed, origin, whiten = placed_like(x, (Densities(*spheres), origin, whiten))
             for rows in spans(n, 8 * tile_cells(x) // d):
                 tile = (x[rows, :] - origin) @ whiten.T
                 kernels.mixture_pass(tile, None, placed, out[rows, :], False)
             return out
         densities = _unshared(densities)
-    kernels.mixture_pass(x, None, Densities(*map(place, densities)), out, False)
+    kernels.mixture_pass(x, None, placed_like(x, densities), out, False)
     return out

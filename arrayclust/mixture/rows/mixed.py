@@ -24,6 +24,7 @@ from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.starts.agglomeration import agglomerate, cut, rotated
 from arrayclust.mixture.starts.first import Partition
 from arrayclust.mixture.starts.kmeans import viewed
+from arrayclust.mixture.starts.workplace import Workplace
 from arrayclust.numerics.summary import Summary, outer_like, summarise
 from arrayclust.table.labels import by_first_appearance
 
@@ -92,14 +93,17 @@ class MixedContents(Contents):
             found, np.append(levels, (sums.total - sums.observed[: self.coding.d]).clip(0))
         )
 
-    def first_partitions(self, sample: Sample, sizes: list[int]) -> Iterator[Partition]:
+    def first_partitions(
+        self, sample: Sample, sizes: list[int], workplace: Workplace
+    ) -> Iterator[Partition]:
         """Indicators have no shape, so with categories the rows are joined by Ward's method."""
         x, weight = sample.x, sample.weight
         labels: Iterable[np.ndarray] = (np.zeros(len(x), dtype=np.int64) for _ in sizes)
         if max(sizes) > 1:
             view = self.filled_view(x)
             spherical = bool(self.coding.cells) or not 1 < x.shape[1] < len(x)
-            merges = agglomerate(view if spherical else rotated(view, weight), weight, spherical)
+            view = view if spherical else rotated(view, weight)
+            merges = agglomerate(view, weight, spherical, workplace)
             labels = (by_first_appearance(cut(merges, size)) for size in sizes)
         return (Partition(x, weight, own, sample.whole) for own in labels)
 

@@ -18,6 +18,7 @@ from arrayclust.mixture.model.parameters import Parameters
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.starts.first import Partition, partitions_as_in_r
 from arrayclust.mixture.starts.kmeans import viewed
+from arrayclust.mixture.starts.workplace import Workplace
 from arrayclust.numerics.linalg import factor
 from arrayclust.numerics.summary import Summary, joined, summarise
 
@@ -101,9 +102,11 @@ class Contents:
             scatter[~sound] += scatter.sum(axis=0) / groups.summary.count.sum()
         return groups
 
-    def first_partitions(self, sample: Sample, sizes: list[int]) -> Iterator[Partition]:
+    def first_partitions(
+        self, sample: Sample, sizes: list[int], workplace: Workplace
+    ) -> Iterator[Partition]:
         """The first start for each size."""
-        return partitions_as_in_r(sample, sizes)
+        return partitions_as_in_r(sample, sizes, workplace)
 
     def view(self, x: Array) -> Array:
         """Rows as points whose Euclidean distances do not depend on the units."""

@@ -21,6 +21,7 @@ from arrayclust.mixture.search.leaderboard import Cell, Leaderboard, ScoredFit
 from arrayclust.mixture.search.overfitting import BARE_MENTION
 from arrayclust.mixture.starts.first import Partition
 from arrayclust.mixture.starts.kmeans import VIEWS, kmeans_partitions
+from arrayclust.mixture.starts.workplace import Workplace
 
 # On a large table R's start can degenerate through an unlucky sample, so it gets this many more.
 RETRIES = 2
@@ -80,6 +81,10 @@ class Search:
     def host_kernels(self) -> Primitives:
         return host_primitives(self.request.backend, self._work)
 
+    @property
+    def workplace(self) -> Workplace:
+        return Workplace(self.request.backend, self.kernels)
+
     def board(self, sample: Sample | None = None) -> Leaderboard:
         """An empty board on this sample, or else on the whole table."""
         request = self.request
@@ -133,7 +138,7 @@ class Search:
             else:
                 sample = self._another_sample(self._retry_rng) if attempt else self.sample
                 sample = self._without_noise(sample)
-                cuts = self.contents.first_partitions(sample, sizes)
+                cuts = self.contents.first_partitions(sample, sizes, self.workplace)
             self._attempts.append(self._starts(sizes, cuts))
         return _for_cells(cells, self._attempts[attempt])
 
@@ -158,7 +163,7 @@ class Search:
             sample = Sample(sample.x, sample.weight / sample.weight.mean(), whole=False)
         sizes = [size for size in _sizes(cells) if size > 1]
         x = self.contents.kmeans_view(sample, view)
-        cuts = kmeans_partitions(sample, sizes, x, self.rng, self.host_kernels)
+        cuts = kmeans_partitions(sample, sizes, x, self.rng, self.workplace, self.host_kernels)
         return _for_cells(cells, self._starts(sizes, cuts))
 
     def from_fixed_starts(self, count: int) -> CellFits:

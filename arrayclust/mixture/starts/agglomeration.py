@@ -1,11 +1,23 @@
 """mclust's start: agglomeration (Fraley 1998) of rotated rows (Scrucca and Raftery 2015).
 
-It runs on the host, on at most a few thousand rows, so that every backend starts alike.
+It runs on at most a few thousand rows. A GPU may measure their means' distances, adding the columns
+in the same order; the rest is on the host, so that every backend starts alike.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from arrayclust.backend.arrays import roots
+from arrayclust.backend.arrays import roots, spans, to_host
+from arrayclust.kernels.measures import Squares
+from arrayclust.kernels.work import pair_work
+from arrayclust.mixture.starts.workplace import Workplace
+
+# Against a step of K-means, one mean's distances count this many times their arithmetic: NumPy is 8
+# times slower than the host's kernels, and a GPU needs a fifth of the calls.
+DISTANCES_WEIGHT = 40
+# The first distances are measured for this many rows at once.
+BAND_ROWS = 128
 
 
 def rotated(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -23,15 +35,42 @@ def _snapped(rise: np.ndarray) -> np.ndarray:
     return (rise + 2.0**19) - 2.0**19
 
 
+class _Means:
+    """The groups' means as columns, with a copy as rows on a GPU if that is to measure them."""
+
+    def __init__(self, x: np.ndarray, workplace: Workplace | None) -> None:
+        self.columns, self.rows = x.T.copy(), None
+        if workplace and workplace.repays(DISTANCES_WEIGHT * pair_work(*x.shape)):
+            self.backend, self.kernels = workplace
+            self.rows = self.backend.asarray(x.copy())
+
+    def squares(self, a: int, b: slice) -> np.ndarray:
+        diff = self.columns[:, b] - self.columns[:, a : a + 1]
+        return np.einsum("kn,kn->n", diff, diff)
+
+    def to_all(self, some: slice) -> Iterable[np.ndarray]:
+        """For each of some means, its squared distances to all."""
+        if self.rows is None:
+            return (self.squares(a, slice(None)) for a in range(some.start, some.stop))
+        measure = Squares(len(self.columns))
+        return to_host(self.kernels.distances(measure, self.rows[some, :], self.rows))
+
+    def move(self, a: int, b: int, share: float) -> None:
+        """Move a by this share of the way to b."""
+        self.columns[:, a] += (self.columns[:, b] - self.columns[:, a]) * share
+        if self.rows is not None:
+            self.rows[a, :] = self.backend.asarray(self.columns[:, a])
+
+
 class _Groups:
     """Each group costs m ln(det(W / m) + (tr W + a) / m), for its size m and scatter W.
 
     The determinant counts as 0 while m <= d. With `spherical`, a group costs tr W, as for Ward.
     """
 
-    def __init__(self, x: np.ndarray, weight: np.ndarray, spherical: bool) -> None:
+    def __init__(self, x: np.ndarray, weight: np.ndarray, spherical: bool, means: _Means) -> None:
         self.x, self.weight, self.spherical = x, weight, spherical
-        self.size, self.mean, self.trace = weight.copy(), x.T.copy(), np.zeros(len(x))
+        self.size, self.means, self.trace = weight.copy(), means, np.zeros(len(x))
         self.ridge = weight @ np.sum(x * x, axis=1) / (weight.sum() * x.shape[1])
         self.cost = self._cost(self.size, self.trace)
         self.members = [[row] for row in range(len(x))]
@@ -41,20 +80,26 @@ class _Groups:
             return trace.copy()
         return size * np.log(determinant + (trace + self.ridge) / size)
 
-    def _joined(self, a: int, b: slice) -> tuple[np.ndarray, np.ndarray]:
-        diff = self.mean[:, b] - self.mean[:, a : a + 1]
+    def _joined(self, a: int, b: slice, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size = self.size[a] + self.size[b]
-        between = np.einsum("kn,kn->n", diff, diff) * (self.size[a] * self.size[b] / size)
+        between = squares * (self.size[a] * self.size[b] / size)
         return size, self.trace[a] + self.trace[b] + between
 
-    def least_rise(self, a: int) -> np.ndarray:
-        """A lower bound on the cost of joining a to each group: it omits the new determinant."""
-        rise = _snapped(self._cost(*self._joined(a, slice(None))) - (self.cost[a] + self.cost))
-        rise[a] = np.inf
-        return rise
+    def _pair(self, a: int, b: int) -> tuple[np.ndarray, np.ndarray]:
+        """The size and the trace that the two would have together."""
+        other = slice(b, b + 1)
+        (size,), (trace,) = self._joined(a, other, self.means.squares(a, other))
+        return size, trace
+
+    def write_least_rises(self, some: slice, out: np.ndarray) -> None:
+        """For some groups, a lower bound on the cost of joining each: it omits the determinant."""
+        for a, squares in enumerate(self.means.to_all(some), some.start):
+            cost = self._cost(*self._joined(a, slice(None), squares))
+            out[a] = _snapped(cost - (self.cost[a] + self.cost))
+            out[a, a] = np.inf
 
     def joint_cost(self, a: int, b: int) -> float:
-        ((size,), (trace,)), d = self._joined(a, slice(b, b + 1)), self.x.shape[1]
+        (size, trace), d = self._pair(a, b), self.x.shape[1]
         rows, determinant = self.members[a] + self.members[b], 0.0
         # The determinant is at most (trace / (size d))^d, so it is skipped where that is
         # negligible.
@@ -65,22 +110,24 @@ class _Groups:
         return float(self._cost(size, trace, determinant))
 
     def merge(self, a: int, b: int, cost: float) -> None:
-        (size,), (self.trace[a],) = self._joined(a, slice(b, b + 1))
-        self.mean[:, a] += (self.mean[:, b] - self.mean[:, a]) * (self.size[b] / size)
+        size, self.trace[a] = self._pair(a, b)
+        self.means.move(a, b, self.size[b] / size)
         # A cost of -inf makes every rise from joining the group infinite.
         self.size[a], self.cost[a], self.cost[b] = size, cost, -np.inf
         self.members[a] += self.members[b]
 
 
-def agglomerate(x: np.ndarray, weight: np.ndarray, spherical: bool) -> np.ndarray:
+def agglomerate(
+    x: np.ndarray, weight: np.ndarray, spherical: bool, workplace: Workplace | None = None
+) -> np.ndarray:
     """The (n - 1, 2) merges that each raise the total cost least, for centred rows.
 
     `rise` and `least` hold lower bounds, and a pair's is made exact only once it is the smallest.
     """
-    n, groups = len(x), _Groups(x, weight, spherical)
+    n, groups = len(x), _Groups(x, weight, spherical, _Means(x, workplace))
     rise = np.empty((n, n))
-    for row in range(n):
-        rise[row] = groups.least_rise(row)
+    for rows in spans(n, BAND_ROWS):
+        groups.write_least_rises(rows, rise)
     least = rise.min(axis=1)
     merges: list[tuple[int, int]] = []
     exact: dict[tuple[int, int], float] = {}
@@ -97,7 +144,8 @@ def agglomerate(x: np.ndarray, weight: np.ndarray, spherical: bool) -> np.ndarra
         groups.merge(a, b, exact[a, b])
         exact.clear()
         merges.append((a, b))
-        rise[a] = rise[:, a] = groups.least_rise(a)
+        groups.write_least_rises(slice(a, a + 1), rise)
+        rise[:, a] = rise[a]
         rise[:, b] = least[b] = np.inf
         least[a] = rise[a].min()
     return np.array(merges, dtype=np.int64).reshape(-1, 2)

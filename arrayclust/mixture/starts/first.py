@@ -8,6 +8,7 @@ import numpy as np
 from arrayclust.backend.arrays import Array
 from arrayclust.mixture.rows.samples import START_ROWS, Sample
 from arrayclust.mixture.starts.agglomeration import agglomerate, cut, rotated
+from arrayclust.mixture.starts.workplace import Workplace
 from arrayclust.table.labels import by_first_appearance
 
 
@@ -20,7 +21,9 @@ class Partition(NamedTuple):
     whole: bool = True
 
 
-def partitions_as_in_r(sample: Sample, sizes: list[int]) -> Iterator[Partition]:
+def partitions_as_in_r(
+    sample: Sample, sizes: list[int], workplace: Workplace | None = None
+) -> Iterator[Partition]:
     """mclust's start for each size: quantiles of one column, else cuts of one agglomeration."""
     x, weight, whole = sample.x, sample.weight, sample.whole
     if x.shape[1] == 1:
@@ -32,7 +35,9 @@ def partitions_as_in_r(sample: Sample, sizes: list[int]) -> Iterator[Partition]:
             # R does not merge identical rows first, and its start depends on that.
             x, weight = np.repeat(x, weight.astype(np.int64), axis=0), np.ones(int(weight.sum()))
         # Backwards, because R settles ties by the last row.
-        merges = agglomerate(rotated(x, weight)[::-1], weight[::-1], len(x) <= x.shape[1])
+        merges = agglomerate(
+            rotated(x, weight)[::-1], weight[::-1], len(x) <= x.shape[1], workplace
+        )
         labels = (by_first_appearance(cut(merges, size)[::-1]) for size in sizes)
     return (Partition(x, weight, own, whole) for own in labels)
 

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from arrayclust.backend.arrays import to_host
+from arrayclust.backend.selection import host
 from arrayclust.kernels.interface import Primitives
+from arrayclust.kernels.work import pair_work
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.starts.agglomeration import rotated
 from arrayclust.mixture.starts.first import Partition
+from arrayclust.mixture.starts.workplace import Workplace
 from arrayclust.partition.kmeans.lloyd import assigned, lloyd
 from arrayclust.partition.kmeans.passes import KMeansRows, nearest_labels
-from arrayclust.partition.kmeans.seeding import plus_plus
+from arrayclust.partition.kmeans.seeding import many_starts
 from arrayclust.table.duplicates import first_copies
 
 # A view is a transformation of the columns before K-means.
@@ -24,18 +28,24 @@ def kmeans_partitions(
     sizes: list[int],
     x: np.ndarray,
     rng: np.random.Generator,
-    kernels: Primitives,
+    workplace: Workplace,
+    host_kernels: Primitives,
 ) -> Iterator[Partition | None]:
     """For each size, a run on `x`, a view of the sample. None where too few rows differ there."""
-    rows = KMeansRows(x, sample.weight, kernels, lambda _: None)
+    step = pair_work(len(x) * max(sizes, default=0), x.shape[1])
+    backend, kernels = workplace if workplace.repays(step) else (host(), host_kernels)
+    rows = KMeansRows(backend.asarray(x), backend.asarray(sample.weight), kernels, lambda _: None)
     distinct = len(np.unique(first_copies(x)))
     for size in sizes:
         if size > distinct:
             yield None
             continue
-        begun = assigned(rows, plus_plus(x, sample.weight, size, rng, kernels))
-        centres = lloyd(rows, begun, LLOYD_TOL, LLOYD_STEPS).centres
-        yield Partition(sample.x, sample.weight, nearest_labels(kernels, centres, x), sample.whole)
+        (seeds,) = many_starts(
+            x, sample.weight, size, count=1, rng=rng, kernels=host_kernels, table=rows
+        )
+        centres = lloyd(rows, assigned(rows, seeds), LLOYD_TOL, LLOYD_STEPS).centres
+        labels = to_host(nearest_labels(kernels, centres, rows.x))
+        yield Partition(sample.x, sample.weight, labels, sample.whole)
 
 
 def viewed(sample: Sample, view: str) -> np.ndarray:
