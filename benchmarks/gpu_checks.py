@@ -55,6 +55,12 @@ def trees(x: Any) -> list[Any]:
     return [*cuts, tree.predict(x + 0.1, k=3), tree.cophenetic_correlation(), *exports]
 
 
+def density_trees(x: Any) -> list[Any]:
+    tree = ac.hclust(x, "single", min_samples=5)
+    gower = ac.hclust(ac.gower(mixed(x)), "single", min_samples=9, sample_weight=WEIGHTS)
+    return [tree, gower.heights, ac.cutree(tree, min_size=10), tree.predict(x, 3, by="branch")]
+
+
 def mixtures(x: Any, **options: Any) -> list[Any]:
     fit = ac.mclust(x, **options)
     return [fit, fit.predict(x), fit.predict_proba(x), fit.log_density(x), fit.sample(5, 0)]
@@ -113,6 +119,7 @@ def saved(x: Any) -> list[Any]:
 
 def estimators(x: Any) -> list[Any]:
     from arrayclust.estimators import (
+        HDBSCAN,
         PCA,
         AgglomerativeClustering,
         GaussianMixture,
@@ -126,6 +133,7 @@ def estimators(x: Any) -> list[Any]:
         [means.labels_, means.predict(x), means.transform(x), means.score(x)],
         [KMeans(3, init=x[:3]).fit_predict(x), AgglomerativeClustering(3).fit_predict(x)],
         [mixture.predict(x), mixture.predict_proba(x), mixture.score(x), mixture.bic(x)],
+        [HDBSCAN(10).fit_predict(x), HDBSCAN(store_centers="both").fit(x).medoids_],
         [KMedoids(3, n_init=1, random_state=0).fit(x).predict(x)],
         [axes.inverse_transform(axes.transform(x)), axes.score_samples(x)],
     ]
@@ -150,6 +158,7 @@ def estimator_options(x: Any) -> list[Any]:
 CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     **{f"hclust, {name}": (partial(ac.hclust, method=name), 4) for name in LINKAGES},
     "hclust, weights": (lambda x: ac.hclust(x, "average", sample_weight=WEIGHTS), 4),
+    "hclust, density": (density_trees, 4),
     "hclust, little memory": (lambda x: ac.hclust(x, memory_limit=20_000), 4),
     "hclust, wide": (lambda x: [ac.hclust(x), ac.hclust(x, "average")], 40),
     "hclust, Gower": (lambda x: ac.hclust(ac.gower(mixed(x), {0: "nominal"}), "average"), 5),

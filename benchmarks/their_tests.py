@@ -28,6 +28,7 @@ from arrayclust import estimators
 SUITES = {
     "linkage": ("scipy.cluster.hierarchy", "scipy.cluster.tests.test_hierarchy"),
     "AgglomerativeClustering": ("sklearn.cluster", "sklearn.cluster.tests.test_hierarchical"),
+    "HDBSCAN": ("sklearn.cluster", "sklearn.cluster.tests.test_hdbscan"),
     "KMeans": ("sklearn.cluster", "sklearn.cluster.tests.test_k_means"),
     "GaussianMixture": ("sklearn.mixture", "sklearn.mixture.tests.test_gaussian_mixture"),
     "PCA": ("sklearn.decomposition", "sklearn.decomposition.tests.test_pca"),

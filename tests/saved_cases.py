@@ -85,6 +85,7 @@ CASES = {
     "ward-log": lambda: ac.hclust(SKEWED, "ward", standardize="log"),
     "gower-log": lambda: ac.hclust(MIXED.assign(b=SKEWED["b"]), standardize="log"),
     "silhouette-log": lambda: ac.silhouette(SKEWED, STEP % 2, standardize="log"),
+    "density": lambda: ac.hclust(WIDE, "single", min_samples=4),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 
@@ -106,7 +107,7 @@ def answers(result):
     found = {"names": str(None if result.names is None else result.names.tolist())}
     found["standardized"] = str(result.standardized)
     if isinstance(result, ac.Tree):
-        found |= _members(result, "linkage method metric backend run sample_weight")
+        found |= _members(result, "linkage method metric min_samples backend run sample_weight")
         if (d := result.dissimilarity) is not None:
             found |= {"distances": d.condensed(), "types": str(d.types)}
             found["cophenetic"] = result.cophenetic_correlation()

@@ -79,7 +79,9 @@ class Method:
 
         With no k, those of a tree's most lasting branches.
         """
-        options = {"sample_weight": weight, "progress": False}
+        options: dict[str, Any] = {"sample_weight": weight, "progress": False}
+        if min_samples := self.options.get("min_samples"):
+            options["min_samples"] = math.ceil(share * min_samples)
         if not self.is_linkage:
             return [to_host(self.fit(data, each, **options).fit.labels) for each in k]
         tree, min_size = self.tree(data, **options), math.ceil(share * self.min_size)
@@ -114,17 +116,21 @@ def read_method(
     seed: int | None,
     backend: BackendName | None,
     by: CutBy = "height",
+    min_samples: int | None = None,
 ) -> tuple[Method, Table | Dissimilarity]:
     """The method, and the table in the form that it takes."""
     name = choose("method", method, (*get_args(LinkageName), *FITS))
     for_trees = {
         "min_size": whole_number("min_size", min_size, 1) > 1,
         "by": choose("by", by, get_args(CutBy)) != "height",
+        "min_samples": min_samples is not None,
     }
     for option, is_given in for_trees.items():
         if is_given and name in FITS:
-            raise ValueError(f"{option} is for cutting a tree, but method is {name!r}.")
+            raise ValueError(f"{option} is for a tree, but method is {name!r}.")
     options: dict[str, Any] = {"backend": backend} | ({"seed": seed} if name in FITS else {})
+    if min_samples is not None:
+        options["min_samples"] = min_samples
     if name not in ("kmeans", "mclust"):
         data = as_dissimilarity(table, metric, standardize, sample_weight, backend)
         return Method(name, options, min_size, by), data

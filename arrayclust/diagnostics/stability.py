@@ -161,6 +161,7 @@ def stability(
     n_resamples: int = 20,
     min_size: int = 1,
     by: CutBy = "height",
+    min_samples: int | None = None,
     metric: MetricLike | None = None,
     sample_weight: ColumnLike | None = None,
     standardize: Standardize = False,
@@ -190,6 +191,8 @@ def stability(
         For a linkage, as in `cutree`. It shrinks with the resamples.
     by : {"height", "branch"}, default "height"
         For a linkage, as in `cutree`.
+    min_samples : int, optional
+        For single linkage, as in `hclust`. It shrinks with the resamples too.
     metric : str or callable, optional
         For a linkage or "pam", as in `hclust`.
     sample_weight : array, optional
@@ -227,6 +230,7 @@ def stability(
             or standardize
             or min_size != 1
             or by != "height"
+            or min_samples is not None
         ):
             raise ValueError("A fit has its own method, metric and scaling. Leave those out.")
         how, data = method_of(whole := k, table, seed, backend)
@@ -249,6 +253,7 @@ def stability(
             seed=seed,
             backend=backend,
             by=by,
+            min_samples=min_samples,
         )
         options = {"sample_weight": sample_weight, "progress": progress}
         whole = (

@@ -10,9 +10,10 @@ except ModuleNotFoundError as error:
     ) from error
 
 from arrayclust.estimators.agglomerative import AgglomerativeClustering
+from arrayclust.estimators.hdbscan import HDBSCAN
 from arrayclust.estimators.kmeans import KMeans
 from arrayclust.estimators.medoids import KMedoids
 from arrayclust.estimators.mixture import GaussianMixture
 from arrayclust.estimators.pca import PCA
 
-__all__ = ["PCA", "AgglomerativeClustering", "GaussianMixture", "KMeans", "KMedoids"]
+__all__ = ["HDBSCAN", "PCA", "AgglomerativeClustering", "GaussianMixture", "KMeans", "KMedoids"]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from arrayclust.backend.memory import explains_memory
-from arrayclust.common.arguments import flag
+from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import (
     BackendName,
     ColumnLike,
@@ -20,6 +20,7 @@ from arrayclust.hierarchy.engine import plan
 from arrayclust.hierarchy.engine.build import Builder
 from arrayclust.hierarchy.linkages import linkage_named
 from arrayclust.hierarchy.tree.leaf_order import optimally_ordered, require_orderable
+from arrayclust.hierarchy.tree.outliers import SIZE_ROUNDING
 from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.table.weights import read_weights
 
@@ -33,6 +34,7 @@ def hclust(
     method: LinkageName = "complete",
     *,
     metric: MetricLike | None = None,
+    min_samples: int | None = None,
     sample_weight: ColumnLike | None = None,
     standardize: Standardize = False,
     optimal_ordering: bool = False,
@@ -57,6 +59,10 @@ def hclust(
     metric : str or callable, optional
         As in `dist`, or "precomputed" if `table` holds distances. By default Euclidean if every
         column holds numbers, and otherwise Gower's.
+    min_samples : int, optional
+        For single linkage: make a density tree, as HDBSCAN does. Each row has a radius that takes
+        in this many rows, itself included, and two rows merge at no less than either's radius. So
+        sparse rows cannot chain groups together.
     sample_weight : (n,) array, optional
         A positive weight for each row. A whole number acts as that many copies of the row.
     standardize : bool or {"standard", "range", "robust", "log"}, default False
@@ -100,6 +106,10 @@ def hclust(
     [0, 0, 1, 1]
     """
     linkage, optimal_ordering = linkage_named(method), flag("optimal_ordering", optimal_ordering)
+    if min_samples is not None:
+        min_samples = whole_number("min_samples", min_samples, 1)
+        if linkage.name != "single":
+            raise ValueError(f"min_samples is for method='single', not {linkage.name!r}.")
     estimate = partial(plan.effort, linkage, metric)
     distances = as_dissimilarity(
         table,
@@ -116,9 +126,14 @@ def hclust(
         require_orderable(n)
     reader = distances.reader(backend, partial(plan.effort, linkage, distances.metric))
     weights = read_weights(sample_weight, n, reader.rows)
+    if min_samples is not None and weights.sum() < min_samples * (1 - SIZE_ROUNDING):
+        raise ValueError(
+            f"min_samples is {min_samples:,}, but the table has only {weights.sum():,.10g} rows"
+            + ("." if sample_weight is None else " by weight. Weights count as repeated rows.")
+        )
     limit = plan.memory_limit(memory_limit, reader.backend)
     reader = reader.fully_defined(progress)
-    builder = Builder(linkage, reader.backend, limit, client, progress)
+    builder = Builder(linkage, reader.backend, limit, client, progress, min_samples=min_samples)
     matrix, run = builder.build(reader.space, weights)
     if optimal_ordering:
         matrix = optimally_ordered(matrix, replace(reader, space=reader.space.made()), progress)
@@ -131,4 +146,5 @@ def hclust(
         sample_weight=weighted,
         backend=reader.backend.name,
         run=run,
+        min_samples=min_samples,
     )

@@ -98,6 +98,11 @@ class Searches(Protocol):
     ) -> Nearest:
         """Each query's nearest point, and the height at which they would merge."""
 
+    def nearest_several(
+        self, measure: Measure, points: Array, terms: LinkageTerms, queries: Array, count: int, /
+    ) -> Nearest:
+        """Each query's `count` nearest points, and the measure to each."""
+
     def nearest_centre(
         self, points: Array, terms: LinkageTerms, rough: Array, scale: float, query: int, /
     ) -> tuple[int, float]:

@@ -82,6 +82,9 @@ class LinkageTerms(NamedTuple):
     infinitely far apart, and so is one with an infinite offset, which marks it as merged away.
     Of equally near clusters the one of lowest `rank` wins. `boxed` says that the clusters are
     numbered in spatial order, and that boxes around them are worth building.
+
+    If `floored`, the clusters are points whose sizes are radii, and a height is at least the size
+    of each. That only raises heights, so every bound on them holds still.
     """
 
     label: Array
@@ -91,6 +94,7 @@ class LinkageTerms(NamedTuple):
     rank: Array
     ward: bool
     boxed: bool
+    floored: bool = False
 
 
 class Members(NamedTuple):

@@ -49,6 +49,7 @@ TRIALS = [
     *(Trial("column_sums", kind) for kind in (m.Manhattan, m.Hamming, m.Gower)),
     *map(Trial, ("nearest_centre", "join_stored", "reassign")),
     *(Trial("nearest_listed", kind) for kind in (m.Squares, m.CentreSquares)),
+    *(Trial("nearest_several", kind) for kind in (m.Squares, m.PartialGower, m.Lookup)),
     *map(Trial, ("shortlist", "assign", "mixture_pass", "mixed_pass")),
 ]
 
@@ -174,7 +175,19 @@ def _for_nearest(case: _Case) -> _Given:
     # Kernels have another way for a few queries.
     step = 40 if case.first and not case.second else 2
     terms, queries = _terms(alive, rng, ward=ward, boxed=boxed), np.flatnonzero(alive)[::step]
+    if case.second and not ward:
+        terms = terms._replace(size=rng.integers(0, 8, n) / 2, floored=True)
     return _Given(measure=measure, points=points, terms=terms, queries=queries)
+
+
+def _for_nearest_several(case: _Case) -> _Given:
+    (measure, points), n = _points(case), case.n
+    terms = _terms(
+        np.ones(n, bool), case.rng, ward=True, boxed=case.second and bool(box_bound(measure))
+    )
+    terms, count = terms._replace(ward=False), min(n - 1, 40) if case.first else 3
+    queries = np.arange(0, n, 2)
+    return _Given(measure=measure, points=points, terms=terms, queries=queries, count=count)
 
 
 def _for_nearest_listed(case: _Case) -> _Given:
@@ -187,7 +200,7 @@ def _for_nearest_listed(case: _Case) -> _Given:
 
 def _for_shortlist(case: _Case) -> _Given:
     search = _for_nearest(case)
-    points, terms = search.points, search.terms
+    points, terms = search.points, search.terms._replace(floored=False)
     floors = np.sum(points**2, axis=1) + terms.offset
     sketch = Sketch(points.astype(np.float32), floors.astype(np.float32), scale=4.0)
     return _Given(sketch=sketch, points=points, terms=terms, queries=search.queries, length=3)
@@ -319,6 +332,18 @@ def _of_tile(given: _Given, returned: Any) -> list[np.ndarray]:
     return [np.nan_to_num(given.out if returned is None else to_host(returned), nan=-1)]
 
 
+def _of_nearest_several(given: _Given, returned: Any) -> list[np.ndarray]:
+    """The values in order. Each belongs to its own point, and none is listed twice."""
+    index, value = _results(given, returned)
+    tile = portable.distances(given.measure, given.points[given.queries], given.points)
+    listed = np.sort(np.column_stack([index, given.queries]))
+    return [
+        np.sort(value),
+        np.isclose(value, np.take_along_axis(tile, index, 1)),
+        np.diff(listed) > 0,
+    ]
+
+
 def _of_shortlist(given: _Given, returned: Any) -> list[np.ndarray]:
     """A list has the nearest, and a bound between the second nearest and every unlisted point."""
     listed, bound = _results(given, returned)
@@ -382,6 +407,7 @@ _RECIPES = {
     "upper_distances": _Recipe(_for_upper_distances, _of_tile),
     "column_sums": _Recipe(_for_column_sums, _of_tile),
     "nearest": _Recipe(_for_nearest, _results),
+    "nearest_several": _Recipe(_for_nearest_several, _of_nearest_several),
     "nearest_listed": _Recipe(_for_nearest_listed, _results),
     "shortlist": _Recipe(_for_shortlist, _of_shortlist),
     "nearest_centre": _Recipe(_for_nearest_centre, _of_nearest_centre),

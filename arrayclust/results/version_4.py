@@ -6,6 +6,8 @@ from arrayclust.results.records import Record
 def upgraded(kind: str, record: Record) -> tuple[str, Record]:
     if kind in ("KMeans", "Medoids", "Mixture"):
         record["how"]["sample_weight"] = None
+    if kind == "Tree":
+        record["min_samples"] = None
     if kind == "Mixture":
         record["how"] |= {"prior": None, "noise_volume": None}
     if kind == "Dominance":

@@ -64,7 +64,8 @@ class Shortlists:
         pays = 2 * self.undecided <= self.drawn + plan.SPARE_LISTS
         if pays and todo.shape[0] >= plan.FEWEST_TO_LIST:
             some = queries[todo]
-            listed, bound = self.kernels.shortlist(self.sketch, points, terms, some, LENGTH)
+            length = self.candidates.shape[1]
+            listed, bound = self.kernels.shortlist(self.sketch, points, terms, some, length)
             put(self.candidates, some, self.first[listed])
             put(self.bound, some, bound)
             todo = undecided_after(todo)

@@ -18,6 +18,7 @@ from arrayclust.distance.rounding import refuse_lost_squares, sampled_rows
 from arrayclust.distance.space import WORKING_EXPONENT, Space
 from arrayclust.hierarchy.clusters.base import Clusters, NearTieError
 from arrayclust.hierarchy.clusters.centres import Centres, LoneCentres
+from arrayclust.hierarchy.clusters.density import DensityForest
 from arrayclust.hierarchy.clusters.forest import Forest
 from arrayclust.hierarchy.clusters.members import MemberClusters
 from arrayclust.hierarchy.engine import forecast, plan
@@ -53,9 +54,11 @@ class Builder:
     progress: bool | None
     # Rules out matrix products, whose rounding could settle a tie.
     exact: bool = False
+    # For a density tree, the weight within each row's radius.
+    min_samples: float | None = None
 
     def build(self, space: Space, weights: np.ndarray) -> tuple[np.ndarray, Run]:
-        """Identical rows are taken out first, and put back as the matrix's first merges."""
+        """Identical rows are taken out first, and put back as the first merges at their height."""
         linkage, n = self.linkage, len(weights)
         if linkage.power * space.power == 2:
             _refuse_lost_squares(space, linkage)
@@ -73,7 +76,9 @@ class Builder:
         # Weights are brought near 1 by an even power of two, so heights scale back exactly.
         weight_exponent = 2 * (math.frexp(weights.max())[1] // 2)
         summed = np.bincount(copy_of, np.ldexp(weights, -weight_exponent))[distinct]
-        merges, run = replace(self, memory_limit=self.memory_limit - size)._merge(space, summed)
+        needed = self.min_samples and math.ldexp(self.min_samples, -weight_exponent)
+        inner = replace(self, memory_limit=self.memory_limit - size, min_samples=needed)
+        merges, radii, run = inner._merge(space, summed)
         give_back(self.backend)
 
         # If the searches have loaded the kernels, the loops may as well use them.
@@ -86,16 +91,19 @@ class Builder:
             space = replace(space, exponent=space.exponent + weight_exponent // linkage.power)
         # A sum is of distances to the linkage's power; a least or greatest, of the measure itself.
         power = 1 / linkage.power if linkage.reduction == "sum" else space.power
-        heights = np.append(
-            np.zeros(copies.size), space.to_distances(np.maximum(heights, 0), power)
-        )
+        heights = np.append(radii[np.searchsorted(distinct, copy_of[copies])], heights)
+        heights = space.to_distances(np.maximum(heights, 0), power)
         first, second = (
             np.append(copy_of[copies], distinct[first]),
             np.append(copies, distinct[second]),
         )
+        if self.min_samples and copies.size:
+            order = np.argsort(heights, kind="stable")
+            first, second, heights = first[order], second[order], heights[order]
         return linkage_matrix(first, second, heights, kernels), run
 
-    def _merge(self, space: Space, weights: np.ndarray) -> tuple[Merges, Run]:
+    def _merge(self, space: Space, weights: np.ndarray) -> tuple[Merges, np.ndarray, Run]:
+        """The merges, the height at which each row would merge with a copy, and their record."""
         n, seconds = len(weights), self._expected_seconds(space, weights)
         bar = progress_bar(
             "hclust", STEPS_PER_ROW * n, self.progress, TREE_ADVICE, expected_seconds=seconds
@@ -103,7 +111,10 @@ class Builder:
         with bar as advance:
             merges, schedule = self._run(space, weights, advance)
         path, kernels = schedule.clusters.path, schedule.clusters.kernels.TRAITS.name
-        return merges, Run(path, kernels, n, schedule.rounds, schedule.searches)
+        terms, radii = schedule.clusters.terms, np.zeros(n)
+        if terms.floored:
+            radii[to_host(terms.rank)] = to_host(terms.size)
+        return merges, radii, Run(path, kernels, n, schedule.rounds, schedule.searches)
 
     def _run(self, space: Space, weights: np.ndarray, advance: Advance) -> tuple[Merges, Schedule]:
         with suppress(NearTieError):
@@ -123,6 +134,8 @@ class Builder:
         start = arrange(
             space, weight, backend, as_points=as_points, client=self.client, limit=self.memory_limit
         )
+        if self.min_samples:
+            return Spanning(DensityForest(start, linkage, self.min_samples))
         if linkage.reduction == "min":
             return Spanning(Forest(start, linkage))
         if not as_points:

@@ -78,6 +78,11 @@ class Workers:
     ) -> Nearest:
         return self._points("nearest", (measure, points, terms), queries)
 
+    def nearest_several(
+        self, measure: Measure, points: Array, terms: LinkageTerms, queries: Array, count: int
+    ) -> Nearest:
+        return self._points("nearest_several", (measure, points, terms), queries, count)
+
     def shortlist(
         self,
         sketch: Sketch,

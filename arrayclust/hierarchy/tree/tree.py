@@ -53,6 +53,8 @@ class Tree(Result):
         The row names, in table order.
     method, metric : str or None
         The names of the linkage and the metric. None for a tree from a linkage matrix.
+    min_samples : int or None
+        For a density tree, the rows within each row's radius.
     dissimilarity : Dissimilarity or None
         The distances that it was made from, which `predict` and `cophenetic_correlation` need.
     sample_weight : (n,) ndarray or None
@@ -79,12 +81,14 @@ class Tree(Result):
         sample_weight: np.ndarray | None = None,
         backend: str = "numpy",
         run: Run | None = None,
+        min_samples: int | None = None,
     ) -> None:
         self.linkage, self.method, self.dissimilarity = linkage, method, dissimilarity
         self.metric = None if dissimilarity is None else dissimilarity.metric
         self.names = None if dissimilarity is None else dissimilarity.names
         self.n: int = len(linkage) + 1
         self.sample_weight, self.backend, self.run = sample_weight, backend, run
+        self.min_samples = min_samples
 
     @classmethod
     def from_linkage(
@@ -130,7 +134,7 @@ class Tree(Result):
             "run": self.run and self.run._asdict(),
             "distances": None if self.dissimilarity is None else self.dissimilarity._record(),
         }
-        return attributes(self, "linkage method metric names") | {"how": how}
+        return attributes(self, "linkage method metric min_samples names") | {"how": how}
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
@@ -144,12 +148,13 @@ class Tree(Result):
             sample_weight=how["sample_weight"],
             backend=how["backend"],
             run=run,
+            min_samples=record["min_samples"],
         )
         tree.metric, tree.names = record["metric"], record["names"]
         return tree
 
     def _answer(self) -> Record:
-        return attributes(self, "method metric names") | merges_by_row(self.linkage)
+        return attributes(self, "method metric min_samples names") | merges_by_row(self.linkage)
 
     def to_frame(
         self,
@@ -233,8 +238,9 @@ class Tree(Result):
     def _title(self) -> str:
         if not self.method:
             return "given linkage"
+        density = f" with min_samples={self.min_samples}" if self.min_samples else ""
         note = scaled_note(self.standardized, self.logged)
-        return f"{self.method} linkage, {self.metric} distance{note}"
+        return f"{self.method} linkage{density}, {self.metric} distance{note}"
 
     @property
     def standardized(self) -> bool | None:

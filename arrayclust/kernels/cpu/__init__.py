@@ -9,6 +9,7 @@ from arrayclust.kernels.cpu.lone import nearest_centre
 from arrayclust.kernels.cpu.members import nearest_cluster
 from arrayclust.kernels.cpu.mixed import mixed_pass
 from arrayclust.kernels.cpu.mixture import mixture_pass
+from arrayclust.kernels.cpu.neighbours import nearest_several
 from arrayclust.kernels.cpu.points import distances, nearest, upper_distances
 from arrayclust.kernels.cpu.shortlist import shortlist
 from arrayclust.kernels.cpu.stored import join_stored

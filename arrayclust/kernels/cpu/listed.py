@@ -83,6 +83,7 @@ def _nearest_listed(
     rank: Any,
     ward: bool,
     boxed: bool,
+    floored: bool,
     queries: Any,
     candidates: Any,
     index: Any,
@@ -114,7 +115,7 @@ def _nearest_listed(
             value = exact_squares(points, query * stride, j * stride, width) + (
                 offset[query] + offset[j]
             )
-            value *= factor
+            value = max(value, size[query], size[j]) if floored else value * factor
             if value < best or (value == best and rank[j] < rank[winner]):
                 best, winner = value, j
         index[i], height[i] = winner, best

@@ -24,6 +24,7 @@ from arrayclust.kernels.cpu.lanes import (
     LANES,
     any_in_both,
     item,
+    larger,
     load,
     multiply_add,
     splat,
@@ -190,6 +191,8 @@ def _nearest(
                 value = between(measure, panel, points, at) + (offset + offset_j)
                 if terms.ward:
                     value = value * ward_factor(size, size_j)
+                if terms.floored:
+                    value = larger(value, larger(size, size_j))
                 value = where(foreign, value, np.nan)
                 # Nearer, or as near and of lower rank.
                 better = (

@@ -90,7 +90,7 @@ def _trusted(fused: Callable[Arguments, Returned]) -> Callable[Arguments, Return
 
 distances, upper_distances = _trusted(tiles.distances), _trusted(tiles.upper_distances)
 nearest, nearest_listed = _trusted(search.nearest), _trusted(search.nearest_listed)
-shortlist = _trusted(search.shortlist)
+shortlist, nearest_several = _trusted(search.shortlist), _trusted(search.nearest_several)
 nearest_cluster, join_stored = _trusted(members.nearest_cluster), _trusted(members.join_stored)
 assign, mixture_pass = _trusted(assignment.assign), _trusted(mixture.mixture_pass)
 FUSED_TRIALS = [trial for trial in trials.TRIALS if trial.function in FUSED]

@@ -72,7 +72,7 @@ def of_table(x: Array) -> dict[str, Any]:
 
 def of_terms(terms: LinkageTerms) -> dict[str, Any]:
     """TERMS in links.cuh."""
-    names = "label", "rank", "offset", "mass", "size", "ward"
+    names = "label", "rank", "offset", "mass", "size", "ward", "floored"
     return {name: getattr(terms, name) for name in names} | {"clusters": terms.label.shape[0]}
 
 

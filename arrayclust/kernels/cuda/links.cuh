@@ -2,16 +2,17 @@
 
 #define TERMS const index_t* label /* clusters */, const index_t* rank /* clusters */, \
     const double* offset /* clusters */, const double* mass /* clusters */, \
-    const double* size /* clusters */, index_t clusters, index_t ward
+    const double* size /* clusters */, index_t clusters, index_t ward, index_t floored
 
-#define LINK_OF(query) Link{label, rank, offset, size, ward != 0, label[query], offset[query], size[query]}
+#define LINK_OF(query) Link{label, rank, offset, size, ward != 0, floored != 0, \
+    label[query], offset[query], size[query]}
 
 __device__ inline double ward_factor(double a, double b) { return (2 * a * b) / (a + b); }
 
 struct Link {
   const index_t *label, *rank;
   const double *offset, *size;
-  bool ward;
+  bool ward, floored;
   index_t own_label;
   double own_offset, own_size, height = infinity();
   index_t winner = 0;
@@ -24,6 +25,7 @@ struct Link {
       if (value * (2 * own_size * size[j]) > fabs(height) * (own_size + size[j]) * (1 + 1e-12)) return;
       value *= ward_factor(own_size, size[j]);
     }
+    if (floored && value <= height) value = larger(value, larger(own_size, size[j]));
     if (value <= height && label[j] != own_label) keep(j, value);
   }
 

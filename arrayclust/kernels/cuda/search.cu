@@ -37,3 +37,33 @@ extern "C" __global__ void nearest_listed(
   if (!lane())
     index[i * splits + blockIdx.y] = link.winner, height[i * splits + blockIdx.y] = link.height;
 }
+
+// A thread has one query, and keeps its `length` nearest in a heap with the farthest first. The
+// heaps come filled with infinity. A block starts at its own rows, which in spatial order are near.
+extern "C" __global__ void nearest_several(
+    MEASURE, const double* points /* n * stride */, index_t n, index_t stride,
+    const double* own /* stride * count */, const index_t* queries /* count */, index_t count,
+    index_t* index /* count * length */, double* found /* count * length */, index_t length) {
+  const Measure m = {width, table, number, undefined};
+  const index_t i = lesser(thread_number(), count - 1), query = queries[i];
+  const index_t tiles = (n + TILE - 1) / TILE, start = queries[(index_t)blockIdx.x * BLOCK] / TILE;
+  double* heap = found + i * length;
+  index_t* rows = index + i * length;
+  double farthest = i == thread_number() ? infinity() : -infinity();
+  for (index_t tile = start; tile < start + tiles; ++tile) {
+    const index_t first = (tile < tiles ? tile : tile - tiles) * TILE;
+    double value[TILE];
+    tile_values(m, own + i, count, points, first, n - 1, value);
+#pragma unroll
+    for (int t = 0; t < TILE; ++t) {
+      if (!(value[t] < farthest) || first + t >= n || first + t == query) continue;
+      index_t at = 0;
+      for (index_t child = 1; child < length; at = child, child = 2 * at + 1) {
+        if (child + 1 < length && heap[child + 1] > heap[child]) ++child;
+        if (heap[child] <= value[t]) break;
+        heap[at] = heap[child], rows[at] = rows[child];
+      }
+      heap[at] = value[t], rows[at] = first + t, farthest = heap[0];
+    }
+  }
+}

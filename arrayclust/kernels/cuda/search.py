@@ -57,6 +57,20 @@ def _by_threads(measure: Measure, points: Array, terms: LinkageTerms, queries: A
     return links(kernel, grid, terms, queries, **of_measure(measure), **tables)
 
 
+def nearest_several(
+    measure: Measure, points: Array, terms: LinkageTerms, queries: Array, count: int
+) -> Nearest:
+    (n, stride), shape = points.shape, (queries.shape[0], count)
+    index, value = cupy.zeros(shape, cupy.int64), cupy.full(shape, cupy.inf)
+    kernel = kernel_for("search.cu", "nearest_several", measure)
+    given = of_measure(measure) | {"points": points, "n": n, "stride": stride, "length": count}
+    for part in batches(shape[0], measuring_work(measure, n)):
+        some = queries[part]
+        own = {"own": points[some].T, "queries": some, "index": index[part], "found": value[part]}
+        launch(kernel, (blocks_for(some.shape[0]), 1), **given, **own, count=some.shape[0])
+    return index, value
+
+
 def nearest_listed(
     measure: Measure, points: Array, terms: LinkageTerms, queries: Array, candidates: Array | None
 ) -> Nearest:

@@ -6,6 +6,7 @@ from arrayclust.kernels.portable.assignment import assign, reassign
 from arrayclust.kernels.portable.columns import column_sums
 from arrayclust.kernels.portable.mixed import mixed_pass
 from arrayclust.kernels.portable.mixture import mixture_pass
+from arrayclust.kernels.portable.neighbours import nearest_several
 from arrayclust.kernels.portable.search import (
     distances,
     nearest,

@@ -253,6 +253,8 @@ def _closest(
     raw += terms.offset[targets] + (0.0 if xp.all(offset == 0) else offset)
     if terms.ward:
         raw *= ward_factor(terms.size[own], terms.size[targets])
+    if terms.floored:
+        raw = xp.maximum(xp.maximum(raw, terms.size[own]), terms.size[targets])
     label, n = terms.label[targets], terms.label.shape[0]
     if is_on_host(raw) and label.shape == (1, n) and xp.all(label == indices(n, label)):
         # Each query has only itself to pass over.
