@@ -14,7 +14,7 @@ import arrayclust as ac
 from arrayclust.backend import gpu, transfers
 from arrayclust.hierarchy.clusters.shortlists import Shortlists
 from arrayclust.kernels.measures import Squares
-from arrayclust.kernels.operands import Densities, LinkageTerms, Members, Reduction, Sketch
+from arrayclust.kernels.operands import Densities, Extras, LinkageTerms, Members, Reduction, Sketch
 from arrayclust.mixture.model.names import DIAGONAL, FULL
 
 MILLION = 10**6
@@ -192,6 +192,12 @@ def wide_mixture(cuda, cupy):
     one_mixture(cuda, cupy, 100)
 
 
+def one_mixed_mixture(cuda, cupy):
+    shapes = (1, 1, 2), (1, 1, 2), (1, 1, 2), (1, 1), 1
+    extras = Extras(*map(cupy.zeros, ((1, 1, 4), 3, 2)))
+    cuda.mixed_pass(cupy.empty((MILLION, 3)), None, Densities(*map(cupy.ones, shapes)), extras)
+
+
 def few_distances(cuda, cupy):
     cuda.distances(Squares(8), cupy.empty((MILLION, 8)), cupy.empty((3, 8)))
 
@@ -218,6 +224,7 @@ def grids(cuda, device, launched, monkeypatch):
         giant_clusters,
         one_mixture,
         wide_mixture,
+        one_mixed_mixture,
         few_distances,
     ],
 )

@@ -17,7 +17,7 @@ from arrayclust.kernels.operands import LinkageTerms, Members, Reduction
 
 # Rows and columns: below a tile, ragged, and past one chunk of columns.
 SHAPES = [(7, 2), (300, 5), (270, 35)]
-UNFUSED = "column_sums", "nearest_centre", "reassign", "mixed_pass"
+UNFUSED = "column_sums", "nearest_centre", "reassign"
 TRIALS = [trial for trial in trials.TRIALS if trial.function not in UNFUSED]
 COMMON = [trial for trial in TRIALS if trial.measure is m.Squares]
 

@@ -19,7 +19,7 @@ from arrayclust.kernels.cuda.launcher import batch_work
 from arrayclust.kernels.interface import Traits
 from arrayclust.kernels.measures import FUSED_MEASURES, CentreSquares
 from arrayclust.kernels.operands import LinkageTerms
-from arrayclust.kernels.portable import column_sums, mixed_pass, reassign
+from arrayclust.kernels.portable import column_sums, reassign
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -93,6 +93,7 @@ nearest, nearest_listed = _trusted(search.nearest), _trusted(search.nearest_list
 shortlist, nearest_several = _trusted(search.shortlist), _trusted(search.nearest_several)
 nearest_cluster, join_stored = _trusted(members.nearest_cluster), _trusted(members.join_stored)
 assign, mixture_pass = _trusted(assignment.assign), _trusted(mixture.mixture_pass)
+mixed_pass = _trusted(mixture.mixed_pass)
 FUSED_TRIALS = [trial for trial in trials.TRIALS if trial.function in FUSED]
 
 

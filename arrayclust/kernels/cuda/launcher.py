@@ -44,8 +44,13 @@ class Parameter(NamedTuple):
 
 
 def source(file: str, kind: int = 0) -> str:
-    texts = (Path(__file__).with_name(name).read_text("utf-8") for name in (*HEADERS, file))
-    return f"constexpr int KIND = {kind};\n" + "".join(texts)
+    return f"constexpr int KIND = {kind};\n" + "".join(map(_text, (*HEADERS, file)))
+
+
+def _text(file: str) -> str:
+    """With what it includes written out, so that CuPy's cache sees a change there."""
+    text = Path(__file__).with_name(file).read_text("utf-8")
+    return re.sub(r'#include "(.*)"', lambda included: _text(included[1]), text)
 
 
 @cache
