@@ -144,6 +144,7 @@ def test_fits_take_and_give_the_original_units():
     assert_allclose(mixed.against(table[:3]), mixed.square()[:3], atol=1e-12)
 
 
+@pytest.mark.cpu
 def test_a_dask_array_gives_the_same_fits():
     lazy = da.from_array(x := CUSTOMERS.to_numpy(), chunks=(160, 4))
     pcs = ac.pca(lazy, standardize="log")
