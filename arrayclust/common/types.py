@@ -23,6 +23,8 @@ Frame: TypeAlias = Any
 BackendName: TypeAlias = Literal["numpy", "cupy", "auto"]
 ScalingMethod: TypeAlias = Literal["standard", "range", "robust", "log"]
 Standardize: TypeAlias = bool | ScalingMethod
+# For a mixture: a type, or a list of ordered levels, for any of the columns.
+ColumnTypes: TypeAlias = Literal["auto", "numeric"] | Mapping[Any, str | Sequence[Any]]
 LinkageName: TypeAlias = Literal[
     "single",
     "complete",

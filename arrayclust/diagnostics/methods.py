@@ -34,7 +34,6 @@ from arrayclust.partition.kmeans.result import KMeans
 from arrayclust.partition.pam.pam import pam
 from arrayclust.partition.pam.result import Medoids
 from arrayclust.table.duplicates import distinct_rows
-from arrayclust.table.labels import as_categories
 from arrayclust.table.new_rows import read_like
 from arrayclust.table.table import Table, read_table
 
@@ -154,10 +153,8 @@ def method_of(
         scaled = rows if fit._scaling is None else scaled_like(rows, fit._scaling, numeric)
         return Method("kmeans", options), scaled
     # Each column is read as the fit read it, whichever of its values a resample has.
-    for j, column in enumerate(schema.columns):
-        if j not in numeric and not column.is_coded:
-            rows = as_categories(rows, j)
     options |= {
+        "types": fit._distribution.coding,
         "two_valued": "number",
         "standardize": fit._scaling or False,
         "prior": fit._prior,

@@ -208,6 +208,7 @@ class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
             prior=self.prior,
             tol=self.tol,
             max_iter=whole_number("max_iter", self.max_iter, 0),
+            types="numeric",
             two_valued="number",
             seed=seed_of(self),
             backend=self.backend,

@@ -29,11 +29,11 @@ SHOWN_ROWS = 5000
 
 def best_mixture(search: Search, results: CellFits) -> Noted[Mixture]:
     request = search.request
-    table, backend, n, d = (
+    table, backend, coding, n = (
         request.table,
         request.backend,
-        request.unscaled.shape[0],
-        request.coding.d,
+        request.coding,
+        request.values.shape[0],
     )
     bic, icl = _score(search, results)
     if not (top := (icl if search.by_icl else bic).top(1)):
@@ -58,9 +58,9 @@ def best_mixture(search: Search, results: CellFits) -> Noted[Mixture]:
     uncertainty = 1 - array_namespace(evaluated).max(evaluated[:, :-1], axis=1)
     counts = np.sum(over_chunks(partial(_count_labels, size), labels), axis=0)
     shown = rows_on_host(
-        rows, np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False))
+        request.values, np.sort(np.random.default_rng(0).choice(n, min(n, SHOWN_ROWS), False))
     )
-    at_shown = distribution.evaluate(shown, None, replace(host(), kernels=False))
+    at_shown = distribution.evaluate(coding.rows(shown), None, replace(host(), kernels=False))
     notes = notes_on(fit, search, bic, labels_used=int(np.count_nonzero(counts[1:])))
     back = request.as_input
     mixture = Mixture(
@@ -84,7 +84,11 @@ def best_mixture(search: Search, results: CellFits) -> Noted[Mixture]:
         _prior=request.prior,
         _noise_volume=request.noise_volume,
         _distribution=distribution,
-        _shown=Shown(shown[:, :d], distribution.labels(at_shown), 1 - at_shown[:, :-1].max(axis=1)),
+        _shown=Shown(
+            shown[:, coding.numeric],
+            distribution.labels(at_shown),
+            1 - at_shown[:, :-1].max(axis=1),
+        ),
         _counts=counts,
         _missing=request.missing,
         _library=None if table.frame is None else str(table.frame.implementation),
@@ -93,12 +97,13 @@ def best_mixture(search: Search, results: CellFits) -> Noted[Mixture]:
 
 
 def _gain_from_scaling(search: Search) -> float:
-    return float(search.contents.observed @ search.request.log_units)
+    return float(search.contents.observed @ search.request.log_units) - search.request.log_factor
 
 
 def _parameters(search: Search, model: str, size: int) -> int:
     coding, has_noise = search.request.coding, search.request.noise_share > 0
-    return parameter_count(model, size, coding.d, noise=has_noise, levels=coding.free_levels)
+    own = parameter_count(model, size, coding.d, noise=has_noise, levels=coding.free_levels)
+    return own + sum(scale.n_parameters for scale in coding.scales.values())
 
 
 def _count_labels(size: int, labels: Array) -> np.ndarray:

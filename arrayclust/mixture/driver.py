@@ -126,7 +126,7 @@ def _contents(request: Request, models: list[str]) -> Contents:
     boxes_noise = request.noise_share > 0 and request.x.shape[0] > request.coding.d
     full = boxes_noise or any(model in FULL for model in models)
     kind = MixedContents if request.is_mixed else Contents
-    return kind.of(request.coding, request.x, request.weight, full=full)
+    return kind.of(request.coding, request.x, request.weight, request.blur, full=full)
 
 
 def _screen(
@@ -134,9 +134,22 @@ def _screen(
 ) -> None:
     """Refuse the columns that would decide the number of components by themselves."""
     refuse_scarce_columns(request, contents.observed)
-    if not are_chosen and request.prior is None and any(model in FULL for model in models):
-        summary = contents.summary if contents.is_plain else None
-        refuse_dependent_column(summary, sample.x[:, : request.coding.d], request.coding.columns)
+    coding, is_full = request.coding, any(model in FULL for model in models)
+    # A blur keeps a covariance from being singular.
+    sharp = np.flatnonzero(coding.blur == 0).tolist()
+    if sharp and is_full and not are_chosen and request.prior is None:
+        summary = contents.summary if contents.is_plain and not coding.scales else None
+        numbers = _without_scales(request, sample).x[:, sharp]
+        refuse_dependent_column(summary, numbers, [coding.columns[j] for j in sharp])
+
+
+def _without_scales(request: Request, sample: Sample) -> Sample:
+    """Rows with their values in place of scores, which would hide a total."""
+    if not request.coding.scales:
+        return sample
+    rng = np.random.default_rng(0)
+    drawn = draw(request.values, request.sample_weight, None, START_ROWS, rng)
+    return drawn._replace(x=replace(request.coding, scales={}).rows(drawn.x))
 
 
 def _regulariser(request: Request, summary: Summary, ridge: RidgeRule | None) -> Regulariser:
@@ -150,7 +163,7 @@ def _noise_widths(request: Request, summary: Summary) -> np.ndarray:
     if not request.noise_share:
         return np.zeros(request.x.shape[1])
     d = request.coding.d
-    numbers = None if request.missing[:d].any() else request.x[:, :d]
+    numbers = None if request.missing[:d].any() or request.coding.spikes else request.x[:, :d]
     widths = log_widths(
         numbers, request.ranges, summary, request.noise_volume, request.log_units.sum()
     )
@@ -161,16 +174,20 @@ def _refuse_harmful_repeats(
     fit: Mixture, request: Request, sample: Sample, options: MixtureOptions
 ) -> None:
     """Raise if some columns repeat others, and the groups are not the same without them."""
-    if fit.n_components < 2 or (repeats := find_repeats(request.coding, sample)) is None:
+    if fit.n_components < 2:
+        return
+    coding = replace(request.coding, scales={})
+    if (repeats := find_repeats(coding, _without_scales(request, sample))) is None:
         return
     # With one column left, the repeats are all that the table has to say.
-    if (rest := without_repeats(repeats, request.coding, request.unscaled)).shape[1] < 2:
+    if (rest := without_repeats(repeats, coding, coding.rows(request.values))).shape[1] < 2:
         return
     # A prior's values and the noise's volume are for the columns as they were.
     plain = replace(
         options,
         prior=request.prior is not None,
         noise_volume=None,
+        types="auto" if request.coding.scales else "numeric",
         sample_weight=request.sample_weight,
         screens_columns=False,
     )

@@ -6,7 +6,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from arrayclust.backend.memory import explains_memory
-from arrayclust.common.types import BackendName, ColumnLike, Standardize, TableLike
+from arrayclust.common.types import BackendName, ColumnLike, ColumnTypes, Standardize, TableLike
 from arrayclust.mixture.driver import fit_mixture
 from arrayclust.mixture.inputs.options import EM_MAX_ITER, EM_TOL, MixtureOptions
 from arrayclust.mixture.result import Mixture
@@ -17,6 +17,7 @@ def mclust(
     table: TableLike,
     n_components: int | Iterable[int] | None = None,
     *,
+    types: ColumnTypes = "auto",
     models: str | Iterable[str] | None = None,
     criterion: Literal["bic", "icl"] = "bic",
     prior: bool | Mapping[str, ArrayLike] | None = None,
@@ -38,15 +39,21 @@ def mclust(
     This is R's ``Mclust``, but it tries many starts and passes over overfitted fits, so the
     winner can differ from R's. Labels run from 0, and noise is -1.
 
-    It also takes categories, which are independent within a component, and missing values. The
-    likelihood is that of the observed cells, so no row is dropped and nothing is filled in.
+    It also takes counts, ratings, skewed amounts, many zeros and dates, each on a scale that suits
+    it; categories, which are independent within a component; and missing values. The likelihood is
+    that of the observed cells, so no row is dropped and nothing is filled in.
 
     Parameters
     ----------
     table : array or data frame
-        n rows of d numbers and any categories, but no dates. Any cell may be missing.
+        n rows of numbers, dates and categories. Any cell may be missing.
     n_components : int or iterable of int, optional
         The sizes to try: by default 1 to 9. With noise, 0 is allowed and is tried by default.
+    types : {"auto", "numeric"} or dict, default "auto"
+        How to read the columns. "auto" goes by each one's values. "numeric" takes all numbers as
+        normal just as they stand, as R does, and ignores the order of levels. A dict gives any
+        column "numeric", "log", "root", "count", "ordered", "inflated", "date", "nominal", or a
+        list of its levels from low to high. The result's `types` says which each column got.
     models : str or iterable of str, optional
         The covariance models to try, such as "VVV". The letters say whether volume, shape and
         orientation are Equal, Variable or the Identity. By default all 14, or "E" and "V" for one
@@ -120,6 +127,7 @@ def mclust(
     """
     options = MixtureOptions(
         n_components=n_components,
+        types=types,
         models=models,
         criterion=criterion,
         prior=prior,

@@ -12,20 +12,20 @@ from arrayclust.backend.selection import host
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.mixture.bic_table import ScoreTable, census
-from arrayclust.mixture.inputs.coding import Coding
-from arrayclust.mixture.inputs.request import mixture_cells
+from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.model.distribution import Distribution
 from arrayclust.mixture.model.imputation import imputed
 from arrayclust.mixture.model.names import CLASSES, DESCRIPTIONS
 from arrayclust.mixture.model.parameters import Parameters
 from arrayclust.mixture.summary import how_read, parameter_lines
 from arrayclust.results.base import Result
+from arrayclust.results.checksums import pinned
 from arrayclust.results.records import Record, attributes
 from arrayclust.results.views import Grid, Text, View, as_text, counted, scaled_note
+from arrayclust.table.numeric import without_infinity
 from arrayclust.table.output import Library, rows_frame
 from arrayclust.table.prepare import Prepared, prepare_new
 from arrayclust.table.scaling import Scaling
-from arrayclust.table.table import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -139,14 +139,38 @@ class Mixture(Result):
 
     @property
     def level_probabilities(self) -> dict[Any, dict[Any, np.ndarray]]:
-        """By category and then by level, its (G,) probabilities in the components."""
+        """By category and then by level, its (G,) probabilities in the components.
+
+        A number whose much-repeated values were set apart is here too, with those and "other".
+        """
         coding = self._distribution.coding
-        each = zip(
-            coding.cells, coding.by_category(self._distribution.parameters.levels[0]), strict=True
-        )
+        each = coding.by_category(self._distribution.parameters.levels[0])
+        found = {}
+        for (j, cells), own in zip(coding.cells.items(), each, strict=False):
+            levels = coding.meanings(j, cells)
+            found[coding.schema.columns[j].name] = dict(zip(levels, own.T.copy(), strict=True))
+        for (j, spikes), own in zip(coding.spikes.items(), each[len(coding.cells) :], strict=True):
+            levels = ["other", *coding.meanings(j, np.array(spikes))]
+            found[coding.schema.columns[j].name] = dict(zip(levels, own.T.copy(), strict=True))
+        return found
+
+    @property
+    def types(self) -> dict[Any, str]:
+        """How each column was read, in the words of `mclust`'s `types`."""
+        coding = self._distribution.coding
+        return {column.name: coding.type_of(j) for j, column in enumerate(coding.schema.columns)}
+
+    @property
+    def typical(self) -> dict[Any, list[Any]]:
+        """By column, each component's typical value in the table's own terms.
+
+        For a number that is the value at its mean score, which is about the median. For a category
+        it is the likeliest level.
+        """
+        coding, rows = self._distribution.coding, self._distribution.typical()
         return {
-            coding.schema.columns[j].name: dict(zip(coding.levels(j), own.T.copy(), strict=True))
-            for j, own in each
+            column.name: coding.meanings(j, rows[:, j])
+            for j, column in enumerate(coding.schema.columns)
         }
 
     @property
@@ -161,12 +185,16 @@ class Mixture(Result):
 
     @property
     def means(self) -> np.ndarray:
-        """The (G, d) means of the components, in the original units."""
+        """The (G, d) means of the components.
+
+        A "numeric" column's are in its original units. Any other's are on the scale that the
+        summary names, such as logarithms. `typical` has them all in the table's own terms.
+        """
         return self._distribution.parameters.centre[0].copy()
 
     @property
     def covariances(self) -> np.ndarray:
-        """The (G, d, d) covariance matrices, in that shape under every model."""
+        """The (G, d, d) covariance matrices under any model, on the same scales as `means`."""
         covariance = self._distribution.parameters.covariance[0]
         if covariance.ndim == 3:
             return covariance.copy()
@@ -184,7 +212,7 @@ class Mixture(Result):
         self, new_rows: TableLike, backend: BackendName | None, lazy: bool = True
     ) -> tuple[Prepared, Array]:
         coding = self._distribution.coding
-        new = prepare_new(new_rows, mixture_cells, backend, coding.schema, lazy=lazy)
+        new = prepare_new(new_rows, without_infinity, backend, coding.schema, lazy=lazy)
         coding.warn_of_unseen(new.table, x := coding.rows(new.x))
         return new, x
 
@@ -271,7 +299,9 @@ class Mixture(Result):
         >>> fit.log_density([1.0, 3.0]).round(1).tolist()
         [0.3, -99.0]
         """
-        return self._evaluated(new_rows, backend)[:, -1] + 0.0
+        (new, x), fitted = self._read(new_rows, backend), self._distribution
+        found = fitted.evaluate(x, new.table.row_names, new.backend)[:, -1]
+        return new.as_input(found + fitted.coding.log_factors(pinned(new.x)))
 
     @explains_memory
     def impute(self, table: TableLike, *, backend: BackendName | None = None) -> Any:
@@ -502,8 +532,7 @@ class Mixture(Result):
             **attributes(
                 self, "labels probabilities uncertainty proportions noise_proportion means"
             ),
-            "columns": distribution.coding.schema.record(),
-            "categories": distribution.coding.record(),
+            **distribution.coding.record(),
             "level_probabilities": distribution.parameters.levels[0],
             "log_noise_density": distribution.log_noise_density,
             # Only the variances, under a diagonal model.
@@ -526,7 +555,7 @@ class Mixture(Result):
         parts = [*map(take, ("proportions", "noise_proportion", "means")), how["mean_residues"]]
         parts += take("covariances"), take("level_probabilities")
         parameters = Parameters(*(np.asarray(part)[None] for part in parts))
-        coding = Coding.from_record(Schema.from_record(take("columns")), take("categories"))
+        coding = Coding.taken_from(record)
         del record["log_noise_density"]
         distribution = Distribution(parameters, how["noise_widths"], coding)
         return cls(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.mixture.inputs.coding import Coding
+from arrayclust.mixture.columns.coding import Coding
 from arrayclust.results.views import Grid, View
 
 # The most columns that one line names.

@@ -9,6 +9,7 @@ def upgraded(kind: str, record: Record) -> tuple[str, Record]:
     if kind == "Tree":
         record["min_samples"] = None
     if kind == "Mixture":
+        record["scales"] = []
         record["how"] |= {"prior": None, "noise_volume": None}
     if kind == "Dominance":
         record["skewed"] = None

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.kernels.operands import Extras
-from arrayclust.mixture.model.parameters import Parameters
+from arrayclust.kernels.operands import Densities, Extras
+from arrayclust.mixture.model.parameters import Parameters, densities_of
 from arrayclust.mixture.regularisers.base import Regulariser
 from arrayclust.mixture.rows.numeric import Contents
 from arrayclust.numerics.summary import Summary
@@ -77,6 +77,9 @@ class Setting:
     @property
     def log_noise_density(self) -> float:
         return -float(self.noise_widths.sum())
+
+    def densities(self, parameters: Parameters) -> tuple[Densities, np.ndarray]:
+        return densities_of(parameters, self.log_noise_density, self.contents.blur)
 
     def extras(self, levels: np.ndarray) -> Extras | None:
         """From the (F, G, L) probabilities of the levels."""

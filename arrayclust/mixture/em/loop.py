@@ -24,7 +24,6 @@ from arrayclust.mixture.model.names import FULL, SHARED
 from arrayclust.mixture.model.parameters import (
     SOUND,
     Parameters,
-    densities_of,
     flaws,
     is_flat,
     parameters_of,
@@ -140,7 +139,7 @@ def start_from(parameters: Parameters, model: str, rows: MixtureRows, setting: S
     elif model not in FULL and covariance.ndim == 4:
         covariance = np.linalg.diagonal(covariance)
     parameters = parameters._replace(covariance=covariance)
-    densities, present = densities_of(parameters, 0.0)[0], np.ones_like(parameters.proportion)
+    densities, present = setting.densities(parameters)[0], np.ones_like(parameters.proportion)
     moments, counts = _sweep(densities, parameters.levels, rows, setting)
     groups = _summaries(densities, moments, present)
     if _needs_recentring(groups).any():
@@ -161,7 +160,7 @@ def start_from(parameters: Parameters, model: str, rows: MixtureRows, setting: S
 
 def likelihoods_of(fits: list[Outcome], rows: MixtureRows, setting: Setting) -> list[Outcome]:
     """Fits of one kind from other rows, unchanged but for their likelihoods on these."""
-    each = [densities_of(fit.parameters, setting.log_noise_density)[0] for fit in fits]
+    each = [setting.densities(fit.parameters)[0] for fit in fits]
     largest = max(own.constant.shape[1] for own in each)
 
     def padded(own: Densities) -> Densities:
@@ -187,7 +186,7 @@ def _step(
     (data, noise, counts), present, regulariser = point, batch.present, setting.regulariser
     coding = setting.contents.coding
     levels, absent = counts[..., : coding.level_count], counts[..., coding.level_count :]
-    if coding.cells:
+    if coding.level_count:
         levels = coding.shares(np.maximum(coding.shares(levels + np.finfo(float).tiny), RAREST))
     mode = regulariser.applied(data, absent, batch)
     # EM converges if the M-step merely improves the common axes, so that gets about the time of one
@@ -197,7 +196,7 @@ def _step(
     m_step = MStep(mode.count, present, tol=inner_tol, turns=min(turns, MOST_ITERATIONS))
     solution = solve(batch.model.tolist(), mode, m_step, last)
     parameters = parameters_of(data.count, noise, present, mode, solution.covariance, levels)
-    densities, usable = densities_of(parameters, setting.log_noise_density)
+    densities, usable = setting.densities(parameters)
     if not regulariser.is_bounded and (turning := np.flatnonzero(batch.has_common_axes)).size:
         usable[turning] &= ~is_flat(_take(mode, turning), setting.narrowest_spread)
     least = np.inf if regulariser.has_floor else setting.rows
@@ -231,6 +230,10 @@ def _sweep(
     densities: Densities, levels: np.ndarray, rows: MixtureRows, setting: Setting
 ) -> tuple[Moments, np.ndarray]:
     moments, counts = rows.sweep(densities, setting.extras(levels))
+    if setting.contents.blur.any():
+        moments = moments._replace(
+            second=setting.contents.blurred(moments.second, moments.count, counts)
+        )
     if setting.regulariser.has_floor:
         moments = moments._replace(count=moments.count + LEAST_COUNT)
     return moments, counts

@@ -6,7 +6,8 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from arrayclust.common.types import BackendName, ColumnLike, Standardize
+from arrayclust.common.types import BackendName, ColumnLike, ColumnTypes, Standardize
+from arrayclust.mixture.columns.coding import Coding
 from arrayclust.table.scaling import Scaling
 
 EM_TOL, EM_MAX_ITER = 1e-5, 1000
@@ -14,8 +15,9 @@ EM_TOL, EM_MAX_ITER = 1e-5, 1000
 
 @dataclass(frozen=True, kw_only=True)
 class MixtureOptions:
-    """They are as in `mclust`, and not yet checked. But `standardize` may be an earlier scaling.
+    """They are as in `mclust`, and not yet checked.
 
+    To repeat a fit, `standardize` may be its scaling and `types` its coding.
     Without `screens_columns`, nothing is refused for being scarce, repeated or ambiguous. That is
     for a part of a table that was accepted whole.
     """
@@ -32,6 +34,7 @@ class MixtureOptions:
     max_iter: int = EM_MAX_ITER
     sample_weight: ColumnLike | None = None
     standardize: Standardize | Scaling = False
+    types: ColumnTypes | Coding = "auto"
     two_valued: Literal["category", "number"] = "category"
     seed: int | None = 0
     backend: BackendName | None = None

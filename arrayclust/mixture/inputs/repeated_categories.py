@@ -16,7 +16,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.chunks import by_chunk
-from arrayclust.mixture.inputs.coding import Coding
+from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.table.columns import Column
 from arrayclust.table.table import Schema, Table

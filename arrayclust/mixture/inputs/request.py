@@ -1,7 +1,7 @@
 """Reading and checking `mclust`'s table and its arguments about rows."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -10,14 +10,15 @@ from arrayclust.backend.arrays import Array, down_rows, first_true, to_host
 from arrayclust.backend.chunks import beside, take_rows
 from arrayclust.backend.gpu import Effort
 from arrayclust.common.arguments import choose, whole_numbers
-from arrayclust.common.types import Standardize, TableLike
+from arrayclust.common.types import ColumnTypes, Standardize, TableLike
 from arrayclust.kernels.work import mixture_work
-from arrayclust.mixture.inputs.coding import Coding, learn_coding
+from arrayclust.mixture.columns.coding import Coding
+from arrayclust.mixture.columns.types import categories_of, read_typed, scales_of
 from arrayclust.mixture.inputs.options import MixtureOptions
 from arrayclust.mixture.model.noise import GUESSED_SHARE, checked_volume, noise_mask
 from arrayclust.mixture.regularisers.prior import prior_values
 from arrayclust.table.labels import read_labels
-from arrayclust.table.numeric import refuse_dates, without_infinity
+from arrayclust.table.numeric import without_infinity
 from arrayclust.table.prepare import Prepared, prepare
 from arrayclust.table.scaling import Scaling, extremes, is_constant, learn_scaling, scaling_method
 from arrayclust.table.table import Table
@@ -49,7 +50,8 @@ class DegenerateError(ValueError):
 class Request(Prepared):
     """The prepared table, with `mclust`'s checked arguments about rows and sizes.
 
-    `unscaled` has all the rows as `coding` gives them, and `sample_weight` their weights as given.
+    `values` has all the table's rows, `unscaled` the same as `coding` gives them, and
+    `sample_weight` their weights as given. `log_factor` is the sum of `coding.log_factors`.
     `x` and `weight` are what is fitted: without the wholly empty rows, scaled, and counted as rows.
     `scaling` and `ranges` are of the numbers only. `missing` counts each column's missing cells.
 
@@ -60,7 +62,9 @@ class Request(Prepared):
 
     sample_weight: np.ndarray | None
     coding: Coding
+    values: Array
     unscaled: Array
+    log_factor: float
     ranges: np.ndarray
     missing: np.ndarray
     total_weight: float
@@ -73,7 +77,12 @@ class Request(Prepared):
 
     @property
     def is_mixed(self) -> bool:
-        return bool(self.coding.cells or self.missing.any())
+        return bool(self.coding.level_count or self.missing.any())
+
+    @property
+    def blur(self) -> np.ndarray:
+        """Of the scaled numbers."""
+        return self.coding.blur / (1.0 if self.scaling is None else self.scaling.spread**2)
 
     @property
     def log_units(self) -> np.ndarray:
@@ -87,24 +96,37 @@ class Request(Prepared):
 def read_request(
     data: TableLike, options: MixtureOptions, *, may_be_constant: bool = False
 ) -> Request:
-    two_valued = choose("two_valued", options.two_valued, ("category", "number")) == "category"
-    prepared = prepare(data, mixture_cells, options.backend, False, options.sample_weight, _effort)
-    coding, ranges, missing = _read_columns(prepared, two_valued, may_be_constant)
-    x = unscaled = coding.rows(prepared.x)
-    labels, is_noise = _read_start(options, prepared.table)
+    earlier = options.types if isinstance(options.types, Coding) else None
+    table, asked = read_typed(data, _types(options))
+    prepared = prepare(
+        table, without_infinity, options.backend, False, options.sample_weight, _effort
+    )
+    values = prepared.x
+    ends, missing = _extent(values, table)
+    coding = _categories(prepared, ends, asked, options, may_be_constant=may_be_constant)
+    labels, is_noise = _read_start(options, table)
     weights = prepared.host_weight
-    if (kept := _rows_with_values(x, missing)) is not None:
+    if (kept := _rows_with_values(values, missing)) is not None:
         # A wholly empty row says nothing, so it is labelled but is no part of the fit.
-        x = take_rows(x, kept)
+        values = take_rows(values, kept)
         weights, labels, is_noise = (
             None if own is None else own[kept] for own in (weights, labels, is_noise)
         )
     labels = None if labels is None else _numbered(labels, options.n_components)
     weights = None if weights is None else _as_rows(weights, may_refuse=options.screens_columns)
-    weight = beside(x, weights)
+    weight = beside(values, weights)
+    scales = earlier.scales if earlier else scales_of(coding, values, weight, ends, asked)
+    coding = replace(coding, scales=scales)
+    unscaled = coding.rows(prepared.x)
+    x = unscaled if kept is None else take_rows(unscaled, kept)
+    ranges, log_factor = np.ptp(ends[:, coding.numeric], axis=0), 0.0
+    if scales:
+        ranges = np.ptp(extremes(x[:, : coding.d]), axis=0)
+        factors = coding.log_factors(values)
+        log_factor = float(to_host(factors if weight is None else factors * weight).sum())
     if (scaling := _scaling(options.standardize, x, coding.d, weight)) is not None:
         parts = zip((scaling.centre, scaling.residue, scaling.spread), (0.0, 0.0, 1.0), strict=True)
-        padded = (np.append(own, np.full(len(coding.cells), same)) for own, same in parts)
+        padded = (np.append(own, np.full(len(coding.sizes), same)) for own, same in parts)
         x, ranges = Scaling(*padded).apply(x), ranges / scaling.spread
     if is_noise is not None:
         noise_share = float(np.average(is_noise, weights=weights))
@@ -127,9 +149,11 @@ def read_request(
         host_weight=weights,
         sample_weight=prepared.host_weight,
         coding=coding,
+        values=prepared.x,
         unscaled=unscaled,
+        log_factor=log_factor,
         ranges=ranges,
-        missing=missing,
+        missing=missing[[*coding.numeric, *coding.cells]],
         total_weight=float(x.shape[0] if weights is None else weights.sum()),
         sizes=sizes,
         prior=prior_values(options.prior),
@@ -206,16 +230,20 @@ def _effort(n: int, d: int) -> Effort:
     return Effort(mixture_work(n, SEARCHED_COMPONENTS, d) * (1 + d / 16), MIXTURE_CALLS, copies=5)
 
 
-def mixture_cells(table: Table) -> Array:
-    refuse_dates(table, "a mixture")
-    return without_infinity(table)
+def _types(options: MixtureOptions) -> ColumnTypes:
+    if isinstance(options.types, Coding):
+        coding = options.types
+        names = [column.name for column in coding.schema.columns]
+        return {name: "nominal" if j in coding.cells else "auto" for j, name in enumerate(names)}
+    # These are given in the columns' own units, so the columns must stay in them.
+    prior = options.prior if isinstance(options.prior, Mapping) else {}
+    has_units = options.noise_volume is not None or "mean" in prior or "scale" in prior
+    return "numeric" if has_units and options.types == "auto" else options.types
 
 
-def _read_columns(
-    prepared: Prepared, two_valued: bool, may_be_constant: bool
-) -> tuple[Coding, np.ndarray, np.ndarray]:
-    """The coding, the ranges of its numbers, and the missing cells in each of its columns."""
-    xp, x, table = array_namespace(prepared.x), prepared.x, prepared.table
+def _extent(x: Array, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's extremes, and its missing cells."""
+    xp = array_namespace(x)
     if x.shape[0] < 2:
         raise ValueError("A mixture needs at least 2 rows, but there is only 1.")
     ends = to_host(xp.stack([down_rows(xp.min, x), down_rows(xp.max, x)]))
@@ -224,15 +252,35 @@ def _read_columns(
         ends, missing = extremes(x), to_host(xp.count_nonzero(xp.isnan(x), axis=0))
     if at := first_true(missing == x.shape[0]):
         raise DegenerateError(f"{table.columns[at[0]]} is wholly empty. Leave it out.")
+    return ends, missing
+
+
+def _categories(
+    prepared: Prepared,
+    ends: np.ndarray,
+    asked: list[str],
+    options: MixtureOptions,
+    *,
+    may_be_constant: bool,
+) -> Coding:
+    """A coding with no scales yet, whose numbers can all be fitted."""
+    table = prepared.table
+    is_on = choose("two_valued", options.two_valued, ("category", "number")) == "category"
+    # A column that is given a type by its name keeps that type.
+    by_name = isinstance(options.types, Mapping)
+    two_valued = [is_on and not (by_name and type_ != "auto") for type_ in asked]
+    has_levels = [
+        column.is_coded or type_ == "nominal" or (may_be_flag and column.kind == "boolean")
+        for column, type_, may_be_flag in zip(table.columns, asked, two_valued, strict=True)
+    ]
     # Two values that differ only by rounding are one.
-    has_levels = [c.is_coded or (two_valued and c.kind == "boolean") for c in table.columns]
     constant = is_constant(*ends) & ~np.array(has_levels)
     if not may_be_constant and (at := first_true(constant)):
         raise DegenerateError(
             f"{table.columns[at[0]]} is constant, so its variance is 0 and no Gaussian fits it. "
             "Leave it out."
         )
-    coding = learn_coding(table.schema, x, ends, two_valued)
+    coding = categories_of(table.schema, prepared.x, ends, asked, two_valued=two_valued)
     half = (ends[1] / 2 - ends[0] / 2)[coding.numeric]
     is_beyond = ((half > WIDEST_RANGE) | (half < 1 / WIDEST_RANGE)) & ~constant[coding.numeric]
     if coding.d and (at := first_true(is_beyond)):
@@ -240,7 +288,7 @@ def _read_columns(
             f"{coding.columns[at[0]]} has a range of about {half[at]:.0e}, so float64 cannot hold "
             "its variances. Rescale it."
         )
-    return coding, 2 * half, missing[[*coding.numeric, *coding.cells]]
+    return coding
 
 
 def _read_sizes(given: int | Iterable[int] | None, *, has_noise: bool) -> list[int]:

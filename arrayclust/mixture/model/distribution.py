@@ -13,8 +13,8 @@ from arrayclust.kernels.dispatch import primitives
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import Extras
 from arrayclust.kernels.work import mixture_work
+from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.em.e_step import evaluate
-from arrayclust.mixture.inputs.coding import Coding
 from arrayclust.mixture.model.parameters import Parameters, densities_of
 from arrayclust.results.checksums import pinned
 from arrayclust.table.row_names import row_label
@@ -58,16 +58,14 @@ class Distribution:
             out = filled(shape, 1.0, x)
             out[:, 1] = xp.astype(~xp.isnan(x), xp.float64) @ backend.asarray(-widths)
             return out
-        is_mixed = self.coding.cells or xp.isnan(xp.min(x))
+        is_mixed = self.coding.level_count or xp.isnan(xp.min(x))
         extras = (
-            Extras(np.log(self.parameters.levels), widths, np.zeros(self.coding.d))
-            if is_mixed
-            else None
+            Extras(np.log(self.parameters.levels), widths, self.coding.blur) if is_mixed else None
         )
         parameters, covariance = self.parameters, self.parameters.covariance
         if covariance.ndim == 4 and (covariance == covariance[:, :1]).all():
             parameters = parameters._replace(covariance=covariance[:, :1])
-        densities, _ = densities_of(parameters, self.log_noise_density or 0.0)
+        densities, _ = densities_of(parameters, self.log_noise_density or 0.0, self.coding.blur)
         out = evaluate(kernels, densities, extras, x)
         if at := first_true(xp.isnan(out[:, -1])):
             raise ValueError(
@@ -82,21 +80,36 @@ class Distribution:
         require_room(3 * n * len(self.coding.columns), host(), f"A sample of {n:,} rows", way_out)
         proportion, _, centre, _, covariances, levels = (part[0] for part in self.parameters)
         labels = rng.choice(self.size, n, p=proportion / proportion.sum())
-        coding, normal = self.coding, rng.standard_normal((n, self.coding.d))
-        rows = np.empty((n, len(coding.columns)))
+        coding, scores = self.coding, rng.standard_normal((n, self.coding.d))
+        drawn = np.zeros((len(coding.sizes), n), dtype=np.int64)
         for label, covariance in enumerate(covariances):
-            own = normal[at := np.flatnonzero(labels == label)]
-            own = (
-                own * covariance**0.5
-                if covariance.ndim == 1
-                else own @ np.linalg.cholesky(covariance).T
+            at = np.flatnonzero(labels == label)
+            root = self._root(covariance)
+            scores[at] = centre[label] + (
+                scores[at] * root if root.ndim == 1 else scores[at] @ root.T
             )
-            rows[at[:, None], np.array(coding.numeric, dtype=np.int64)] = own + centre[label]
-            for (j, cells), p in zip(
-                coding.cells.items(), coding.by_category(levels[label]), strict=True
-            ):
-                rows[at, j] = rng.choice(cells, len(at), p=p)
-        return rows, labels
+            for own, p in zip(drawn, coding.by_category(levels[label]), strict=True):
+                own[at] = rng.choice(len(p), len(at), p=p)
+        return coding.values(scores, list(drawn)), labels
+
+    def _root(self, covariance: np.ndarray) -> np.ndarray:
+        """A square root of a covariance, without the blur that real rows do not have."""
+        scales = self.coding.scales
+        excess = np.array(
+            [scales[j].excess_blur if j in scales else 0 for j in self.coding.numeric]
+        )
+        if covariance.ndim == 1:
+            return np.sqrt(np.maximum(covariance - excess, 0))
+        if not excess.any():
+            return np.linalg.cholesky(covariance)
+        spread = np.sqrt(np.diag(covariance))
+        values, axes = np.linalg.eigh((covariance - np.diag(excess)) / spread / spread[:, None])
+        return spread[:, None] * axes * np.sqrt(np.maximum(values, 0))
+
+    def typical(self) -> np.ndarray:
+        """A row for each component, in the table's own order and values."""
+        levels = self.coding.by_category(self.parameters.levels[0])
+        return self.coding.values(self.parameters.centre[0], [p.argmax(axis=1) for p in levels])
 
     def probabilities(self, evaluated: Array) -> Array:
         return evaluated[:, : self.size + (self.log_noise_density is not None)]

@@ -7,7 +7,7 @@ import numpy as np
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.types import BackendName
-from arrayclust.mixture.inputs.coding import Coding
+from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.model.distribution import Distribution
 from arrayclust.mixture.model.parameters import Parameters
 from arrayclust.numerics.linalg import factor

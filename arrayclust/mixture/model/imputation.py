@@ -120,22 +120,23 @@ def _filled_dicts(
 
 
 def _guesses(fitted: Distribution, x: Array, z: Array) -> Array:
-    """In the table's own order and values: expected numbers, and the likeliest levels."""
+    """In the table's own order and values: those at the expected scores, and likeliest levels."""
     xp, place, coding = array_namespace(x), backend_of(x).asarray, fitted.coding
-    out, d = xp.zeros_like(x), coding.d
+    scores, d = np.zeros((x.shape[0], coding.d)), coding.d
     # A proportion of 0 has the log -inf.
     with np.errstate(divide="ignore"):
-        densities = Densities(*map(place, densities_of(fitted.parameters, 0.0)[0]))
-    given, numeric = conditionals(densities), place(np.array(coding.numeric, dtype=np.int64))
+        densities = Densities(*map(place, densities_of(fitted.parameters, 0.0, coding.blur)[0]))
+    given = conditionals(densities)
     most = int(xp.max(xp.count_nonzero(xp.isnan(x[:, :d]), axis=1)))
     step = max(tile_cells(x) // (fitted.size * max(d * most, 1)), 64)
     for rows in spans(x.shape[0] if most else 0, step):
         columns, centre = row_major(x[rows, :d].T), densities.centre[..., None]
         holes = holes_of(xp.isnan(columns), most) if densities.whiten.ndim == 4 else None
         means = centre + completed(columns - centre, xp.isnan(columns), holes, given)[0]
-        put(out[rows, :], numeric, xp.sum(means[0, ...] * z[rows, :].T[:, None, :], axis=0).T, 1)
-    probabilities = coding.by_category(fitted.parameters.levels[0])
-    for (j, cells), own in zip(coding.cells.items(), probabilities, strict=True):
-        for rows in spans(x.shape[0], max(tile_cells(x) // len(cells), 64)):
-            out[rows, j] = place(cells)[xp.argmax(z[rows, :] @ place(own), axis=1)]
-    return out
+        scores[rows] = to_host(xp.sum(means[0, ...] * z[rows, :].T[:, None, :], axis=0)).T
+    levels = []
+    for own in coding.by_category(fitted.parameters.levels[0]):
+        tiles = spans(x.shape[0], max(tile_cells(x) // own.shape[1], 64))
+        likeliest = [xp.argmax(z[rows, :] @ place(own), axis=1) for rows in tiles]
+        levels.append(to_host(xp.concat(likeliest)))
+    return place(coding.values(scores, levels))

@@ -74,8 +74,13 @@ def unscaled(parameters: Parameters, scaling: Scaling | None) -> Parameters:
     )
 
 
-def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Densities, Array]:
-    """The mixtures ready to evaluate, and an (F, G) mask of the invertible covariances."""
+def densities_of(
+    parameters: Parameters, log_noise_density: float, blur: np.ndarray
+) -> tuple[Densities, Array]:
+    """The mixtures ready to evaluate, and an (F, G) mask of the invertible covariances.
+
+    The log densities are averaged over the `blur` of each number.
+    """
     proportion, noise, centre, residue, covariance, _ = parameters
     xp, d = array_namespace(centre), centre.shape[-1]
     if covariance.ndim == 4:
@@ -85,6 +90,9 @@ def densities_of(parameters: Parameters, log_noise_density: float) -> tuple[Dens
         whiten, log_determinant = 1 / xp.sqrt(covariance), xp.sum(xp.log(covariance), axis=-1)
         bias, usable = whiten * residue, xp.isfinite(log_determinant)
     constant = xp.log(proportion) - (log_determinant + d * math.log(2 * math.pi)) / 2
+    if blur.any():
+        squares = (whiten * np.sqrt(blur)) ** 2
+        constant -= xp.sum(squares, axis=(2, 3) if covariance.ndim == 4 else 2) / 2
     return Densities(centre, whiten, bias, constant, xp.log(noise) + log_noise_density), usable
 
 

@@ -17,7 +17,7 @@ from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.operands import Extras
 from arrayclust.kernels.portable.mixed import indicators
-from arrayclust.mixture.inputs.coding import Coding
+from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.model.parameters import VALUE_ROUNDING, Parameters, usual_log_densities
 from arrayclust.mixture.rows.numeric import Contents, Group
 from arrayclust.mixture.rows.samples import Sample
@@ -55,17 +55,19 @@ class MixedContents(Contents):
     pass_cost: ClassVar[int] = 4
 
     @classmethod
-    def of(cls, coding: Coding, x: Array, weight: Array | None, *, full: bool) -> Self:
+    def of(
+        cls, coding: Coding, x: Array, weight: Array | None, blur: np.ndarray, *, full: bool
+    ) -> Self:
         sums = _sums(coding, x, weight, labels=None, label=0)
         summary = _summary(x, weight, sums, labels=None, label=0, full=full, usual=0.0)
-        return cls(coding, summary, sums.observed, coding.shares(sums.levels))
+        return cls(coding, summary, sums.observed, blur, coding.shares(sums.levels))
 
     @cached_property
     def viewed_levels(self) -> np.ndarray:
         return np.sort(np.argsort(-self.shares, kind="stable")[:VIEWED_LEVELS])
 
     def extras(self, levels: np.ndarray, noise_widths: np.ndarray) -> Extras:
-        return Extras(np.log(levels), noise_widths, np.zeros(self.coding.d))
+        return Extras(np.log(levels), noise_widths, self.blur)
 
     def summary_for_passes(self, sample: Sample, *, full: bool) -> Summary:
         # A pass over mixed rows never reads it.
@@ -89,7 +91,7 @@ class MixedContents(Contents):
         lent = np.where(lacks, self.variances * found.count, 0.0)
         found = found._replace(scatter=found.scatter + (np.diag(lent) if full else lent))
         levels = sums.levels + SMOOTHING * found.count * self.shares
-        return Group(
+        return self._group(
             found, np.append(levels, (sums.total - sums.observed[: self.coding.d]).clip(0))
         )
 
@@ -101,7 +103,7 @@ class MixedContents(Contents):
         labels: Iterable[np.ndarray] = (np.zeros(len(x), dtype=np.int64) for _ in sizes)
         if max(sizes) > 1:
             view = self.filled_view(x)
-            spherical = bool(self.coding.cells) or not 1 < x.shape[1] < len(x)
+            spherical = bool(self.coding.level_count) or not 1 < x.shape[1] < len(x)
             view = view if spherical else rotated(view, weight)
             merges = agglomerate(view, weight, spherical, workplace)
             labels = (by_first_appearance(cut(merges, size)) for size in sizes)
@@ -112,7 +114,7 @@ class MixedContents(Contents):
         x, d = self.filled_view(sample.x), self.coding.d
         if view == "standardised" or not d:
             return viewed(sample._replace(x=x), "as given")
-        units = 1.0 if self.coding.cells else np.sqrt(self.variances)
+        units = 1.0 if self.coding.level_count else np.sqrt(self.variances)
         return viewed(sample._replace(x=x[:, :d] * units), view)
 
     def missing_log_density(self, x: Array, parameters: Parameters) -> Array:

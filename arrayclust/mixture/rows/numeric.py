@@ -13,7 +13,7 @@ import numpy as np
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.operands import Extras
-from arrayclust.mixture.inputs.coding import Coding
+from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.model.parameters import Parameters
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.starts.first import Partition, partitions_as_in_r
@@ -40,11 +40,15 @@ def stacked(groups: list[Group]) -> Group:
 
 @dataclass(frozen=True)
 class Contents:
-    """`summary` is of the table's numbers, and `observed` weighs the rows that have each column."""
+    """`summary` is of the table's numbers, and `observed` weighs the rows that have each column.
+
+    `summary` is of the scores themselves. The scatter of any group has their `blur` too.
+    """
 
     coding: Coding
     summary: Summary
     observed: np.ndarray
+    blur: np.ndarray
 
     # Whether R's mclust takes such rows, and EEE's steps on them are matrix products.
     is_plain: ClassVar[bool] = True
@@ -52,9 +56,11 @@ class Contents:
     pass_cost: ClassVar[int] = 1
 
     @classmethod
-    def of(cls, coding: Coding, x: Array, weight: Array | None, *, full: bool) -> Self:
+    def of(
+        cls, coding: Coding, x: Array, weight: Array | None, blur: np.ndarray, *, full: bool
+    ) -> Self:
         summary = summarise(x, weight, full=full).on_host()
-        return cls(coding, summary, np.full(coding.d, summary.count))
+        return cls(coding, summary, np.full(coding.d, summary.count), blur)
 
     @cached_property
     def variances(self) -> np.ndarray:
@@ -66,6 +72,21 @@ class Contents:
         """The share of the table's numbers that are not missing."""
         d = self.coding.d
         return float(np.mean(self.observed[:d] / self.summary.count)) if d else 1.0
+
+    def blurred(self, scatter: np.ndarray, count: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Scatter, with the blur of its `count` rows, of which `counts` say how many lack what."""
+        absent = counts[..., self.coding.level_count :] if counts.size else 0.0
+        added = (count[..., None] - absent) * self.blur
+        if scatter.ndim == added.ndim:
+            return scatter + added
+        is_pooled = scatter.shape[:-1] != added.shape
+        added = added.sum(axis=-2, keepdims=True) if is_pooled else added
+        return scatter + added[..., None] * np.eye(len(self.blur))
+
+    def _group(self, found: Summary, counts: np.ndarray) -> Group:
+        if self.blur.any():
+            found = found._replace(scatter=self.blurred(found.scatter, found.count, counts))
+        return Group(found, counts)
 
     def extras(self, levels: np.ndarray, noise_widths: np.ndarray) -> Extras | None:
         """What a pass needs beside the densities, from the (F, G, L) probabilities of levels."""
@@ -86,7 +107,7 @@ class Contents:
     ) -> Group:
         """The rows of x, or those with this label, as EM's start for a component."""
         found = summarise(x, weight, full=full, labels=labels, label=label)
-        return Group(found.on_host(), np.empty(0))
+        return self._group(found.on_host(), np.empty(0))
 
     def groups(self, partition: Partition, size: int, *, full: bool) -> Group:
         """`group` for each label, stacked."""

@@ -17,7 +17,6 @@ from arrayclust.mixture.em.e_step import MixtureRows, evaluate
 from arrayclust.mixture.em.jobs import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.em.loop import likelihoods_of, run_em
 from arrayclust.mixture.model.names import FULL, SHARED, parameter_count
-from arrayclust.mixture.model.parameters import densities_of
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.search.overfitting import (
     chance_lead,
@@ -124,7 +123,27 @@ class Leaderboard:
             best = list(
                 map(partial(self._flag_chance_lead, max(alone, key=self.cautious_score)), best)
             )
+        if self.setting.contents.coding.scales:
+            shared = [fit for fit in best if fit.cell.model == SHARED and not fit.overfitted]
+            best = [self._flag_imitation(shared, fit) for fit in best]
         return sorted(best, key=lambda fit: (fit.overfitted, -self.cautious_score(fit)))
+
+    def _flag_imitation(self, shared: list[ScoredFit], fit: ScoredFit) -> ScoredFit:
+        """Mark a fit with no correlations whose further components only imitate some.
+
+        Many weak correlations, as among a survey's items, cost so much in BIC that a string of
+        round components beats them. But by the corrected AIC, they predict new rows better.
+        """
+        if fit.cell.model in FULL:
+            return fit
+        rows = self.setting.total_weight * self._present**2
+        each = rows / max(rows - self.d - 2, 1)
+        for other in shared:
+            extra = self.parameters(other.cell) - self.parameters(fit.cell)
+            is_beaten = other.cell.size < fit.cell.size and self.score(other) < self.score(fit)
+            if is_beaten and other.cautious_loglik - fit.cautious_loglik > each * extra > 0:
+                return fit._replace(overfitted=True)
+        return fit
 
     def _flag_chance_lead(self, alone: ScoredFit, fit: ScoredFit) -> ScoredFit:
         extra = self.parameters(fit.cell) - self.parameters(alone.cell)
@@ -137,9 +156,7 @@ class Leaderboard:
 
     def densities(self, fit: ScoredFit) -> tuple[Densities, Extras | None]:
         parameters, setting = fit.outcome.parameters, self.setting
-        return densities_of(parameters, setting.log_noise_density)[0], setting.extras(
-            parameters.levels
-        )
+        return setting.densities(parameters)[0], setting.extras(parameters.levels)
 
     def evaluated(self, fit: ScoredFit) -> np.ndarray:
         """The fit at each row, as `e_step.evaluate` gives it."""

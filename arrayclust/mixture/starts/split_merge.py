@@ -62,7 +62,7 @@ class Moves:
         self.x = np.where(np.isnan(self.x), self.centres[self.z.argmax(axis=1)], self.x)
         # As if every row had all the numbers, and a new component's levels were usual ones.
         self.log_density = self.log_density + contents.missing_log_density(sample.x, fit.parameters)
-        if contents.coding.cells:
+        if contents.coding.level_count:
             usual = usual_log_densities(fit.parameters, contents.coding.starts)
             self.log_density -= usual[self.d :].sum()
         self.typical = _typical(self.covariances, fit.resume.groups.count)
@@ -122,7 +122,7 @@ class Moves:
         gain = (
             both * _entropy(share[:, 0]) - (widened - count[a] * logs[a] - count[b] * logs[b]) / 2
         )
-        if (coding := self.contents.coding).cells:
+        if (coding := self.contents.coding).level_count:
             levels = np.array([group.counts[: coding.level_count] for group in self.groups])
             own, merged = levels * np.log(coding.shares(levels)), levels[a] + levels[b]
             gain += np.sum(merged * np.log(coding.shares(merged)) - own[a] - own[b], axis=1)
@@ -150,7 +150,7 @@ class Moves:
         if len(rows := np.flatnonzero(mask)) < 2:
             return []
         cuts = self._cuts_of_numbers(rows) if self.d else []
-        if self.contents.coding.cells:
+        if self.contents.coding.level_count:
             cuts.append(self._cut_with_levels(rows))
         margin = MOVE_ERRORS * np.sqrt(self.variance[rows].sum().clip(0))
         changes: list[Change] = []

@@ -1,0 +1,236 @@
+"""Choosing a column's scale from its own values, once and before the search."""
+
+import math
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from arrayclust.mixture.columns.histogram import Curves, Histogram, best_curves, has_valley, tail
+from arrayclust.mixture.columns.scales import Curve, Limit, Ranks, Scale
+from arrayclust.table.powers import Power
+
+# A column is few-valued with up to this many values, and this many rows for each on average.
+FEW_VALUES, ROWS_PER_VALUE = 12, 4
+# Runs of three or more values are groups, not one scale, if this many usual steps lie between.
+WIDE_GAP = 4
+# Whole numbers may be counts if they take up to this many values; or if their least is under this
+# share of their greatest, and two rows are equal with this chance.
+MOST_STEPS, NEAR_ZERO, TIED = 30, 0.1, 0.01
+# Steps are too fine to matter under this share of a group's standard deviation.
+FINE_STEP = 0.5
+# Positive numbers may be amounts if their greatest is this many times their least.
+AMOUNT_SPAN = 4
+# A value is much repeated with this share of the rows, and this many times its neighbours' rows.
+SPIKE_SHARE, SPIKE_RATIO = 0.02, 4
+# It takes this many rows to show a column's shape.
+FEWEST_SHAPED = 30
+# A less plain reading must lead by this in BIC, which is "very strong" (Kass and Raftery 1995).
+STRONG_LEAD = 10
+# A count's blur is that of its widest step which has this share of the rows.
+COMMON_STEP = 0.02
+
+EXPONENTS = {"inflated": [1.0], "log": [0.0], "root": [1 / 2, 1 / 3]}
+LADDER = [1.0, 0.0, 1 / 2, 1 / 3]
+
+
+class Tallied(NamedTuple):
+    """A column's distinct `values` in order, and the `rows` that have each."""
+
+    values: np.ndarray
+    rows: np.ndarray
+
+    @property
+    def total(self) -> float:
+        return float(self.rows.sum())
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.values % 1).any()
+
+    def without(self, values: tuple[float, ...]) -> "Tallied":
+        kept = ~np.isin(self.values, values)
+        return Tallied(self.values[kept], self.rows[kept])
+
+
+class Candidate(NamedTuple):
+    """A reading with these `spikes` apart, the `curves` of the other rows, and the BIC of all."""
+
+    spikes: tuple[float, ...]
+    curves: Curves
+    bic: float
+
+    @property
+    def exponent(self) -> float:
+        return 1.0 if self.curves.power is None else self.curves.power.exponent
+
+
+def chosen_scale(column: Tallied, *, is_date: bool) -> Scale | None:
+    """None for plain measurements."""
+    if _is_few_valued(column):
+        return ranks(column, "count" if _tails_off(column) else "ordered")
+    if column.total < FEWEST_SHAPED or len(column.values) < 3:
+        return None
+    if is_date:
+        best = _best(column, [1.0], shift=0)
+        is_plain = len(best.curves.means) == 1 or has_valley(
+            best.curves, *column.without(best.spikes)
+        )
+        return _curve(column, best, "date") if is_plain else ranks(column, "date")
+    if _may_be_count(column):
+        return count_scale(column, may_be_plain=True)
+    return amount_scale(column, LADDER if _spans_widely(column) else [1.0])
+
+
+def ranks(column: Tallied, type_: str) -> Ranks:
+    bins = Histogram.of(*column)
+    return Ranks(
+        type=type_,
+        lows=bins.lows,
+        highs=bins.highs,
+        shares=bins.rows / column.total,
+        is_whole=column.is_whole,
+    )
+
+
+def amount_scale(column: Tallied, exponents: list[float]) -> Scale | None:
+    """The best of these powers, with any much-repeated values."""
+    repeated = _repeated(column)
+    if exponents == [1.0] and not repeated:
+        return None
+    if repeated and column.without(repeated).total < FEWEST_SHAPED:
+        return ranks(column, "ordered")
+    best = _best(column, exponents, shift=0)
+    return _curve(column, best, {1.0: "inflated", 0.0: "log"}.get(best.exponent, "root"))
+
+
+def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
+    """Normal scores, unless the column shows groups of its own, which they would close up."""
+    type_ = "count" if column.values[0] >= 0 else "ordered"
+    if _is_few_valued(column) or len(column.values) < 3:
+        return ranks(column, type_)
+    best = _best(column, LADDER if _spans_widely(column) else [1.0], shift=1)
+    curves, rest = best.curves, column.without(best.spikes)
+    has_groups = bool(best.spikes) or has_valley(curves, *rest)
+    step = np.diff(rest.values).min()
+    is_fine = curves.power is None and step < FINE_STEP * curves.spreads.min()
+    if (
+        may_be_plain
+        and is_fine
+        and not _repeated(column)
+        and (has_groups or len(curves.means) == 1)
+    ):
+        return None
+    if not has_groups:
+        return ranks(column, type_)
+    if curves.power is not None:
+        first = rest.values[np.searchsorted(np.cumsum(rest.rows), COMMON_STEP * rest.total)]
+        step = np.ptp(curves.power.apply(np.array([first, first + step])))
+    return Curve(
+        type=type_,
+        power=curves.power,
+        spikes=best.spikes,
+        # Blurred by half a step, neighbouring values run together.
+        blur=float(step / 2) ** 2,
+        low=0.0 if type_ == "count" else -math.inf,
+        is_whole=True,
+    )
+
+
+def _is_few_valued(column: Tallied) -> bool:
+    gaps = np.diff(column.values)
+    if not 2 < len(column.values) <= min(FEW_VALUES, column.total / ROWS_PER_VALUE):
+        return False
+    return not (gaps[2:-2] >= WIDE_GAP * np.median(gaps)).any()
+
+
+def _tails_off(column: Tallied) -> bool:
+    """Only for the name: a rating's top value is common, and a count's is not."""
+    return column.is_whole and column.values[0] == 0 and column.rows[-1] < 0.02 * column.total
+
+
+def _may_be_count(column: Tallied) -> bool:
+    if not column.is_whole or column.total < ROWS_PER_VALUE * min(len(column.values), MOST_STEPS):
+        return False
+    rows = column.without(_repeated(column)).rows
+    is_tied = rows @ (rows - 1) >= TIED * rows.sum() ** 2
+    is_near_zero = 0 <= column.values[0] <= NEAR_ZERO * column.values[-1]
+    return len(column.values) <= MOST_STEPS or bool(is_near_zero and is_tied)
+
+
+def _spans_widely(column: Tallied) -> bool:
+    positive = column.values[column.values > 0]
+    return bool(column.values[0] >= 0 and positive[-1] >= AMOUNT_SPAN * positive[0])
+
+
+def _repeated(column: Tallied) -> tuple[float, ...]:
+    """Of the floor, zero and the cap, those that are much repeated."""
+    values, rows = column
+    found = []
+    for at in sorted({0, *np.flatnonzero(values == 0).tolist(), len(values) - 1}):
+        neighbours = np.append(rows[max(at - 3, 0) : at], rows[at + 1 : at + 4])
+        if rows[at] >= max(SPIKE_SHARE * column.total, SPIKE_RATIO * (neighbours.max() + 1)):
+            found.append(float(values[at]))
+    return tuple(found)
+
+
+def _best(column: Tallied, exponents: list[float], *, shift: float) -> Candidate:
+    """The plainest reading that no other clearly beats. A `shift` of 1 is for counts."""
+    repeated, found = _repeated(column), []
+    choices = [some for size in range(len(repeated) + 1) for some in combinations(repeated, size)]
+    ends = column.values[[0, -1]]
+    # Only an end can be a cut-off tail, and 0 has no logarithm.
+    choices = [some for some in choices if shift or np.isin([*{*repeated} - {*some}], ends).all()]
+    if 0 in exponents and ends[0] + shift == 0 and 0 not in repeated:
+        choices += [(0.0, *some) for some in choices]
+    bins = Histogram.of(*column)
+    for spikes in choices:
+        rest = column.without(spikes)
+        if spikes and (len(rest.values) < 3 or (shift and rest.total < FEWEST_SHAPED)):
+            continue
+        least = (rest.values + shift)[rest.values + shift > 0].min(initial=math.inf)
+        usable = [e for e in exponents if e or rest.values[0] + shift > 0]
+        powers = [None if e == 1 else Power.above(least, e, shift) for e in usable]
+        if powers:
+            own, of_spikes = _apart(bins, column, spikes)
+            found += [Candidate(spikes, c, c.bic + of_spikes) for c in best_curves(own, powers)]
+    found.sort(key=lambda each: (exponents.index(each.exponent), -each.bic))
+    top = max(each.bic for each in found)
+    return next(each for each in found if each.bic > top - STRONG_LEAD)
+
+
+def _apart(bins: Histogram, column: Tallied, spikes: tuple[float, ...]) -> tuple[Histogram, float]:
+    """The bins without the spikes, and the BIC of the category that says which a row is at."""
+    rest = column.without(spikes)
+    at = np.searchsorted(bins.highs, rest.values)
+    firsts = np.flatnonzero(np.diff(at, prepend=-1))
+    lasts = np.append(firsts[1:], len(at)) - 1
+    rows = np.append(column.rows[np.isin(column.values, spikes)], rest.total)
+    bic = 2 * rows @ np.log(rows / column.total) - len(spikes) * math.log(column.total)
+    own = Histogram(rest.values[firsts], rest.values[lasts], np.add.reduceat(rest.rows, firsts))
+    return own, bic
+
+
+def _curve(column: Tallied, best: Candidate, type_: str) -> Curve | None:
+    power, values = best.curves.power, column.values
+    limits, blur = [], 0.0
+    low, high = -math.inf if power is None else 0.0, math.inf
+    for value in sorted({*_repeated(column)} - {*best.spikes}):
+        is_cap = value == values[-1]
+        edge = value if power is None else float(power.apply(np.array(value)))
+        score, variance = tail(best.curves, edge, 1 if is_cap else -1)
+        # The entropy of the tail, which is nearly that of a half-normal curve of its variance.
+        limits.append(Limit(value, score, math.log(12 * variance) / 2))
+        blur = max(blur, variance)
+        low, high = (low, value) if is_cap else (value, high)
+    if power is None and not (limits or best.spikes):
+        return None
+    return Curve(
+        type=type_,
+        power=power,
+        spikes=tuple(sorted(best.spikes)),
+        limits=tuple(limits),
+        blur=blur,
+        low=float(values[0]) if values[0] in best.spikes else low,
+        high=float(values[-1]) if values[-1] in best.spikes else high,
+    )
