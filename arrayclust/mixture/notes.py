@@ -28,9 +28,13 @@ def _on_size(size: int, request: Request, scores: ScoreTable) -> Iterator[str]:
     opening = f"The best fit has {size} component{'' if size == 1 else 's'}"
     larger = [other for other in request.sizes if other > size]
     if not larger and len(request.sizes) > 1:
-        advice = "a skewed column alone takes many components, so first take logarithms of any such"
+        advice = (
+            "a group that is not normal takes several, so see which have no valley between them"
+        )
         if request.total_weight > 2 * request.x.shape[0]:
             advice = "weights count as rows, so if they weigh a sample, divide them by their mean"
+        elif request.is_unjudged:
+            advice = "a count or a skewed column alone takes many, so first try types='auto'"
         yield f"{opening}, the largest size tried. Try more. But {advice}."
     elif larger and all((model, larger[0]) in scores.reasons for model in scores.models):
         yield (

@@ -17,7 +17,8 @@ from arrayclust.mixture.model.distribution import Distribution
 from arrayclust.mixture.model.imputation import imputed
 from arrayclust.mixture.model.names import CLASSES, DESCRIPTIONS
 from arrayclust.mixture.model.parameters import Parameters
-from arrayclust.mixture.summary import how_read, parameter_lines
+from arrayclust.mixture.model.valleys import without_valleys
+from arrayclust.mixture.summary import how_read, parameter_lines, typical_lines, valley_lines
 from arrayclust.results.base import Result
 from arrayclust.results.checksums import pinned
 from arrayclust.results.records import Record, attributes
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class Shown(NamedTuple):
-    """The numbers of some of the fitted rows, on the host, for the plots."""
+    """The numbers of some of the fitted rows, in their own units and on the host, for the plots."""
 
     x: np.ndarray
     labels: np.ndarray
@@ -103,7 +104,7 @@ class Mixture(Result):
     standardized: bool | None
     backend: str
     _distribution: Distribution
-    # Of the numbers, for `silhouette` and `profile`. The distribution is in the original units.
+    # Of the numbers' scores, for `silhouette` and `profile`. The distribution is without it.
     _scaling: Scaling | None
     # As `mclust` takes them, so that `stability` can make the fit again.
     _prior: dict[str, np.ndarray] | None
@@ -172,6 +173,11 @@ class Mixture(Result):
             column.name: coding.meanings(j, rows[:, j])
             for j, column in enumerate(coding.schema.columns)
         }
+
+    @property
+    def overlapping(self) -> list[list[int]]:
+        """The sets of components with no valley between them, each of which may be one group."""
+        return without_valleys(self._distribution)
 
     @property
     def proportions(self) -> np.ndarray:
@@ -307,8 +313,9 @@ class Mixture(Result):
     def impute(self, table: TableLike, *, backend: BackendName | None = None) -> Any:
         """Fill in the missing cells, from the observed cells of the same row.
 
-        A number becomes its expected value, and a category its likeliest level. Filled cells vary
-        less than real ones would, so statistics of the result understate the spread.
+        A number becomes its expected value, or if it is not "numeric" its typical one. A category
+        becomes its likeliest level. Filled cells vary less than real ones would, so statistics of
+        the result understate the spread.
 
         Parameters
         ----------
@@ -366,7 +373,7 @@ class Mixture(Result):
         -------
         rows : ndarray or data frame
             n rows of all the fitted columns, in their order. A NumPy array, whatever the backend;
-            but a frame if the table was one with text or categorical columns.
+            but a frame if the table was one with text, categories or dates.
         labels : ndarray of shape (n,)
             Only with `return_labels`.
 
@@ -507,6 +514,9 @@ class Mixture(Result):
         shares = [*self.proportions, self.noise_proportion]
         rows = [[f"{c:,}", f"{p:.3f}"] for c, p in zip(np.roll(counts, -1), shares, strict=True)]
         lines += ["", Grid(["rows", "proportion"], self._groups, rows[: len(self._groups)], False)]
+        if self._distribution.coding.scales and size:
+            lines += typical_lines(self.typical, size)
+        lines += valley_lines(self.overlapping)
         if parameters:
             lines += parameter_lines(
                 self.columns, self.means, self.covariances, self.level_probabilities

@@ -14,13 +14,16 @@ from arrayclust.table.powers import Power
 FEW_VALUES, ROWS_PER_VALUE = 12, 4
 # Runs of three or more values are groups, not one scale, if this many usual steps lie between.
 WIDE_GAP = 4
-# Whole numbers may be counts if they take up to this many values; or if their least is under this
-# share of their greatest, and two rows are equal with this chance.
+# Whole numbers may be counts if they take up to this many values, or begin at 0 or 1; or if their
+# least is under this share of their greatest, and two rows are equal with this chance.
 MOST_STEPS, NEAR_ZERO, TIED = 30, 0.1, 0.01
 # Steps are too fine to matter under this share of a group's standard deviation.
 FINE_STEP = 0.5
 # Positive numbers may be amounts if their greatest is this many times their least.
 AMOUNT_SPAN = 4
+# Without a valley, they must also be this skewed. If their logarithms still have the second
+# skewness, no power suits them.
+LEAST_SKEW, MOST_LOG_SKEW = 0.3, 1.0
 # A value is much repeated with this share of the rows, and this many times its neighbours' rows.
 SPIKE_SHARE, SPIKE_RATIO = 0.02, 4
 # It takes this many rows to show a column's shape.
@@ -47,6 +50,12 @@ class Tallied(NamedTuple):
     @property
     def is_whole(self) -> bool:
         return not (self.values % 1).any()
+
+    def skewness(self, power: Power | None = None) -> float:
+        scores = self.values if power is None else power.apply(self.values)
+        away = (scores - np.average(scores, weights=self.rows)) / np.ptp(scores)
+        second, third = np.average([away**2, away**3], 1, self.rows)
+        return float(third / second**1.5)
 
     def without(self, values: tuple[float, ...]) -> "Tallied":
         kept = ~np.isin(self.values, values)
@@ -79,7 +88,17 @@ def chosen_scale(column: Tallied, *, is_date: bool) -> Scale | None:
         return _curve(column, best, "date") if is_plain else ranks(column, "date")
     if _may_be_count(column):
         return count_scale(column, may_be_plain=True)
-    return amount_scale(column, LADDER if _spans_widely(column) else [1.0])
+    rest = column.without(_repeated(column))
+    if not _spans_widely(column) or rest.total < FEWEST_SHAPED or len(rest.values) < 3:
+        return amount_scale(column, [1.0])
+    best = _best(column, LADDER, shift=0)
+    rest, power = column.without(best.spikes), best.curves.power
+    if power is not None and not has_valley(best.curves, *rest):
+        if rest.skewness() < LEAST_SKEW:
+            return amount_scale(column, [1.0])
+        if len(best.curves.means) > 1 and rest.skewness(power) > MOST_LOG_SKEW:
+            return ranks(column, "ordered")
+    return _curve(column, best)
 
 
 def ranks(column: Tallied, type_: str) -> Ranks:
@@ -98,10 +117,10 @@ def amount_scale(column: Tallied, exponents: list[float]) -> Scale | None:
     repeated = _repeated(column)
     if exponents == [1.0] and not repeated:
         return None
-    if repeated and column.without(repeated).total < FEWEST_SHAPED:
+    rest = column.without(repeated)
+    if repeated and (rest.total < FEWEST_SHAPED or len(rest.values) < 3):
         return ranks(column, "ordered")
-    best = _best(column, exponents, shift=0)
-    return _curve(column, best, {1.0: "inflated", 0.0: "log"}.get(best.exponent, "root"))
+    return _curve(column, _best(column, exponents, shift=0))
 
 
 def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
@@ -152,10 +171,10 @@ def _tails_off(column: Tallied) -> bool:
 def _may_be_count(column: Tallied) -> bool:
     if not column.is_whole or column.total < ROWS_PER_VALUE * min(len(column.values), MOST_STEPS):
         return False
-    rows = column.without(_repeated(column)).rows
+    values, rows = column.without(_repeated(column))
     is_tied = rows @ (rows - 1) >= TIED * rows.sum() ** 2
-    is_near_zero = 0 <= column.values[0] <= NEAR_ZERO * column.values[-1]
-    return len(column.values) <= MOST_STEPS or bool(is_near_zero and is_tied)
+    least = max(NEAR_ZERO * column.values[-1], 1) if is_tied else 1
+    return len(values) <= MOST_STEPS or (column.values[0] >= 0 and values[0] <= least)
 
 
 def _spans_widely(column: Tallied) -> bool:
@@ -211,7 +230,7 @@ def _apart(bins: Histogram, column: Tallied, spikes: tuple[float, ...]) -> tuple
     return own, bic
 
 
-def _curve(column: Tallied, best: Candidate, type_: str) -> Curve | None:
+def _curve(column: Tallied, best: Candidate, type_: str | None = None) -> Curve | None:
     power, values = best.curves.power, column.values
     limits, blur = [], 0.0
     low, high = -math.inf if power is None else 0.0, math.inf
@@ -226,7 +245,7 @@ def _curve(column: Tallied, best: Candidate, type_: str) -> Curve | None:
     if power is None and not (limits or best.spikes):
         return None
     return Curve(
-        type=type_,
+        type=type_ or {1.0: "inflated", 0.0: "log"}.get(best.exponent, "root"),
         power=power,
         spikes=tuple(sorted(best.spikes)),
         limits=tuple(limits),

@@ -65,6 +65,8 @@ class Request(Prepared):
     values: Array
     unscaled: Array
     log_factor: float
+    # Whether numbers were taken as they stand, with no look at their values.
+    is_unjudged: bool
     ranges: np.ndarray
     missing: np.ndarray
     total_weight: float
@@ -152,6 +154,7 @@ def read_request(
         values=prepared.x,
         unscaled=unscaled,
         log_factor=log_factor,
+        is_unjudged=any(asked[j] == "numeric" for j in coding.numeric),
         ranges=ranges,
         missing=missing[[*coding.numeric, *coding.cells]],
         total_weight=float(x.shape[0] if weights is None else weights.sum()),

@@ -124,11 +124,11 @@ class Leaderboard:
                 map(partial(self._flag_chance_lead, max(alone, key=self.cautious_score)), best)
             )
         if self.setting.contents.coding.scales:
-            shared = [fit for fit in best if fit.cell.model == SHARED and not fit.overfitted]
-            best = [self._flag_imitation(shared, fit) for fit in best]
+            full = [fit for fit in best if fit.cell.model in FULL and not fit.overfitted]
+            best = [self._flag_imitation(full, fit) for fit in best]
         return sorted(best, key=lambda fit: (fit.overfitted, -self.cautious_score(fit)))
 
-    def _flag_imitation(self, shared: list[ScoredFit], fit: ScoredFit) -> ScoredFit:
+    def _flag_imitation(self, full: list[ScoredFit], fit: ScoredFit) -> ScoredFit:
         """Mark a fit with no correlations whose further components only imitate some.
 
         Many weak correlations, as among a survey's items, cost so much in BIC that a string of
@@ -138,10 +138,12 @@ class Leaderboard:
             return fit
         rows = self.setting.total_weight * self._present**2
         each = rows / max(rows - self.d - 2, 1)
-        for other in shared:
+        for other in full:
+            gain = other.cautious_loglik - fit.cautious_loglik
+            if gain <= 0 or other.cell.size >= fit.cell.size:
+                continue
             extra = self.parameters(other.cell) - self.parameters(fit.cell)
-            is_beaten = other.cell.size < fit.cell.size and self.score(other) < self.score(fit)
-            if is_beaten and other.cautious_loglik - fit.cautious_loglik > each * extra > 0:
+            if gain > each * extra and self.score(other) < self.score(fit):
                 return fit._replace(overfitted=True)
         return fit
 
