@@ -9,12 +9,12 @@ import arrayclust as ac
 
 penguins = load_penguins()
 # The species is held back, to see whether the groups find it.
-table = penguins.drop(columns=["species", "year"])
+table = penguins.drop(columns="species")
 
 fit = ac.mclust(table)
 
 print(fit, end="\n\n")
-print(ac.profile(penguins.drop(columns="year"), fit))
+print(ac.profile(penguins, fit))
 
 ax = fit.plot("classification", columns=["bill_length_mm", "bill_depth_mm"])
 ax.figure.savefig("penguins.png", dpi=120)

@@ -86,6 +86,15 @@ CASES = {
     "gower-log": lambda: ac.hclust(MIXED.assign(b=SKEWED["b"]), standardize="log"),
     "silhouette-log": lambda: ac.silhouette(SKEWED, STEP % 2, standardize="log"),
     "density": lambda: ac.hclust(WIDE, "single", min_samples=4),
+    "mixture-types": lambda: ac.mclust(
+        pd.concat([POSITIVE] * 3).assign(
+            c=lambda t: np.minimum(t["a"] + np.arange(72) / 50, 3),
+            d=lambda t: t["a"].where(np.arange(72) % 4 > 0, 0),
+        ),
+        2,
+        models="EEE",
+        types={"b": "log", "c": "inflated", "d": "log"},
+    ),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 
@@ -121,6 +130,8 @@ def answers(result):
         for name in ("bic_table", "icl_table"):
             table = getattr(result, name)
             found |= {name: table.values, f"{name} text": f"{table.reasons} {table.top(99)}"}
+        if result.logged:
+            found |= _members(result, "types typical")
         if result.level_probabilities:
             found |= _members(result, "level_probabilities") | {"summary": repr(result)}
             found["drawn"] = str(result.sample(3)["kind"].tolist())

@@ -35,7 +35,7 @@ class Scaled(NamedTuple):
 
     @classmethod
     def of(cls, result: Fit | Tree | Dissimilarity) -> "Scaled":
-        return cls(result.standardized, [] if isinstance(result, Mixture) else result.logged)
+        return cls(result.standardized, result.logged)
 
 
 def read_groups(
@@ -109,6 +109,8 @@ def distances_for(
         has_gaps = isinstance(labels, Mixture) and labels._missing.any()
         usual = "gower" if has_gaps or len(numeric) < len(schema.columns) else "euclidean"
     rows, metric = read_like(table, schema), metric or usual
+    if isinstance(labels, Mixture):
+        rows = labels._distribution.coding.scored(rows)
     # A table of another length is refused where the labels are read, with a better message.
     if rows.shape[0] == labels.labels.shape[0]:
         sample_weight = weights_for(labels, sample_weight)
@@ -116,7 +118,8 @@ def distances_for(
         scaled = scaled_like(rows, scaling, numeric)
         return dist_of(scaled, metric, None, False, sample_weight, backend), Scaled.of(labels)
     if standardize is None:
-        standardize = "log" if Scaled.of(labels).logged else labels.standardized
+        takes_logs = labels.logged and not isinstance(labels, Mixture)
+        standardize = "log" if takes_logs else labels.standardized
     found = dist_of(rows, metric, None, standardize or False, sample_weight, backend)
     return found, Scaled.of(found)
 

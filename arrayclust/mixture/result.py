@@ -162,6 +162,11 @@ class Mixture(Result):
         return {column.name: coding.type_of(j) for j, column in enumerate(coding.schema.columns)}
 
     @property
+    def logged(self) -> list[Any]:
+        """The names of the columns of the type "log"."""
+        return [name for name, type_ in self.types.items() if type_ == "log"]
+
+    @property
     def typical(self) -> dict[Any, list[Any]]:
         """By column, each component's typical value in the table's own terms.
 
@@ -575,7 +580,7 @@ class Mixture(Result):
             sample_weight=how["sample_weight"],
             _prior=how["prior"],
             _noise_volume=how["noise_volume"],
-            _scaling=how["scaling"] and Scaling(**how["scaling"]),
+            _scaling=how["scaling"] and Scaling.from_record(how["scaling"]),
             _distribution=distribution,
             _shown=Shown(**how["plotted_rows"]),
             _counts=how["label_counts"],

@@ -1,6 +1,7 @@
 """Pictures of a mixture: its search, its groups, their uncertainty and its density."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -11,10 +12,12 @@ from matplotlib.ticker import MaxNLocator
 
 from arrayclust.common.arguments import choose
 from arrayclust.mixture.bic_table import ScoreTable
+from arrayclust.mixture.columns.scales import Curve, Ranks, Scale
 from arrayclust.mixture.result import Mixture
 from arrayclust.plots.colours import Key, add_legend, colours_of, group_colour
 from arrayclust.plots.dots import sample_note
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label
+from arrayclust.table.columns import Column
 
 MOST_COLUMNS = 6
 # Contours enclose these shares of the probability.
@@ -135,6 +138,38 @@ def _colours(labels: np.ndarray) -> np.ndarray:
     return colours_of(range(-1, labels.max(initial=0) + 1))[labels + 1]
 
 
+def _scale(fit: Mixture, column: int) -> Scale:
+    coding = fit._distribution.coding
+    return coding.scales.get(coding.numeric[column], Curve(type="numeric"))
+
+
+def _values(fit: Mixture, chosen: list[int], scores: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """From each chosen column's scores. Axes are in the table's own units."""
+    return [_scale(fit, j).unsmooth(own) for j, own in zip(chosen, scores, strict=True)]
+
+
+def _mark_axes(fit: Mixture, chosen: list[int], ax: Axes) -> None:
+    """Make an amount's axis logarithmic, and put levels and dates on the ticks."""
+    coding, setters = fit._distribution.coding, (ax.set_xscale, ax.set_yscale)
+    for j, axis, set_scale in zip(chosen, (ax.xaxis, ax.yaxis), setters, strict=False):
+        column, scale, x = coding.columns[j], _scale(fit, j), fit._shown.x[:, j]
+        if column.is_coded:
+            labels = map(short_label, column.levels)
+            axis.set_ticks(range(len(column.levels)), [*labels], **PLAIN_TEXT)
+        elif column.kind == "date":
+            axis.set_major_locator(MaxNLocator(4))
+            axis.set_major_formatter(partial(_date_label, column))
+        elif scale.type == "log" and (x > 0).any():
+            if (x <= 0).any():
+                set_scale("symlog", linthresh=10 ** np.floor(np.log10(x[x > 0].min())))
+            else:
+                set_scale("log")
+
+
+def _date_label(column: Column, days: float, place: int | None) -> str:
+    return str(column.in_own_terms(np.array(days)).astype("datetime64[D]"))
+
+
 def _marginal(fit: Mixture, chosen: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """The means and Cholesky factors over some of the columns."""
     covariance = fit._distribution.parameters.covariance[0][:, chosen]
@@ -168,10 +203,12 @@ def _groups(
     )
     angle = np.linspace(0, 2 * np.pi, 100)
     for label, (mean, lower) in enumerate(zip(*_marginal(fit, chosen), strict=True)):
-        outline = mean[:, None] + lower @ [np.cos(angle), np.sin(angle)]
+        outline = _values(fit, chosen, mean[:, None] + lower @ [np.cos(angle), np.sin(angle)])
         edge = [withStroke(linewidth=2.8, foreground="black")]
         ax.plot(*outline, color=group_colour(label), lw=1.4, path_effects=edge)
-    ax.scatter(*fit.means[:, chosen].T, color="black", marker="+", zorder=3)
+    across, up = _values(fit, chosen, fit.means[:, chosen].T)
+    ax.scatter(across, up, color="black", marker="+", zorder=3)
+    _mark_axes(fit, chosen, ax)
 
 
 def _classification(fit: Mixture, chosen: list[int], ax: Axes) -> None:
@@ -184,8 +221,9 @@ def _uncertainty(fit: Mixture, chosen: list[int], ax: Axes) -> None:
 
 
 def _grid(fit: Mixture, column: int, points: int) -> np.ndarray:
-    """Grid points over the data's range, and more near each mean so narrow components show."""
+    """Scores over the data's range, and more near each mean so narrow components show."""
     x, spread = fit._shown.x[:, column], np.sqrt(fit.variances[:, column, None])
+    x = _scale(fit, column).scores(x)
     x = x[~np.isnan(x)]
     near = fit.means[:, column, None] + spread * np.linspace(-3, 3, points // 4)
     return np.unique(np.append(near, np.linspace(x.min(), x.max(), points) if len(x) else []))
@@ -194,6 +232,7 @@ def _grid(fit: Mixture, column: int, points: int) -> np.ndarray:
 def _density(fit: Mixture, chosen: list[int], ax: Axes) -> None:
     x = fit._shown.x
     ax.scatter(x[:, chosen[0]], x[:, chosen[1]], color="0.7", s=_dot_size(fit) / 2, linewidths=0)
+    _mark_axes(fit, chosen, ax)
     if not fit.n_components:
         return
     rng, (means, lower) = np.random.default_rng(0), _marginal(fit, chosen)
@@ -204,22 +243,28 @@ def _density(fit: Mixture, chosen: list[int], ax: Axes) -> None:
     mesh = np.meshgrid(*(_grid(fit, j, 120) for j in chosen))
     surface = np.logaddexp.reduce(_log_densities(fit, chosen, np.reshape(mesh, (2, -1)).T))
     shades = plt.colormaps["Blues"](np.linspace(0.55, 1, len(levels)))
-    lines = ax.contour(*mesh, surface.reshape(mesh[0].shape), levels, colors=shades, linestyles="-")
+    surface, places = surface.reshape(mesh[0].shape), _values(fit, chosen, mesh)
+    lines = ax.contour(*places, surface, levels, colors=shades, linestyles="-")
     texts = {level: f"{share:.0%}" for level, share in zip(levels, ENCLOSED, strict=True)}
     ax.clabel(lines, fmt=texts, fontsize=7)
 
 
 def _one_column(fit: Mixture, what: str, column: int, ax: Axes) -> None:
     x, labels, uncertainty = (part[~np.isnan(fit._shown.x[:, column])] for part in fit._shown)
+    _mark_axes(fit, [column], ax)
     if what == "uncertainty":
         ax.vlines(x[:, column], 0, uncertainty, colors=list(_colours(labels)))
         ax.set_ylabel("uncertainty")
         return
     grid = _grid(fit, column, 400)
     curves = np.exp(_log_densities(fit, [column], grid[:, None]))
-    ax.set_ylabel("density")
+    scale = _scale(fit, column)
+    grid, scores = scale.unsmooth(grid), scale.scores(x[:, column])
+    ax.set_ylabel("density" if scale.type == "numeric" else "density of the scores")
     if what == "density":
-        ax.hist(x[:, column], bins="sqrt", density=True, color="0.85")
+        bins: Any = scale.stretch_ends if isinstance(scale, Ranks) else "sqrt"
+        heights, edges = np.histogram(scores[~np.isnan(scores)], bins, density=True)
+        ax.stairs(heights, scale.unsmooth(edges), fill=True, color="0.85")
         ax.plot(grid, curves.sum(axis=0), color=NEUTRAL)
         return
     for label, curve in enumerate(curves):

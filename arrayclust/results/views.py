@@ -74,7 +74,7 @@ def one_line(cell: object, longest: int) -> str:
 def scaled_note(standardized: bool | None, logged: Sequence[Any] = ()) -> str:
     """The end of the title of a result that was made with `standardize`."""
     if logged:
-        return ", logged and standardized"
+        return ", logged and standardized" if standardized else ", logged"
     return ", standardized" if standardized else ""
 
 

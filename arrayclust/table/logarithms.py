@@ -84,12 +84,6 @@ def _undone(power: Power, logs: Array) -> Array:
     return xp.where(xp.abs(x) < 1e-11 * power.shift, 0.0, x)
 
 
-def skewed_columns(x: Array, weight: Array | None = None) -> np.ndarray:
-    """A mask of the columns that `standardize="log"` takes in logarithms, unless they are dates."""
-    found = learn_logarithms(x, weight)
-    return np.zeros(x.shape[1], dtype=bool) if found is None else found.taken
-
-
 def learn_logarithms(
     x: Array, weight: Array | None = None, columns: Sequence[Column] | None = None
 ) -> Logarithms | None:

@@ -118,7 +118,9 @@ def test_a_new_category_takes_its_place_in_the_order(fit):
 def test_durations_stay_durations(convert):
     waits = pd.to_timedelta([1, 2, 6, None] * 4, "D").as_unit("us")
     table = convert(pd.DataFrame({"wait": waits, "x": np.arange(16.0)}))
-    filled = pa.table(ac.mclust(table, 1, models="VVI", tol=1e-12).impute(table))["wait"]
+    filled = pa.table(ac.mclust(table, 1, models="VVI", types="numeric", tol=1e-12).impute(table))[
+        "wait"
+    ]
     assert filled.type == pa.duration("us")
     assert abs(filled[3].as_py() - dt.timedelta(3)) < dt.timedelta(minutes=1)
 

@@ -187,7 +187,7 @@ def fit():
 
 
 def test_the_way_a_table_is_held_changes_nothing(fit):
-    unused = pd.CategoricalDtype(["rent", "none", "own", "let"], ordered=True)
+    unused = pd.CategoricalDtype(["rent", "none", "own", "let"])
     flags = TABLE.assign(paid=(TABLE.paid > 0).astype("boolean").mask(TABLE.paid.isna()))
     for table in (
         TABLE.iloc[:, ::-1],

@@ -155,7 +155,7 @@ def test_degenerate_fits_cannot_win(engine, unit):
     assert "singular" in fit.bic_table.reasons["VVV", 2]
 
     ratings = np.repeat([1, 2, 3, 4, 5], [10, 25, 30, 25, 10]) * unit
-    table = ac.mclust(engine.asarray(ratings)).bic_table
+    table = ac.mclust(engine.asarray(ratings), types="numeric").bic_table
     assert np.isnan(table.values[4:]).all()
     assert np.nanmax(table.values) + 200 * np.log(unit) < -300
     assert "collapsed onto one value of column 0" in table.reasons["E", 5]
@@ -336,7 +336,7 @@ def test_the_table_prints_and_converts():
     [
         (FRAME.mask(FRAME["b"][7] == FRAME, np.inf), {}, ValueError, "row 7, column 'b' is inf"),
         (FRAME.assign(c=0.1), {}, ValueError, "column 'c' is constant"),
-        (FRAME.assign(c=pd.Timestamp("2020")), {}, TypeError, "column 'c' holds dates"),
+        (FRAME.assign(c=pd.Timestamp("2020")), {}, ValueError, "column 'c' is constant"),
         (FRAME * 1e200, {}, ValueError, "Rescale"),
         (
             [1, 1, 2, 2, 3],
@@ -368,9 +368,9 @@ def test_ties_that_differ_by_rounding_still_collapse(engine):
     tenths, base = np.repeat([0.1, 0.2, 0.3, 0.4, 0.5], 40), np.arange(200) * 3.7
     narrowed = np.where(np.arange(200) % 2, tenths, tenths.astype(np.float32))
     for values in ((base + tenths) - base, narrowed):
-        assert ac.mclust(engine.asarray(values)).variances.min() > 1e-4
+        assert ac.mclust(engine.asarray(values), types="numeric").variances.min() > 1e-4
     tied_and_far = np.repeat([0, 1, 2, 1e8, 1e8 + 1, 1e8 + 2], 30)
-    assert_allclose(ac.mclust(engine.asarray(tied_and_far), 2).variances, 2 / 3)
+    assert_allclose(ac.mclust(engine.asarray(tied_and_far), 2, types="numeric").variances, 2 / 3)
 
 
 def test_says_when_the_winner_is_odd(rng):

@@ -13,7 +13,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
 
 def fit(case, engine, **options):
     x, init = engine.asarray(frame_of(case).to_numpy(float)), np.array(case["z"]) - 1
-    return ac.mclust(x, models=case["model"], init=init, prior=bool(case["prior"]), **options)
+    return ac.mclust(
+        x, types="numeric", models=case["model"], init=init, prior=bool(case["prior"]), **options
+    )
 
 
 def assert_parameters(found, expected, rtol):
@@ -91,7 +93,7 @@ def test_starts_equal_rs(case):
 def search(case, asarray=np.asarray, **options):
     noise = case["noise"] and np.array(case["noise"]) - 1
     x = asarray(frame_of(case).to_numpy(float))
-    return ac.mclust(x, prior=case["prior"], noise=noise, **options)
+    return ac.mclust(x, types="numeric", prior=case["prior"], noise=noise, **options)
 
 
 @pytest.mark.parametrize("case", cases("mclust_bic"))

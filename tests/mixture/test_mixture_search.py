@@ -153,14 +153,14 @@ def test_a_cell_does_not_fail_for_one_bad_start():
     setosa = pd.read_csv(DATA / "iris.csv").iloc[:50, :4]
     for x, size in ((np.random.default_rng(20).normal(size=(100, 2)), 5), (setosa, 2)):
         with pytest.raises(ValueError, match="No mixture could be fitted"):
-            ac.mclust(x, size, models="VVV", n_init=1)
-        fit = ac.mclust(x, size, models="VVV")
+            ac.mclust(x, size, types="numeric", models="VVV", n_init=1)
+        fit = ac.mclust(x, size, types="numeric", models="VVV")
         assert (fit.converged, fit.bic_table.overfitted) == (True, [])
 
 
 @pytest.mark.parametrize("n_init", ["auto", 1])
 def test_an_overfitted_fit_is_marked_and_cannot_win(tmp_path, figures, n_init):
-    fit = ac.mclust(pd.read_csv(DATA / "swiss.csv"), n_init=n_init)
+    fit = ac.mclust(pd.read_csv(DATA / "swiss.csv"), types="numeric", n_init=n_init)
     table = fit.bic_table
     assert (fit.model, fit.n_components) == table.top(1)[0][:2] == ("EEE", 3)
     assert ("EEV", 9) in table.overfitted
@@ -198,7 +198,7 @@ def test_common_axes_cannot_hide_a_component_on_one_value(rng):
     x[:40, 0] += 30
     for model in ("EVE", "VVE"):
         with pytest.raises(ValueError, match="collapsed onto one value of column 1"):
-            ac.mclust(x, models=model, init=np.arange(600) < 40, max_iter=3)
+            ac.mclust(x, types="numeric", models=model, init=np.arange(600) < 40, max_iter=3)
 
 
 @pytest.mark.parametrize("digits", [15, 6, 2])

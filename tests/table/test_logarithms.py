@@ -7,7 +7,7 @@ from scipy import stats
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
-from arrayclust.table.logarithms import learn_logarithms, skewed_columns
+from arrayclust.table.logarithms import learn_logarithms
 
 N = 300
 EVEN = np.random.default_rng(1).permutation((np.arange(N) + 0.5) / N)
@@ -38,7 +38,7 @@ COLUMNS = np.column_stack([*SKEWED.values(), *OTHERS.values()])
 
 @pytest.mark.parametrize("unit", [1.0, 1e-200, 1e200])
 def test_skewed_amounts_are_told_from_other_columns_in_any_units(engine, unit):
-    found = skewed_columns(engine.asarray(COLUMNS * unit))
+    found = learn_logarithms(engine.asarray(COLUMNS * unit)).taken
     assert np.array([*SKEWED, *OTHERS])[found].tolist() == [*SKEWED]
 
 
@@ -47,7 +47,7 @@ def test_weights_are_repeats_and_chunks_do_not_matter(rng):
     x = np.column_stack([COLUMNS, EVEN])
     weight = np.where(BELL < -0.5, 30, rng.integers(1, 3, N)) * np.where(BELL > 1, 1, 2)
     repeated = learn_logarithms(np.repeat(x, weight, axis=0))
-    assert (skewed_columns(x)[-1], repeated.taken[-1]) == (False, True)
+    assert (learn_logarithms(x).taken[-1], repeated.taken[-1]) == (False, True)
     order = np.argsort(BELL)
     lazy = [da.from_array(part[order], chunks=70) for part in (x, weight * 1.0)]
     for found in (learn_logarithms(x, weight * 1.0), learn_logarithms(*lazy)):

@@ -152,6 +152,9 @@ def _units(labels: Labels, data: Table) -> dict[Hashable, float | None]:
     )
     if labels._scaling is not None:
         units |= zip((fitted[j] for j in numeric), labels._scaling.spread, strict=True)
+    if isinstance(labels, Mixture):
+        # Their spreads are of scores, and not of the table's values.
+        units |= dict.fromkeys(fitted[j] for j in labels._distribution.coding.scales)
     return units
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from arrayclust.mixture.columns.histogram import Curves, Histogram, best_curves, has_valley, tail
-from arrayclust.mixture.columns.scales import Curve, Limit, Ranks, Scale
+from arrayclust.mixture.columns.scales import HALF_STEP_BLUR, Curve, Limit, Ranks, Scale
+from arrayclust.mixture.rows.samples import TWINS
 from arrayclust.table.powers import Power
 
 # A column is few-valued with up to this many values, and this many rows for each on average.
@@ -56,6 +57,14 @@ class Tallied(NamedTuple):
         away = (scores - np.average(scores, weights=self.rows)) / np.ptp(scores)
         second, third = np.average([away**2, away**3], 1, self.rows)
         return float(third / second**1.5)
+
+    def without_twins(self) -> "Tallied":
+        """Few much-repeated fractions, with those that differ only by rounding as one."""
+        gaps = np.diff(self.values, prepend=-np.inf)
+        firsts = np.flatnonzero(gaps > TWINS * np.ptp(self.values))
+        if self.is_whole or not 2 < len(firsts) <= FEW_VALUES or 2 * len(gaps) > self.total:
+            return self
+        return Tallied(self.values[firsts], np.add.reduceat(self.rows, firsts))
 
     def without(self, values: tuple[float, ...]) -> "Tallied":
         kept = ~np.isin(self.values, values)
@@ -149,8 +158,7 @@ def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
         type=type_,
         power=curves.power,
         spikes=best.spikes,
-        # Blurred by half a step, neighbouring values run together.
-        blur=float(step / 2) ** 2,
+        blur=HALF_STEP_BLUR * float(step) ** 2,
         low=0.0 if type_ == "count" else -math.inf,
         is_whole=True,
     )

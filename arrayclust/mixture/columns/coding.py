@@ -5,7 +5,7 @@ counted on through all the categories' L levels. Last, each number with spikes h
 says which of them a row is at, or with its first level none. A missing cell is NaN.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -139,6 +139,17 @@ class Coding:
                 level = xp.where(is_at(values[:, j], spike), float(number), level)
             x[:, self.d + i] = level
         return x
+
+    def scored(self, table: Table) -> Table:
+        """The table with scores in place of values, for measuring distances. Spikes get one too."""
+        if not self.scales:
+            return table
+        values, columns = table.values + 0, list(table.columns)
+        for j, scale in self.scales.items():
+            values[:, j] = scale.smooth(self._known(table.values, j))
+            columns[j] = Column(columns[j].name)
+        schema = replace(table.schema, columns=tuple(columns))
+        return replace(table, values=values, schema=schema, borrowed=False)
 
     def log_factors(self, values: Array) -> Array:
         """For each row of a table, what turns the log density of its scores into its own."""

@@ -108,12 +108,15 @@ def tail(curves: Curves, edge: float, side: int) -> tuple[float, float]:
     return float(edge + mean), float(square / share - mean**2)
 
 
-def has_valley(curves: Curves, values: np.ndarray, rows: np.ndarray) -> bool:
+def has_valley(
+    curves: Curves, values: np.ndarray, rows: np.ndarray, least_peak: float = LEAST_PEAK
+) -> bool:
     """Whether the rows of these sorted distinct values thin out between two components.
 
     The mixture's own density would not do, since it ripples where it imitates a flat column.
     """
-    large = curves.proportions >= LEAST_PEAK
+    if np.count_nonzero(large := curves.proportions >= least_peak) < 2:
+        return False
     half = WINDOW / 2 * np.median(curves.spreads[large])
     windows = along_means(curves.means[large]) + np.array([[-half], [half]])
     windows = windows if curves.power is None else curves.power.undo(windows)

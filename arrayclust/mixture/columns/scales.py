@@ -25,6 +25,8 @@ from arrayclust.table.powers import Power
 
 # A new number is a repeated value if it is within this share of it, as its float32 is.
 SAME_VALUE = 2e-7
+# Blurred by half a step, neighbouring values run together.
+HALF_STEP_BLUR = 0.25
 ROOT_NAMES = {0.0: "log", 1 / 2: "square root", 1 / 3: "cube root"}
 
 
@@ -107,7 +109,11 @@ class Curve:
     def record(self) -> Record:
         found = attributes(self, "type spikes blur low high is_whole")
         limits = [limit._asdict() for limit in self.limits]
-        return found | {"power": self.power and self.power._asdict(), "limits": limits}
+        return found | {
+            "scores": "curve",
+            "power": self.power and self.power._asdict(),
+            "limits": limits,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +131,11 @@ class Ranks:
     is_whole: bool
 
     spikes = ()
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether each bin has one value."""
+        return bool((self.lows == self.highs).all())
 
     @property
     def n_parameters(self) -> int:
@@ -154,12 +165,12 @@ class Ranks:
 
     @cached_property
     def _log_factors(self) -> np.ndarray:
-        """Such that one component gives each bin exactly its share."""
+        """Such that one component gives each bin exactly its share, spread over any width."""
         scores, variance = self._stretches[0], 1 + self.excess_blur
         log_density = -(np.log(2 * np.pi * variance) + (scores**2 + self.blur) / variance) / 2
         margin = 0.5 if self.is_whole else 0.0
         widths = np.diff([self.lows[0] - margin, *self._edges, self.highs[-1] + margin])
-        return np.log(self.shares / np.where(self.lows < self.highs, widths, 1)) - log_density
+        return np.log(self.shares / (1 if self.is_exact else widths)) - log_density
 
     def _looked_up(self, by_bin: np.ndarray, x: Array) -> Array:
         xp, place = array_namespace(x), backend_of(x).asarray
@@ -175,6 +186,12 @@ class Ranks:
 
     def smooth(self, x: Array) -> Array:
         return self.scores(x)
+
+    @property
+    def stretch_ends(self) -> np.ndarray:
+        """The scores at which the bins meet, and finite ones outside the first and last."""
+        cuts, scores = self._cuts[1:-1], self._stretches[0]
+        return np.array([2 * scores[0] - cuts[0], *cuts, 2 * scores[-1] - cuts[-1]])
 
     def unsmooth(self, scores: np.ndarray) -> np.ndarray:
         """`values`, with no steps, for drawing."""
@@ -195,15 +212,42 @@ class Ranks:
         return "normal scores"
 
     def record(self) -> Record:
-        return attributes(self, "type lows highs shares is_whole")
+        found = attributes(self, "type lows highs shares is_whole")
+        return found | {"scores": "steps" if isinstance(self, Steps) else "ranks"}
+
+
+class Steps(Ranks):
+    """Few values, whose scores are their places in the order: 0, 1, 2 and so on."""
+
+    n_parameters = 0
+    blur = HALF_STEP_BLUR
+
+    @classmethod
+    def like(cls, ranks: Ranks) -> "Steps":
+        return cls(**attributes(ranks, "type lows highs shares is_whole"))
+
+    @cached_property
+    def _cuts(self) -> np.ndarray:
+        return np.arange(len(self.shares) + 1) - 0.5
+
+    @cached_property
+    def _stretches(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.arange(float(len(self.shares))), 0 * self.shares
+
+    @cached_property
+    def _log_factors(self) -> np.ndarray:
+        return 0 * self.shares
+
+    def words(self) -> str:
+        return "steps from 0"
 
 
 Scale: TypeAlias = Curve | Ranks
 
 
 def scale_from_record(record: Record) -> Scale:
-    if "shares" in record:
-        return Ranks(**record)
+    if (kind := record.pop("scores")) != "curve":
+        return {"ranks": Ranks, "steps": Steps}[kind](**record)
     power, limits = record.pop("power"), record.pop("limits")
     return Curve(
         **record, power=power and Power(**power), limits=tuple(Limit(**each) for each in limits)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -12,6 +11,7 @@ from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import TableLike
+from arrayclust.mixture.columns.batteries import with_steps
 from arrayclust.mixture.columns.choosing import (
     EXPONENTS,
     Tallied,
@@ -23,6 +23,7 @@ from arrayclust.mixture.columns.choosing import (
 from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.columns.scales import Scale
 from arrayclust.table.columns import Column
+from arrayclust.table.logarithms import learn_logarithms
 from arrayclust.table.new_rows import with_orders
 from arrayclust.table.sampling import even_sample
 from arrayclust.table.table import Schema, Table, read_table, read_unchecked, with_text_checked
@@ -106,10 +107,22 @@ def _distinct(j: int, x: Array) -> tuple[np.ndarray, int]:
 
 
 def scales_of(
-    coding: Coding, x: Array, weight: Array | None, ends: np.ndarray, asked: list[str]
+    coding: Coding,
+    x: Array,
+    weight: Array | None,
+    ends: np.ndarray,
+    asked: list[str],
+    *,
+    takes_logs: bool,
 ) -> dict[int, Scale]:
-    """The scale of each number that is not read as it stands."""
-    if not (open_ := [j for j in coding.numeric if asked[j] != "numeric"]):
+    """The scale of each number that is not read as it stands.
+
+    If it `takes_logs`, any skewed column has them, unless it is read as a count or by its ranks.
+    """
+    columns, logged = coding.schema.columns, np.zeros(x.shape[1], dtype=bool)
+    if takes_logs and (logarithms := learn_logarithms(x, weight, columns)):
+        logged = logarithms.taken
+    if not (open_ := [j for j in coding.numeric if asked[j] != "numeric" or logged[j]]):
         return {}
     rows, counts = _judged_rows(x, weight)
     found = {}
@@ -118,10 +131,13 @@ def scales_of(
         # A sample may lack the extremes, which say whether a logarithm can be taken.
         values, which = np.unique(np.append(rows[seen, j], ends[:, j]), return_inverse=True)
         tallies = np.bincount(which[:-2], counts[seen], len(values))
-        column = Tallied(values, np.where(tallies > 0, tallies, 0.5))
-        if scale := _scale(coding.schema.columns[j], column, asked[j]):
+        column = Tallied(values, np.where(tallies > 0, tallies, 0.5)).without_twins()
+        scale = _scale(columns[j], column, asked[j])
+        if logged[j] and (scale is None or scale.type not in ("count", "ordered")):
+            scale = _scale(columns[j], column, "log")
+        if scale is not None:
             found[j] = scale
-    return found
+    return with_steps(found, rows, counts)
 
 
 def _judged_rows(x: Array, weight: Array | None) -> tuple[np.ndarray, np.ndarray]:
@@ -134,11 +150,13 @@ def _judged_rows(x: Array, weight: Array | None) -> tuple[np.ndarray, np.ndarray
 
 
 def _scale(column: Column, tallied: Tallied, type_: str) -> Scale | None:
+    if type_ == "numeric":
+        return None
     if type_ == "ordered" or column.is_coded:
         return ranks(tallied, "ordered")
     if type_ in ("auto", "date"):
         return chosen_scale(tallied, is_date=column.kind == "date")
-    least: Any = tallied.values[0]
+    least = tallied.values[0]
     if type_ != "inflated" and least < 0:
         raise ValueError(f"{column} holds {least:g}, but the type {type_!r} takes no negatives.")
     if type_ != "count":

@@ -117,7 +117,11 @@ def read_request(
     labels = None if labels is None else _numbered(labels, options.n_components)
     weights = None if weights is None else _as_rows(weights, may_refuse=options.screens_columns)
     weight = beside(values, weights)
-    scales = earlier.scales if earlier else scales_of(coding, values, weight, ends, asked)
+    if earlier is None:
+        takes_logs = isinstance(options.standardize, str) and options.standardize == "log"
+        scales = scales_of(coding, values, weight, ends, asked, takes_logs=takes_logs)
+    else:
+        scales = earlier.scales
     coding = replace(coding, scales=scales)
     unscaled = coding.rows(prepared.x)
     x = unscaled if kept is None else take_rows(unscaled, kept)
@@ -201,7 +205,8 @@ def _scaling(
 ) -> Scaling | None:
     if isinstance(given, Scaling):
         return given
-    method = scaling_method(given)
+    # The scales have taken any logarithms.
+    method = "standard" if scaling_method(given) == "log" else scaling_method(given)
     return learn_scaling(x[:, :d], method, weight) if method and d else None
 
 
