@@ -7,7 +7,10 @@ import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 from planted import FAMILIES, Planted
+from planted_columns import COLUMN_FAMILIES, Drawing
+from sklearn.metrics import adjusted_rand_score
 from sklearn.datasets import load_breast_cancer, load_digits, load_sample_image
 from sklearn.feature_extraction.image import extract_patches_2d
 from sklearn.mixture import GaussianMixture
@@ -58,6 +61,24 @@ def reaches_alone(table: Planted, search: bool) -> bool:
         return False
 
 
+def columns(seeds: range) -> bool:
+    """Right is an adjusted Rand index over 0.9, or one component for a cloud."""
+    print('| Family | Tables | Right | With `types="numeric"` |\n|---|---|---|---|')
+    found = []
+    for family in COLUMN_FAMILIES:
+        tables = [family(Drawing(seed)) for seed in seeds]
+        ours, plain = ([is_right(*own, types) for own in tables] for types in ("auto", "numeric"))
+        name = family.__name__.replace("_", " ")
+        print(f"| {name} | {len(tables)} | {sum(ours)} | {sum(plain)} |", flush=True)
+        found += ours
+    return bool(np.mean(found) >= 0.9)
+
+
+def is_right(table: pd.DataFrame, labels: np.ndarray, types: str) -> bool:
+    fit = ac.mclust(table, types=types)
+    return adjusted_rand_score(labels, fit.labels) > 0.9 if labels.any() else fit.n_components == 1
+
+
 def patches() -> np.ndarray:
     cut = extract_patches_2d(
         load_sample_image("china.jpg"), (8, 8), max_patches=8000, random_state=0
@@ -100,11 +121,13 @@ def real(sizes: list[int]) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["planted", "search", "real"])
+    parser.add_argument("part", choices=["planted", "search", "columns", "real"])
     parser.add_argument(
         "--seeds", type=int, nargs=2, default=[200, 220], help="first and past last"
     )
     chosen = parser.parse_args()
     if chosen.part == "real":
         sys.exit(not real([7, 10, 20, 50]))
+    if chosen.part == "columns":
+        sys.exit(not columns(range(*chosen.seeds)))
     sys.exit(not planted(range(*chosen.seeds), search=chosen.part == "search"))

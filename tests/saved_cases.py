@@ -87,12 +87,12 @@ CASES = {
     "silhouette-log": lambda: ac.silhouette(SKEWED, STEP % 2, standardize="log"),
     "density": lambda: ac.hclust(WIDE, "single", min_samples=4),
     "mixture-types": lambda: ac.mclust(
-        pd.concat([POSITIVE] * 3).assign(
+        pd.concat([POSITIVE.drop(columns="flat")] * 3).assign(
             c=lambda t: np.minimum(t["a"] + np.arange(72) / 50, 3),
-            d=lambda t: t["a"].where(np.arange(72) % 4 > 0, 0),
+            d=np.exp(np.sin(np.arange(72))) * (np.arange(72) % 4 > 0),
         ),
         2,
-        models="EEE",
+        models="EEI",
         types={"b": "log", "c": "inflated", "d": "log"},
     ),
     "pca-without-scores": lambda: _estimated_pca(),

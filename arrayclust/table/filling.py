@@ -23,6 +23,8 @@ def with_cells(
         filled = with_cells(arrow, mask, cells, levels).to_native()
         wrapped = nw.get_native_namespace(old).arrays.ArrowExtensionArray(filled)
         return nw.from_native(type(native)(wrapped), series_only=True)
+    if _kinds(cells) == {"date"} and (known := old.drop_nulls().to_list()):
+        cells = [_date_like(known[0], old.dtype, cell) for cell in cells]
     holds = _holds(old, cells)
     if holds and old.dtype.is_numeric():
         cells = list(map(int if old.dtype.is_integer() else float, cells))
@@ -38,6 +40,18 @@ def with_cells(
     else:
         made = _series(old, values, None)
     return nw.from_native(made, series_only=True)
+
+
+def _date_like(known: Any, dtype: Any, cell: Any) -> Any:
+    """A time in UTC, in the form of the column's `known` cell and as finely as it holds one."""
+    if not isinstance(cell, dt.datetime):
+        return cell
+    if type(known) is dt.date:
+        return cell.date()
+    if getattr(dtype, "time_unit", None) in ("s", "ms"):
+        cell = cell.replace(microsecond=0)
+    zone = getattr(known, "tzinfo", None)
+    return cell if zone is None else cell.replace(tzinfo=dt.UTC).astimezone(zone)
 
 
 def _kinds(cells: list[Any]) -> set[Any]:
@@ -62,6 +76,8 @@ def _holds(column: nw.Series[Any], cells: list[Any]) -> bool:
     if isinstance(dtype, nw.Duration) and kinds == {"duration"}:
         unit = dt.timedelta(microseconds={"s": 10**6, "ms": 10**3}.get(dtype.time_unit, 1))
         return not any(cell % unit for cell in cells)
+    if dtype in (nw.Date, nw.Datetime) or str(own).startswith("period"):
+        return kinds == {"date"}
     if dtype == nw.String:
         return all(isinstance(cell, str) for cell in cells)
     return dtype == nw.Boolean and kinds == {"boolean"}

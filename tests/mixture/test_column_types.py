@@ -131,13 +131,13 @@ def test_a_rating_is_one_however_it_was_rounded():
 
 def test_plain_measurements_give_the_same_bits(rng):
     x = blobs(rng) + 20
-    auto, numeric = (ac.mclust(x, [2, 3], types=types, **QUICK) for types in ("auto", "numeric"))
+    auto, numeric = (ac.mclust(x, [3, 4], types=types, **QUICK) for types in ("auto", "numeric"))
     assert_array_equal(auto.bic_table.values, numeric.bic_table.values)
 
 
 def test_round_groups_of_amounts_are_no_imitation_of_a_correlation(rng):
     x = np.exp(GROUP[:, None] * 0.8 + rng.normal(0, 0.5, (N, 12)))
-    found = ac.mclust(x, [1, 3], models=["EII", "EEE"], types=dict.fromkeys(range(12), "log"))
+    found = ac.mclust(x, [1, 3, 4], models=["EII", "EEE"], types=dict.fromkeys(range(12), "log"))
     assert (found.model, found.n_components) == ("EII", 3)
 
 
@@ -272,7 +272,7 @@ def test_types_by_hand(rng):
 @pytest.mark.parametrize(
     ("types", "message"),
     [
-        ("log", "types must be"),
+        ("log", "Unknown types 'log'"),
         ({"cost": "log"}, r"types names \['cost'\]"),
         ({"spend": "money"}, "the type of column 'spend'"),
         ({"spend": "count"}, "'spend' holds .* takes whole numbers"),

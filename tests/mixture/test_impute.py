@@ -115,6 +115,20 @@ def test_a_new_category_takes_its_place_in_the_order(fit):
 
 
 @pytest.mark.parametrize("convert", [lambda table: table, pl.from_pandas, pa.Table.from_pandas])
+def test_dates_stay_dates(convert):
+    days = pd.Series(pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-06", None] * 2))
+    table = pd.DataFrame({"x": np.arange(8.0), "day": days.dt.date, "at": days.dt.as_unit("ms")})
+    table["zoned"] = days.dt.tz_localize("Asia/Tokyo")
+    table = convert(table)
+    filled = ac.mclust(table, 1, models="VVI", tol=1e-12).impute(table)
+    assert pa.table(filled).schema.types == pa.table(table).schema.types
+    _, day, at, zoned = pa.table(filled).to_pylist()[3].values()
+    assert day in (dt.date(2020, 1, 2), dt.date(2020, 1, 3))
+    for time in (at, zoned.replace(tzinfo=None)):
+        assert abs(time - dt.datetime(2020, 1, 3)) < dt.timedelta(minutes=1)
+
+
+@pytest.mark.parametrize("convert", [lambda table: table, pl.from_pandas, pa.Table.from_pandas])
 def test_durations_stay_durations(convert):
     waits = pd.to_timedelta([1, 2, 6, None] * 4, "D").as_unit("us")
     table = convert(pd.DataFrame({"wait": waits, "x": np.arange(16.0)}))

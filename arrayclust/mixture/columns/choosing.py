@@ -15,8 +15,8 @@ from arrayclust.table.powers import Power
 FEW_VALUES, ROWS_PER_VALUE = 12, 4
 # Runs of three or more values are groups, not one scale, if this many usual steps lie between.
 WIDE_GAP = 4
-# Whole numbers may be counts if they take up to this many values, or begin at 0 or 1; or if their
-# least is under this share of their greatest, and two rows are equal with this chance.
+# Whole numbers may be counts if they take up to this many values; or if their least is under this
+# share of their greatest, and two rows are equal with this chance.
 MOST_STEPS, NEAR_ZERO, TIED = 30, 0.1, 0.01
 # Steps are too fine to matter under this share of a group's standard deviation.
 FINE_STEP = 0.5
@@ -100,13 +100,23 @@ def chosen_scale(column: Tallied, *, is_date: bool) -> Scale | None:
     rest = column.without(_repeated(column))
     if not _spans_widely(column) or rest.total < FEWEST_SHAPED or len(rest.values) < 3:
         return amount_scale(column, [1.0])
+    return _amount_or_plain(column)
+
+
+def _amount_or_plain(column: Tallied) -> Scale | None:
     best = _best(column, LADDER, shift=0)
-    rest, power = column.without(best.spikes), best.curves.power
-    if power is not None and not has_valley(best.curves, *rest):
-        if rest.skewness() < LEAST_SKEW:
-            return amount_scale(column, [1.0])
-        if len(best.curves.means) > 1 and rest.skewness(power) > MOST_LOG_SKEW:
-            return ranks(column, "ordered")
+    rest, curves = column.without(best.spikes), best.curves
+    if has_valley(curves, *rest):
+        return _curve(column, best)
+    is_normal = len(curves.means) == 1
+    if rest.skewness() < LEAST_SKEW:
+        # Flat, as days since a visit may be; 0 is then about as near as the next few values are.
+        begins_at_zero = 2 * rest.values[0] <= rest.values[:8].max()
+        if column.is_whole and begins_at_zero and not (is_normal and curves.power is None):
+            return ranks(column, "count")
+        return amount_scale(column, [1.0])
+    if curves.power and not is_normal and rest.skewness(curves.power) > MOST_LOG_SKEW:
+        return ranks(column, "ordered")
     return _curve(column, best)
 
 
@@ -127,7 +137,7 @@ def amount_scale(column: Tallied, exponents: list[float]) -> Scale | None:
     if exponents == [1.0] and not repeated:
         return None
     rest = column.without(repeated)
-    if repeated and (rest.total < FEWEST_SHAPED or len(rest.values) < 3):
+    if np.count_nonzero(rest.values) < 3 or (repeated and rest.total < FEWEST_SHAPED):
         return ranks(column, "ordered")
     return _curve(column, _best(column, exponents, shift=0))
 
@@ -181,8 +191,8 @@ def _may_be_count(column: Tallied) -> bool:
         return False
     values, rows = column.without(_repeated(column))
     is_tied = rows @ (rows - 1) >= TIED * rows.sum() ** 2
-    least = max(NEAR_ZERO * column.values[-1], 1) if is_tied else 1
-    return len(values) <= MOST_STEPS or (column.values[0] >= 0 and values[0] <= least)
+    is_near_zero = 0 <= column.values[0] <= NEAR_ZERO * column.values[-1]
+    return len(values) <= MOST_STEPS or bool(is_near_zero and is_tied)
 
 
 def _spans_widely(column: Tallied) -> bool:
@@ -221,9 +231,12 @@ def _best(column: Tallied, exponents: list[float], *, shift: float) -> Candidate
         if powers:
             own, of_spikes = _apart(bins, column, spikes)
             found += [Candidate(spikes, c, c.bic + of_spikes) for c in best_curves(own, powers)]
-    found.sort(key=lambda each: (exponents.index(each.exponent), -each.bic))
+
+    def intricacy(each: Candidate) -> tuple[float, ...]:
+        return each.exponent != 1, len(each.curves.means), exponents.index(each.exponent), -each.bic
+
     top = max(each.bic for each in found)
-    return next(each for each in found if each.bic > top - STRONG_LEAD)
+    return min((each for each in found if each.bic > top - STRONG_LEAD), key=intricacy)
 
 
 def _apart(bins: Histogram, column: Tallied, spikes: tuple[float, ...]) -> tuple[Histogram, float]:

@@ -21,8 +21,9 @@ from arrayclust.mixture.columns.choosing import (
     ranks,
 )
 from arrayclust.mixture.columns.coding import Coding
-from arrayclust.mixture.columns.scales import Scale
+from arrayclust.mixture.columns.scales import SAME_VALUE, Scale
 from arrayclust.table.columns import Column
+from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.logarithms import learn_logarithms
 from arrayclust.table.new_rows import with_orders
 from arrayclust.table.sampling import even_sample
@@ -142,11 +143,11 @@ def scales_of(
 
 def _judged_rows(x: Array, weight: Array | None) -> tuple[np.ndarray, np.ndarray]:
     """Rows on the host, and what each counts as. The seed has no say, so that types are stable."""
-    counts = np.ones(x.shape[0]) if weight is None else to_host(weight)
-    if x.shape[0] > JUDGED_ROWS:
-        drawn = even_sample(x, weight, JUDGED_ROWS, np.random.default_rng(0))
-        return drawn.x, drawn.weight * min(JUDGED_ROWS / counts.sum(), 1)
-    return to_host(x), counts * min(JUDGED_ROWS / counts.sum(), 1)
+    if found := distinct_rows(x, weight, JUDGED_ROWS):
+        rows, counts = found
+    else:
+        rows, counts, _ = even_sample(x, weight, JUDGED_ROWS, np.random.default_rng(0))
+    return rows, counts * min(JUDGED_ROWS / counts.sum(), 1)
 
 
 def _scale(column: Column, tallied: Tallied, type_: str) -> Scale | None:
@@ -159,6 +160,8 @@ def _scale(column: Column, tallied: Tallied, type_: str) -> Scale | None:
     least = tallied.values[0]
     if type_ != "inflated" and least < 0:
         raise ValueError(f"{column} holds {least:g}, but the type {type_!r} takes no negatives.")
+    if type_ in ("log", "root") and least > (1 - SAME_VALUE) * tallied.values[-1]:
+        raise ValueError(f"{column} is too narrow for its size to have the type {type_!r}.")
     if type_ != "count":
         return amount_scale(tallied, EXPONENTS[type_])
     if not tallied.is_whole:
