@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from planted import FAMILIES, Planted
 from planted_columns import COLUMN_FAMILIES, Drawing
-from sklearn.metrics import adjusted_rand_score
 from sklearn.datasets import load_breast_cancer, load_digits, load_sample_image
 from sklearn.feature_extraction.image import extract_patches_2d
+from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 import arrayclust as ac

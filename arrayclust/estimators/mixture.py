@@ -25,7 +25,7 @@ from arrayclust.estimators.mixture_attempts import first_sound_fit
 from arrayclust.estimators.mixture_attributes import MODELS, attributes_of, fitted, given_start
 from arrayclust.mixture.inputs.options import MixtureOptions
 from arrayclust.mixture.model.names import parameter_count
-from arrayclust.mixture.search.given_starts import GivenStarts
+from arrayclust.mixture.search.restarts import GivenStarts
 from arrayclust.mixture.starts.scikit_learn import START_NAMES
 
 

@@ -11,11 +11,11 @@ from arrayclust.common.notes import Note, Noted, Topic
 from arrayclust.mixture.driver import fit_mixture
 from arrayclust.mixture.inputs.options import MixtureOptions
 from arrayclust.mixture.inputs.request import DegenerateError
-from arrayclust.mixture.model.given_parameters import Gaussians
+from arrayclust.mixture.model.from_attributes import Gaussians
 from arrayclust.mixture.model.names import FULL
 from arrayclust.mixture.regularisers.ridge import RidgeRule
 from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.search.given_starts import GivenStarts
+from arrayclust.mixture.search.restarts import GivenStarts
 from arrayclust.table.table import Table
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from arrayclust.estimators.common import checked_array
-from arrayclust.mixture.model.given_parameters import (
+from arrayclust.mixture.model.from_attributes import (
     Gaussians,
     from_factor,
     inverse_and_factor,

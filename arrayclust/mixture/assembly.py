@@ -12,7 +12,7 @@ from arrayclust.backend.chunks import over_chunks, rows_on_host
 from arrayclust.backend.selection import host
 from arrayclust.common.notes import Noted
 from arrayclust.mixture.bic_table import ScoreTable
-from arrayclust.mixture.em.jobs import Failure, Outcome, Start
+from arrayclust.mixture.em.records import Failure, Outcome, Start
 from arrayclust.mixture.inputs.request import DegenerateError
 from arrayclust.mixture.model.distribution import Distribution
 from arrayclust.mixture.model.names import fitted_as, parameter_count

@@ -11,7 +11,7 @@ from arrayclust.common.notes import Noted
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import TableLike
 from arrayclust.mixture.assembly import best_mixture
-from arrayclust.mixture.em.jobs import Setting
+from arrayclust.mixture.em.records import Setting
 from arrayclust.mixture.inputs.dependent_numbers import refuse_dependent_column
 from arrayclust.mixture.inputs.limits import START_STEPS, check_limits, expected_seconds
 from arrayclust.mixture.inputs.options import MixtureOptions
@@ -33,8 +33,8 @@ from arrayclust.mixture.regularisers.borrowing import Borrowing
 from arrayclust.mixture.regularisers.prior import read_prior
 from arrayclust.mixture.regularisers.ridge import RidgeRule
 from arrayclust.mixture.result import Mixture
-from arrayclust.mixture.rows.mixed import MixedContents
-from arrayclust.mixture.rows.numeric import Contents
+from arrayclust.mixture.rows.mixed_contents import MixedContents
+from arrayclust.mixture.rows.numeric_contents import Contents
 from arrayclust.mixture.rows.samples import START_ROWS, Sample, draw, narrowest_spread
 from arrayclust.mixture.search.race import race
 from arrayclust.mixture.search.state import CellFits, Search

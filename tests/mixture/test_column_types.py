@@ -149,7 +149,7 @@ def test_each_column_gets_its_type(table, fit):
         *["numeric"] * 3,
         *["nominal", "numeric", "numeric", "date", "nominal"],
     ]
-    for words in ("spend (log)", "refunds (log, 0 apart)", "cut off at 95", "typical values"):
+    for words in ("spend (log)", "refunds (log, 0 set apart)", "cut off at 95", "typical values"):
         assert words in repr(fit)
 
 

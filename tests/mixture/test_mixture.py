@@ -394,6 +394,8 @@ def test_a_leading_model_that_degenerates_gets_other_samples(monkeypatch):
             else usual(sample, sizes, workplace)
         )
 
-    monkeypatch.setattr("arrayclust.mixture.rows.numeric.partitions_as_in_r", first_is_unlucky)
+    monkeypatch.setattr(
+        "arrayclust.mixture.rows.numeric_contents.partitions_as_in_r", first_is_unlucky
+    )
     assert np.isfinite(ac.mclust(x, 2, models="VVV", max_iter=1, tol=0).bic)
     assert len(starts) > 1

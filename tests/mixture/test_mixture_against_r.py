@@ -6,7 +6,7 @@ from r_cases import cases, frame_of
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 from arrayclust.mixture.rows.samples import draw
-from arrayclust.mixture.starts.first import partitions_as_in_r
+from arrayclust.mixture.starts.as_in_r import partitions_as_in_r
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
 

@@ -102,7 +102,7 @@ class Curve:
         if self.power is not None:
             shift = f" of x + {self.power.shift:g}" if self.power.shift else ""
             parts = [ROOT_NAMES[self.power.exponent] + shift]
-        parts += [f"{value:g} apart" for value in self.spikes]
+        parts += [f"{value:g} set apart" for value in self.spikes]
         parts += [f"cut off at {limit.value:g}" for limit in self.limits]
         return ", ".join(parts)
 

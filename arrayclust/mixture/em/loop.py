@@ -13,7 +13,7 @@ from arrayclust.kernels.operands import Densities, Moments
 from arrayclust.mixture.em.acceleration import FIRST_LIMIT, Point, jump, next_limit
 from arrayclust.mixture.em.convergence import CYCLE, MEMORY, Referee, has_converged
 from arrayclust.mixture.em.e_step import MixtureRows, is_shared
-from arrayclust.mixture.em.jobs import Failure, Job, Outcome, Setting, Start
+from arrayclust.mixture.em.records import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.model.covariances import (
     MOST_ITERATIONS,
     Covariances,

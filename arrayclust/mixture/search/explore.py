@@ -6,7 +6,7 @@ from itertools import islice
 
 from arrayclust.mixture.em.convergence import Patience
 from arrayclust.mixture.em.e_step import FEWEST_LINEAR_COLUMNS
-from arrayclust.mixture.em.jobs import Start
+from arrayclust.mixture.em.records import Start
 from arrayclust.mixture.model.names import SHARED, fitted_as
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.search.leaderboard import Cell, Leaderboard, ScoredFit

@@ -14,8 +14,8 @@ from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.operands import Densities, Extras
 from arrayclust.mixture.em.convergence import Patience, Referee
 from arrayclust.mixture.em.e_step import MixtureRows, evaluate
-from arrayclust.mixture.em.jobs import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.em.loop import likelihoods_of, run_em
+from arrayclust.mixture.em.records import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.model.names import FULL, SHARED, parameter_count
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.search.overfitting import (

@@ -11,15 +11,15 @@ from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.work import mixture_work
 from arrayclust.mixture.em.convergence import Patience
 from arrayclust.mixture.em.e_step import MixtureRows
-from arrayclust.mixture.em.jobs import Failure, Setting, Start
+from arrayclust.mixture.em.records import Failure, Setting, Start
 from arrayclust.mixture.inputs.request import Request
 from arrayclust.mixture.model.names import FULL, SHARED, fitted_as
 from arrayclust.mixture.model.noise import without_likely_noise
-from arrayclust.mixture.rows.numeric import Contents
+from arrayclust.mixture.rows.numeric_contents import Contents
 from arrayclust.mixture.rows.samples import Sample, draw
 from arrayclust.mixture.search.leaderboard import Cell, Leaderboard, ScoredFit
 from arrayclust.mixture.search.overfitting import BARE_MENTION
-from arrayclust.mixture.starts.first import Partition
+from arrayclust.mixture.starts.as_in_r import Partition
 from arrayclust.mixture.starts.kmeans import VIEWS, kmeans_partitions
 from arrayclust.mixture.starts.workplace import Workplace
 

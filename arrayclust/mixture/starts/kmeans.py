@@ -10,7 +10,7 @@ from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.work import pair_work
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.starts.agglomeration import rotated
-from arrayclust.mixture.starts.first import Partition
+from arrayclust.mixture.starts.as_in_r import Partition
 from arrayclust.mixture.starts.workplace import Workplace
 from arrayclust.partition.kmeans.lloyd import assigned, lloyd
 from arrayclust.partition.kmeans.passes import KMeansRows, nearest_labels

@@ -6,7 +6,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.common.types import BackendName
-from arrayclust.mixture.em.jobs import Start
+from arrayclust.mixture.em.records import Start
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.search.state import Search
 from arrayclust.numerics.summary import Summary

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.mixture.em.jobs import Outcome, Start
+from arrayclust.mixture.em.records import Outcome, Start
 from arrayclust.mixture.model.parameters import usual_log_densities
-from arrayclust.mixture.rows.numeric import Contents, Group, stacked
+from arrayclust.mixture.rows.numeric_contents import Contents, Group, stacked
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.numerics.linalg import factor
 

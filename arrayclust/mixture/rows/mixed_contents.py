@@ -19,10 +19,10 @@ from arrayclust.kernels.operands import Extras
 from arrayclust.kernels.portable.mixed import indicators
 from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.model.parameters import VALUE_ROUNDING, Parameters, usual_log_densities
-from arrayclust.mixture.rows.numeric import Contents, Group
+from arrayclust.mixture.rows.numeric_contents import Contents, Group
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.mixture.starts.agglomeration import agglomerate, cut, rotated
-from arrayclust.mixture.starts.first import Partition
+from arrayclust.mixture.starts.as_in_r import Partition
 from arrayclust.mixture.starts.kmeans import viewed
 from arrayclust.mixture.starts.workplace import Workplace
 from arrayclust.numerics.summary import Summary, outer_like, summarise

@@ -16,7 +16,7 @@ from arrayclust.kernels.operands import Extras
 from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.model.parameters import Parameters
 from arrayclust.mixture.rows.samples import Sample
-from arrayclust.mixture.starts.first import Partition, partitions_as_in_r
+from arrayclust.mixture.starts.as_in_r import Partition, partitions_as_in_r
 from arrayclust.mixture.starts.kmeans import viewed
 from arrayclust.mixture.starts.workplace import Workplace
 from arrayclust.numerics.linalg import factor

@@ -7,9 +7,9 @@ from itertools import chain, product
 from arrayclust.common.types import BackendName
 from arrayclust.mixture.em.convergence import MEMORY
 from arrayclust.mixture.em.e_step import MixtureRows
-from arrayclust.mixture.em.jobs import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.em.loop import run_em, start_from
-from arrayclust.mixture.model.given_parameters import Gaussians
+from arrayclust.mixture.em.records import Failure, Job, Outcome, Setting, Start
+from arrayclust.mixture.model.from_attributes import Gaussians
 from arrayclust.mixture.search.leaderboard import ScoredFit
 from arrayclust.mixture.search.state import CellFits, Search
 from arrayclust.mixture.starts.scikit_learn import starts_for

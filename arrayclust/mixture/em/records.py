@@ -8,7 +8,7 @@ import numpy as np
 from arrayclust.kernels.operands import Densities, Extras
 from arrayclust.mixture.model.parameters import Parameters, densities_of
 from arrayclust.mixture.regularisers.base import Regulariser
-from arrayclust.mixture.rows.numeric import Contents
+from arrayclust.mixture.rows.numeric_contents import Contents
 from arrayclust.numerics.summary import Summary
 
 
