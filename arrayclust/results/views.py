@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 BRIEF_ROWS, BRIEF_COLUMNS = 40, 10
 LONGEST_CELL = 60
-MOST_LISTED = 20
+MOST_LOGGED_NAMES = 20
 
 
 class Grid(NamedTuple):
@@ -84,8 +84,12 @@ def logged_lines(logged: Sequence[Any]) -> list[str]:
 
 
 def listed(names: Sequence[Any]) -> str:
-    shown = ", ".join(one_line(name, LONGEST_CELL) for name in names[:MOST_LISTED])
-    return shown if len(names) <= MOST_LISTED else f"{shown} and {len(names) - MOST_LISTED:,} more"
+    shown = ", ".join(one_line(name, LONGEST_CELL) for name in names[:MOST_LOGGED_NAMES])
+    return (
+        shown
+        if len(names) <= MOST_LOGGED_NAMES
+        else f"{shown} and {len(names) - MOST_LOGGED_NAMES:,} more"
+    )
 
 
 def _aligned(grid: Grid) -> str:

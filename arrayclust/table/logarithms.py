@@ -28,7 +28,7 @@ MOST_KEPT = 0.95
 # logarithms. The least one alone would let one tiny value push all the zeros far away.
 LOW_DEVIATIONS = 2
 # Smaller values count as zeros, since the slope of their logarithm is beyond float64.
-TINY = 1e-300
+LEAST_POSITIVE = 1e-300
 
 
 class Logarithms(NamedTuple):
@@ -95,10 +95,10 @@ def learn_logarithms(
     ends = over_tiles(_ends, x)
     low, least, high = ends[:, 0].min(axis=0), ends[:, 1].min(axis=0), ends[:, 2].max(axis=0)
     # In units of the greatest value, where cubes do not overflow.
-    unit = np.where(high > TINY, high, 1.0)
+    unit = np.where(high > LEAST_POSITIVE, high, 1.0)
     skewness = _shape(lambda tile: tile / backend_of(tile).asarray(unit), x, weight).skewness
     # Far from zero, logarithms would change nothing but lose digits.
-    is_skewed = (low >= 0) & (high > np.maximum(TINY, 1.01 * low)) & (skewness > SKEWED)
+    is_skewed = (low >= 0) & (high > np.maximum(LEAST_POSITIVE, 1.01 * low)) & (skewness > SKEWED)
     if columns is not None:
         is_skewed &= [column.kind in ("number", "duration") for column in columns]
     if not is_skewed.any():
@@ -118,13 +118,13 @@ def _ends(tile: Array, weight: None) -> Array:
     """Each column's least, least positive and greatest value."""
     xp = array_namespace(tile)
     low, high = (xp.where(xp.isnan(tile), fill, tile) for fill in (xp.inf, -xp.inf))
-    least = xp.where(tile > TINY, tile, xp.inf)
+    least = xp.where(tile > LEAST_POSITIVE, tile, xp.inf)
     return xp.stack([down_rows(xp.min, low), down_rows(xp.min, least), down_rows(xp.max, high)])
 
 
 def _of_positives(tile: Array) -> Array:
     xp = array_namespace(tile)
-    return xp.log(xp.where(tile > TINY, tile, xp.nan))
+    return xp.log(xp.where(tile > LEAST_POSITIVE, tile, xp.nan))
 
 
 class _Shape(NamedTuple):

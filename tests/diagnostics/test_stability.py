@@ -69,7 +69,7 @@ def test_heavy_rows_are_in_every_resample():
 def test_arguments_that_do_not_suit_the_method_are_refused():
     for options, cause in (
         ({"method": "kmeans", "metric": "cosine"}, "takes no metric"),
-        ({"method": "pam", "min_size": 5}, "for cutting a tree"),
+        ({"method": "pam", "min_size": 5}, "min_size is for a tree"),
         ({"method": "kmean"}, "kmeans"),
     ):
         with pytest.raises(ValueError, match=cause):
@@ -121,7 +121,7 @@ def test_columns_are_read_as_the_mixture_read_them(rng):
     # A number with a rare third value, and a category with a rare second one.
     table = np.c_[table, np.arange(150) == 1]
     table[0, 1] = 10.5
-    found = ac.stability(table, ac.mclust(table, 2, models="EII"), n_resamples=6)
+    found = ac.stability(table, ac.mclust(table, 2, types="numeric", models="EII"), n_resamples=6)
     assert (found.recoveries == 1).all()
 
 

@@ -17,7 +17,7 @@ FEW_VALUES, ROWS_PER_VALUE = 12, 4
 WIDE_GAP = 4
 # Whole numbers may be counts if they take up to this many values; or if their least is under this
 # share of their greatest, and two rows are equal with this chance.
-MOST_STEPS, NEAR_ZERO, TIED = 30, 0.1, 0.01
+MOST_WHOLE_VALUES, NEAR_ZERO, TIED = 30, 0.1, 0.01
 # Steps are too fine to matter under this share of a group's standard deviation.
 FINE_STEP = 0.5
 # Positive numbers may be amounts if their greatest is this many times their least.
@@ -187,12 +187,14 @@ def _tails_off(column: Tallied) -> bool:
 
 
 def _may_be_count(column: Tallied) -> bool:
-    if not column.is_whole or column.total < ROWS_PER_VALUE * min(len(column.values), MOST_STEPS):
+    if not column.is_whole or column.total < ROWS_PER_VALUE * min(
+        len(column.values), MOST_WHOLE_VALUES
+    ):
         return False
     values, rows = column.without(_repeated(column))
     is_tied = rows @ (rows - 1) >= TIED * rows.sum() ** 2
     is_near_zero = 0 <= column.values[0] <= NEAR_ZERO * column.values[-1]
-    return len(values) <= MOST_STEPS or bool(is_near_zero and is_tied)
+    return len(values) <= MOST_WHOLE_VALUES or bool(is_near_zero and is_tied)
 
 
 def _spans_widely(column: Tallied) -> bool:

@@ -19,7 +19,7 @@ HISTOGRAM_SIZES, HISTOGRAM_STEPS = (1, 2, 3, 4, 6, 9), 60
 LEAST_PEAK = 0.02
 # A valley has under this share of the rows of the peaks on either side, by two standard errors.
 # Rows are counted in windows of this many of the components' standard deviations.
-VALLEY, WINDOW = 0.75, 1.5
+VALLEY_SHARE, WINDOW_SPREADS = 0.75, 1.5
 
 
 class Histogram(NamedTuple):
@@ -117,7 +117,7 @@ def has_valley(
     """
     if np.count_nonzero(large := curves.proportions >= least_peak) < 2:
         return False
-    half = WINDOW / 2 * np.median(curves.spreads[large])
+    half = WINDOW_SPREADS / 2 * np.median(curves.spreads[large])
     windows = along_means(curves.means[large]) + np.array([[-half], [half]])
     windows = windows if curves.power is None else curves.power.undo(windows)
     # Each value's rows are spread over one step.
@@ -125,4 +125,4 @@ def has_valley(
     below = np.cumsum(rows)[:, None] - rows[:, None] * np.array([1, 0])
     counts = np.ptp(np.interp(windows, knots.ravel(), below.ravel()), axis=0)
     peaks = lower_peaks(counts)
-    return bool(np.any(counts + 2 * np.sqrt(counts + peaks) < VALLEY * peaks))
+    return bool(np.any(counts + 2 * np.sqrt(counts + peaks) < VALLEY_SHARE * peaks))

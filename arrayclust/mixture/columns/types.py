@@ -34,7 +34,7 @@ MOST_LEVELS = 1000
 # Most columns of numbers show a third value within this many rows.
 LEADING_ROWS = 200
 # A column's type is judged on up to this many rows.
-JUDGED_ROWS = 5000
+TYPING_ROWS = 5000
 
 
 def read_typed(data: TableLike, types: object) -> tuple[Table, list[str]]:
@@ -143,11 +143,11 @@ def scales_of(
 
 def _judged_rows(x: Array, weight: Array | None) -> tuple[np.ndarray, np.ndarray]:
     """Rows on the host, and what each counts as. The seed has no say, so that types are stable."""
-    if found := distinct_rows(x, weight, JUDGED_ROWS):
+    if found := distinct_rows(x, weight, TYPING_ROWS):
         rows, counts = found
     else:
-        rows, counts, _ = even_sample(x, weight, JUDGED_ROWS, np.random.default_rng(0))
-    return rows, counts * min(JUDGED_ROWS / counts.sum(), 1)
+        rows, counts, _ = even_sample(x, weight, TYPING_ROWS, np.random.default_rng(0))
+    return rows, counts * min(TYPING_ROWS / counts.sum(), 1)
 
 
 def _scale(column: Column, tallied: Tallied, type_: str) -> Scale | None:
