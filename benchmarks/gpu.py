@@ -2,6 +2,7 @@
 
 It needs no network. It writes as it goes, to the screen and to a file that names the card, so a run
 that is cut short keeps what it has. To try it without a GPU, add `--backend numpy --rows 3000`.
+The peers need cuhc and flash-kmeans, and the time that the card was busy needs PyTorch.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from pathlib import Path
 
 import psutil
 from gpu_checks import CHECKS, verdict
-from gpu_timings import CASES, table_row
+from gpu_timings import COLUMNS, TITLES, row_of, table_row
 
 import arrayclust as ac
 from arrayclust.common.machine import usable_cores
@@ -80,7 +81,7 @@ def time_one(title: str, backend: str, rows: int | None) -> bool:
     try:
         print(row := table_row(title, backend, rows))
     except ModuleNotFoundError as error:
-        print(row := f"| {title} | | | | skipped: needs {error.name} |")
+        print(row := row_of({"Work": title, "Answer": f"skipped: needs {error.name}"}))
     return "DIFFERS" not in row
 
 
@@ -96,8 +97,8 @@ def report(options: argparse.Namespace, say: Callable[[str], object]) -> bool:
         say("## Every function against NumPy\n")
         outcomes.append(run([*own, "--check"], SECONDS["checks"], say))
     if "timings" in options.parts:
-        say("\n## Timings\n\n| Work | Table | GPU | CPU | Answer |\n" + "|---" * 5 + "|")
-        outcomes += [run([*own, "--case", title], SECONDS["timings"], say) for title in CASES]
+        say(f"\n## Timings\n\n| {' | '.join(COLUMNS)} |\n" + "|---" * len(COLUMNS) + "|")
+        outcomes += [run([*own, "--case", title], SECONDS["timings"], say) for title in TITLES]
     if "tests" in options.parts:
         say("\n## Tests\n\n```")
         tests = ["-m", "pytest", "-q", "-n", str(WORKERS), "--tb=short", "-p", "no:benchmark"]
@@ -112,7 +113,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, default=Path("gpu-results.md"))
     parser.add_argument("--parts", nargs="+", choices=SECONDS, default=list(SECONDS))
     parser.add_argument("--check", action="store_true", help="only check, with no time limit")
-    parser.add_argument("--case", choices=CASES, help="time only this, with no time limit")
+    parser.add_argument("--case", choices=TITLES, help="time only this, with no time limit")
     parser.add_argument("--backend", choices=["cupy", "numpy"], default="cupy")
     parser.add_argument("--rows", type=int, help="this many rows in every case")
     options = parser.parse_args()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 CHECKED_MERGES, LARGEST_CHECKED = 10, 100
@@ -41,9 +42,10 @@ def spot_check(method: str, make: Callable[[], Any], linkage: np.ndarray) -> str
         cluster = clusters_before(linkage, step)
         rows, heights = np.flatnonzero(cluster == own), np.zeros(2 * n - 1)
         if method == "ward":
-            means = np.column_stack([np.bincount(cluster, x, 2 * n - 1) / sizes for x in table.T])
-            factor = 2 * sizes * sizes[own] / (sizes + sizes[own])
-            heights = np.sqrt(factor) * np.linalg.norm(means - means[own], axis=1)
+            alive, which = np.unique(cluster, return_inverse=True)
+            means = csr_array((np.ones(n), (which, np.arange(n)))) @ table / sizes[alive, None]
+            factor = 2 * sizes[alive] * sizes[own] / (sizes[alive] + sizes[own])
+            heights[alive] = np.sqrt(factor) * cdist(means[alive == own], means)[0]
         for row in rows if method != "ward" else ():
             if method == "complete":
                 np.maximum.at(heights, cluster, from_row(row))
