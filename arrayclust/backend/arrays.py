@@ -72,6 +72,18 @@ def row_major(x: Array) -> Array:
     return xp.reshape(xp.reshape(x, (-1,)), x.shape)
 
 
+def count_true(mask: Array) -> int:
+    """How many cells are true.
+
+    CuPy compiles `count_nonzero`, `any` and `all` for seconds, and for each size anew. Its sum
+    comes compiled.
+    """
+    if is_on_host(mask):
+        return int(np.count_nonzero(mask))
+    xp = array_namespace(mask)
+    return int(xp.sum(xp.astype(mask, xp.int64)))
+
+
 def first_true(mask: Array) -> tuple[int, ...] | None:
     """The position of the first true cell, in row order."""
     xp = array_namespace(mask)
@@ -189,7 +201,7 @@ def roots(parent: Array, children: Array | None = None) -> Array:
             parent = above
         else:
             put(parent, children, above)
-        if array_namespace(above).all(above == below):
+        if not count_true(above != below):
             break
     return parent
 

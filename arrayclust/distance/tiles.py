@@ -10,7 +10,7 @@ from math import isqrt
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, put, raised, spans
+from arrayclust.backend.arrays import Array, count_true, filled, put, raised, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.row_tiles import is_float32, row_tiles, widened
 from arrayclust.common.progress import Advance
@@ -139,7 +139,7 @@ class _Products:
             xp.take_along_axis(x, nearest, axis=1)
             for x in (direct, self._squares(some, slice(None)))
         )
-        return not xp.any((direct[:, 1:] == direct[:, :-1]) & (found[:, 1:] != found[:, :-1]))
+        return not count_true((direct[:, 1:] == direct[:, :-1]) & (found[:, 1:] != found[:, :-1]))
 
     def tile(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Array:
         return raised(self._squares(rows, columns), self.power)

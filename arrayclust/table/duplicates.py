@@ -7,6 +7,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import (
     Array,
+    count_true,
     counting,
     indices,
     lexical_order,
@@ -26,13 +27,14 @@ def first_copies(rows: Array) -> Array:
     xp = array_namespace(rows)
     first = active = indices(rows.shape[0], rows)
     # Sorting values is several times quicker than finding their order. NaN fails the comparison.
-    if xp.all((values := xp.sort(rows[:, 0], stable=False))[1:] > values[:-1]):
+    values = xp.sort(rows[:, 0], stable=False)
+    if count_true(values[1:] > values[:-1]) >= rows.shape[0] - 1:
         return first
     first, group = first + 0, first * 0
     for j in range(rows.shape[1]):
         values = rows[:, j][active]
         values = xp.where(xp.isnan(values), xp.inf, values)
-        if not xp.any(run_starts(values) & ~run_starts(group)):
+        if not count_true(run_starts(values) & ~run_starts(group)):
             continue
         order = lexical_order(group, values)
         starts = run_starts(group[order]) | run_starts(values[order])

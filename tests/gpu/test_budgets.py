@@ -136,6 +136,20 @@ def test_kernels_that_a_first_ward_call_compiles(cuda, device, monkeypatch, rng)
     assert 5 < len({launch.module for launch in device.launches}) <= 30
 
 
+@pytest.mark.parametrize(("method", "d"), [("ward", 3), ("single", 3), ("complete", 40)])
+def test_a_large_tree_compiles_no_reduction_of_cub(
+    device, launched, leaving_at, monkeypatch, rng, method, d
+):
+    """NVRTC takes as long over one of those as over twenty other kernels."""
+    leaving_at(0, 0)
+    set_traits(monkeypatch, fewest_boxed_rows=0, least_listed_work=0)
+    x = rng.normal(size=(300, d))
+    ac.hclust(np.vstack([x, x[:5]]), method, backend="cupy")
+    names = {launch.name for launch in device.launches}
+    assert "cupy_take" in names
+    assert not [name for name in names if name.startswith("cupy_cub_")]
+
+
 @pytest.mark.parametrize("method", ["average", "complete"])
 def test_each_row_is_folded_about_once(boxed, cuda, launched, monkeypatch, rng, method):
     """Without boxes and stored rows, each is folded against all the others a dozen times."""

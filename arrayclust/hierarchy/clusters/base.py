@@ -7,7 +7,7 @@ from typing import Any
 
 from array_api_compat import array_namespace, is_cupy_array
 
-from arrayclust.backend.arrays import Array, filled, indices, together_on_host
+from arrayclust.backend.arrays import Array, count_true, filled, indices, together_on_host
 from arrayclust.backend.transfers import fetched, leaves, relayed
 from arrayclust.common.progress import Advance
 from arrayclust.hierarchy.engine import plan
@@ -93,7 +93,7 @@ class Clusters(ABC):
         return int(index[0]), float(found[0])
 
     def require_apart(self, lower: Array, higher: Array) -> None:
-        if self.doubt and array_namespace(lower).any(higher <= lower * (1 + self.doubt)):
+        if self.doubt and count_true(higher <= lower * (1 + self.doubt)):
             raise NearTieError
 
     def compact(self, keep: Array) -> None:

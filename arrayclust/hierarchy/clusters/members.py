@@ -13,6 +13,7 @@ from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import (
     Array,
+    count_true,
     filled,
     indices,
     is_on_host,
@@ -72,13 +73,13 @@ class MemberClusters(Clusters):
 
     def prepare(self, advance: Advance) -> None:
         """If every row is to have a slot, fill them all at once, with each pair measured once."""
-        xp, weight, n, space = self.table_xp, self.weight, self.weight.shape[0], self.space
+        weight, n, space = self.weight, self.weight.shape[0], self.space
         is_whole = self.fewest_fitting == self.fewest_paying == 1
         if not (is_whole and plan.fills_at_once(space, self.kernels, exact=self.exact)):
             return
         exact = self.exact or not plan.fills_by_products(space, self.reduction, self.kernels)
         fill_square(self.stored, space, self.kernels, self.reduction.power, advance, exact=exact)
-        if xp.any(weight != 1):
+        if count_true(weight != 1):
             for rows in spans(n, tile_cells(weight) // n):
                 self.stored[rows, :] *= weight[rows, None] * weight
         self.slot, self.used, self.most_cells = indices(n, self.slot), n, n * n

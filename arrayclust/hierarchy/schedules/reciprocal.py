@@ -4,7 +4,7 @@ import operator
 
 from array_api_compat import array_namespace, is_cupy_array
 
-from arrayclust.backend.arrays import Array, counting, least_places, positions, put
+from arrayclust.backend.arrays import Array, count_true, counting, least_places, positions, put
 from arrayclust.backend.transfers import fetched, relayed
 from arrayclust.hierarchy.clusters.base import Clusters
 from arrayclust.hierarchy.engine import plan
@@ -67,7 +67,7 @@ class Reciprocal(Batched):
         self.stale |= merging | merging[other]
         self.newest, merges = links, links.shape[0]
         self.remaining -= merges
-        self.stale_count = int(self.xp.count_nonzero(self.stale)) - merges
+        self.stale_count = count_true(self.stale) - merges
         tie, height = self.tie[links], self.height[links]
         if merges:
             self._join(*self._ends(links), height)
