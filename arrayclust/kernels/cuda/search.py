@@ -64,7 +64,7 @@ def nearest_several(
     index, value = cupy.zeros(shape, cupy.int64), cupy.full(shape, cupy.inf)
     kernel = kernel_for("search.cu", "nearest_several", measure)
     given = of_measure(measure) | {"points": points, "n": n, "stride": stride, "length": count}
-    for part in batches(shape[0], measuring_work(measure, n)):
+    for part in batches(shape[0], measuring_work(measure, n), together=BLOCK):
         some = queries[part]
         own = {"own": points[some].T, "queries": some, "index": index[part], "found": value[part]}
         launch(kernel, (blocks_for(some.shape[0]), 1), **given, **own, count=some.shape[0])
