@@ -224,7 +224,16 @@ FAMILIES: dict[str, Family] = {
 }
 FAMILIES |= {
     f"{name} in noise": with_noise(FAMILIES[name])
-    for name in ("rings", "moons", "bands", "slabs", "collage", "separate clouds", "many clouds", "ellipses")
+    for name in (
+        "rings",
+        "moons",
+        "bands",
+        "slabs",
+        "collage",
+        "separate clouds",
+        "many clouds",
+        "ellipses",
+    )
 }
 
 

@@ -9,6 +9,9 @@ from arrayclust.backend.arrays import Array, filled
 from arrayclust.backend.row_tiles import row_tiles, widened
 from arrayclust.backend.selection import Backend
 
+# Narrower rows take less memory than a tree's other numbers for each, so they are made only once.
+FEWEST_BORROWED_COLUMNS = 16
+
 
 @dataclass(frozen=True)
 class BorrowedPoints:

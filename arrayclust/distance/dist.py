@@ -8,6 +8,7 @@ from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
+from arrayclust.distance.borrowed import FEWEST_BORROWED_COLUMNS
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.gower.gower import GowerOptions, checked_undefined, gower_of
 from arrayclust.distance.metrics import METRICS, metric_name, numeric_metric, skips_missing
@@ -155,5 +156,5 @@ def dist_of(
     )
     data = prepare(table, check, backend, scaling, weights, estimate, keeps_float32=borrows)
     coder, space = NumericCoder.learn(chosen, None if p is None else float(p), *gaps, data)
-    space = space if may_borrow else space.made()
+    space = space if may_borrow and table.shape[1] >= FEWEST_BORROWED_COLUMNS else space.made()
     return Dissimilarity(name, coder, space, table.rows, backend_of(table.values))

@@ -23,6 +23,7 @@ from arrayclust.kernels.operands import (
     SortedColumns,
     Tally,
 )
+from arrayclust.kernels.rounding import RoundedRows
 
 Nearest = tuple[Array, Array]
 
@@ -50,6 +51,8 @@ class Traits:
     most_opened: float = 0.6
     # The same where shortlists could search a huge table in their place.
     most_opened_over_lists: float = math.inf
+    # Against shortlists, boxes must cut a pair's work to this many columns' worth.
+    most_opened_columns_over_lists: float = math.inf
     # Against filling the whole matrix of wide rows, boxes must cut a pair's work to this many
     # columns' worth.
     most_opened_columns: float = 5
@@ -72,8 +75,9 @@ class Traits:
     # must then search twice, to notice near ties, which costs more than products save on fewer.
     fewest_columns_for_maxima: int = 0
 
-    # Whether K-means keeps bounds between passes, because `reassign` is quicker than `assign`.
-    tracks_bounds: bool = False
+    # From this much work in a step, K-means keeps labels and sums between passes, because
+    # `reassign` is then quicker than `assign`.
+    least_tracked_work: float = math.inf
     # From this much work for each centre, K-means' starts are drawn where the table is and not on
     # the host, since that repays the calls that it takes to choose one.
     # A step of a mixture's start goes by it too.
@@ -87,6 +91,9 @@ class Searches(Protocol):
 
     def batch_work(self) -> float:
         """The arithmetic steps in one batch of a search: a second or two of work."""
+
+    def screens_in_half(self, primitive: str, width: int, /) -> bool:
+        """Whether "shortlist" or "reassign" gains by rows of this width in float16."""
 
     def nearest(
         self,
@@ -117,7 +124,7 @@ class Searches(Protocol):
         length: int,
         /,
     ) -> tuple[Array, Array]:
-        """Each query's likely nearest points, found in float32, and a bound on all the others."""
+        """Each query's likely nearest points by the sketch, and a bound on all the others."""
 
     def nearest_listed(
         self,
@@ -183,6 +190,7 @@ class Primitives(Searches, Protocol):
         labels: Array,
         bounds: Array,
         drift: Drift,
+        rounded: RoundedRows | None = None,
         /,
     ) -> Tally:
         """`assign` after the centres have moved, with bounds that save measuring most rows."""

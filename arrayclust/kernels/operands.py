@@ -40,7 +40,9 @@ def float32_frame(points: Array, width: int | None = None) -> tuple[Array, float
     reach = float(xp.max(high - low))
     # Medians of a few rows, since one outlier would drag the means far from all the others.
     some = xp.sort(points[:: points.shape[0] // 64 + 1, :width], axis=0)
-    return widened(some[some.shape[0] // 2, :]), 2.0 ** -max(math.frexp(reach)[1], -400)
+    return xp.astype(some[some.shape[0] // 2, :], xp.float64), 2.0 ** -max(
+        math.frexp(reach)[1], -400
+    )
 
 
 def float64_error(width: int) -> float:
@@ -110,7 +112,7 @@ class Members(NamedTuple):
 
 
 class Sketch(NamedTuple):
-    """Points in float32, shifted and scaled, which give lower bounds by a matrix product.
+    """Points as `rounding` makes them, which give lower bounds by a matrix product.
 
     (floors[a] + floors[b] - 2 rows[a].rows[b]) * `scale` is at most the squared distance of a and b
     plus their offsets.

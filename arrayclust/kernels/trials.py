@@ -28,16 +28,27 @@ from arrayclust.kernels.operands import (
     SortedColumns,
     ward_factor,
 )
+from arrayclust.kernels.rounding import RoundedRows, Rounding, is_half
 
 
 class Trial(NamedTuple):
-    """A primitive and its kind of `measure`."""
+    """A primitive, its kind of `measure`, and whether its rows are `in_half` precision."""
 
     function: str
     measure: type = m.Squares
+    in_half: bool = False
+
+    @classmethod
+    def of_call(cls, function: str, arguments: tuple[Any, ...]) -> "Trial":
+        """The trial that vouches for a call with these arguments."""
+        first, last = arguments[0], arguments[-1]
+        if type(first) in m.FUSED_MEASURES:
+            return cls(function, type(first))
+        sketch = last.sketch if isinstance(last, RoundedRows) else first
+        return cls(function, in_half=isinstance(sketch, Sketch) and is_half(sketch))
 
     def __str__(self) -> str:
-        return f"{self.function} ({self.measure.__name__})"
+        return f"{self.function} ({'float16' if self.in_half else self.measure.__name__})"
 
 
 _WITH_MEASURES = "nearest_cluster", "distances", "upper_distances"
@@ -52,6 +63,10 @@ TRIALS = [
     *(Trial("nearest_several", kind) for kind in (m.Squares, m.PartialGower, m.Lookup)),
     *map(Trial, ("shortlist", "assign", "mixture_pass", "mixed_pass")),
 ]
+# For a set that `screens_in_half`.
+HALF_TRIALS = [Trial(function, in_half=True) for function in ("shortlist", "reassign")]
+# Rows and columns: several tiles of rows; and several of the widest tile of columns, which is 32.
+SHAPES = (300, 5), (131, 70)
 
 
 class _Case(NamedTuple):
@@ -63,6 +78,7 @@ class _Case(NamedTuple):
     first: bool
     second: bool
     rng: np.random.Generator
+    in_half: bool
 
 
 # A primitive's arguments by name, in the order in which it takes them.
@@ -70,10 +86,10 @@ _Given = SimpleNamespace
 
 
 def disagreement(
-    trial: Trial, fused: Callable[..., Any], backend: Backend, n: int = 300, d: int = 5
+    trial: Trial, fused: Callable[..., Any], backend: Backend, *shape: int
 ) -> str | None:
-    """How `fused` differs from the portable primitive on n rows of d columns, if it does."""
-    recipe = _RECIPES[trial.function]
+    """How `fused` differs from the portable primitive, if it does; on `shape`, if given."""
+    recipe, switch = _RECIPES[trial.function], (False, True)
 
     def outcome(run: Callable[..., Any], given: _Given, where: Backend) -> list[np.ndarray]:
         placed = {name: _placed(value, where) for name, value in vars(given).items()}
@@ -81,9 +97,12 @@ def disagreement(
         after = _Given(**{name: _placed(value, host()) for name, value in placed.items()})
         return recipe.outcome(after, returned)
 
-    for first, second in product((False, True), repeat=2):
+    for (n, d), first, second in product([shape] if shape else recipe.shapes, switch, switch):
         rng = np.random.default_rng(0)
-        given = recipe.arguments(_Case(trial.measure, n, d, first=first, second=second, rng=rng))
+        case = _Case(
+            trial.measure, n, d, first=first, second=second, rng=rng, in_half=trial.in_half
+        )
+        given = recipe.arguments(case)
         found = outcome(fused, given, backend)
         expected = outcome(getattr(portable, trial.function), given, host())
         for at, (a, b) in enumerate(zip(found, expected, strict=True)):
@@ -203,7 +222,17 @@ def _for_shortlist(case: _Case) -> _Given:
     points, terms = search.points, search.terms._replace(floored=False)
     floors = np.sum(points**2, axis=1) + terms.offset
     sketch = Sketch(points.astype(np.float32), floors.astype(np.float32), scale=4.0)
-    return _Given(sketch=sketch, points=points, terms=terms, queries=search.queries, length=3)
+    if case.in_half:
+        # Far from the origin, so that sums which lose digits break the bound.
+        points, terms = 16 * points + 320, terms._replace(offset=256 * terms.offset)
+        sketch = _in_half(points, terms.offset).sketch
+    length = 20 if case.second else 3
+    return _Given(sketch=sketch, points=points, terms=terms, queries=search.queries, length=length)
+
+
+def _in_half(points: np.ndarray, offset: np.ndarray | None = None) -> RoundedRows:
+    width = points.shape[1]
+    return Rounding(np.zeros(width), 1.0, width, in_half=True).rounded(points, offset)
 
 
 def _for_nearest_centre(case: _Case) -> _Given:
@@ -272,6 +301,7 @@ def _for_reassign(case: _Case) -> _Given:
     given.centres[3, 0] += 1
     own = np.where(np.arange(len(given.centres)) == 3, 1.0, 0.0)
     given.drift = Drift(own, others=1 - own, changes_only=case.first)
+    given.rounded = _in_half(given.x) if case.in_half else None
     return given
 
 
@@ -345,17 +375,20 @@ def _of_nearest_several(given: _Given, returned: Any) -> list[np.ndarray]:
 
 
 def _of_shortlist(given: _Given, returned: Any) -> list[np.ndarray]:
-    """A list has the nearest, and a bound between the second nearest and every unlisted point."""
+    """The bound is below every unlisted point, and but for the slack above the second nearest."""
     listed, bound = _results(given, returned)
     points, terms, queries = given.points, given.terms, given.queries
+    lengths = np.sum(points**2, axis=1)
+    with np.errstate(invalid="ignore"):
+        slack = np.nan_to_num(lengths + terms.offset - given.sketch.floors)
     heights = np.sum((points - points[queries, None]) ** 2, axis=2)
-    heights = given.sketch.scale * (heights + terms.offset + terms.offset[queries, None])
-    if terms.ward:
-        heights *= ward_factor(terms.size, terms.size[queries, None])
+    heights += terms.offset + terms.offset[queries, None]
     heights[np.arange(len(queries)), queries] = np.inf
-    second, least = np.sort(heights)[:, 1], np.take_along_axis(heights, listed, 1).min(axis=1)
+    factor = ward_factor(terms.size, terms.size[queries, None]) if terms.ward else 1.0
+    lowest = (heights - 2 * (slack + slack[queries, None])) * factor * given.sketch.scale
+    heights *= factor * given.sketch.scale
     np.put_along_axis(heights, listed, np.inf, 1)
-    return [least, bound <= heights.min(axis=1), bound >= 0.999 * second]
+    return [bound <= heights.min(axis=1), bound >= 0.999 * np.sort(lowest)[:, 1]]
 
 
 def _of_nearest_centre(given: _Given, returned: Any) -> list[np.ndarray]:
@@ -400,6 +433,7 @@ def _of_mixed_pass(given: _Given, returned: Any) -> list[np.ndarray]:
 class _Recipe(NamedTuple):
     arguments: Callable[[_Case], _Given]
     outcome: Callable[[_Given, Any], list[np.ndarray]]
+    shapes: tuple[tuple[int, int], ...] = SHAPES
 
 
 _RECIPES = {
@@ -416,5 +450,6 @@ _RECIPES = {
     "assign": _Recipe(_for_assign, _of_assign),
     "reassign": _Recipe(_for_reassign, _of_reassign),
     "mixture_pass": _Recipe(_for_mixture_pass, _of_mixture_pass),
-    "mixed_pass": _Recipe(_for_mixed_pass, _of_mixed_pass),
+    # Each row inverts a matrix as wide as its missing values.
+    "mixed_pass": _Recipe(_for_mixed_pass, _of_mixed_pass, shapes=(SHAPES[0], (20, 35))),
 }

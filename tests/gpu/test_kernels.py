@@ -17,8 +17,8 @@ from arrayclust.kernels.operands import LinkageTerms, Members, Reduction
 
 # Rows and columns: below a tile, ragged, and past one chunk of columns.
 SHAPES = [(7, 2), (300, 5), (270, 35)]
-UNFUSED = "column_sums", "nearest_centre", "reassign"
-TRIALS = [trial for trial in trials.TRIALS if trial.function not in UNFUSED]
+UNFUSED = "column_sums", "nearest_centre"
+TRIALS = [trial for trial in trials.TRIALS + trials.HALF_TRIALS if trial.function not in UNFUSED]
 COMMON = [trial for trial in TRIALS if trial.measure is m.Squares]
 
 
@@ -123,7 +123,7 @@ def test_a_kernel_that_fails_its_check_is_replaced_with_one_warning(cuda, monkey
 def test_a_kernel_is_checked_once(cuda, cupy, launched, rng):
     cuda.faults.clear()
     x = cupy.asarray(rng.normal(size=(40, 2)))
-    for in_trials in (4, 0):
+    for in_trials in (8, 0):
         launched.clear()
         ac.kmeans(x, init=x[:2, :], max_iter=1, tol=0)
         assert launched.count("tally") == 3 + in_trials

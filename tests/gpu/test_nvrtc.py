@@ -17,7 +17,8 @@ def test_a_source_file_compiles(cuda, file, architecture):
     from cupy_backends.cuda.libs import nvrtc
 
     has_measure = "MEASURE," in Path(cuda.__file__).with_name(file).read_text()
-    for kind in range(len(FUSED_MEASURES)) if has_measure and architecture == "sm_75" else [0]:
+    kinds = len(FUSED_MEASURES) if has_measure and architecture == "sm_75" else 1
+    for kind in range(2 if file == "screening.cu" else kinds):
         program = nvrtc.createProgram(cuda.launcher.source(file, kind), file, [], [])
         try:
             nvrtc.compileProgram(program, [*cuda.launcher.OPTIONS, f"-arch={architecture}"])

@@ -161,6 +161,27 @@ def test_embeddings_by_default(rng, monkeypatch, clumped, method, metric):
     assert 1000 < sum(drawn) < 0.8 * tree.run.searches
 
 
+@pytest.mark.parametrize("method", ["ward", "single"])
+@pytest.mark.parametrize("copies", [1, 20, 100])
+@pytest.mark.cpu
+def test_longer_lists_decide_among_near_copies(rng, calls, copies, method):
+    x = np.repeat(rng.normal(size=(1400 // copies, 64)), copies, axis=0)
+    x = rng.permutation(x + 1e-4 * rng.normal(size=x.shape))
+    searched, listed = calls(cpu, "nearest"), calls(cpu, "shortlist")
+    tree = ac.hclust(x, method)
+    assert_allclose(tree.linkage, linkage(x, method), rtol=1e-10)
+    assert sum(len(index) for index, _ in searched) < 0.05 * tree.run.searches
+    assert max(lists.shape[1] for lists, _ in listed) == {1: 10, 20: 32, 100: 128}[copies]
+
+
+@pytest.mark.cpu
+def test_a_sample_shows_that_no_list_decides(rng, calls):
+    x = rng.normal(size=(2400, 40)) + 1e6 * rng.normal(size=(6, 40))[np.arange(2400) % 6]
+    listed = calls(cpu, "shortlist")
+    ac.hclust(x, "ward")
+    assert [lists.shape for lists, _ in listed] == [(2400, 10), (600, 32), (600, 128)]
+
+
 @pytest.mark.parametrize("method", ["single", "complete", "average", "ward"])
 def test_few_columns_by_default(rng, method):
     x = rng.normal(size=(4000, 2))

@@ -19,7 +19,10 @@ def test_numba_kernel_equals_the_portable_primitive(trial):
 
 
 def test_every_primitive_has_a_trial():
-    primitives = {name for name in dir(Primitives) if name[0] != "_"} - {"batch_work"}
+    primitives = {name for name in dir(Primitives) if name[0] != "_"} - {
+        "batch_work",
+        "screens_in_half",
+    }
     assert {trial.function for trial in trials.TRIALS} == primitives
 
 

@@ -45,7 +45,7 @@ def test_a_tree_keeps_its_bits(numpy_engine, small_tiles, monkeypatch, rng, meth
 
 
 def test_every_backend_widens_before_it_computes(engine, rng):
-    x = embeddings(rng, 30, 3)
+    x = embeddings(rng, 30, 16)
     narrow, wide = engine.asarray(x), engine.asarray(x.astype(float))
     for work in (
         lambda x: ac.hclust(x, "ward", optimal_ordering=True).linkage,

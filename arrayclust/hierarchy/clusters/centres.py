@@ -2,8 +2,8 @@
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, put, two_sum
-from arrayclust.backend.row_tiles import compacted, row_tiles
+from arrayclust.backend.arrays import Array, put, spans, two_sum
+from arrayclust.backend.row_tiles import compacted, scratch_cells
 from arrayclust.hierarchy.clusters.points import PointClusters
 from arrayclust.hierarchy.engine.row_order import Arranged
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
@@ -21,9 +21,11 @@ class Centres(PointClusters):
         # Each mean is followed by its rounding error, so that a large offset costs no digits.
         super().__init__(start, linkage, zeros=start.space.measure.width)
         self.measure = CentreSquares(self.measure.width)
+        # Tiles keep their size as the clusters become fewer, and so most rounds take only one.
+        self.cells = scratch_cells(self.points)
 
     def merge(self, a: Array, b: Array, height: Array) -> None:
-        for part in row_tiles(self.points, a.shape[0]):
+        for part in spans(a.shape[0], self.cells // self.points.shape[1]):
             self._merge_means(a[part], b[part])
         if self.lists:
             self.lists.merged(self.points, self.terms, a, b)
@@ -31,25 +33,31 @@ class Centres(PointClusters):
     def _merge_means(self, a: Array, b: Array) -> None:
         xp, offset, size = self.xp, self.terms.offset, self.terms.size
         share = self.linkage.share(size[a], size[b])
-        first, second = xp.take(self.points, a, axis=0), xp.take(self.points, b, axis=0)
-        *mean, diff = self._joined(first, second, share[:, None])
-        put(self.points, a, xp.concat(mean, axis=1))
+        d, means = self.measure.width, xp.take(self.points, a, axis=0)
+        diff = self._apart(means, xp.take(self.points, b, axis=0))
         if not self.linkage.centred:
             # Beside the table, since each backend adds in its own order.
             apart = self.call(lambda x: array_namespace(x).sum(x, axis=1), diff * diff)
             put(offset, a, merged_spread(share, offset[a], offset[b], apart))
+        diff *= share[:, None]
+        means[:, :d], means[:, d:] = self._moved(means, diff)
+        put(self.points, a, means)
         put(size, a, size[a] + size[b])
         put(offset, b, xp.inf)
 
-    def _joined(self, first: Array, second: Array, share: Array) -> tuple[Array, Array, Array]:
-        """The merged mean, its rounding error, and the difference of the two parts' means."""
+    def _apart(self, first: Array, second: Array) -> Array:
+        """The difference of two means, each followed by its rounding error."""
         d, diff = self.measure.width, second - first
-        diff = diff[..., :d] + diff[..., d:]
-        return *two_sum(first[..., :d], first[..., d:] + share * diff), diff
+        return diff[..., :d] + diff[..., d:]
+
+    def _moved(self, mean: Array, step: Array) -> tuple[Array, Array]:
+        """Such a mean after a `step`, which is overwritten; and its new rounding error."""
+        step += mean[..., self.measure.width :]
+        return two_sum(mean[..., : self.measure.width], step)
 
     def compact(self, keep: Array) -> None:
         super().compact(keep)
-        self.points = compacted(self.points, keep)
+        self.points = compacted(self.points, keep, self.cells)
         if self.lists:
             self.lists.compact(keep)
 
@@ -71,7 +79,8 @@ class LoneCentres(Centres):
     def merge_one(self, a: int, b: int, height: float) -> tuple[int, float]:
         xp, points, d, size = self.xp, self.points, self.measure.width, self.terms.size
         share = self.linkage.share(size[a], size[b])
-        mean, error, _ = self._joined(points[a, :], points[b, :], share)
+        own = points[a, :]
+        mean, error = self._moved(own, share * self._apart(own, points[b, :]))
         points[a, :d], points[a, d:], size[a] = mean, error, size[a] + size[b]
         self.rough[:, a] = xp.asarray((mean - self.origin + error) * self.unit, dtype=xp.float32)
         self.terms.offset[b] = self.rough[0, b] = xp.inf

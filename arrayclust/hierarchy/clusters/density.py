@@ -6,7 +6,7 @@ Two rows merge at their distance, but at no less than either's radius (Campello 
 
 import math
 
-from arrayclust.backend.arrays import Array, filled, indices, positions, put, spans, to_host
+from arrayclust.backend.arrays import Array, indices, positions, put, spans, to_host
 from arrayclust.backend.memory import tile_cells
 from arrayclust.hierarchy.clusters import shortlists
 from arrayclust.hierarchy.clusters.forest import Forest
@@ -73,7 +73,7 @@ class DensityForest(Forest):
         """
         xp, lists, search = self.xp, self.lists, (self.points, self.terms)
         assert lists is not None
-        lists.candidates = filled((radii.shape[0], length), 0, radii)
+        lists.lengthen(length)
         put(radii, todo, xp.inf)
         for part in spans(todo.shape[0], self._batch(length)):
             some = todo[part]
@@ -89,5 +89,7 @@ class DensityForest(Forest):
             put(lists.candidates, some, listed)
             put(lists.bound, some, bound)
             if 2 * int(xp.count_nonzero(~is_decided)) > some.shape[0] + plan.SPARE_LISTS:
+                if lists.refine(*search):
+                    return self._by_lists(positions(xp.isinf(radii)), length, radii)
                 break
         return positions(xp.isinf(radii))

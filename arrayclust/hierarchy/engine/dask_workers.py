@@ -40,7 +40,7 @@ class Workers:
         self.TRAITS = replace(kernels.TRAITS, is_local=False)
         # These do too little work for the data that they would have to send.
         self.nearest_listed, self.join_stored = kernels.nearest_listed, kernels.join_stored
-        self.nearest_centre = kernels.nearest_centre
+        self.nearest_centre, self.screens_in_half = kernels.nearest_centre, kernels.screens_in_half
         self.distances, self.column_sums = kernels.distances, kernels.column_sums
 
     def batch_work(self) -> float:

@@ -120,8 +120,10 @@ def bound_to_try(space: Space, kernels: Searches, as_points: bool) -> Measure | 
 def most_opened(space: Space, kernels: Searches, as_points: bool, limit: int) -> float:
     """Boxes are kept if a search opens less than this share of them."""
     (n, d), traits = space.points.shape, kernels.TRAITS
-    if as_points and type(space.measure) is Squares and pair_work(n * n, d) >= MUCH_LISTED_WORK:
-        return min(traits.most_opened, traits.most_opened_over_lists)
+    if as_points and type(space.measure) is Squares:
+        most = min(traits.most_opened, traits.most_opened_columns_over_lists / d)
+        is_huge = pair_work(n * n, d) >= MUCH_LISTED_WORK
+        return min(most, traits.most_opened_over_lists) if is_huge else most
     if not as_points and is_wide(space) and 8 * n * n <= limit:
         return min(traits.most_opened, traits.most_opened_columns / d)
     return traits.most_opened

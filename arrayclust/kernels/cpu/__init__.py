@@ -20,7 +20,7 @@ TRAITS = Traits(
     is_fused=True,
     fewest_hub_columns=8,
     fewest_columns_for_maxima=500,
-    tracks_bounds=True,
+    least_tracked_work=0,
 )
 join_pairs = primitive(kernel(loops.join_pairs))
 raise_to_parts = primitive(kernel(loops.raise_to_parts))
@@ -28,3 +28,7 @@ raise_to_parts = primitive(kernel(loops.raise_to_parts))
 
 def batch_work() -> float:
     return 4e10
+
+
+def screens_in_half(primitive: str, width: int) -> bool:
+    return False

@@ -21,6 +21,7 @@ from arrayclust.kernels.cpu.measures import between, fill_lane, new_panel
 from arrayclust.kernels.cpu.runtime import in_parallel, read_only, row_blocks, scratch
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import BOUND_MARGIN, TINY, Drift, Tally, float32_error
+from arrayclust.kernels.rounding import RoundedRows
 
 ASSIGNMENT_TILE = 32 * LANES
 # Centres screened together, so that their sums overlap in the pipeline.
@@ -80,6 +81,7 @@ def reassign(
     labels: np.ndarray,
     bounds: np.ndarray,
     drift: Drift,
+    rounded: RoundedRows | None = None,
 ) -> Tally:
     return _pass(x, weight, centres, labels=labels, out=bounds, drift=drift)
 

@@ -104,13 +104,13 @@ def _nearest_listed(
                 and _rough(points, query * stride, j * stride, SCREENED) * SHRINK + floor > best
             ):
                 continue
-            if item(offset, j) == np.inf:
+            if item(offset, j) == np.inf or label[j] == label[query]:
                 continue
             low = _rough(points, query * stride, j * stride, width) * SHRINK + (
                 floor + item(offset, j)
             )
             factor = ward_factor(item(size, query), item(size, j)) if ward else 1.0
-            if low * factor * SHRINK > best or label[j] == label[query]:
+            if low * factor * SHRINK > best:
                 continue
             value = exact_squares(points, query * stride, j * stride, width) + (
                 offset[query] + offset[j]

@@ -14,12 +14,12 @@ from arrayclust.backend.gpu import is_out_of_memory
 from arrayclust.backend.selection import select
 from arrayclust.common.notes import Note, Noted, Topic, warn
 from arrayclust.kernels import portable, trials
-from arrayclust.kernels.cuda import assignment, members, mixture, search, tiles
+from arrayclust.kernels.cuda import assignment, members, mixture, screening, search, tiles
 from arrayclust.kernels.cuda.launcher import batch_work
 from arrayclust.kernels.interface import Traits
-from arrayclust.kernels.measures import FUSED_MEASURES, CentreSquares
+from arrayclust.kernels.measures import CentreSquares
 from arrayclust.kernels.operands import LinkageTerms
-from arrayclust.kernels.portable import column_sums, reassign
+from arrayclust.kernels.portable import column_sums
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -32,6 +32,7 @@ TRAITS = Traits(
     most_opened=0.1,
     most_opened_over_lists=0.012,
     most_opened_columns=math.inf,
+    most_opened_columns_over_lists=3,
     # Float32 is quicker at any width, once there is work enough to repay the further calls.
     fewest_listed_columns=0,
     fewest_listed_rows=0,
@@ -39,7 +40,11 @@ TRAITS = Traits(
     lists_boxed_rows=False,
     fewest_stored_rows=64,
     least_seeding_work=10**7,
+    least_tracked_work=2 * 10**9,
 )
+# With fewer columns most of a tensor core's work is padding, and float16 seldom tells neighbours
+# apart. With more, its error bound decides little.
+FEWEST_HALF_COLUMNS, MOST_HALF_COLUMNS = 16, 8192
 FUSED: dict[str, Callable[..., Any]] = {}
 faults: dict[trials.Trial, str | None] = {}
 
@@ -66,8 +71,9 @@ def is_usable(trial: trials.Trial) -> bool:
     """Whether the primitive passes its trial. The first that does not gives a warning."""
     may_be_first = trial not in faults and not any(faults.values())
     if (found := fault(trial)) and may_be_first:
+        other = "The float32 kernel" if trial.in_half else "The portable code"
         warn(
-            f"The CUDA kernel {trial} failed its check ({found}). The portable code runs on "
+            f"The CUDA kernel {trial} failed its check ({found}). {other} runs on "
             "the GPU in its place, as for any other that fails: the same answers, more "
             "slowly. `python -m arrayclust` checks them all.",
             RuntimeWarning,
@@ -81,8 +87,7 @@ def _trusted(fused: Callable[Arguments, Returned]) -> Callable[Arguments, Return
 
     @wraps(fused)
     def run(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
-        kind = type(args[0])
-        trial = trials.Trial(name, kind) if kind in FUSED_MEASURES else trials.Trial(name)
+        trial = trials.Trial.of_call(name, args)
         return (fused if is_usable(trial) else getattr(portable, name))(*args, **keywords)
 
     return run
@@ -90,11 +95,16 @@ def _trusted(fused: Callable[Arguments, Returned]) -> Callable[Arguments, Return
 
 distances, upper_distances = _trusted(tiles.distances), _trusted(tiles.upper_distances)
 nearest, nearest_listed = _trusted(search.nearest), _trusted(search.nearest_listed)
-shortlist, nearest_several = _trusted(search.shortlist), _trusted(search.nearest_several)
+shortlist, nearest_several = _trusted(screening.shortlist), _trusted(search.nearest_several)
 nearest_cluster, join_stored = _trusted(members.nearest_cluster), _trusted(members.join_stored)
 assign, mixture_pass = _trusted(assignment.assign), _trusted(mixture.mixture_pass)
-mixed_pass = _trusted(mixture.mixed_pass)
-FUSED_TRIALS = [trial for trial in trials.TRIALS if trial.function in FUSED]
+reassign, mixed_pass = _trusted(assignment.reassign), _trusted(mixture.mixed_pass)
+FUSED_TRIALS = [trial for trial in [*trials.TRIALS, *trials.HALF_TRIALS] if trial.function in FUSED]
+
+
+def screens_in_half(primitive: str, width: int) -> bool:
+    is_suited = FEWEST_HALF_COLUMNS <= width <= MOST_HALF_COLUMNS
+    return is_suited and is_usable(trials.Trial(primitive, in_half=True))
 
 
 def nearest_centre(

@@ -34,10 +34,12 @@ extern "C" __global__ void own_squares(
 constexpr int SLAB = 16, GROUP = 96, TEAMS = BLOCK / SLAB;
 
 // A centre's cells are d first moments, d second moments and the count. Each line of `own_sums` has
-// one team of threads, which adds its rows in order.
+// one team of threads, which adds its rows in order. If some rows are listed as `moved`, only they
+// count: each once for its label, and once against its `old` one.
 extern "C" __global__ void tally(
     TABLE, const double* weight /* weights */, index_t weights,
     const double* centres /* k * d */, index_t k, const index_t* labels /* n */,
+    const index_t* moved /* moves */, index_t moves, const index_t* old /* olds */, index_t olds,
     double* sums /* splits * k * cells */, index_t splits, index_t cells) {
   __shared__ double own_sums[GROUP][2 * SLAB + 1];
   const Cells x = CELLS_OF_TABLE;
@@ -51,10 +53,13 @@ extern "C" __global__ void tally(
     own_sums[at / (2 * SLAB + 1)][at % (2 * SLAB + 1)] = 0;
   __syncthreads();  // the sums have been cleared
 
-  const index_t end = n * (blockIdx.y + 1) / splits;
-  for (index_t top = n * blockIdx.y / splits; top < end; top += WARP) {
+  const auto row_of = [&](index_t entry) { return moves ? moved[entry / 2] : entry; };
+  const auto leaves = [&](index_t entry) { return moves && entry % 2; };
+  const auto label_of = [&](index_t entry) { return (leaves(entry) ? old : labels)[row_of(entry)]; };
+  const index_t entries = moves ? 2 * moves : n, end = entries * (blockIdx.y + 1) / splits;
+  for (index_t top = entries * blockIdx.y / splits; top < end; top += WARP) {
     const auto line_of = [&](int row) {
-      const index_t centre = labels[top + row] - first;
+      const index_t centre = label_of(top + row) - first;
       return centre >= 0 && centre < count ? (int)centre * copies + (row & (copies - 1)) : -1;
     };
     // A warp holds two teams.
@@ -62,8 +67,9 @@ extern "C" __global__ void tally(
     const unsigned even = __ballot_sync(EVERY_LANE, whose == (team & ~1));
     const unsigned odd = __ballot_sync(EVERY_LANE, whose == (team | 1));
     for (unsigned rows = column < d ? team % 2 ? odd : even : 0; rows; rows &= rows - 1) {
-      const index_t i = top + __ffs(rows) - 1;
-      const double w = weights ? weight[i] : 1, diff = x[i * d + column] - centres[labels[i] * d + column];
+      const index_t entry = top + __ffs(rows) - 1, i = row_of(entry);
+      const double w = (weights ? weight[i] : 1) * (leaves(entry) ? -1 : 1);
+      const double diff = x[i * d + column] - centres[label_of(entry) * d + column];
       double* line = own_sums[line_of(__ffs(rows) - 1)];
       line[place] += w * diff, line[SLAB + place] += w * diff * diff;
       if (!place) line[2 * SLAB] += w;

@@ -15,7 +15,7 @@ from arrayclust.backend.gpu import announcing_compilation, current_card
 
 # As in device.cuh.
 BLOCK, WARP = 128, 32
-HEADERS = ("device.cuh", "measures.cuh", "links.cuh")
+HEADERS = ("device.cuh", "measures.cuh", "links.cuh", "products.cuh")
 # Without fused multiply-add, distances equal the portable code's bit for bit. Kernels call fma()
 # explicitly where that does not matter.
 OPTIONS = ("--std=c++17", "--fmad=false")
@@ -27,7 +27,10 @@ _PARAMETER = re.compile(r"(const )?(\w+)(\*?) (\w+)(?: /\* (.*?) \*/)?")
 
 
 class Kernel(NamedTuple):
-    """A function in a source file of this folder, for the measure at `kind` in FUSED_MEASURES."""
+    """A function in a source file of this folder, for the measure at `kind` in FUSED_MEASURES.
+
+    In screening.cu, `kind` is 0 for float32 and 1 for float16.
+    """
 
     file: str
     function: str

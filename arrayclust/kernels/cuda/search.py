@@ -1,4 +1,4 @@
-"""Searching points: launching search.cu, and the shortlists of screening.cu."""
+"""Searching points: launching search.cu."""
 
 from functools import partial
 
@@ -10,7 +10,6 @@ from arrayclust.kernels.cuda.arguments import kernel_for, links, measuring_work,
 from arrayclust.kernels.cuda.launcher import (
     BLOCK,
     WARP,
-    Kernel,
     batch_work,
     batches,
     blocks_for,
@@ -20,16 +19,12 @@ from arrayclust.kernels.cuda.launcher import (
 from arrayclust.kernels.cuda.walk import nearest_point
 from arrayclust.kernels.interface import Nearest
 from arrayclust.kernels.measures import Measure, box_bound
-from arrayclust.kernels.operands import TINY, LinkageTerms, Sketch
+from arrayclust.kernels.operands import LinkageTerms
 
-# As in screening.cu.
-OWN, OTHERS, BUCKETS = 64, 128, 16
 # Up to this many queries each get warps of their own, and repay no boxes.
 MOST_WARP_QUERIES = 16
 # A split has at least this many points.
 FEWEST_SPLIT = 128
-# A list is good until two of the nearest share a bucket, which takes about 10 with 64 buckets.
-FEWEST_BUCKETS = 64
 # The copy of the queries' rows may be this many tiles.
 COPIED_TILES = 2
 
@@ -81,39 +76,3 @@ def nearest_listed(
     tables = {"points": points, "stride": stride, "candidates": candidates, "length": length}
     kernel = kernel_for("search.cu", "nearest_listed", measure)
     return links(kernel, grid, terms, queries, **of_measure(measure), **tables)
-
-
-def shortlist(
-    sketch: Sketch, points: Array, terms: LinkageTerms, queries: Array, length: int
-) -> tuple[Array, Array]:
-    (n, width), count = sketch.rows.shape, queries.shape[0]
-    blocks = -(-count // OWN)
-    splits = max(splits_for(blocks, n // (4 * OTHERS)), FEWEST_BUCKETS // BUCKETS)
-    shape = count, splits * BUCKETS
-    buckets = {
-        "winners": cupy.empty(shape, cupy.int32),
-        "bests": cupy.empty(shape, cupy.float32),
-        "limits": cupy.empty(shape, cupy.float32),
-        "count": count,
-        "buckets": shape[1],
-    }
-    halves = 0.5 / terms.size if terms.ward else cupy.full(n, 0.5)
-    launch(
-        Kernel("screening.cu", "fill_buckets"),
-        (blocks, splits),
-        rows=sketch.rows,
-        floors=sketch.floors,
-        halves=halves.astype(cupy.float32),
-        label=terms.label,
-        n=n,
-        width=width,
-        tiny=TINY,
-        queries=queries,
-        **buckets,
-    )
-    candidates, bound = cupy.empty((count, length), cupy.int64), cupy.empty(count)
-    lists = {"candidates": candidates, "length": length, "bound": bound, "scale": sketch.scale}
-    launch(
-        Kernel("screening.cu", "list_buckets"), (blocks_for(WARP * count), 1), **buckets, **lists
-    )
-    return candidates, bound

@@ -24,3 +24,7 @@ join_pairs, raise_to_parts = map(loops.interpreted, (loops.join_pairs, loops.rai
 
 def batch_work() -> float:
     return 1e9
+
+
+def screens_in_half(primitive: str, width: int) -> bool:
+    return False

@@ -10,6 +10,7 @@ from arrayclust.backend.row_tiles import widened
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import BOUND_MARGIN, Drift, Tally, float64_error
 from arrayclust.kernels.portable.search import distances
+from arrayclust.kernels.rounding import RoundedRows
 
 # With more cells in the centres, a product is quicker than differences.
 SCREENED_CELLS = 100
@@ -64,13 +65,19 @@ def _screened(x: Array, centres: Array, *, exact: bool) -> Array:
 
 
 def reassign(
-    x: Array, weight: Array | None, centres: Array, labels: Array, bounds: Array, drift: Drift
+    x: Array,
+    weight: Array | None,
+    centres: Array,
+    labels: Array,
+    bounds: Array,
+    drift: Drift,
+    rounded: RoundedRows | None = None,
 ) -> Tally:
     """Bring `labels` and `bounds` up to date, now that the centres have moved by `drift`.
 
     `bounds` is (n, 2): at least the distance to the row's centre, and at most that to any other.
-    Only rows whose bounds cross are measured. If `changes_only`, the tally is of the rows that
-    joined each group, less those that left. It is used only with Numba, which it stands in for.
+    Only rows whose bounds cross need be measured. If `changes_only`, the tally is of the rows that
+    joined each group, less those that left. A set may screen with the `rounded` rows.
     """
     xp = array_namespace(x)
     bounds += xp.stack([drift.own[labels], -drift.others[labels]], axis=1)

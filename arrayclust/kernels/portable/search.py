@@ -154,6 +154,7 @@ def shortlist(
     It takes one float32 matrix product. A list with too few points to choose from is padded.
     """
     xp, (rows, floors, scale) = array_namespace(points), sketch
+    rows = xp.astype(rows, xp.float32, copy=False)
     candidates, bound = filled((queries.shape[0], length), 0, points), _results(xp, queries)[1]
     # A CPU's tiles are cut to its cache, and are too small for a matrix product.
     tile_rows = tile_cells(points) // rows.shape[0]

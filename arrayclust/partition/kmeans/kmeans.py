@@ -7,6 +7,7 @@ from functools import partial
 from numbers import Integral
 
 import numpy as np
+from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import chunk_starts, over_chunks
@@ -205,7 +206,7 @@ class KMeansJob:
             raise ValueError(f"k is {k}, but the table has only {n} rows.")
         work = pair_work(n * (k + 4), d) * 8 * (self.n_init if start is None else 1)
         kernels = primitives(self.data.backend, work)
-        tracks = isinstance(x, np.ndarray) and kernels.TRAITS.tracks_bounds
+        tracks = not is_dask_array(x) and pair_work(n * k, d) >= kernels.TRAITS.least_tracked_work
         rows = (TrackedRows if tracks else KMeansRows)(x, self.data.weight, kernels, advance)
         if start is not None:
             return self._result(rows, lloyd(rows, assigned(rows, start), self.tol, limit))

@@ -2,15 +2,20 @@
 
 Each row keeps an upper bound on the distance to its centre and a lower bound on that to any other.
 They widen by as much as the centres move, and the row is measured again only once they cross
-(Hamerly 2010). The labels are those of a full pass.
+(Hamerly 2010). A GPU screens every row again instead, from a copy in float16 that is kept. Either
+way the labels are those of a full pass, and only the rows that moved are summed.
 """
 
+import operator
 from collections.abc import Callable
 
 import numpy as np
 
+from arrayclust.backend.arrays import Array, filled, is_on_host
+from arrayclust.backend.transfers import relayed
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import BOUND_MARGIN, Drift, Tally
+from arrayclust.kernels.rounding import Rounding
 from arrayclust.partition.kmeans.lloyd import INERTIA_ROUNDING
 from arrayclust.partition.kmeans.passes import KMeansRows, Picked, movers_among
 
@@ -27,14 +32,18 @@ class TrackedRows(KMeansRows):
 
     def __init__(
         self,
-        x: np.ndarray,
-        weight: np.ndarray | None,
+        x: Array,
+        weight: Array | None,
         kernels: Primitives,
         advance: Callable[[int], object],
     ) -> None:
         super().__init__(x, weight, kernels, advance)
-        self.labels, self.bounds = np.zeros(len(x), dtype=np.int64), np.empty((len(x), 2))
-        self.centres = np.empty((0, 0))
+        n, d = x.shape
+        self.call: Callable[..., Tally] = operator.call if is_on_host(x) else relayed
+        self.labels, self.bounds = filled(n, 0, x), filled((n, 2), 0.0, x)
+        self.centres, self.rounded = np.empty((0, 0)), None
+        if kernels.screens_in_half("reassign", d):
+            self.rounded = Rounding.of(x, d, in_half=True).rounded(x)
 
     def tally(self, centres: np.ndarray) -> Tally:
         if centres.shape != self.centres.shape:
@@ -56,7 +65,7 @@ class TrackedRows(KMeansRows):
         self.last = Tally(count, first, np.maximum(second, 0))
         return self.last
 
-    def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[np.ndarray, np.ndarray, Tally]:
+    def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[Array, np.ndarray, Tally]:
         count, first, second = self._afresh(centres)
         # The updates' rounding must not show, as in a centre of -1e-17 for a column of zeros.
         step, radius = first / count[:, None], np.sqrt(second.sum(axis=1) / count)[:, None]
@@ -70,7 +79,7 @@ class TrackedRows(KMeansRows):
     def movers(self, centres: np.ndarray, count: np.ndarray, most: int) -> Picked:
         if not np.array_equal(centres, self.centres):
             self.tally(centres)
-        squares = np.maximum(self.bounds, 0) ** 2
+        squares = self.bounds.clip(0, np.inf) ** 2
         with np.errstate(all="ignore"):
             return movers_among(
                 self.x,
@@ -92,12 +101,12 @@ class TrackedRows(KMeansRows):
         if centres.shape == self.centres.shape:
             own = BOUND_MARGIN * np.sqrt(np.vecdot(step := centres - self.centres, step))
         else:
-            own, self.labels[...], self.bounds[...] = np.zeros(len(centres)), 0, (np.inf, 0)
+            own, self.labels[...] = np.zeros(len(centres)), 0
+            self.bounds[:, 0], self.bounds[:, 1] = np.inf, 0
         # For each centre, the longest step of any other.
         others = np.full(len(own), own.max())
         others[own.argmax()] = np.max(np.delete(own, own.argmax()), initial=0)
         self.centres, drift = centres, Drift(own, others, changes_only)
         with np.errstate(all="ignore"):
-            return self.kernels.reassign(
-                self.x, self.weight, centres, self.labels, self.bounds, drift
-            )
+            operands = self.x, self.weight, centres, self.labels, self.bounds, drift, self.rounded
+            return self.call(self.kernels.reassign, *operands)

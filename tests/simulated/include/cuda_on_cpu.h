@@ -78,6 +78,8 @@ template <class A, class B, class T = std::common_type_t<A, B>> T max(A a, B b) 
 
 template <class T, class U> T atomicAdd(T* cell, U value) { return std::exchange(*cell, *cell + value); }
 
+#include "tensor_cores.h"
+
 // CuPy's headers name these, though no kernel here is complex.
 template <class T> struct complex;
 template <class T> T norm(const complex<T>&) { return 0; }
