@@ -97,8 +97,7 @@ def learn_logarithms(
     # In units of the greatest value, where cubes do not overflow.
     unit = np.where(high > LEAST_POSITIVE, high, 1.0)
     skewness = _shape(lambda tile: tile / backend_of(tile).asarray(unit), x, weight).skewness
-    # Far from zero, logarithms would change nothing but lose digits.
-    is_skewed = (low >= 0) & (high > np.maximum(LEAST_POSITIVE, 1.01 * low)) & (skewness > SKEWED)
+    is_skewed = (low >= 0) & (high > LEAST_POSITIVE) & (skewness > SKEWED)
     if columns is not None:
         is_skewed &= [column.kind in ("number", "duration") for column in columns]
     if not is_skewed.any():

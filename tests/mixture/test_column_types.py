@@ -28,6 +28,11 @@ def stars(latent):
     return np.clip(np.round(latent), 1, 5)
 
 
+def heaped(r):
+    step = r.choice([25, 5000], N)
+    return np.maximum(np.round(r.lognormal(9.5, 0.5, N) / step), 1) * step
+
+
 def days(numbers):
     return np.datetime64("2022-01-01") + np.asarray(numbers).astype("timedelta64[D]")
 
@@ -75,6 +80,11 @@ PLANTED = {
     "zeros": (lambda r: np.c_[blobs(r), r.lognormal(5, 0.7, N) * (r.random(N) < 0.6)], GROUP),
     "zeros of a count": (lambda r: np.c_[blobs(r), r.poisson(9, N) * (r.random(N) < 0.6)], GROUP),
     "a cap": (lambda r: np.minimum(r.normal(size=(N, 2)) @ [[1, 1], [0, 1]], [0.5, 9]), ONE),
+    "gaps filled with one value": (
+        lambda r: np.c_[blobs(r), np.where(r.random(N) < 0.4, 0.1, r.normal(size=N))],
+        GROUP,
+    ),
+    "round sums": (lambda r: np.c_[heaped(r), r.normal(size=N)], ONE),
     "a battery": (lambda r: stars(3 + 0.7 * (r.normal(size=(N, 1)) + r.normal(size=(N, 5)))), ONE),
     "a long battery": (
         lambda r: stars(3 + 0.6 * r.normal(size=(N, 1)) + 0.8 * r.normal(size=(N, 20))),
@@ -119,6 +129,12 @@ SOUND = {
 @pytest.mark.parametrize("name", SOUND)
 def test_a_plain_column_is_left_alone(name):
     assert types_of(SOUND[name](np.random.default_rng(2))) == ["numeric"]
+
+
+def test_a_heavy_row_is_no_much_repeated_value(rng):
+    x, weights = rng.normal(size=(200, 2)), np.ones(200)
+    weights[[0, x[:, 0].argmax()]] = 30
+    assert types_of(x, sample_weight=weights) == ["numeric"] * 2
 
 
 def test_a_rating_is_one_however_it_was_rounded():
@@ -177,6 +193,13 @@ def test_a_cap_gives_nearly_the_censored_likelihood(rng):
     x = np.minimum(rng.normal(size=4000), 0.5)
     expected = np.where(x < 0.5, stats.norm.logpdf(x), stats.norm.logsf(0.5)).mean()
     assert expected - 0.15 < ac.mclust(x, 1).loglik / len(x) < expected + 0.01
+
+
+def test_a_cap_is_known_in_float32_and_beside_an_offset(rng):
+    x = np.minimum(rng.normal(size=N), 0.3)
+    found = ac.mclust(x, 1)
+    assert found.log_density(np.float32([0.3])) == found.log_density([0.3])
+    assert ac.mclust(x + 1.7e9, 1).loglik == pytest.approx(found.loglik)
 
 
 def test_ratings_have_probabilities(rng):

@@ -15,7 +15,7 @@ from arrayclust.backend.arrays import to_host
 from arrayclust.kernels import cpu, portable
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.model.names import DIAGONAL, FULL
-from arrayclust.mixture.starts import first as mixture_starts
+from arrayclust.mixture.starts import as_in_r as mixture_starts
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
 

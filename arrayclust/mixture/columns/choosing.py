@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from arrayclust.mixture.columns.histogram import Curves, Histogram, best_curves, has_valley, tail
 from arrayclust.mixture.columns.scales import HALF_STEP_BLUR, Curve, Limit, Ranks, Scale
@@ -27,6 +28,8 @@ AMOUNT_SPAN = 4
 LEAST_SKEW, MOST_LOG_SKEW = 0.3, 1.0
 # A value is much repeated with this share of the rows, and this many times its neighbours' rows.
 SPIKE_SHARE, SPIKE_RATIO = 0.02, 4
+# With more such values a column is heaped, as on round sums, and only its order can be trusted.
+MOST_SPIKES = 3
 # It takes this many rows to show a column's shape.
 FEWEST_SHAPED = 30
 # A less plain reading must lead by this in BIC, which is "very strong" (Kass and Raftery 1995).
@@ -34,15 +37,22 @@ STRONG_LEAD = 10
 # A count's blur is that of its widest step which has this share of the rows.
 COMMON_STEP = 0.02
 
+# A value and its float32 differ by under this share.
+SAME_VALUE = 2e-7
+
 EXPONENTS = {"inflated": [1.0], "log": [0.0], "root": [1 / 2, 1 / 3]}
 LADDER = [1.0, 0.0, 1 / 2, 1 / 3]
 
 
 class Tallied(NamedTuple):
-    """A column's distinct `values` in order, and the `rows` that have each."""
+    """A column's distinct `values` in order, and the `rows` that have each.
+
+    A value `is_shared` unless all its rows are copies of one, which says nothing of the column.
+    """
 
     values: np.ndarray
     rows: np.ndarray
+    is_shared: np.ndarray
 
     @property
     def total(self) -> float:
@@ -64,11 +74,13 @@ class Tallied(NamedTuple):
         firsts = np.flatnonzero(gaps > TWINS * np.ptp(self.values))
         if self.is_whole or not 2 < len(firsts) <= FEW_VALUES or 2 * len(gaps) > self.total:
             return self
-        return Tallied(self.values[firsts], np.add.reduceat(self.rows, firsts))
+        return Tallied(
+            self.values[firsts], np.add.reduceat(self.rows, firsts), self.is_shared[firsts]
+        )
 
     def without(self, values: tuple[float, ...]) -> "Tallied":
         kept = ~np.isin(self.values, values)
-        return Tallied(self.values[kept], self.rows[kept])
+        return Tallied(*(field[kept] for field in self))
 
 
 class Candidate(NamedTuple):
@@ -89,15 +101,17 @@ def chosen_scale(column: Tallied, *, is_date: bool) -> Scale | None:
         return ranks(column, "count" if _tails_off(column) else "ordered")
     if column.total < FEWEST_SHAPED or len(column.values) < 3:
         return None
+    if len(_repeated(column)) > MOST_SPIKES:
+        return ranks(column, "date" if is_date else "ordered")
+    rest = column.without(_repeated(column))
+    if is_date and (rest.total < FEWEST_SHAPED or len(rest.values) < 3):
+        return ranks(column, "date")
     if is_date:
         best = _best(column, [1.0], shift=0)
-        is_plain = len(best.curves.means) == 1 or has_valley(
-            best.curves, *column.without(best.spikes)
-        )
+        is_plain = len(best.curves.means) == 1 or _has_valley(column, best)
         return _curve(column, best, "date") if is_plain else ranks(column, "date")
     if _may_be_count(column):
         return count_scale(column, may_be_plain=True)
-    rest = column.without(_repeated(column))
     if not _spans_widely(column) or rest.total < FEWEST_SHAPED or len(rest.values) < 3:
         return amount_scale(column, [1.0])
     return _amount_or_plain(column)
@@ -106,7 +120,7 @@ def chosen_scale(column: Tallied, *, is_date: bool) -> Scale | None:
 def _amount_or_plain(column: Tallied) -> Scale | None:
     best = _best(column, LADDER, shift=0)
     rest, curves = column.without(best.spikes), best.curves
-    if has_valley(curves, *rest):
+    if _has_valley(column, best):
         return _curve(column, best)
     is_normal = len(curves.means) == 1
     if rest.skewness() < LEAST_SKEW:
@@ -121,7 +135,7 @@ def _amount_or_plain(column: Tallied) -> Scale | None:
 
 
 def ranks(column: Tallied, type_: str) -> Ranks:
-    bins = Histogram.of(*column)
+    bins = Histogram.of(column.values, column.rows)
     return Ranks(
         type=type_,
         lows=bins.lows,
@@ -137,7 +151,8 @@ def amount_scale(column: Tallied, exponents: list[float]) -> Scale | None:
     if exponents == [1.0] and not repeated:
         return None
     rest = column.without(repeated)
-    if np.count_nonzero(rest.values) < 3 or (repeated and rest.total < FEWEST_SHAPED):
+    is_thin = np.count_nonzero(rest.values) < 3 or (repeated and rest.total < FEWEST_SHAPED)
+    if is_thin or len(repeated) > MOST_SPIKES:
         return ranks(column, "ordered")
     return _curve(column, _best(column, exponents, shift=0))
 
@@ -145,11 +160,11 @@ def amount_scale(column: Tallied, exponents: list[float]) -> Scale | None:
 def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
     """Normal scores, unless the column shows groups of its own, which they would close up."""
     type_ = "count" if column.values[0] >= 0 else "ordered"
-    if _is_few_valued(column) or len(column.values) < 3:
+    if _is_few_valued(column) or len(column.values) < 3 or len(_repeated(column)) > MOST_SPIKES:
         return ranks(column, type_)
     best = _best(column, LADDER if _spans_widely(column) else [1.0], shift=1)
     curves, rest = best.curves, column.without(best.spikes)
-    has_groups = bool(best.spikes) or has_valley(curves, *rest)
+    has_groups = bool(best.spikes) or _has_valley(column, best)
     step = np.diff(rest.values).min()
     is_fine = curves.power is None and step < FINE_STEP * curves.spreads.min()
     if (
@@ -191,7 +206,7 @@ def _may_be_count(column: Tallied) -> bool:
         len(column.values), MOST_WHOLE_VALUES
     ):
         return False
-    values, rows = column.without(_repeated(column))
+    values, rows, _ = column.without(_repeated(column))
     is_tied = rows @ (rows - 1) >= TIED * rows.sum() ** 2
     is_near_zero = 0 <= column.values[0] <= NEAR_ZERO * column.values[-1]
     return len(values) <= MOST_WHOLE_VALUES or bool(is_near_zero and is_tied)
@@ -203,14 +218,18 @@ def _spans_widely(column: Tallied) -> bool:
 
 
 def _repeated(column: Tallied) -> tuple[float, ...]:
-    """Of the floor, zero and the cap, those that are much repeated."""
-    values, rows = column
-    found = []
-    for at in sorted({0, *np.flatnonzero(values == 0).tolist(), len(values) - 1}):
-        neighbours = np.append(rows[max(at - 3, 0) : at], rows[at + 1 : at + 4])
-        if rows[at] >= max(SPIKE_SHARE * column.total, SPIKE_RATIO * (neighbours.max() + 1)):
-            found.append(float(values[at]))
-    return tuple(found)
+    """The values that are much repeated."""
+    values, rows, is_shared = column
+    around = sliding_window_view(np.pad(rows, 3), 7)
+    neighbours = around[:, [0, 1, 2, 4, 5, 6]].max(axis=1)
+    # Zeros count however few they are, and even in rows that are 0 throughout.
+    is_common = (is_shared & (rows >= SPIKE_SHARE * column.total)) | (values == 0)
+    return tuple(values[is_common & (rows >= SPIKE_RATIO * (neighbours + 1))].tolist())
+
+
+def _has_valley(column: Tallied, reading: Candidate) -> bool:
+    rest = column.without(reading.spikes)
+    return has_valley(reading.curves, rest.values, rest.rows)
 
 
 def _best(column: Tallied, exponents: list[float], *, shift: float) -> Candidate:
@@ -222,7 +241,7 @@ def _best(column: Tallied, exponents: list[float], *, shift: float) -> Candidate
     choices = [some for some in choices if shift or np.isin([*{*repeated} - {*some}], ends).all()]
     if 0 in exponents and ends[0] + shift == 0 and 0 not in repeated:
         choices += [(0.0, *some) for some in choices]
-    bins = Histogram.of(*column)
+    bins = Histogram.of(column.values, column.rows)
     for spikes in choices:
         rest = column.without(spikes)
         if spikes and (len(rest.values) < 3 or (shift and rest.total < FEWEST_SHAPED)):
@@ -267,11 +286,14 @@ def _curve(column: Tallied, best: Candidate, type_: str | None = None) -> Curve 
         low, high = (low, value) if is_cap else (value, high)
     if power is None and not (limits or best.spikes):
         return None
+    repeated = np.isin(values, [*best.spikes, *(limit.value for limit in limits)])
+    gap = np.diff(values)[repeated[1:] | repeated[:-1]].min(initial=math.inf)
     return Curve(
         type=type_ or {1.0: "inflated", 0.0: "log"}.get(best.exponent, "root"),
         power=power,
         spikes=tuple(sorted(best.spikes)),
         limits=tuple(limits),
+        near=float(min(SAME_VALUE * np.abs(values[repeated]).max(initial=0), gap / 2)),
         blur=blur,
         low=float(values[0]) if values[0] in best.spikes else low,
         high=float(values[-1]) if values[-1] in best.spikes else high,

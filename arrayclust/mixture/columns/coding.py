@@ -16,7 +16,7 @@ from arrayclust.backend.arrays import Array, filled, first_true
 from arrayclust.backend.chunks import by_chunk
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.notes import warn
-from arrayclust.mixture.columns.scales import Scale, is_at, scale_from_record
+from arrayclust.mixture.columns.scales import Curve, Scale, scale_from_record
 from arrayclust.results.records import Record
 from arrayclust.table.columns import Column
 from arrayclust.table.new_rows import UNSEEN
@@ -134,9 +134,11 @@ class Coding:
                 is_seen, xp.astype(level, xp.float64) + float(self.starts[i]), xp.nan
             )
         for i, (j, spikes) in enumerate(self.spikes.items(), len(self.cells)):
+            scale = self.scales[j]
+            assert isinstance(scale, Curve)
             level = values[:, j] * 0 + float(self.starts[i])
             for number, spike in enumerate(spikes, int(self.starts[i]) + 1):
-                level = xp.where(is_at(values[:, j], spike), float(number), level)
+                level = xp.where(scale.is_at(values[:, j], spike), float(number), level)
             x[:, self.d + i] = level
         return x
 

@@ -23,8 +23,6 @@ from arrayclust.numerics.normal import between, quantiles, share_below
 from arrayclust.results.records import Record, attributes
 from arrayclust.table.powers import Power
 
-# A new number is a repeated value if it is within this share of it, as its float32 is.
-SAME_VALUE = 2e-7
 # Blurred by half a step, neighbouring values run together.
 HALF_STEP_BLUR = 0.25
 ROOT_NAMES = {0.0: "log", 1 / 2: "square root", 1 / 3: "cube root"}
@@ -38,15 +36,12 @@ class Limit(NamedTuple):
     log_factor: float
 
 
-def is_at(x: Array, value: float) -> Array:
-    return array_namespace(x).abs(x - value) <= SAME_VALUE * abs(value)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Curve:
     """Scores are a `power` of the values, or the values themselves.
 
     A row at one of the `spikes` has no score, but a level of a category that says which it is.
+    A value counts as a spike or a limit if it is this `near`, as its float32 would be.
     Values that come back lie from `low` to `high`, and are rounded if the column `is_whole`.
     """
 
@@ -54,6 +49,7 @@ class Curve:
     power: Power | None = None
     spikes: tuple[float, ...] = ()
     limits: tuple[Limit, ...] = ()
+    near: float = 0.0
     blur: float = 0.0
     low: float = -math.inf
     high: float = math.inf
@@ -67,6 +63,9 @@ class Curve:
         """The part of `blur` that real rows do not have."""
         return self.blur
 
+    def is_at(self, x: Array, value: float) -> Array:
+        return array_namespace(x).abs(x - value) <= self.near
+
     def smooth(self, x: Array) -> Array:
         """The scores, but for the spikes and limits."""
         return x if self.power is None else self.power.apply(x)
@@ -77,9 +76,9 @@ class Curve:
     def scores(self, x: Array) -> Array:
         xp, found = array_namespace(x), self.smooth(x)
         for limit in self.limits:
-            found = xp.where(is_at(x, limit.value), limit.score, found)
+            found = xp.where(self.is_at(x, limit.value), limit.score, found)
         for value in self.spikes:
-            found = xp.where(is_at(x, value), xp.nan, found)
+            found = xp.where(self.is_at(x, value), xp.nan, found)
         return found
 
     def log_factor(self, x: Array) -> Array:
@@ -89,7 +88,7 @@ class Curve:
             *((limit.value, limit.log_factor) for limit in self.limits),
             *((value, 0.0) for value in self.spikes),
         ]:
-            found = xp.where(is_at(x, value), log_factor, found)
+            found = xp.where(self.is_at(x, value), log_factor, found)
         return found
 
     def values(self, scores: np.ndarray) -> np.ndarray:
@@ -107,7 +106,7 @@ class Curve:
         return ", ".join(parts)
 
     def record(self) -> Record:
-        found = attributes(self, "type spikes blur low high is_whole")
+        found = attributes(self, "type spikes near blur low high is_whole")
         limits = [limit._asdict() for limit in self.limits]
         return found | {
             "scores": "curve",

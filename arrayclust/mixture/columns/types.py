@@ -14,6 +14,7 @@ from arrayclust.common.types import TableLike
 from arrayclust.mixture.columns.batteries import with_steps
 from arrayclust.mixture.columns.choosing import (
     EXPONENTS,
+    SAME_VALUE,
     Tallied,
     amount_scale,
     chosen_scale,
@@ -21,7 +22,7 @@ from arrayclust.mixture.columns.choosing import (
     ranks,
 )
 from arrayclust.mixture.columns.coding import Coding
-from arrayclust.mixture.columns.scales import SAME_VALUE, Scale
+from arrayclust.mixture.columns.scales import Scale
 from arrayclust.table.columns import Column
 from arrayclust.table.duplicates import distinct_rows
 from arrayclust.table.logarithms import learn_logarithms
@@ -132,7 +133,10 @@ def scales_of(
         # A sample may lack the extremes, which say whether a logarithm can be taken.
         values, which = np.unique(np.append(rows[seen, j], ends[:, j]), return_inverse=True)
         tallies = np.bincount(which[:-2], counts[seen], len(values))
-        column = Tallied(values, np.where(tallies > 0, tallies, 0.5)).without_twins()
+        is_shared = np.bincount(which[:-2], minlength=len(values)) > 1
+        # With no other column to differ in, only a floor or a cap is plainly no heavy row.
+        is_shared[[0, -1]] |= x.shape[1] == 1
+        column = Tallied(values, np.where(tallies > 0, tallies, 0.5), is_shared).without_twins()
         scale = _scale(columns[j], column, asked[j])
         if logged[j] and (scale is None or scale.type not in ("count", "ordered")):
             scale = _scale(columns[j], column, "log")
