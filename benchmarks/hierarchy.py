@@ -87,6 +87,13 @@ def alone(method: str, shape: Any, n: int, d: int, **options: Any) -> Case:
     )
 
 
+def near_copies(n: int, d: int) -> np.ndarray:
+    """Embeddings in clumps of 20, in no order."""
+    rng = np.random.default_rng(0)
+    x = rng.permutation(np.repeat(embeddings(n // 20, d), 20, axis=0))
+    return x + rng.normal(0, 1e-4, x.shape).astype(np.float32)
+
+
 def on_loans(method: str, name: str, make: Any) -> Case:
     run = partial(measure, partial(ours, method=method), make, 20_000)
     return Case(f"{method}, Gower, {name}", run, check=partial(spot_check, method, make))
@@ -124,6 +131,11 @@ CASES = [
         ]
     ),
     against_fastcluster("complete", embeddings, 4000, 1536),
+    *(
+        alone(method, shape, 20_000, 384)
+        for method in ("ward", "single")
+        for shape in (embeddings, near_copies)
+    ),
     Case(
         "complete, Gower, 20,000 loans",
         partial(measure, ours, partial(mixed_loans, 20_000), WARM_ROWS),

@@ -11,7 +11,6 @@ from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import non_negative, whole_number
 from arrayclust.common.notes import warn
 from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
-from arrayclust.distance.dist import dist
 from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.precomputed import precomputed, refuse_sparse
 from arrayclust.estimators.common import TakesSparse, checked_rows, named
@@ -142,6 +141,8 @@ class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
                 "Set exactly one of n_clusters and distance_threshold; the other is None."
             )
         metric: Any = self.metric
+        distances: Any
+        measured_by = None
         if metric == "precomputed":
             refuse_sparse(X)
         x = checked_rows(self, X, ensure_min_samples=2)
@@ -150,13 +151,15 @@ class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
         elif callable(metric) and _takes_a_table(metric):
             distances = precomputed(metric(x), backend=self.backend)
         else:
-            if looks_like_distances(table := named(self, x)):
+            if looks_like_distances(table := named(self, x, keeps_float32=True)):
                 warn(
                     "X looks like a distance matrix, but is read as observations. For distances, "
                     "set metric='precomputed'.",
                 )
-            distances = dist(table, metric, backend=self.backend)
-        tree = self.tree_ = hclust(distances, self.linkage, backend=self.backend)
+            distances, measured_by = table, metric or "euclidean"
+        tree = self.tree_ = hclust(
+            distances, self.linkage, metric=measured_by, backend=self.backend
+        )
         if self.distance_threshold is None:
             self.labels_ = cutree(tree, whole_number("n_clusters", self.n_clusters, 1))
         else:

@@ -93,6 +93,27 @@ def test_kmeans_rounds_its_rows_once_and_sums_those_that_moved(given, cupy, rng)
     assert total(given, "screen_labels", "n") < 0.005 * 380 * len(screens)
 
 
+def test_many_centres_stay_on_the_card_between_steps(given, cupy, device, monkeypatch, rng):
+    monkeypatch.setattr("arrayclust.partition.kmeans.tracking.FEWEST_GPU_CELLS", 5 * 40)
+    x, cells = rng.normal(size=(120, 40)), []
+    # The third start has an empty group. The last run is under the limit until it tries a fifth.
+    starts = {"init": x[:5], "max_iter": 1}, {"init": x[:5], "max_iter": 3}
+    for options in (
+        *starts,
+        {"init": x[[0, 1, 2, 3, 3]]},
+        {"k": 5, "n_init": 1},
+        {"k": 4, "n_init": 1},
+    ):
+        device.cells_to_host = 0
+        found = ac.kmeans(cupy.asarray(x), tol=0, **options)
+        cells.append(device.cells_to_host)
+        expected = ac.kmeans(x, tol=0, backend="numpy", **options)
+        assert_array_equal(found.labels.get(), expected.labels)
+        assert_allclose(found.centers, expected.centers, atol=1e-12)
+        assert found.n_iter == expected.n_iter == options.get("max_iter", found.n_iter)
+    assert 0 < (cells[1] - cells[0]) / 2 < 10 * 5
+
+
 def test_a_wrong_kernel_gives_way_to_float32(cuda, cupy, given, monkeypatch, rng):
     """The planted bug shows only from the second tile of columns on."""
     right, wrong, sound = (

@@ -6,6 +6,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import backend_of
+from arrayclust.backend.transfers import fetched
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Tally
 from arrayclust.partition.kmeans.passes import KMeansRows
@@ -19,7 +20,10 @@ LEAST_RELOCATION_GAIN = 1e-6
 
 
 class Clustering(NamedTuple):
-    """`tally` is taken about `centres`, over the rows nearest to each. All on the host."""
+    """`tally` is taken about `centres`, over the rows nearest to each.
+
+    Both are on the host, except within `lloyd`.
+    """
 
     centres: np.ndarray
     tally: Tally
@@ -41,20 +45,20 @@ class Clustering(NamedTuple):
     @property
     def is_fixed(self) -> bool:
         """Whether the centres are their groups' means, so that no label can change again."""
-        spread = np.sqrt(self.tally.second / self.tally.count[:, None])
-        return bool(np.all(np.abs(self.means - self.centres) <= INERTIA_ROUNDING * spread))
+        spread = (self.tally.second / self.tally.count[:, None]) ** 0.5
+        return bool((abs(self.means - self.centres) <= INERTIA_ROUNDING * spread).all())
 
 
 def assigned(rows: KMeansRows, centres: np.ndarray) -> Clustering:
     """Assign the rows, moving any centres that get none to the rows farthest from theirs."""
-    while (empty := np.flatnonzero((tally := rows.tally(centres)).count == 0)).size:
+    while (empty := np.flatnonzero(to_host((tally := rows.tally(centres)).count) == 0)).size:
+        centres = to_host(centres).copy()
         far = rows.farthest(centres, len(empty)).rows
         if not len(far):
             raise ValueError(
                 f"k is {len(centres)}, but only {len(centres) - len(empty)} rows are distinct. "
                 "Ask for fewer groups."
             )
-        centres = centres.copy()
         centres[empty[: len(far)]] = far
     return Clustering(centres, tally)
 
@@ -62,11 +66,11 @@ def assigned(rows: KMeansRows, centres: np.ndarray) -> Clustering:
 def lloyd(rows: KMeansRows, solution: Clustering, tol: float, max_iter: int) -> Clustering:
     """Step until no label changes, a step gains under `tol` of the inertia, or `max_iter`."""
     while not solution.converged and solution.steps < max_iter:
-        new = assigned(rows, solution.means)
+        new = assigned(rows, rows.placed(solution.means))
         rows.advance(1)
         slow = tol > 0 and solution.inertia - new.inertia < tol * new.inertia
         solution = new._replace(steps=solution.steps + 1, converged=slow or new.is_fixed)
-    return solution
+    return fetched(solution)
 
 
 def hartigan(rows: KMeansRows, solution: Clustering, tol: float, max_iter: int) -> Clustering:

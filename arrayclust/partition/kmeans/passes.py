@@ -34,6 +34,10 @@ class KMeansRows:
     kernels: Primitives
     advance: Callable[[int], object]
 
+    def placed(self, centres: Array) -> Array:
+        """The centres where steps on them are quickest. `tally` answers in the same place."""
+        return centres
+
     def tally(self, centres: np.ndarray) -> Tally:
         parts = over_chunks(partial(_tally, self.kernels, centres), self.x, self.weight)
         return Tally(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))

@@ -6,13 +6,14 @@ They widen by as much as the centres move, and the row is measured again only on
 way the labels are those of a full pass, and only the rows that moved are summed.
 """
 
-import operator
 from collections.abc import Callable
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, is_on_host
-from arrayclust.backend.transfers import relayed
+from arrayclust.backend.arrays import Array, filled, is_on_host, to_host, together_on_host
+from arrayclust.backend.selection import backend_of
+from arrayclust.backend.transfers import fetched, sent
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import BOUND_MARGIN, Drift, Tally
 from arrayclust.kernels.rounding import Rounding
@@ -22,6 +23,8 @@ from arrayclust.partition.kmeans.passes import KMeansRows, Picked, movers_among
 # Sums are updated by the rows that leave and join. They are taken afresh once one has fallen to
 # this share of its peak, since it then carries the peak's rounding.
 MOST_CANCELLED = 2.0**-10
+# From this many cells in the centres, a step on them takes the host longer than a call to a GPU.
+FEWEST_GPU_CELLS = 2**15
 
 
 class TrackedRows(KMeansRows):
@@ -39,13 +42,21 @@ class TrackedRows(KMeansRows):
     ) -> None:
         super().__init__(x, weight, kernels, advance)
         n, d = x.shape
-        self.call: Callable[..., Tally] = operator.call if is_on_host(x) else relayed
         self.labels, self.bounds = filled(n, 0, x), filled((n, 2), 0.0, x)
         self.centres, self.rounded = np.empty((0, 0)), None
         if kernels.screens_in_half("reassign", d):
             self.rounded = Rounding.of(x, d, in_half=True).rounded(x)
 
-    def tally(self, centres: np.ndarray) -> Tally:
+    def placed(self, centres: Array) -> Array:
+        stays = is_on_host(self.x) or centres.size < FEWEST_GPU_CELLS
+        return centres if stays else backend_of(self.x).asarray(centres)
+
+    def tally(self, centres: Array) -> Tally:
+        if not is_on_host(centres) or (placed := self.placed(centres)) is centres:
+            return self._updated(centres)
+        return fetched(self._updated(placed))
+
+    def _updated(self, centres: Array) -> Tally:
         if centres.shape != self.centres.shape:
             return self._afresh(centres)
         (count, first, second), step = self.last, centres - self.centres
@@ -57,16 +68,16 @@ class TrackedRows(KMeansRows):
             second + step * (pulled - 2 * first) + change.second,
         )
         # A long step and the rows that then left may have cancelled within this one update.
-        sizes = np.stack([count, second.sum(axis=1)])
+        sizes = _sizes(count, second)
         self.peaks = np.maximum(self.peaks, sizes)
-        self.peaks[1] = np.maximum(self.peaks[1], np.vecdot(step, pulled))
-        if not np.all(sizes >= MOST_CANCELLED * self.peaks) or not count.all():
+        self.peaks[1] = np.maximum(self.peaks[1], _by_centre(step, pulled))
+        if not np.all(sizes >= MOST_CANCELLED * self.peaks) or not sizes[0].all():
             return self._afresh(centres)
-        self.last = Tally(count, first, np.maximum(second, 0))
+        self.last = Tally(count, first, array_namespace(second).maximum(second, 0.0))
         return self.last
 
     def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[Array, np.ndarray, Tally]:
-        count, first, second = self._afresh(centres)
+        count, first, second = fetched(self._afresh(self.placed(centres)))
         # The updates' rounding must not show, as in a centre of -1e-17 for a column of zeros.
         step, radius = first / count[:, None], np.sqrt(second.sum(axis=1) / count)[:, None]
         means = np.where(
@@ -77,7 +88,7 @@ class TrackedRows(KMeansRows):
         return self.labels, centres, tally
 
     def movers(self, centres: np.ndarray, count: np.ndarray, most: int) -> Picked:
-        if not np.array_equal(centres, self.centres):
+        if not np.array_equal(centres, to_host(self.centres)):
             self.tally(centres)
         squares = self.bounds.clip(0, np.inf) ** 2
         with np.errstate(all="ignore"):
@@ -94,12 +105,12 @@ class TrackedRows(KMeansRows):
 
     def _afresh(self, centres: np.ndarray) -> Tally:
         self.last = self._reassign(centres, changes_only=False)
-        self.peaks = np.stack([self.last.count, self.last.second.sum(axis=1)])
+        self.peaks = _sizes(self.last.count, self.last.second)
         return self.last
 
     def _reassign(self, centres: np.ndarray, *, changes_only: bool) -> Tally:
         if centres.shape == self.centres.shape:
-            own = BOUND_MARGIN * np.sqrt(np.vecdot(step := centres - self.centres, step))
+            own = BOUND_MARGIN * np.sqrt(_by_centre(step := centres - self.centres, step))
         else:
             own, self.labels[...] = np.zeros(len(centres)), 0
             self.bounds[:, 0], self.bounds[:, 1] = np.inf, 0
@@ -109,4 +120,17 @@ class TrackedRows(KMeansRows):
         self.centres, drift = centres, Drift(own, others, changes_only)
         with np.errstate(all="ignore"):
             operands = self.x, self.weight, centres, self.labels, self.bounds, drift, self.rounded
-            return self.call(self.kernels.reassign, *operands)
+            if is_on_host(self.x):
+                return self.kernels.reassign(*operands)
+            found = self.kernels.reassign(*sent(operands))
+        return Tally(*together_on_host(*found)) if is_on_host(centres) else found
+
+
+def _sizes(count: Array, second: Array) -> np.ndarray:
+    """Each group's count and sum of squares, on the host."""
+    return np.stack([to_host(count), to_host(second.sum(axis=1))])
+
+
+def _by_centre(a: Array, b: Array) -> np.ndarray:
+    """The dot product of each centre's two rows, on the host."""
+    return np.vecdot(a, b) if is_on_host(a) else to_host((a * b).sum(axis=1))
