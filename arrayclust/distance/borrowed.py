@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled
+from arrayclust.backend.memory import require_room
 from arrayclust.backend.row_tiles import row_tiles, widened
-from arrayclust.backend.selection import Backend
+from arrayclust.backend.selection import Backend, backend_of
+from arrayclust.table.table import LARGE_CELLS
 
 # Narrower rows take less memory than a tree's other numbers for each, so they are made only once.
 FEWEST_BORROWED_COLUMNS = 16
@@ -39,6 +41,9 @@ class BorrowedPoints:
     def made(self, zeros: int = 0) -> Array:
         """The points as a new float64 array, followed by this many columns of `zeros`."""
         xp, table, (n, d) = array_namespace(self.table), self.table, self.shape
+        if n * (d + zeros) > LARGE_CELLS:
+            way_out = "Take a sample, or use kmeans, which reads float32 as it is."
+            require_room(n * (d + zeros), backend_of(table), "The rows as float64", way_out)
         points = filled((n, d + zeros), 0.0, table)
         for part in row_tiles(table, n):
             rows = (

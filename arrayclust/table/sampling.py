@@ -78,7 +78,10 @@ def stratified_sample(
     rate = np.minimum(rate, most).ravel()
     starts = np.cumsum([0, *(by_chunk @ rate)[:-1]]).tolist()
     parts = over_chunks(partial(_draw, locate, rate, most, rng.random(OFFSETS)), x, weight, starts)
-    return merged(Drawn(*map(np.concatenate, zip(*parts, strict=True))))
+    drawn = Drawn(*map(np.concatenate, zip(*parts, strict=True)))
+    # Merging makes one more copy of the sample.
+    del parts
+    return merged(drawn)
 
 
 def _rates(totals: np.ndarray, count: float, most: float) -> np.ndarray:

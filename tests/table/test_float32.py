@@ -74,6 +74,32 @@ def test_a_refused_row_is_named_by_its_place_in_the_table(small_tiles, rng):
         ac.hclust(x, "average", metric="cosine")
 
 
+def peak_of(work, x):
+    with ac.use_backend(kernels=True):
+        # Loading the kernels takes memory too.
+        work(x[:1100])
+        tracemalloc.start()
+        work(x)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    return peak
+
+
+def test_rows_too_large_to_widen_are_refused(monkeypatch):
+    x = np.broadcast_to(np.float32(1), (2**21, 16))
+    monkeypatch.setattr("arrayclust.backend.memory.free_and_total", lambda _: (2**27, 2**27))
+    with pytest.raises(ac.TooLargeError, match="The rows as float64 would take"):
+        ac.hclust(x, "ward", backend="numpy")
+
+
+@pytest.mark.cpu
+def test_a_seeding_sample_is_held_at_most_twice(small_tiles, monkeypatch, rng):
+    monkeypatch.setattr("arrayclust.partition.kmeans.seeding.SEEDING_ROWS", 3000)
+    monkeypatch.setattr("arrayclust.partition.kmeans.seeding.ROUGH_ROWS", 200)
+    x = embeddings(rng, 3100, 256)
+    assert peak_of(lambda x: ac.kmeans(x, 3, n_init=1, max_iter=1, tol=0), x) < 2 * x.nbytes
+
+
 @pytest.mark.cpu
 @pytest.mark.parametrize(
     ("work", "tables"),
@@ -88,11 +114,4 @@ def test_a_refused_row_is_named_by_its_place_in_the_table(small_tiles, rng):
 def test_peak_memory_in_tables(small_tiles, monkeypatch, rng, work, tables):
     monkeypatch.setattr("arrayclust.kernels.cpu.runtime.THREADS", 1)
     x = embeddings(rng, 4096, 384)
-    with ac.use_backend(kernels=True):
-        # Loading the kernels takes memory too.
-        work(x[:1100])
-        tracemalloc.start()
-        work(x)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert peak < tables * x.nbytes
+    assert peak_of(work, x) < tables * x.nbytes
