@@ -53,6 +53,14 @@ def test_lists_decide_a_tree(given, monkeypatch, rng, shape, method):
     assert total(given, "nearest", "count") < 40
 
 
+def test_a_density_tree_finds_its_radii_by_float32_where_float16_cannot(given, launched, rng):
+    x = rng.normal(size=(240, 20)) + 70 * (np.arange(240)[:, None] % 2)
+    found, expected = (ac.hclust(x, "single", min_samples=4, backend=b) for b in ("cupy", "numpy"))
+    assert_allclose(found.linkage, expected.linkage, rtol=1e-12)
+    assert total(given, "fill_buckets", "count")
+    assert "nearest_several" not in launched
+
+
 @pytest.mark.parametrize("offset", [0, 1e9])
 @pytest.mark.parametrize(("unit", "far"), [(1, 0), (1e-140, 0), (1e100, 0), (1, 1e6), (1, 1e60)])
 def test_float16_never_decides_a_label_wrongly(cuda, cupy, launched, rng, offset, unit, far):

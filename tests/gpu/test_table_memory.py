@@ -8,6 +8,7 @@ import pytest
 from traits import set_traits
 
 import arrayclust as ac
+from arrayclust.hierarchy.engine.row_order import arrange
 
 
 @pytest.mark.parametrize(
@@ -37,3 +38,13 @@ def test_peak_memory_in_tables(cupy, device, launched, monkeypatch, rng, work, t
     with Watch():
         work(x)
     assert (max(used) - before) / x.nbytes < tables
+
+
+@pytest.mark.parametrize(("d", "is_boxed"), [(16, True), (384, False)])
+def test_wide_groups_are_listed_and_not_boxed(cupy, monkeypatch, rng, d, is_boxed):
+    """Boxes take twice the means' memory again. Among 50 groups a search would open 2% of them."""
+    set_traits(monkeypatch, fewest_boxed_rows=0)
+    monkeypatch.setattr("arrayclust.hierarchy.engine.row_order.share_opened", lambda *_: 0.02)
+    reader = ac.dist(cupy.asarray(rng.normal(size=(40, d)))).reader()
+    start = arrange(reader.space, cupy.ones(40), reader.backend, as_points=True)
+    assert (start.opened < 1) == is_boxed

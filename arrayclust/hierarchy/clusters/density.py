@@ -88,8 +88,9 @@ class DensityForest(Forest):
             put(radii, some, xp.where(is_decided := found <= bound, found, xp.inf))
             put(lists.candidates, some, listed)
             put(lists.bound, some, bound)
-            if 2 * int(xp.count_nonzero(~is_decided)) > some.shape[0] + plan.SPARE_LISTS:
-                if lists.refine(*search):
-                    return self._by_lists(positions(xp.isinf(radii)), length, radii)
+            left = int(xp.count_nonzero(~is_decided))
+            if lists.refine(*search, asked=some.shape[0], left=left):
+                return self._by_lists(positions(xp.isinf(radii)), length, radii)
+            if 2 * left > some.shape[0] + plan.SPARE_LISTS:
                 break
         return positions(xp.isinf(radii))

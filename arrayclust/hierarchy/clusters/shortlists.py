@@ -81,12 +81,18 @@ class Shortlists:
         self.candidates = self._padded(self.candidates, self.first, length)
         self.draws = [_Draws(length), *(draws for draws in self.draws if draws.length > length)]
 
-    def refine(self, points: Array, terms: LinkageTerms) -> bool:
-        """Go from float16 to float32, and say whether that was left to do. Old lists still hold."""
-        if was_half := self.rounding.in_half:
-            del self.sketch
-            self._round(points, terms, in_half=False)
-        return was_half
+    def refine(self, points: Array, terms: LinkageTerms, *, asked: int, left: int) -> bool:
+        """Count the queries that new lists `left` in doubt. True if the sketch is now finer.
+
+        It goes from float16 to float32 once they are too many. Old lists still hold.
+        """
+        self.asked, self.left = self.asked + asked, self.left + left
+        is_coarse = self.left > MOST_LEFT_BY_HALF * self.asked + plan.SPARE_LISTS
+        if not (is_coarse and self.rounding.in_half):
+            return False
+        del self.sketch
+        self._round(points, terms, in_half=False)
+        return True
 
     def nearest(
         self, measure: Measure, points: Array, terms: LinkageTerms, queries: Array
@@ -94,12 +100,9 @@ class Shortlists:
         index, height = self.xp.zeros_like(queries), filled(queries.shape[0], self.xp.inf, queries)
         search = _Search(measure, points, terms, queries, index, height)
         todo = self._undecided_after(search, positions(self.bound[queries] > 0))
-        if todo.shape[0] >= plan.FEWEST_TO_LIST:
-            self.asked += todo.shape[0]
+        if (asked := todo.shape[0]) >= plan.FEWEST_TO_LIST:
             todo = self._by_new_lists(search, todo)
-            self.left += todo.shape[0]
-            is_coarse = self.left > MOST_LEFT_BY_HALF * self.asked + plan.SPARE_LISTS
-            if is_coarse and self.refine(points, terms):
+            if self.refine(points, terms, asked=asked, left=todo.shape[0]):
                 todo = self._by_new_lists(search, todo)
         if todo.shape[0]:
             search.keep(todo, self.kernels.nearest(measure, points, terms, queries[todo]))
