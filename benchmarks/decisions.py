@@ -85,7 +85,7 @@ def both_columns(ours: list[int]) -> str:
 
 
 def best_k(x: np.ndarray) -> tuple[int, int]:
-    return (found := ac.choose_k(x, range(1, 26))).best, found.silhouette_rows
+    return (found := ac.choose_k(x, range(2, 26), method="ward")).best, found.silhouette_rows
 
 
 def report_k(found: tuple[int, int]) -> str:

@@ -97,6 +97,7 @@ def weighted_silhouettes(x: Any) -> list[Any]:
 def choices(x: Any) -> list[Any]:
     tree = ac.hclust(x, "average")
     return [
+        [ac.choose_k(x, metric=metric) for metric in (None, "canberra")],
         ac.choose_k(tree, [1, 3, 4], min_size=5),
         ac.choose_k(x, [2, 3], method="kmeans", gap=False),
     ]

@@ -157,6 +157,13 @@ def touching(rng: Generator) -> Planted:
     return joined(parts, rng)
 
 
+def crowded(rng: Generator) -> Planted:
+    """Many large clouds that overlap heavily."""
+    centres, n = spaced(rng, rng.integers(8, 20), 2, rng.uniform(3, 3.8)), rows(rng, 150, 350)
+    parts = [turned(rng.normal(0, rng.uniform(0.7, 1.2, 2), (n, 2)), rng) + c for c in centres]
+    return joined(parts, rng)
+
+
 def nested(rng: Generator) -> Planted:
     """Groups in pairs or threes."""
     outer, n = spaced(rng, rng.integers(2, 5), 2, 40), rows(rng, 40, 300)
@@ -214,6 +221,7 @@ FAMILIES: dict[str, Family] = {
     "nested": nested,
     "separate clouds": clouds((2, 10), (2, 4), (6, 10)),
     "overlapping clouds": clouds((2, 15), (2, 3), (3.2, 4.5)),
+    "crowded": crowded,
     "many clouds": clouds((15, 50), (2, 3), (4.5, 7)),
     "wide clouds": clouds((2, 20), (8, 100), (6, 10)),
     "stretched": stretched,

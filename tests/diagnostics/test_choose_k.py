@@ -115,6 +115,16 @@ def test_strays_count_with_no_width(rng):
     )
 
 
+def test_a_k_that_no_cut_has_is_left_out(rng):
+    found = ac.choose_k(groups(rng, 90, 3, 3, 8)[0], range(1, 50), min_size=20)
+    assert (found.best, found.k.tolist(), found.method) == (3, [1, 2, 3], "ward")
+
+
+def test_a_given_method_goes_beyond_ten_small_groups(rng):
+    x = np.repeat(np.eye(30), 20, 0) + rng.normal(0, 0.05, (600, 30))
+    assert ac.choose_k(x, method="ward").best == 30
+
+
 def test_mixed_tables_and_mixtures(rng, figures):
     x, planted = groups(rng, 120, 3, 3, 8)
     table = pd.DataFrame(x).assign(kind=np.array(list("abc"))[planted])
@@ -193,7 +203,9 @@ def test_a_rare_group_beside_one_cloud_makes_two(d, seed):
 
 def test_survey_weights_do_not_make_a_far_row_a_group(rng):
     x, weights = np.r_[groups(rng, 150, 3, 3, 8)[0], [[300, 0, 0]]], rng.uniform(1000, 4000, 151)
-    found, scaled = (ac.choose_k(x, sample_weight=w) for w in (weights, weights / weights.mean()))
+    found, scaled = (
+        ac.choose_k(x, method="ward", sample_weight=w) for w in (weights, weights / weights.mean())
+    )
     assert found.best == scaled.best == 4
     assert_allclose(found.silhouette, scaled.silhouette)
     assert ac.silhouette(x, found.labels, sample_weight=weights).widths[-1] == 0

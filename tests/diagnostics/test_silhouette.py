@@ -104,3 +104,12 @@ def test_restating_part_of_a_fit_keeps_the_rest(table):
         assert ac.silhouette(table, fit, **{name: value}).mean == pytest.approx(expected)
     other = ac.silhouette(table, fit.labels, metric="chebyshev", standardize="robust")
     assert ac.silhouette(table, fit, metric="chebyshev").mean == pytest.approx(other.mean)
+
+
+def test_separate_groups_in_many_columns_are_not_little_structure(rng):
+    labels, noise = np.arange(100) % 10, rng.normal(size=(100, 384))
+    topics = ac.silhouette(noise + 0.4 * rng.normal(size=(10, 384))[labels], labels)
+    assert (topics.mean < 0.1, "well-separated groups" in repr(topics)) == (True, True)
+    # Groups that are fitted to noise: with no row near a border, and with many.
+    assert "little structure" in repr(ac.silhouette(noise, ac.kmeans(noise, 10, n_init=1)))
+    assert "weak structure" in repr(ac.silhouette(noise[:, :2], noise[:, 0] > 0))

@@ -2,22 +2,27 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.chunks import rows_on_host
 from arrayclust.backend.memory import explains_memory
 from arrayclust.backend.selection import Backend
 from arrayclust.common.arguments import flag, whole_number, whole_numbers
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
+from arrayclust.diagnostics.choose_k.coordinates import with_categories
 from arrayclust.diagnostics.choose_k.gap import gap_statistic, metric_of
+from arrayclust.diagnostics.choose_k.report import (
+    FURTHER_GROUPS,
+    USUAL_GROUPS,
+    searched,
+    smallest_and_strays,
+)
 from arrayclust.diagnostics.choose_k.result import Choice
-from arrayclust.diagnostics.choose_k.valleys import VALLEY_CELLS, has_valley
-from arrayclust.diagnostics.choose_k.verdict import best_k, is_large, is_split
+from arrayclust.diagnostics.choose_k.search import find_groups
+from arrayclust.diagnostics.choose_k.verdict import best_k, is_split, runner_up
 from arrayclust.diagnostics.labelling import Scaled, distances_for
 from arrayclust.diagnostics.methods import (
     Method,
@@ -28,13 +33,13 @@ from arrayclust.diagnostics.methods import (
 )
 from arrayclust.diagnostics.silhouette.mean_widths import Labellings, mean_widths
 from arrayclust.distance.dissimilarity import Dissimilarity
+from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.hierarchy.tree.cuts import cut_sizes, nested_cuts
 from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.mixture.inputs.request import DegenerateError
-from arrayclust.table.table import Table
+from arrayclust.table.table import Table, read_table
 from arrayclust.table.weights import are_copies, read_weights
 
-MOST_GROUPS = 10
 # In single linkage, a merge this many times as high as the one before it joins separate groups.
 JUMP = 2
 
@@ -66,37 +71,41 @@ def choose_k(
     backend: BackendName | None = None,
     progress: bool | None = None,
 ) -> Choice:
-    """Judge each number of groups, and name the best.
+    """Find the groups of a table when their number is not known, or judge each k of one method.
 
-    The best k has the widest mean silhouette, passing over those that only take off a few rows. But
-    for a table of numbers it is 1, "no groups", if the gap statistic finds no k tighter than in
-    uniform noise and the rows do not thin out between the groups. Single linkage goes first by a
-    jump in its heights, and a mixture always by BIC.
+    With no method, it looks for shapes with gaps between them, for stretched groups with valleys
+    between them and for compact groups, and takes the finest whose cuts are real. A table with
+    categories gets a mixture. The answer is 1 only if the table shows no groups.
+
+    With a method or tree, the best k has the widest mean silhouette, passing over those that only
+    take off a few rows. Single linkage goes first by a jump in its heights, and a mixture by BIC.
 
     Parameters
     ----------
     table : Tree, array, data frame or Dissimilarity
-        A tree to cut; the rows; or, for a linkage or "pam", their distances.
+        A tree to cut; the rows; or their distances.
     k : iterable of int, optional
-        The numbers of groups to try. By default 1 to 10, or as many as the table allows. The
+        The numbers of groups to try. By default 1 to 10, or more if the table has more groups. The
         answer is always one of them.
     method : str, optional
-        A linkage of `hclust`, "kmeans", "pam" or "mclust". By default a tree's own, or "ward".
+        A linkage of `hclust`, "kmeans", "pam" or "mclust". By default a tree's own; "ward" if
+        `min_size` is given; and otherwise whichever finds the best groups.
     min_size : int, default 1
         For a linkage, as in `cutree`. Strays count with a silhouette width of 0.
     metric : str or callable, optional
-        For a linkage or "pam", as in `hclust`.
+        As in `hclust`. Not for "kmeans" or "mclust".
     sample_weight : array, optional
         A positive weight for each row. Weights count as repeated rows.
     standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns first, as the method does. A tree brings its own scaling, metric and
         weights.
     gap : bool, default True
-        Whether to compute the gap statistic, where it applies: under Euclidean, Minkowski, cosine
-        and correlation distances with no missing values. It clusters 11 tables of up to 500 rows.
+        For a given method or tree: whether to test if the table has any groups, and to report the
+        gap statistic. That needs a Euclidean, Minkowski, cosine or correlation distance.
     max_rows : int or None, default 50,000
         Silhouettes that take quadratic time are estimated from a sample of about this many rows,
-        which favours small groups. None always gives the exact values.
+        which favours small groups. With no method it has at most 2,000. None always gives the
+        exact values.
     seed : int or None, default 0
         Seeds the samples, the noise and the method. None gives new ones on each call.
     backend : {"numpy", "cupy", "auto"}, optional
@@ -124,11 +133,14 @@ def choose_k(
         raise TypeError(f"k lists the numbers of groups to try, such as range(1, 11), not {k!r}.")
     asked = None if k is None else whole_numbers("k", k, 1)
     max_rows = None if max_rows is None else whole_number("max_rows", max_rows, 100)
-    wants_gap = flag("gap", gap)
-    if isinstance(table, Tree):
+    wants_gap, rng = flag("gap", gap), np.random.default_rng(seed)
+    tree = table if isinstance(table, Tree) else None
+    data: Table | Dissimilarity
+    if tree is not None:
         _refuse_beside_tree(method, metric, sample_weight, standardize)
-        how, weight = Method(str(table.method), {}, min_size), table.sample_weight
-        fits = _cuts(table, asked, min_size)
+        options = {"min_samples": tree.min_samples} if tree.min_samples else {}
+        how, data = Method(str(tree.method), options, min_size), tree._distances()
+        weight = tree.sample_weight
     else:
         how, data = read_method(
             table,
@@ -144,29 +156,45 @@ def choose_k(
         weight = None if sample_weight is None else read_weights(sample_weight, n, data.rows)
         if asked and asked[-1] > n and how.name != "mclust":
             raise ValueError(f"k goes up to {asked[-1]:,}, but the table has only {n:,} rows.")
-        if how.is_linkage:
-            fits = _cuts(how.tree(data, sample_weight=weight, progress=progress), asked, min_size)
+
+    fits, known = None, None
+    if tree is None and method is None and min_size == 1:
+        assert isinstance(data, Dissimilarity)
+        rows = None if isinstance(table, Dissimilarity) else table
+        how = Method("mclust", {"seed": seed, "backend": backend, "screens_columns": False})
+        if not (fits := _by_mixture(how, data, rows, asked, weight, progress)):
+            return searched(data, asked, weight, max_rows, rng, backend, progress)
+    else:
+        if wants_gap and how.name != "mclust" and (asked is None or asked[0] == 1):
+            apart = (
+                as_dissimilarity(data, "euclidean", standardize, weight, backend)
+                if isinstance(data, Table)
+                else data
+            )
+            known = _known_groups(apart, weight, seed, backend, progress)
+        most = max(USUAL_GROUPS, (known or 0) + FURTHER_GROUPS)
+        if tree is not None or how.is_linkage:
+            tree = tree or how.tree(data, sample_weight=weight, progress=progress)
+            fits = _cuts(tree, asked, min_size, most)
+        elif how.name == "mclust":
+            fits = _mixtures(how, data, asked, weight, progress)
         else:
-            fit_each = _mixtures if how.name == "mclust" else _partitions
-            fits = fit_each(how, data, asked, weight, progress)
+            sizes = asked or list(range(1, most_distinct(data, most) + 1))
+            fits = _partitions(how, data, sizes, weight, progress)
 
     repeats = np.ones(len(fits.found.cells)) if weight is None else weight
     if not are_copies(repeats):
         repeats = repeats / repeats.mean()
     splits = np.array([is_split(own[1:]) for own in fits.found.sizes(repeats)])
-    given, rng = fits.distances.reader(backend), np.random.default_rng(seed)
+    given = fits.distances.reader(backend)
     chosen, space, gaps = given.backend, given.fully_defined(progress).space, None
     with progress_bar("choose_k", 2, progress) as advance:
         widths, measured = mean_widths(space, fits.found, weight, max_rows, rng, chosen, advance)
         if wants_gap and how.name != "mclust" and (box_metric := metric_of(given.space)):
-            rows = _without_strays(given.space.points, weight, fits.found, splits, chosen)
-            gaps = gap_statistic(*rows, how, box_metric, fits.k, rng, advance)
-    sizes = fits.found.sizes(weight)
-    smallest, strays = np.array([(min(own[1:], default=0), own[0]) for own in sizes]).T
-    if weight is None:
-        smallest, strays = smallest.astype(np.int64), strays.astype(np.int64)
-    thins_out = partial(_has_valley, given.space.points, fits.found, repeats, rng)
-    best, reason = fits.best or best_k(fits.k, widths, splits, gaps, thins_out)
+            kept = _without_strays(given.space.points, weight, fits.found, splits, chosen)
+            gaps = gap_statistic(*kept, how, box_metric, fits.k, rng, advance)
+    smallest, strays = smallest_and_strays(fits.found, weight)
+    best, reason = fits.best or best_k(fits.k, widths, splits, known)
     at = fits.k.index(best)
     if how.is_linkage and min_size == 1 and (~splits & ~np.isnan(widths)).any():
         reason += " With min_size, cuts pass over the groups of a few rows."
@@ -175,6 +203,7 @@ def choose_k(
         reason += f" The groups follow {', '.join(map(repr, names[:5]))}: each has one value there."
     return Choice(
         best=best,
+        runner_up=runner_up(fits.k, widths, splits, best),
         reason=reason,
         labels=labels,
         k=np.array(fits.k),
@@ -205,12 +234,55 @@ def _refuse_beside_tree(
             raise ValueError(f"A tree has its own {name}. Leave it out, or pass the table.")
 
 
-def _cuts(tree: Tree, k: list[int] | None, min_size: int) -> Fits:
+def _by_mixture(
+    how: Method,
+    distances: Dissimilarity,
+    table: TableLike | None,
+    k: list[int] | None,
+    weight: np.ndarray | None,
+    progress: bool | None,
+) -> Fits | None:
+    """None unless there are categories, whose combinations lie apart even if they are unrelated."""
+    if (coded := with_categories(distances)) is None:
+        return None
+    try:
+        rows = coded if table is None else read_table(table)
+        fits = _mixtures(how, rows, k, weight, progress, further=None if k else 1)
+    except ValueError:
+        # No mixture fits so few rows or so many levels, but the distances can still be searched.
+        return None
+    assert fits.best is not None
+    reason = f"The table has categories, so a mixture was fitted. {fits.best[1]}"
+    return fits._replace(
+        distances=distances, scaled=Scaled.of(distances), best=(fits.best[0], reason)
+    )
+
+
+def _known_groups(
+    distances: Dissimilarity,
+    weight: np.ndarray | None,
+    seed: int | None,
+    backend: BackendName | None,
+    progress: bool | None,
+) -> int:
+    """How many groups the table has by any method."""
+    if (coded := with_categories(distances)) is not None:
+        how = Method("mclust", {"seed": seed, "backend": backend, "screens_columns": False})
+        with suppress(ValueError):
+            return how.fit(coded, None, sample_weight=weight, progress=progress).fit.n_components
+    (reader := distances.reader(backend)).fully_defined(progress)
+    return find_groups(reader, weight, np.random.default_rng(seed)).best.k
+
+
+def _cuts(tree: Tree, k: list[int] | None, min_size: int, most: int) -> Fits:
+    possible = most_groups(tree, whole_number("min_size", min_size, 1))
     if k is None:
         # Beyond this, a cut parts identical rows.
         distinct = int(np.count_nonzero(tree.heights)) + 1
-        most = min(MOST_GROUPS, most_groups(tree, whole_number("min_size", min_size, 1)), distinct)
-        k = list(range(1, max(most, 1) + 1))
+        k = list(range(1, max(min(most, possible, distinct), 1) + 1))
+    elif min_size > 1:
+        # If none is possible, the cut says why.
+        k = [each for each in k if each <= possible] or k
     counts, large = cut_sizes(tree.linkage, k, None, min_size, tree.sample_weight)
     found = Labellings(*nested_cuts(tree.linkage, counts, large))
     # Entry c is the height of the merge that leaves c groups.
@@ -231,12 +303,10 @@ def _cuts(tree: Tree, k: list[int] | None, min_size: int) -> Fits:
 def _partitions(
     how: Method,
     data: Table | Dissimilarity,
-    k: list[int] | None,
+    k: list[int],
     weight: np.ndarray | None,
     progress: bool | None,
 ) -> Fits:
-    if k is None:
-        k = list(range(1, most_distinct(data, MOST_GROUPS) + 1))
     labels, costs = [], []
     with progress_bar(how.name, sum(k), progress) as advance:
         # The largest first, so that one too large is refused at once.
@@ -255,15 +325,21 @@ def _mixtures(
     k: list[int] | None,
     weight: np.ndarray | None,
     progress: bool | None,
+    further: int | None = None,
 ) -> Fits:
-    """One search gives the BIC of every size. Each size's best model is then fitted for labels."""
-    k = k or list(range(1, MOST_GROUPS + 1))
+    """One search gives the BIC of every size. Each size's best model is then fitted for labels.
+
+    With `further`, only up to so many sizes beyond the best are.
+    """
+    k = k or list(range(1, USUAL_GROUPS + 1))
     # The winner's notes go into the reason.
     winner = how.fit(data, k, sample_weight=weight, progress=progress).fit
     # The best cell of each size is the last to be written.
     ranked = winner.bic_table.top(winner.bic_table.values.size)
     cells, labels = {size: (model, bic) for model, size, bic in ranked[::-1]}, {}
     for size, (model, _) in sorted(cells.items()):
+        if further is not None and size > winner.n_components + further:
+            break
         options = {"models": model, "sample_weight": weight, "progress": progress}
         # A size that only a start from its neighbours could fit is left out.
         with suppress(DegenerateError):
@@ -312,16 +388,3 @@ def _deciding_columns(distances: Dissimilarity, points: Array, labels: np.ndarra
         if (values == usual[labels[rows]])[known].all() and len(set(usual[~np.isnan(usual)])) > 1:
             found.append(name)
     return found
-
-
-def _has_valley(
-    points: Array, found: Labellings, weight: np.ndarray, rng: np.random.Generator, at: int
-) -> bool:
-    labels = found.labels[:, at][found.cells]
-    if is_split(sizes := found.sizes(weight)[at][1:]):
-        # A few far rows do not show that the large groups are apart.
-        labels = np.where(is_large(sizes)[labels], labels, -1)
-    each = max(VALLEY_CELLS // points.shape[1], 500)
-    chance = np.minimum(each / np.bincount(labels + 1)[labels + 1], 1)
-    rows = np.flatnonzero(rng.random(len(labels)) < chance)
-    return has_valley(rows_on_host(points, rows), labels[rows], (weight / chance)[rows], rng)

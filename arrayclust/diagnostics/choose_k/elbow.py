@@ -13,11 +13,10 @@ from arrayclust.common.arguments import whole_numbers
 from arrayclust.common.notes import warn
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, Frame, Standardize, TableLike
-from arrayclust.diagnostics.choose_k.gap import gap_statistic
-from arrayclust.diagnostics.choose_k.valleys import VALLEY_CELLS, has_valley
-from arrayclust.diagnostics.methods import Method
+from arrayclust.diagnostics.choose_k.sample import SEARCHED_ROWS
+from arrayclust.diagnostics.choose_k.search import find_groups
+from arrayclust.distance.dist import dist
 from arrayclust.partition.kmeans.kmeans import MAX_ITER, N_INIT, TOL, USUAL_STEPS, read_problem
-from arrayclust.partition.kmeans.result import nearest_centres
 from arrayclust.results.base import Result
 from arrayclust.results.views import Grid, View, logged_lines, scaled_note
 from arrayclust.table.duplicates import distinct_rows
@@ -48,8 +47,7 @@ class Elbow(Result):
     total : float
         The sum of squares about the mean of all rows.
     has_groups : bool
-        False if the inertia falls to its sharpest bend no faster than in uniform noise, by the gap
-        statistic on up to 500 rows, and the rows do not thin out between the groups there.
+        False if the inertia has no sharp bend, and `choose_k` finds no groups in the table either.
     standardized : bool
         Whether the columns were scaled by `standardize`.
     logged : list
@@ -218,8 +216,8 @@ def elbow(
         fits = (
             problem.solve(size, None, np.random.default_rng(seed), advance) for size in sizes[::-1]
         )
-        found = [(fit.inertia, fit.total, fit.converged, fit._centres) for fit in fits]
-    inertia, total, converged = np.transpose([each[:3] for each in found[::-1]])
+        found = [(fit.inertia, fit.total, fit.converged) for fit in fits]
+    inertia, total, converged = np.transpose(found[::-1])
     if not converged.all():
         unfinished = sizes[np.argmin(converged)]
         warn(f"K-means had not converged for k={unfinished}.")
@@ -235,22 +233,14 @@ def elbow(
     )
     if curve.bend is None or curve._sharpness.max() > SHARP:
         return curve
-    centres = next(each[3] for each in found if len(each[3]) == curve.bend)
-    return replace(curve, has_groups=_has_groups(data, centres, seed))
+    return replace(curve, has_groups=_has_groups(data, np.random.default_rng(seed)))
 
 
-def _has_groups(data: Prepared, centres: np.ndarray, seed: int | None) -> bool:
-    (n, d), rng = data.x.shape, np.random.default_rng(seed)
-    drawn = even_sample(data.x, data.weight, min(n, max(VALLEY_CELLS // d, 500)), rng)
-    # Each draw as a row, since only single rows can be spread over a column's steps.
-    x = np.repeat(
-        widened(drawn.x), np.rint(drawn.weight / drawn.inflation).astype(np.int64), axis=0
-    )
-    if has_valley(x, nearest_centres(x, centres, "numpy"), np.ones(len(x)), rng):
-        return True
-    method, k = Method("kmeans", {"seed": seed}), [len(centres)]
-    gap = gap_statistic(data.x, data.weight, method, ("euclidean", None), k, rng, lambda _: None)
-    return bool(gap.shows_groups[0])
+def _has_groups(data: Prepared, rng: np.random.Generator) -> bool:
+    drawn = even_sample(data.x, data.weight, min(data.x.shape[0], SEARCHED_ROWS), rng)
+    copies = np.rint(drawn.weight / drawn.inflation)
+    reader = dist(widened(drawn.x), "euclidean", backend="numpy").reader("numpy")
+    return find_groups(reader, copies, rng).best.k > 1
 
 
 def _distinct_rows(x: Array, most: int) -> int:

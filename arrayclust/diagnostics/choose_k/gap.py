@@ -19,8 +19,6 @@ from arrayclust.table.weights import are_copies
 # The statistic compares a sample of at most this many rows with this many tables of noise. A
 # method that draws its starts makes about so many on each.
 GAP_ROWS, REFERENCES, GAP_STARTS = 500, 10, 3
-# A k shows groups if its gap is above that of one group by so many standard errors, and a margin.
-GAP_ERRORS, MARGIN = 3.5, 0.02
 # A column is in steps if its least gap between values makes half of its gaps, and at least so many.
 FEWEST_STEPS = 3
 # Below this share of the total, a sum of squares is rounding.
@@ -31,12 +29,11 @@ BoxMetric = tuple[str, float | None]
 
 
 class Gap(NamedTuple):
-    """For each k: its gap less that of one group, the error and the verdict."""
+    """For each k: its gap less that of one group, and the error."""
 
     value: np.ndarray
     error: np.ndarray
     rows: int
-    shows_groups: np.ndarray
 
 
 def without_steps(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -83,8 +80,7 @@ def gap_statistic(
     # The noise fills a box along the principal axes, so one long cloud is not taken for groups.
     axes = np.linalg.svd(x, full_matrices=False).Vh
     low, high = (end(x @ axes.T, axis=0) for end in (np.min, np.max))
-    # Small jobs are quickest on the host. Each k is a chance to show groups, so many k need only
-    # one start each.
+    # Small jobs are quickest on the host. Many k get only one start each.
     starts = max(GAP_STARTS // len(k), 1)
     options: dict[str, Any] = {"backend": "numpy"} | (
         {} if method.is_linkage else {"n_init": starts}
@@ -111,9 +107,7 @@ def gap_statistic(
     cuts = clustered(x, distinct)
     value = noise.mean(axis=0) - [_log_share(x, labels) for labels in cuts]
     error = noise.std(axis=0, ddof=1) * np.sqrt(1 + 1 / REFERENCES)
-    # So few tables can make one error far too small, so none counts as less than the usual one.
-    least = GAP_ERRORS * np.maximum(error, np.median(error)) + MARGIN
-    return Gap(value, error, len(x), value > least)
+    return Gap(value, error, len(x))
 
 
 def _log_share(x: np.ndarray, labels: np.ndarray) -> float:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 COSTS = {"kmeans": "inertia", "pam": "cost", "mclust": "BIC"}
+# The methods that run when none is given.
+SEARCHES = {"centres": "K-means", "valleys": "a search for valleys", "density": "a density tree"}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -26,26 +28,29 @@ class Choice(Result):
     ----------
     best : int
         The number of groups. 1 means that the table shows none.
+    runner_up : int or None
+        The other k with the widest silhouette.
     reason : str
-        Why that is the best, and what to beware of.
+        Why that is the best: the kind of groups and what found them, or what to beware of.
     labels : ndarray of shape (n,)
-        The groups for `best`, from 0. Strays are -1.
+        The groups for `best`, from 0. Only `min_size` makes strays, which are -1.
     k : ndarray
         The numbers of groups tried, in rising order.
     silhouette : ndarray
         The mean silhouette width. NaN for one group.
     cost : ndarray
         For a tree, the height of the last merge in the cut. Otherwise the inertia of K-means, the
-        cost of the medoids, or the mixture's BIC.
+        cost of the medoids, or the mixture's BIC. With no method, the mean distance within groups.
     gap, gap_error : ndarray or None
         The gap statistic less that of one group, and its standard error. None where it does not
-        apply.
+        apply, or no method was given.
     smallest, strays : ndarray
         The rows, or their weight, in the smallest group and in none.
     silhouette_rows, gap_rows : int
         How many rows each statistic measured. Fewer than n means a sample.
     method, metric : str
-        How the rows were clustered, and the distance of the silhouettes.
+        How the rows were clustered, and the distance of the silhouettes. If no method was given:
+        "centres", "valleys" or "density", or "mclust" for a table with categories.
     standardized : bool
         Whether the columns were scaled by `standardize`.
     logged : list
@@ -61,6 +66,7 @@ class Choice(Result):
     """
 
     best: int
+    runner_up: int | None = None
     reason: str
     labels: np.ndarray
     k: np.ndarray
@@ -80,11 +86,12 @@ class Choice(Result):
 
     @property
     def _cost_name(self) -> str:
-        return COSTS.get(self.method, "height")
+        return "within" if self.method in SEARCHES else COSTS.get(self.method, "height")
 
     @property
     def _title(self) -> str:
         method = self.method if self.method in COSTS else f"{self.method} linkage"
+        method = "all methods" if self.method in SEARCHES else method
         return f"{method}, {self.metric} distance{scaled_note(self.standardized, self.logged)}"
 
     @property
@@ -113,13 +120,13 @@ class Choice(Result):
         Returns
         -------
         data frame
-            "k" (the index in pandas); "silhouette"; "height", "inertia", "cost" or "BIC"; "gap"
-            and "gap_error", if they apply; "smallest"; and "strays", if there are any.
+            "k" (the index in pandas); "silhouette"; "height", "inertia", "cost", "BIC" or "within";
+            "gap" and "gap_error", if they apply; "smallest"; and "strays", if there are any.
 
         Examples
         --------
         >>> list(ac.choose_k(np.c_[np.r_[0:20, 100:120]], [2, 3]).to_frame().columns)
-        ['silhouette', 'height', 'gap', 'gap_error', 'smallest']
+        ['silhouette', 'within', 'smallest']
         """
         return new_frame("k", self.k, [*self._columns().items()], library)
 
@@ -139,7 +146,7 @@ class Choice(Result):
         Examples
         --------
         >>> len(ac.choose_k(np.c_[np.r_[0:20, 100:120]], [2, 3]).plot().figure.axes)
-        3
+        2
         """
         from arrayclust.plots.diagnostics import choice_curves
 

@@ -1,46 +1,119 @@
-"""Whether the rows thin out between groups. This finds the small groups that the gap misses."""
+"""Groups with valleys between them, however stretched (after Magland and Barnett 2015).
+
+Two groups are seen along the line that parts them best. Small cells are joined in pairs until the
+points thin out between every two neighbours.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.diagnostics.choose_k.gap import without_steps
+from arrayclust.diagnostics.choose_k.centres import means
 
-# Callers pass about this many cells of the table, or of each group.
-VALLEY_CELLS = 200_000
-# Where one group has this share of the rows, it is compared with so many others. Among more even
-# groups the gap does well, and the cuts would have been drawn to chance valleys.
-DOMINANT, MOST_VALLEYS = 0.6, 10
-# Rows are counted in windows this wide, as a share of the distance between two means.
-VALLEY_WINDOW = 0.25
-# A valley has under this share of the rows at the lower peak, and is so many standard errors below
-# it. Five rows against none are just enough.
-VALLEY_DEPTH, VALLEY_ERRORS = 0.5, 2.2
-# In many columns any two sets of rows look apart along the line between their means. So the means
-# must be this many times as far apart as those of random sets of the same sizes.
-BEYOND_CHANCE = 3
+# Along the line, two groups' middles are at 0 and 1. Points are counted in windows of these half
+# widths, at these places.
+HALF_WIDTHS, PLACES = np.array([[1 / 12], [1 / 6], [1 / 4]]), np.linspace(-0.25, 1.25, 31)
+# A valley between two groups has this share of each on its own side.
+OWN_SIDE = 0.85
+# A valley has under this share of the points at the lower peak beside it.
+VALLEY_SHARE = 0.8
+# Valleys this many standard errors deep are real. Those under the second are no guide at all.
+CLEAR_VALLEY, FAINT_VALLEY = 3.4, 1.5
+# A group is compared with the one whose mean is nearest, and so many that its points lie next to.
+TOUCHING = 3
 
 
-def has_valley(
-    x: np.ndarray, labels: np.ndarray, weight: np.ndarray, rng: np.random.Generator
-) -> bool:
-    """Along the line from the largest group's mean to that of another. Weights count as rows."""
-    x, sizes = without_steps(x - x[0], rng), np.bincount(labels + 1, weight)[1:]
-    x /= np.abs(x).max() or 1
-    first, *others = np.argsort(-sizes, kind="stable")[
-        : min(np.count_nonzero(sizes), MOST_VALLEYS + 1)
-    ]
-    if sizes[first] < DOMINANT * sizes.sum():
-        return False
-    x -= np.average(x, 0, weight * (labels == first))
-    scatter = np.average(np.vecdot(x, x), weights=weight * (labels == first))
-    for other in others:
-        line = np.average(x, 0, weight * (labels == other))
-        if line @ line <= BEYOND_CHANCE**2 * scatter * (1 / sizes[first] + 1 / sizes[other]):
-            continue
-        along = x @ line / (line @ line)
-        start, middle, end = (
-            weight @ (np.abs(along - at) < VALLEY_WINDOW / 2) for at in (0, 0.5, 1)
-        )
-        peak = min(start, end)
-        if middle < VALLEY_DEPTH * peak and peak - middle > VALLEY_ERRORS * np.sqrt(peak + middle):
-            return True
-    return False
+class Border(NamedTuple):
+    """Its valley's `depth` in standard errors; and the groups' distance over their two spreads.
+
+    The halves of an even band are the root of 3 `apart`.
+    """
+
+    depth: float
+    apart: float
+
+
+def border(first: np.ndarray, second: np.ndarray) -> Border:
+    """Along Fisher's line. Each point is placed as if left out, since many columns part any two."""
+    x, (a, b) = np.r_[first, second], (len(first), len(second))
+    x, n = x - x.mean(axis=0), a + b
+    target, scatter = np.repeat([-b / n, a / n], [a, b]), x.T @ x
+    pull = x.T @ target
+    # A ridge of one row's scatter within the groups steadies the line.
+    ridge = (np.trace(scatter) - pull @ pull * n / (a * b)) / n + 1e-12 * np.trace(scatter)
+    solved = x @ np.linalg.inv(scatter + ridge * np.eye(len(scatter)))
+    leverage = np.vecdot(solved, x)
+    along = (solved @ pull - leverage * target) / np.maximum(1 - leverage, 1e-9)
+    start, end = np.median(along[:a]), np.median(along[a:])
+    if end <= start:
+        return Border(0.0, 0.0)
+    along = (along - start) / (end - start)
+    # Cells that were fitted to few points in many columns still have a chance valley between them.
+    chance = (len(scatter) / n) ** 0.5
+    edges = np.sort(along[:a])[int(a * OWN_SIDE)], np.sort(along[a:])[b - 1 - int(b * OWN_SIDE)]
+    return Border(
+        valley_depth(along, *edges) - chance, 1 / (along[:a].std() + along[a:].std() + 1e-9)
+    )
+
+
+def valley_depth(along: np.ndarray, start: float = 0.1, end: float = 0.9) -> float:
+    """That of the deepest valley from `start` to `end`."""
+    along = np.sort(along)
+    counts = along.searchsorted(PLACES + HALF_WIDTHS) - along.searchsorted(PLACES - HALF_WIDTHS)
+    left, right = (np.maximum.accumulate(each, axis=1) for each in (counts, counts[:, ::-1]))
+    peaks = np.minimum(left, right[:, ::-1])
+    # The root of a count has a variance of a quarter.
+    depths = np.sqrt(2 * peaks) - np.sqrt(2 * counts + 0.2)
+    return float(
+        depths[(counts < VALLEY_SHARE * peaks) & (start <= PLACES) & (end >= PLACES)].max(initial=0)
+    )
+
+
+def by_valleys(x: np.ndarray, cells: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Labels for unions of these `cells`. Each point has its `near` ones."""
+    labels, count = cells.copy(), cells.max() + 1
+    centres, links = means(x, labels), np.zeros((count, count))
+    np.add.at(links, (labels[:, None], labels[near]), 1)
+    links += links.T
+    # A border goes stale when one of its groups grows. It is measured again when it comes first.
+    borders: dict[tuple[int, int], Border] = {}
+    fresh: set[tuple[int, int]] = set()
+
+    def weakness(pair: tuple[int, int]) -> tuple[float, float]:
+        depth, apart = borders.get(pair, (0.0, 0.0))
+        return max(depth, FAINT_VALLEY), apart
+
+    while len(left := np.unique(labels)) > 1:
+        pairs = sorted(_neighbouring(left, centres[left], links[np.ix_(left, left)]))
+        while pairs:
+            a, b = pair = min(pairs, key=weakness)
+            if pair not in fresh:
+                borders[pair] = border(x[labels == a], x[labels == b])
+                fresh.add(pair)
+            elif borders[pair].depth < CLEAR_VALLEY:
+                break
+            else:
+                pairs.remove(pair)
+        if not pairs:
+            break
+        labels[labels == b] = a
+        centres[a] = x[labels == a].mean(axis=0)
+        links[a] = links[:, a] = links[a] + links[b]
+        fresh = {pair for pair in fresh if a not in pair}
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def squares_between(centres: np.ndarray) -> np.ndarray:
+    """With inf on the diagonal."""
+    return np.sum((centres[:, None] - centres) ** 2, axis=2) + np.diag([np.inf] * len(centres))
+
+
+def _neighbouring(
+    groups: np.ndarray, centres: np.ndarray, links: np.ndarray
+) -> set[tuple[int, int]]:
+    np.fill_diagonal(links, 0)
+    is_pair, lines = np.zeros(links.shape, bool), np.arange(len(groups))
+    is_pair[lines[:, None], np.argsort(-links, axis=1, kind="stable")[:, :TOUCHING]] = True
+    is_pair &= links > 0
+    is_pair[lines, squares_between(centres).argmin(axis=1)] = True
+    return {(a, b) for a, b in groups[np.argwhere(np.triu(is_pair | is_pair.T))].tolist()}

@@ -1,65 +1,57 @@
-"""The rule by which `choose_k` names the best k."""
-
-from collections.abc import Callable
+"""The rule by which `choose_k` names the best k of a given method."""
 
 import numpy as np
 
-from arrayclust.diagnostics.choose_k.gap import Gap
-from arrayclust.diagnostics.silhouette.silhouette import reading_of
-
 # Mean widths within this of each other differ only by rounding, so the smaller k wins.
 TIED_WIDTHS = 1e-12
-
-
-def is_large(sizes: np.ndarray) -> np.ndarray:
-    """Which groups are more than a few rows: the root of all, or a tenth of them."""
-    total = sizes.sum()
-    return sizes >= max(min(total**0.5, total / 10), 2) - 1e-9
+NO_GROUPS = "It has no gap or valley, and is no lumpier than a single cloud."
 
 
 def is_split(sizes: np.ndarray) -> bool:
-    return bool(np.count_nonzero(is_large(sizes)) > 1)
+    """Whether two groups are more than a few rows: the root of all, or a fair share of them."""
+    total = sizes.sum()
+    few = max(min(total**0.5, total / max(10, 2 * len(sizes))), 2)
+    return bool(np.count_nonzero(sizes >= few - 1e-9) > 1)
+
+
+def widest(widths: np.ndarray, splits: np.ndarray) -> int:
+    """The place of the widest silhouette among the k that `splits` marks, or else among all.
+
+    Taking off one far row gives a wide silhouette too, so such a k wins only if nothing else does.
+    """
+    among = splits if splits.any() else ~np.isnan(widths)
+    return int(np.argmax(among & (widths >= widths[among].max(initial=-1) - TIED_WIDTHS)))
 
 
 def best_k(
-    k: list[int],
-    widths: np.ndarray,
-    splits: np.ndarray,
-    gap: Gap | None,
-    has_valley: Callable[[int], bool],
+    k: list[int], widths: np.ndarray, splits: np.ndarray, known: int | None
 ) -> tuple[int, str]:
-    """The widest silhouette among the k that `split` the rows, unless they are only noise.
-
-    Taking off one far row gives a wide silhouette too, so such a k wins only if nothing else does.
-    `has_valley` takes a position in `k`.
-    """
-    if not (judged := ~np.isnan(widths)).any():
+    """`known` is how many groups the table has by any method, if that was asked."""
+    if np.isnan(widths).all():
         return k[0], "No other number was tried."
+    if known == 1 and k[0] == 1:
+        return 1, NO_GROUPS
+    top, at = widest(widths, ~np.isnan(widths)), widest(widths, splits)
+    reason = f"It has the widest silhouette, {widths[at]:.2f}."
+    if at != top:
+        reason = (
+            f"Its silhouette is {widths[at]:.2f}. That of k={k[top]} is wider, but only takes off "
+            "a few rows."
+        )
+    elif not splits[at]:
+        reason += " But it only takes off a few rows."
+    if known == 1:
+        reason += " But the table shows no groups."
+    elif known and known != k[at]:
+        reason += f" With no method or k given, choose_k finds {known} groups."
+    return k[at], reason
 
-    def widest(among: np.ndarray) -> int:
-        return int(np.argmax(among & (widths >= widths[among].max() - TIED_WIDTHS)))
 
-    def verdict(at: int) -> tuple[int, str]:
-        reason = f"It has the widest silhouette, {widths[at]:.2f}: {reading_of(widths[at])}."
-        if at != top:
-            reason = (
-                f"Its silhouette is {widths[at]:.2f}: {reading_of(widths[at])}. That of k={k[top]} "
-                "is wider, but only takes off a few rows."
-            )
-        elif not splits[at]:
-            reason += " But it only takes off a few rows."
-        if at == len(k) - 1 > 0:
-            reason += " Try larger k too."
-        return k[at], reason
-
-    top = widest(judged)
-    at = widest(splits) if splits.any() else top
-    # A sample's groups count only where the whole table splits too.
-    if gap is None or (gap.shows_groups.any() and splits.any()) or has_valley(at):
-        return verdict(at)
-    if top != at and has_valley(top):
-        return verdict(top)
-    none = "For no k are the groups tighter than this method finds in noise."
-    if not splits[top]:
-        none += f" k={k[top]} only takes off a few rows."
-    return (1, none) if k[0] == 1 else (k[at], f"{verdict(at)[1]} {none}")
+def runner_up(k: list[int], widths: np.ndarray, splits: np.ndarray, best: int) -> int | None:
+    """The other k with the widest silhouette; none if there are no groups."""
+    others = np.where(np.array(k) == best, np.nan, widths)
+    return (
+        None
+        if best == 1 or np.isnan(others).all()
+        else k[widest(others, splits & ~np.isnan(others))]
+    )

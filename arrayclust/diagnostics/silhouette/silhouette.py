@@ -32,12 +32,18 @@ if TYPE_CHECKING:
 TIED_DISTANCES = 1 + 1e-13
 # Kaufman and Rousseeuw's reading of a mean width: the value that it must be above for each.
 WIDTH_READINGS = {"strong structure": 0.7, "reasonable structure": 0.5, "weak structure": 0.25}
+# Narrower groups are well separated if at most this share of the rows is under a fifth of the mean.
+# Fitting small groups to noise can give that too, but only up to the second width.
+BORDER_SHARE, NARROWEST = 0.02, 0.025
 
 
-def reading_of(width: float) -> str:
-    return next(
-        (words for words, least in WIDTH_READINGS.items() if width > least), "little structure"
-    )
+def reading_of(width: float, widths: np.ndarray) -> str:
+    """Many columns make all `widths` narrow, but rows near a border are what shows an overlap."""
+    reading = next((words for words, least in WIDTH_READINGS.items() if width > least), None)
+    is_narrow = NARROWEST < width <= WIDTH_READINGS["reasonable structure"]
+    if is_narrow and np.quantile(widths, BORDER_SHARE) > width / 5:
+        return f"{reading}, but well-separated groups" if reading else "well-separated groups"
+    return reading or "little structure"
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -138,8 +144,9 @@ class Silhouette(Result):
     def _view(self) -> View:
         each = zip(self.sizes, self.group_means, strict=True)
         rows = ([f"{size:,.10g}", f"{width:.3f}"] for size, width in each)
+        reading = reading_of(self.mean, to_host(self.widths))
         return [
-            f"Mean silhouette width {self.mean:.3f} ({reading_of(self.mean)}), {self.metric} "
+            f"Mean silhouette width {self.mean:.3f} ({reading}), {self.metric} "
             f"distance{scaled_note(self.standardized, self.logged)}",
             *logged_lines(self.logged),
             Grid(["rows", "mean width"], self.groups, rows),
