@@ -74,6 +74,17 @@ def mixed_mixtures(x: Any, **options: Any) -> list[Any]:
     return [*mixtures(x, **options), ac.mclust(x, **options).impute(x)]
 
 
+def typed_mixtures(x: Any, **options: Any) -> list[Any]:
+    """With an amount that is often 0, a rating and a cap."""
+    x = x + 0
+    x[:, 0] = 2 ** x[:, 0] * (x[:, 1] > x[0, 1])
+    x[:, 2] = sum((x[:, 2] > x[row, 2]) * 1.0 for row in range(4))
+    x[:, 3] = x[:, 3] - (x[:, 3] - x[0, 3]) * (x[:, 3] > x[0, 3])
+    x[::7, 2] = np.nan
+    types = {0: "log", 2: "ordered", 3: "inflated"}
+    return [*mixtures(x, types=types, **options), ac.mclust(x, types=types, **options).impute(x)]
+
+
 def partitions(x: Any, k: int) -> list[Any]:
     fit = ac.kmeans(x, k, n_init=2, sample_weight=WEIGHTS)
     return [fit, fit.predict(x + 0.1)]
@@ -174,6 +185,7 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     "mclust, noise and prior": (partial(mixtures, init=LABELS, noise=True, prior=True), 3),
     "mclust, wide": (partial(mixtures, init=LABELS, models=["VVI", "EEE", "VVV"]), 45),
     "mclust, mixed": (partial(mixed_mixtures, init=LABELS, models=["VVI", "EEE", "VVV"]), 5),
+    "mclust, types": (partial(typed_mixtures, init=LABELS, models="VVV"), 4),
     "kmeans": (partial(partitions, k=3), 4),
     "kmeans, many centres": (partial(partitions, k=20), 40),
     "pam": (medoids, 4),

@@ -37,7 +37,8 @@ def incomplete_blobs(n: int, d: int) -> np.ndarray:
 
 def our_steps(model: str, table: Any) -> float:
     start = np.random.default_rng(0).integers(0, GROUPS, len(table))
-    return ac.mclust(table, init=start, models=model, tol=0, max_iter=STEPS).loglik / len(table)
+    fit = ac.mclust(table, types="numeric", init=start, models=model, tol=0, max_iter=STEPS)
+    return fit.loglik / len(table)
 
 
 def their_steps(x: np.ndarray) -> float:

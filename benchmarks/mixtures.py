@@ -28,7 +28,7 @@ def defaulted() -> pd.DataFrame:
 
 
 def search(table: Any, **options: Any) -> float:
-    return ac.mclust(table, **options).bic
+    return ac.mclust(table, types="numeric", **options).bic
 
 
 def fitted(table: Any, **options: Any) -> tuple[Any, ...]:

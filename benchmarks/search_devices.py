@@ -45,7 +45,7 @@ def rods(seed: int) -> ac.Mixture:
 
 def loans(seed: int) -> ac.Mixture:
     table = pd.read_csv(os.environ["ARRAYCLUST_LOANS"]).select_dtypes("number").dropna()
-    return ac.mclust(table.loc[:, table.nunique() > 20].iloc[:, :7], seed=seed)
+    return ac.mclust(table.loc[:, table.nunique() > 20].iloc[:, :7], types="numeric", seed=seed)
 
 
 def tall(seed: int) -> ac.Mixture:

@@ -248,7 +248,7 @@ JOBS = [
     ),
     Job(
         "mclust, VVV",
-        lambda t: -ac.mclust(t.held, t.k, models="VVV").loglik / len(t.x),
+        lambda t: -ac.mclust(t.held, t.k, types="numeric", models="VVV").loglik / len(t.x),
         {"scikit-learn": partial(mixture_cost, mixture, "full")},
         no_worse,
         lambda n, d: np.where(n > 100 * d, n * (d + 8) ** 2 / 5e7, 2),
