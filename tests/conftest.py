@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import dataclass
 
 import array_api_strict
@@ -30,6 +31,10 @@ def pytest_addoption(parser):
         choices=["cupy", "simulated", "strict"],
         help="run every test on this backend, less those about the CPU itself",
     )
+    parser.addoption("--slow", action="store_true", help="also run the tests marked as slow")
+    parser.addoption(
+        "--every-engine", action="store_true", help="run each case on portable and strict arrays"
+    )
 
 
 def pytest_configure(config):
@@ -49,6 +54,28 @@ def pytest_collection_modifyitems(config, items):
 
     if backend := chosen_backend(config):
         items[:] = [item for item in items if runs_on(backend, item)]
+    elif not config.getoption("every_engine"):
+        items[:] = taking_turns(items)
+    if not config.getoption("slow"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="slow: pass --slow"))
+
+
+def taking_turns(items):
+    """The portable and the strict engine run the same code, so they share a test's cases.
+
+    The first case runs on both. Of the others, every fourth goes to the slow strict arrays.
+    """
+    seen, kept = Counter(), []
+    for item in items:
+        engine = item.callspec.params["engine"] if "engine" in item.fixturenames else None
+        turn = seen[key := (item.nodeid.partition("[")[0], engine)]
+        seen[key] += 1
+        is_strict_turn = turn % 4 == 0
+        if not turn or {"strict": is_strict_turn, "portable": not is_strict_turn}.get(engine, True):
+            kept.append(item)
+    return kept
 
 
 @pytest.fixture(autouse=True)

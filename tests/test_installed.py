@@ -33,6 +33,7 @@ def run(*command, cwd=None, **environment):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the environment's layout")
+@pytest.mark.slow
 def test_an_upgrade_reaches_the_kernels(tmp_path):
     source, python = tmp_path / "source", tmp_path / "env/bin/python"
     shutil.copytree(ROOT / "arrayclust", source / "arrayclust", ignore=lambda *_: ["__pycache__"])
@@ -101,6 +102,7 @@ def test_a_users_own_numba_code_compiles_unannounced(caplog, monkeypatch):
     assert not caplog.records
 
 
+@pytest.mark.slow
 def test_without_the_compiler_the_portable_code_runs():
     code = """
 import numpy as np, arrayclust as ac

@@ -180,6 +180,7 @@ print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
 @posix
+@pytest.mark.slow
 def test_ctrl_c_ends_a_run_that_would_take_hours():
     code = """
 import signal, numpy as np, arrayclust as ac

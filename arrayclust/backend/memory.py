@@ -70,7 +70,7 @@ def size_gpu_tiles(backend: Place) -> None:
     _gpu_tile_cells = min(1 << (max(cells, CPU_TILE_CELLS).bit_length() - 1), MOST_GPU_TILE_CELLS)
 
 
-def explains_memory(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+def manages_memory(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """For a public call: turn running out of memory into a `TooLargeError` that says what to do.
 
     However the outermost such call ends, it gives back the GPU memory that it no longer needs.

@@ -8,7 +8,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.backend.chunks import take_rows
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import (
@@ -152,7 +152,7 @@ class Stability(Result):
         ]
 
 
-@explains_memory
+@manages_memory
 def stability(
     table: TableLike | Dissimilarity,
     k: int | Fit | None = None,

@@ -9,7 +9,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, indices, to_host
 from arrayclust.backend.gpu import Estimate, cpu_only
-from arrayclust.backend.memory import explains_memory, give_back
+from arrayclust.backend.memory import give_back, manages_memory
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, Frame, TableLike
@@ -131,7 +131,7 @@ class Dissimilarity(Result):
             ".square(). For one that takes rows, such as K-means or PCA, pass the table."
         )
 
-    @explains_memory
+    @manages_memory
     def condensed(
         self, *, backend: BackendName | None = None, progress: bool | None = None
     ) -> Array:
@@ -164,7 +164,7 @@ class Dissimilarity(Result):
         reader = self._reader_for_output(backend)
         return condensed(reader.space, reader.backend, self._origin, progress, _NO_MATRIX)
 
-    @explains_memory
+    @manages_memory
     def square(self, *, backend: BackendName | None = None, progress: bool | None = None) -> Array:
         """The distances as a symmetric matrix with a zero diagonal.
 
@@ -248,7 +248,7 @@ class Dissimilarity(Result):
             del band
         give_back(reader.backend)
 
-    @explains_memory
+    @manages_memory
     def against(
         self,
         new_rows: TableLike,
@@ -295,7 +295,7 @@ class Dissimilarity(Result):
         tiles = ((rows, origin.asarray(new.to_distances(band))) for rows, band in found)
         return _filled(out, tiles, progress)
 
-    @explains_memory
+    @manages_memory
     def reader(
         self, backend: BackendName | None = None, estimate: Estimate | None = all_pairs
     ) -> Reader:

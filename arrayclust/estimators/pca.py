@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.backend.tensors import as_array
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, TableLike
@@ -105,7 +105,7 @@ class PCA(TakesSparse, ReadsDays, ClassNamePrefixFeaturesOutMixin, TransformerMi
         self.random_state = random_state
         self.backend = backend
 
-    @explains_memory
+    @manages_memory
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Find the principal components of the centred columns.
 
@@ -155,7 +155,7 @@ class PCA(TakesSparse, ReadsDays, ClassNamePrefixFeaturesOutMixin, TransformerMi
     def _variances(self, axes: np.ndarray) -> np.ndarray:
         return checked_array("explained_variance_", self.explained_variance_, axes.shape[:1])
 
-    @explains_memory
+    @manages_memory
     def transform(self, X: TableLike) -> Array:
         """Give the scores of these rows on the components.
 
@@ -244,7 +244,7 @@ class PCA(TakesSparse, ReadsDays, ClassNamePrefixFeaturesOutMixin, TransformerMi
         """
         return precision_of(self.get_covariance())
 
-    @explains_memory
+    @manages_memory
     def score_samples(self, X: TableLike) -> Array:
         """Give each row's log density under the Gaussian of `mean_` and `get_covariance`.
 

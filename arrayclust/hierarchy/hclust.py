@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import (
     BackendName,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from dask.distributed import Client
 
 
-@explains_memory
+@manages_memory
 def hclust(
     table: TableLike | Dissimilarity,
     method: LinkageName = "complete",

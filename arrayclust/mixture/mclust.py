@@ -5,14 +5,14 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.types import BackendName, ColumnLike, ColumnTypes, Standardize, TableLike
 from arrayclust.mixture.driver import fit_mixture
 from arrayclust.mixture.inputs.options import EM_MAX_ITER, EM_TOL, MixtureOptions
 from arrayclust.mixture.result import Mixture
 
 
-@explains_memory
+@manages_memory
 def mclust(
     table: TableLike,
     n_components: int | Iterable[int] | None = None,

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import choose, flag, whole_number
 from arrayclust.common.types import (
     BackendName,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@explains_memory
+@manages_memory
 def heatmap(
     table: TableLike,
     k: int | None = None,

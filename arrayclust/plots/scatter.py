@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.types import BackendName, MetricLike, Standardize, TableLike
 from arrayclust.diagnostics.labelling import Labels
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@explains_memory
+@manages_memory
 def scatter(
     table: TableLike | Dissimilarity,
     labels: Labels | None = None,

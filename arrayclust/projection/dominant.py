@@ -7,7 +7,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
@@ -117,7 +117,7 @@ class Dominance(Result):
         return [f"Dominant: {', '.join(map(str, self.dominant))}", table, remedy, *skew]
 
 
-@explains_memory
+@manages_memory
 def dominant_variables(
     table: TableLike | Dissimilarity, n_components: int = 2, *, backend: BackendName | None = None
 ) -> Dominance:

@@ -9,7 +9,7 @@ from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.gpu import Effort
-from arrayclust.backend.memory import explains_memory, require_room
+from arrayclust.backend.memory import manages_memory, require_room
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, Standardize, TableLike
@@ -35,7 +35,7 @@ MANY_COLUMNS = 200
 Wanted = float | Literal["mle"] | None
 
 
-@explains_memory
+@manages_memory
 def pca(
     table: TableLike,
     n_components: int | float | Literal["mle"] | None = None,

@@ -8,7 +8,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, spans, to_host
 from arrayclust.backend.chunks import by_chunk
-from arrayclust.backend.memory import explains_memory, require_room, tile_cells
+from arrayclust.backend.memory import manages_memory, require_room, tile_cells
 from arrayclust.backend.selection import Backend, backend_of, select
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, ColumnLike, Frame, TableLike
@@ -127,7 +127,7 @@ class PCA(Result):
         work = partial(scores_of, self._scaling, self.loadings * self._gain)
         return backend_of(x).asarray(by_chunk(work, backend.asarray(x), width=len(self.variances)))
 
-    @explains_memory
+    @manages_memory
     def transform(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Give the scores of new rows, centred, scaled and whitened as the fitted rows were.
 
@@ -154,7 +154,7 @@ class PCA(Result):
         new = prepare_new(new_rows, measurements_for("PCA"), backend, self._schema)
         return new.as_input(self._project(pinned(new.x), new.backend))
 
-    @explains_memory
+    @manages_memory
     def inverse_transform(self, scores: TableLike, *, backend: BackendName | None = None) -> Array:
         """Give the rows that have these scores.
 

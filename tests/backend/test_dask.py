@@ -201,6 +201,7 @@ def test_lazy_results_keep_a_persisted_table_alive(client):
         assert_array_equal(computed(fit.labels), ac.kmeans(X, init=X[:3]).labels)
 
 
+@pytest.mark.slow
 def test_a_worker_may_die_in_mid_fit(client, monkeypatch):
     x, options = table(4000), {"models": "VVV", "max_iter": 6, "tol": 0}
     expected, before = ac.mclust(x, 3, **options), set(client.run(os.getpid).values())

@@ -25,7 +25,7 @@ def m_step(model, place):
     noise, levels = place([1.0, 2.0]), place(np.empty((2, 3, 0)))
     parameters = parameters_of(count, noise, present, data, solution.covariance, levels)
     with np.errstate(divide="ignore"):
-        densities, usable = densities_of(parameters, -3.0)
+        densities, usable = densities_of(parameters, -3.0, np.array([0, 0.1, 0, 0]))
     return parameters, densities, flaws(data, densities, usable, place(np.zeros(4)), 90)
 
 

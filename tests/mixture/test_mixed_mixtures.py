@@ -143,6 +143,7 @@ def test_chunks_and_weights_change_nothing():
 
 
 @pytest.mark.parametrize("n", [500, 30_000])
+@pytest.mark.slow
 def test_the_default_search_finds_the_groups(n):
     table, labels = mixed(n, apart=5.0, seed=n)
     fit = ac.mclust(table, range(1, 6), models=["VVI", "EEE", "VVV"])
@@ -294,6 +295,7 @@ def test_columns_with_too_few_rows_are_refused():
 
 
 @pytest.mark.parametrize(("seed", "shape", "missing"), [(0, (40, 3), 0.3), (2, (80, 5), 0.4)])
+@pytest.mark.slow
 def test_an_incomplete_cloud_is_one_component(seed, shape, missing):
     x = (rng := np.random.default_rng(seed)).normal(size=shape)
     x[rng.random(shape) < missing] = np.nan
@@ -310,6 +312,7 @@ def test_a_tick_box_and_an_arrow_dictionary_of_numbers_are_categories():
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.slow
 def test_a_column_may_be_missing_in_a_whole_group(seed):
     rng = np.random.default_rng(seed)
     labels, x = rng.integers(0, 3, 400), rng.normal(size=(400, 4))
@@ -330,6 +333,7 @@ def test_noise_saved_by_format_1_is_shared_among_the_columns():
 
 
 @pytest.mark.parametrize("column", ["home", "paid"])
+@pytest.mark.slow
 def test_the_indicators_of_one_category_are_refused(column):
     table = TABLE.dropna().assign(flag=lambda t: t.a > 0)
     table = pd.get_dummies(table, columns=[column]).iloc[:, ::-1]

@@ -184,6 +184,7 @@ def test_given_prior_values():
     assert_allclose(fit.covariances[0], scatter / (90 + 7 + 2 + 2))
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_bits_and_starts_only_improve(numpy_engine):
     x = groups(7, n=2500, d=2)[0]
     first, again, other = (ac.mclust(x, 5, models="VVV", seed=seed) for seed in (0, 0, 1))
@@ -284,6 +285,7 @@ def test_icl_prefers_fewer_overlapping_groups(rng):
     assert [ac.mclust(x, range(1, 4), criterion=c).n_components for c in ("bic", "ICL")] == [2, 1]
 
 
+@pytest.mark.slow
 def test_many_more_columns_than_rows(numpy_engine, rng):
     x = rng.normal(size=(12, 20_000)) + np.arange(12)[:, None] % 2 * 5
     fit = ac.mclust(x, range(1, 4))

@@ -115,6 +115,7 @@ def test_the_search_from_rs_start_is_as_good_as_rs(engine, case):
 
 
 @pytest.mark.parametrize("case", cases("mclust_bic"))
+@pytest.mark.slow
 def test_the_default_search_keeps_rs_winner_or_clearly_beats_it(case):
     found, alone, best = search(case), search(case, n_init=1), case["best"]
     assert found.bic >= max(best["bic"] - 1e-4, alone.bic - 1e-6)

@@ -38,6 +38,7 @@ def sizes(fit):
     return sorted(np.bincount(to_host(fit.labels)))
 
 
+@pytest.mark.slow
 def test_many_columns(engine):
     x, labels = make_blobs(500, 50, centers=7, center_box=(-2, 2), random_state=0)
     fit = ac.mclust(engine.asarray(x), 7, models="EEE")
@@ -45,12 +46,14 @@ def test_many_columns(engine):
     assert fit.loglik == pytest.approx(-35_351.3, abs=0.1)
 
 
+@pytest.mark.slow
 def test_many_columns_with_no_options():
     x, labels = make_blobs(500, 50, centers=7, center_box=(-2, 2), random_state=0)
     assert agreement(ac.mclust(x), labels) == 1
 
 
 @pytest.mark.parametrize("options", [{}, {"n_components": 4, "models": "VVV"}])
+@pytest.mark.slow
 def test_noise_columns(rng, options):
     labels, x = rng.integers(0, 4, 400), rng.normal(size=(400, 8))
     x[:, 0] += 10 * labels
@@ -58,6 +61,7 @@ def test_noise_columns(rng, options):
 
 
 @pytest.mark.parametrize("options", [{}, {"n_components": 8, "models": "VVV"}])
+@pytest.mark.slow
 def test_unequal_groups(rng, options):
     shares = np.geomspace(400, 1, 8)
     labels = rng.choice(8, 50_000, p=shares / shares.sum())
@@ -75,6 +79,7 @@ def test_rare_groups(rng):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_chance_gains_on_a_sample_do_not_hide_a_rare_group(seed):
     """Splitting a large group gains more on a sample than parting these two does."""
     rng = np.random.default_rng(seed)
@@ -108,6 +113,7 @@ def test_a_plateau_is_no_summit(rng, n_init):
 
 @pytest.mark.parametrize("model", ["EII", "EEE", "VVI", "VEV", "VVV"])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_converged_is_near_the_limit(model, seed):
     rng = np.random.default_rng(seed)
     x, start = around(rng, np.arange(1500) % 3, 3, 1.5), rng.integers(0, 3, 1500)
@@ -118,6 +124,7 @@ def test_converged_is_near_the_limit(model, seed):
 
 
 @pytest.mark.parametrize("model", ["VVI", "VVV"])
+@pytest.mark.slow
 def test_wide_groups_under_a_model_that_k_means_starts_badly(rng, model):
     labels = np.repeat(range(12), np.geomspace(900, 150, 12).astype(int))
     x = around(rng, labels, 30, 1.2)
@@ -142,6 +149,7 @@ def test_short_rods_side_by_side(seed):
     ("device", "model", "size"),
     [("search.explore.WIDEST", "VVV", 5), ("starts.split_merge.PATCHES", "EEE", 30)],
 )
+@pytest.mark.slow
 def test_a_real_table_is_fitted_worse_without_a_device(monkeypatch, device, model, size):
     x = ac.pca(np.log1p(load_breast_cancer().data), 20).scores
     fit = ac.mclust(x, size, models=model)
@@ -177,11 +185,13 @@ def test_an_overfitted_fit_is_marked_and_cannot_win(tmp_path, figures, n_init):
 
 @pytest.mark.parametrize("shape", [(500, 1), (15, 4), (25, 8), (30, 20), (6000, 3)])
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_one_normal_cloud_is_one_component(shape, seed):
     rng, d = np.random.default_rng(seed), shape[1]
     assert ac.mclust(rng.normal(size=shape) @ rng.normal(size=(d, d))).n_components == 1
 
 
+@pytest.mark.slow
 def test_a_dozen_normal_values_seldom_split():
     """The manual says 2 to 6 in a hundred, and a dozen rows are the worst."""
     fits = (ac.mclust(np.random.default_rng(seed).normal(size=12)) for seed in range(100))
@@ -239,6 +249,7 @@ def test_a_rare_difference_of_several_steps_is_not_rounding(rng):
 @pytest.mark.parametrize(
     ("n", "d", "far"), [(60, 2, 4), (300, 2, 5), (20_000, 4, 3), (300, 2, 1), (20_000, 4, 1)]
 )
+@pytest.mark.slow
 def test_a_few_far_rows_do_not_disqualify_unequal_volumes(rng, n, d, far):
     x = rng.normal(size=(n, d))
     x[: n // 2] = 3 * x[: n // 2] + 20
@@ -305,6 +316,7 @@ def test_every_cell_is_the_likelihood_of_its_parameters_on_all_rows(monkeypatch)
     assert alone.bic >= table["VVV", 2]
 
 
+@pytest.mark.slow
 def test_only_contenders_pass_over_all_rows_again(monkeypatch):
     x, passes, sweep = three_groups(200_000), [], MixtureRows.sweep
 
@@ -318,6 +330,7 @@ def test_only_contenders_pass_over_all_rows_again(monkeypatch):
     assert 100 < sum(passes) < 3 * fit.bic_table.values.size
 
 
+@pytest.mark.slow
 def test_the_race_is_the_same_on_every_engine(engine):
     x = three_groups(12_000)
     fit = ac.mclust(engine.asarray(x), **SOME)
@@ -326,6 +339,7 @@ def test_the_race_is_the_same_on_every_engine(engine):
 
 
 @pytest.mark.cpu
+@pytest.mark.slow
 def test_the_race_ignores_chunks_units_and_how_repeats_are_given(rng):
     x, counts = three_groups(20_000), rng.integers(1, 4, 20_000)
     repeated = np.repeat(x, counts, axis=0)

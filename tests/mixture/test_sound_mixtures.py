@@ -102,6 +102,7 @@ def test_columns_that_agree_only_where_a_third_is_present_are_sound():
     ],
     ids=["level dropped", "gaps", "twice", "parent", "on sorts first", "band", "code"],
 )
+@pytest.mark.slow
 def test_a_repeat_that_splits_the_groups_is_named(table, cause):
     with pytest.raises(ValueError, match=cause):
         ac.mclust(table, **QUICK)
@@ -126,6 +127,7 @@ def test_a_repeat_that_takes_over_a_given_number_of_groups_is_named():
     ],
     ids=["two marks of a group", "traits that exclude each other"],
 )
+@pytest.mark.slow
 def test_columns_that_agree_because_of_the_groups_are_sound(table):
     assert ac.adjusted_rand_index(ac.mclust(table, **QUICK), GROUP) == 1
 

@@ -59,6 +59,7 @@ def test_no_swap_lowers_the_cost(engine, seed, k, metric):
 
 
 @pytest.mark.parametrize(("d", "k"), [(2, 1), (2, 7), (20, 4), (3, 60)])
+@pytest.mark.slow
 def test_the_race_ends_near_where_no_swap_gains(engine, monkeypatch, rng, d, k):
     monkeypatch.setattr(search, "MOST_STORED", 0)
     for name, value in {

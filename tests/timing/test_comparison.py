@@ -138,6 +138,7 @@ def test_the_self_report():
     assert all(word in done.stdout for word in (ac.__version__, "GPU:", "agree with", "speed-up"))
 
 
+@pytest.mark.slow
 def test_the_notebook_runs(figures):
     notebook = json.loads((Path(__file__).parents[2] / "examples" / "backends.ipynb").read_text())
     names = {}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.backend.selection import Backend
 from arrayclust.common.arguments import flag, whole_number, whole_numbers
 from arrayclust.common.progress import progress_bar
@@ -55,7 +55,7 @@ class Fits(NamedTuple):
     best: tuple[int, str] | None = None
 
 
-@explains_memory
+@manages_memory
 def choose_k(
     table: TableLike | Dissimilarity | Tree,
     k: Iterable[int] | None = None,

@@ -7,7 +7,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, to_host
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import (
     BackendName,
@@ -153,7 +153,7 @@ class Silhouette(Result):
         ]
 
 
-@explains_memory
+@manages_memory
 def silhouette(
     table: TableLike | Dissimilarity,
     labels: Labels,

@@ -52,7 +52,7 @@ def source(file: str, kind: int = 0) -> str:
 
 def _text(file: str) -> str:
     """With what it includes written out, so that CuPy's cache sees a change there."""
-    text = Path(__file__).with_name(file).read_text("utf-8")
+    text = (Path(__file__).with_name("sources") / file).read_text("utf-8")
     return re.sub(r'#include "(.*)"', lambda included: _text(included[1]), text)
 
 

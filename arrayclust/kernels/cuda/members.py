@@ -34,7 +34,7 @@ from arrayclust.kernels.operands import TINY, Joins, LinkageTerms, Members, Redu
 # A block folds at least this many pending rows, which fill several tiles.
 FEWEST_FOLDED = 64
 # From this many rows for each query, float32 picks the farthest sooner than float64 measures all.
-FEWEST_SCREENED = 24
+FEWEST_SCREENED_ROWS = 24
 
 
 def nearest_cluster(
@@ -124,7 +124,7 @@ def _fold_for(
     measure: Measure, reduction: Reduction, rows: GroupedOnDevice, edges: np.ndarray
 ) -> tuple[str, dict[str, Any]]:
     """The kernel's name and its own arguments, for queries whose rows begin at these `edges`."""
-    is_long = edges[-1] >= FEWEST_SCREENED * np.count_nonzero(np.diff(edges))
+    is_long = edges[-1] >= FEWEST_SCREENED_ROWS * np.count_nonzero(np.diff(edges))
     if not (type(measure) is Squares and reduction.largest and is_long):
         return "fold", reduction._asdict()
     unit = 2.0 ** -max(math.frexp(float(rows.columns.max() - rows.columns.min()))[1], -1000)

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, device
 
 from arrayclust.backend.arrays import Array, two_sum
 from arrayclust.kernels.operands import Densities
@@ -91,7 +91,7 @@ def densities_of(
         bias, usable = whiten * residue, xp.isfinite(log_determinant)
     constant = xp.log(proportion) - (log_determinant + d * math.log(2 * math.pi)) / 2
     if blur.any():
-        squares = (whiten * np.sqrt(blur)) ** 2
+        squares = whiten * whiten * xp.asarray(blur, device=device(whiten))
         constant -= xp.sum(squares, axis=(2, 3) if covariance.ndim == 4 else 2) / 2
     return Densities(centre, whiten, bias, constant, xp.log(noise) + log_noise_density), usable
 

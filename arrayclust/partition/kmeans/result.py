@@ -8,7 +8,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.kernels.dispatch import primitives
@@ -122,7 +122,7 @@ class KMeans(Result):
         """The names of the columns that `standardize="log"` took in logarithms."""
         return logged_by(self._scaling, self._schema.columns)
 
-    @explains_memory
+    @manages_memory
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its nearest centre, on the scale that was clustered.
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from arrayclust.backend.gpu import Effort
-from arrayclust.backend.memory import explains_memory
+from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
@@ -25,7 +25,7 @@ PAM_STARTS = 10
 PAIRS_PER_MEDOID, PAM_CALLS = 100, 30_000
 
 
-@explains_memory
+@manages_memory
 def pam(
     table: TableLike | Dissimilarity,
     k: int,
