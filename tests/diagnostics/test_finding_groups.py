@@ -27,6 +27,19 @@ def spirals(rng):
     return along[:, None] * np.c_[np.cos(angle), np.sin(angle)], arm
 
 
+def hoops(rng):
+    angle, hoop = rng.uniform(0, 2 * np.pi, 1600), np.arange(1600) % 4
+    x = np.c_[np.cos(angle), np.sin(angle)] + 2.5 * np.c_[hoop // 2, hoop % 2]
+    return x + rng.normal(0, 0.05, x.shape), hoop
+
+
+def strings(rng):
+    """Two arcs, one within the other, of clouds that are too close for a gap."""
+    angles = np.r_[np.arange(4) * 0.86, np.arange(8) * 0.29]
+    radii = np.repeat([5, 15], [4, 8])[:, None]
+    return around(rng, radii * np.c_[np.cos(angles), np.sin(angles)], 100)
+
+
 def slanted(rng):
     x, labels = around(rng, [[0, 0, 0, 0], [5.5, 0, 0, 0], [11, 0, 0, 0]], 130)
     return x * [1, 5, 5, 5] @ np.linalg.qr(rng.normal(size=(4, 4))).Q, labels
@@ -42,6 +55,8 @@ PLANTED = {
     "rings": (lambda _: make_circles(400, noise=0.03, factor=0.5, random_state=0), "shapes"),
     "blurred moons": (lambda _: make_moons(400, noise=0.1, random_state=1), "density tree"),
     "spirals": (spirals, "shapes"),
+    "hoops": (hoops, "shapes"),
+    "strings": (strings, "compact"),
     "long bands": (
         lambda r: (np.c_[r.normal(0, 10, 300), 8 * (GROUP == 0) + r.normal(size=300)], GROUP == 0),
         "groups",

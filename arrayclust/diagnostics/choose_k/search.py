@@ -31,13 +31,15 @@ CELLS_PER_ROOT, CELL_POINTS = 1.3, 12
 MOST_SPHERED = 12
 # Groups are compact, or lie within others, if this share of the points is where it should be.
 NEARLY_ALL = 0.9
+# K-means may overrule shapes only with this many times as many groups.
+STRUNG = 1.3
 # Points whose `thinness` is above this lie on curves.
 CURVED = 0.75
 # K-means' further cuts are real if most run through valleys this deep, in standard errors. Or if
 # all the parts are this far apart, which is a little more than the parts of an even band are.
 FAIR_VALLEY, APART = 3.3, 1.85
-# While no groups are known, they must be farther apart by this much over the root of the points.
-FIRST_APART = 3
+# Within a shape, or while no groups are known, they need this more over the root of the points.
+DOUBT = 3
 
 
 class Proposal(NamedTuple):
@@ -85,33 +87,43 @@ def find_groups(reader: Reader, weight: np.ndarray | None, rng: np.random.Genera
         Proposal("centres", sweep.labels[k]) for k in sweep.favourites(max(best.k, valleys.k))
     )
     rivals = [valleys, widest, likeliest]
-    if is_curved or not _is_compact(x, best):
+    are_shapes = is_curved or (best.k > 1 and not _is_compact(x, best, apart[:, -1]))
+    if are_shapes:
         # Along a line, a bend looks like a valley. So shapes stand, unless they are strings of
         # clouds.
-        rivals = [widest] if widest.k >= 2 * best.k and not is_curved else []
+        rivals = [widest] if widest.k >= STRUNG * best.k and not is_curved else []
     for rival in rivals:
         if rival.k < max(best.k, 2) or not _lies_within(rival, shapes):
             continue
         # A rival that crosses the best groups must show that all its cuts are real, but for gaps.
         coarse = best if _lies_within(rival, best) else shapes
-        if rival.k == best.k:
-            is_better = _crossings(rival, near) <= _crossings(best, near)
-        elif rival is widest:
-            is_better = _are_apart(x, rival, coarse, sweep) or _have_valleys(x, rival, coarse)
-        else:
-            is_better = rival is valleys or _are_apart(x, rival, coarse, sweep)
-        best = rival if is_better else best
+        if rival.k == best.k and _crossings(rival, near) > _crossings(best, near):
+            continue
+        if (
+            rival is valleys
+            or rival.k == coarse.k
+            or _are_apart(x, rival, coarse, sweep, are_shapes=are_shapes)
+            or (rival is widest and _have_valleys(x, rival, coarse))
+        ):
+            best = rival
     if overlaps := best.k == 1 < widest.k and has_lumps():
         best = widest
-    is_compact = _is_compact(x, best)
+    is_compact = _is_compact(x, best, apart[:, -1])
     # A group may hold nothing but the spread of some ties.
     used = np.unique(best.labels[sample.nearest])
     best = best._replace(labels=np.searchsorted(used[:-1], best.labels))
     return Found(sample, sweep, best, is_compact, overlaps)
 
 
-def _is_compact(x: np.ndarray, groups: Proposal) -> bool:
-    return bool(np.mean(nearest_means(x, means(x, groups.labels)) == groups.labels) >= NEARLY_ALL)
+def _is_compact(x: np.ndarray, groups: Proposal, reach: np.ndarray) -> bool:
+    """Whether points are nearest to their own mean, and that lies among them as a ring's does not.
+
+    `reach` is the distance within which each point has its neighbours.
+    """
+    centres, labels = means(x, groups.labels), groups.labels
+    is_near = np.linalg.norm(x - centres[labels], axis=1) <= reach
+    is_filled = np.bincount(labels, is_near) > 0
+    return bool(np.mean((nearest_means(x, centres) == labels) & is_filled[labels]) >= NEARLY_ALL)
 
 
 def _homes(fine: Proposal, coarse: Proposal) -> np.ndarray:
@@ -145,7 +157,9 @@ def _between_means(x: np.ndarray, a: np.ndarray, b: np.ndarray) -> tuple[np.ndar
     return along, np.vecdot(offsets, offsets) - along**2 * (line @ line)
 
 
-def _are_apart(x: np.ndarray, fine: Proposal, coarse: Proposal, sweep: Sweep) -> bool:
+def _are_apart(
+    x: np.ndarray, fine: Proposal, coarse: Proposal, sweep: Sweep, *, are_shapes: bool
+) -> bool:
     """BIC has allowed for the columns. Where it is against the cuts, `border` must."""
 
     def apart(a: np.ndarray, b: np.ndarray) -> float:
@@ -155,9 +169,12 @@ def _are_apart(x: np.ndarray, fine: Proposal, coarse: Proposal, sweep: Sweep) ->
         return float(1 / (along[a].std() + along[b].std() + 1e-9))
 
     is_likelier = sweep.bic(fine.labels) > sweep.bic(coarse.labels)
-    least = APART + (FIRST_APART / len(x) ** 0.5 if coarse.k == 1 else 0)
+    doubt = DOUBT if coarse.k == 1 or are_shapes else 0
     is_large = np.bincount(fine.labels).min() >= sweep.fewest
-    return bool(is_large) and all(apart(a, b) > least for a, b in _cuts(x, fine, coarse))
+    return bool(is_large) and all(
+        apart(a, b) > APART + doubt / np.sqrt(np.sum(a | b) if are_shapes else len(x))
+        for a, b in _cuts(x, fine, coarse)
+    )
 
 
 def _have_valleys(x: np.ndarray, fine: Proposal, coarse: Proposal) -> bool:
