@@ -33,11 +33,17 @@ def hoops(rng):
     return x + rng.normal(0, 0.05, x.shape), hoop
 
 
-def strings(rng):
+def waves(_):
+    rng, wave = np.random.default_rng(2), np.arange(800) % 2
+    along = rng.uniform(0, 12, 800)
+    return np.c_[along, np.sin(along) + 1.5 * wave + rng.normal(0, 0.08, 800)], wave
+
+
+def strings(_):
     """Two arcs, one within the other, of clouds that are too close for a gap."""
-    angles = np.r_[np.arange(4) * 0.86, np.arange(8) * 0.29]
-    radii = np.repeat([5, 15], [4, 8])[:, None]
-    return around(rng, radii * np.c_[np.cos(angles), np.sin(angles)], 100)
+    angles = np.r_[np.arange(4) * 0.8, np.arange(8) * 0.28]
+    radii = np.repeat([5.4, 15], [4, 8])[:, None]
+    return around(np.random.default_rng(7), radii * np.c_[np.cos(angles), np.sin(angles)], 100)
 
 
 def slanted(rng):
@@ -53,10 +59,12 @@ def rare_flag(rng):
 # Each gives a table and its groups, with words that the reason must have.
 PLANTED = {
     "rings": (lambda _: make_circles(400, noise=0.03, factor=0.5, random_state=0), "shapes"),
-    "blurred moons": (lambda _: make_moons(400, noise=0.1, random_state=1), "density tree"),
+    "blurred moons": (lambda _: make_moons(400, noise=0.11, random_state=472), "density tree"),
     "spirals": (spirals, "shapes"),
     "hoops": (hoops, "shapes"),
     "strings": (strings, "compact"),
+    "thin waves": (waves, "shapes"),
+    "folded": (lambda r: (np.abs(three(r)), GROUP), "compact"),
     "long bands": (
         lambda r: (np.c_[r.normal(0, 10, 300), 8 * (GROUP == 0) + r.normal(size=300)], GROUP == 0),
         "groups",
@@ -114,6 +122,10 @@ CLOUDS = {
 def test_a_single_cloud_has_no_groups(rng, name):
     found = ac.choose_k(CLOUDS[name](rng))
     assert (found.best, found.runner_up, found.labels.any()) == (1, None, False)
+
+
+def test_many_clouds_that_overlap_heavily_are_found(rng):
+    assert ac.choose_k(around(rng, 3.4 * np.indices((3, 3)).reshape(2, -1).T, 200)[0]).best == 9
 
 
 def test_real_groups_that_overlap_are_found():

@@ -18,7 +18,7 @@ from arrayclust.table.labels import as_categories
 from arrayclust.table.table import Table, read_table
 
 # More columns than this are replaced by their leading principal components.
-MOST_AXES = 50
+MOST_AXES = 80
 # Principal coordinates come from the distances to this many rows.
 LANDMARKS = 300
 # A distance that is not Euclidean has negative axes. Others under so many times their size only

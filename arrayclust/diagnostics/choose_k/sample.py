@@ -18,6 +18,8 @@ from arrayclust.table.duplicates import first_copies
 from arrayclust.table.weights import are_copies
 
 SEARCHED_ROWS = 10_000
+# Under a survey's weights, so many draws keep nearly every row of a small table.
+FEWEST_DRAWS = 500
 # A sample also gets this many of the rows that are farthest from it, lest it miss a rare group.
 REMOTE_ROWS = 50
 # A tie is spread over at most this many standard deviations, or a rare flag would drown the rest.
@@ -76,7 +78,7 @@ def drawn_rows(
 ) -> np.ndarray:
     """One draw from each equal stretch of the total weight. Only whole weights make repeats."""
     if weight is not None and not are_copies(weight):
-        ends, count = np.cumsum(weight), min(n, most)
+        ends, count = np.cumsum(weight), min(max(n, FEWEST_DRAWS), most)
         places = (np.arange(count) + rng.random(count)) * ends[-1] / count
         return np.unique(np.searchsorted(ends[:-1], places, side="right"))
     ends = np.arange(1, n + 1) if weight is None else np.cumsum(np.rint(weight))

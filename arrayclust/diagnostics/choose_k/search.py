@@ -30,7 +30,8 @@ CELLS_PER_ROOT, CELL_POINTS = 1.3, 12
 # Up to this many columns, they are also sought in units in which the cells are round.
 MOST_SPHERED = 12
 # Groups are compact, or lie within others, if this share of the points is where it should be.
-NEARLY_ALL = 0.9
+# The second is enough for K-means, since a density tree only guesses where its strays belong.
+NEARLY_ALL, MOST_POINTS = 0.9, 0.75
 # K-means may overrule shapes only with this many times as many groups.
 STRUNG = 1.3
 # Points whose `thinness` is above this lie on curves.
@@ -93,7 +94,9 @@ def find_groups(reader: Reader, weight: np.ndarray | None, rng: np.random.Genera
         # clouds.
         rivals = [widest] if widest.k >= STRUNG * best.k and not is_curved else []
     for rival in rivals:
-        if rival.k < max(best.k, 2) or not _lies_within(rival, shapes):
+        if rival.k < max(best.k, 2) or not _lies_within(
+            rival, shapes, MOST_POINTS if rival is widest else NEARLY_ALL
+        ):
             continue
         # A rival that crosses the best groups must show that all its cuts are real, but for gaps.
         coarse = best if _lies_within(rival, best) else shapes
@@ -132,8 +135,8 @@ def _homes(fine: Proposal, coarse: Proposal) -> np.ndarray:
     return shared.reshape(fine.k, coarse.k).argmax(axis=1)
 
 
-def _lies_within(fine: Proposal, coarse: Proposal) -> bool:
-    return bool(np.mean(_homes(fine, coarse)[fine.labels] == coarse.labels) >= NEARLY_ALL)
+def _lies_within(fine: Proposal, coarse: Proposal, share: float = NEARLY_ALL) -> bool:
+    return bool(np.mean(_homes(fine, coarse)[fine.labels] == coarse.labels) >= share)
 
 
 def _crossings(groups: Proposal, near: np.ndarray) -> int:

@@ -15,8 +15,6 @@ from arrayclust.diagnostics.choose_k.centres import means
 HALF_WIDTHS, PLACES = np.array([[1 / 12], [1 / 6], [1 / 4]]), np.linspace(-0.25, 1.25, 31)
 # A valley between two groups has this share of each on its own side.
 OWN_SIDE = 0.85
-# A valley has under this share of the points at the lower peak beside it.
-VALLEY_SHARE = 0.8
 # Valleys this many standard errors deep are real. Those under the second are no guide at all.
 CLEAR_VALLEY, FAINT_VALLEY = 3.4, 1.5
 # A group is compared with the one whose mean is nearest, and so many that its points lie next to.
@@ -64,9 +62,7 @@ def valley_depth(along: np.ndarray, start: float = 0.1, end: float = 0.9) -> flo
     peaks = np.minimum(left, right[:, ::-1])
     # The root of a count has a variance of a quarter.
     depths = np.sqrt(2 * peaks) - np.sqrt(2 * counts + 0.2)
-    return float(
-        depths[(counts < VALLEY_SHARE * peaks) & (start <= PLACES) & (end >= PLACES)].max(initial=0)
-    )
+    return float(depths[:, (start <= PLACES) & (end >= PLACES)].max(initial=0))
 
 
 def by_valleys(x: np.ndarray, cells: np.ndarray, near: np.ndarray) -> np.ndarray:
