@@ -163,7 +163,9 @@ def _noise_widths(request: Request, summary: Summary) -> np.ndarray:
     if not request.noise_share:
         return np.zeros(request.x.shape[1])
     d = request.coding.d
-    numbers = None if request.missing[:d].any() or request.coding.spikes else request.x[:, :d]
+    # A box around the principal components needs every number, and at its exact place.
+    is_exact = not (request.missing[:d].any() or request.coding.spikes or request.blur.any())
+    numbers = request.x[:, :d] if is_exact else None
     widths = log_widths(
         numbers, request.ranges, summary, request.noise_volume, request.log_units.sum()
     )

@@ -157,7 +157,8 @@ def _mark_axes(fit: Mixture, chosen: list[int], ax: Axes) -> None:
             labels = map(short_label, column.levels)
             axis.set_ticks(range(len(column.levels)), [*labels], **PLAIN_TEXT)
         elif column.kind == "date":
-            axis.set_major_locator(MaxNLocator(4))
+            axis.set_major_locator(MaxNLocator(3))
+            axis.set_tick_params(labelrotation=30)
             axis.set_major_formatter(partial(_date_label, column))
         elif scale.type == "log" and (x > 0).any():
             if (x <= 0).any():

@@ -28,6 +28,10 @@ def stars(latent):
     return np.clip(np.round(latent), 1, 5)
 
 
+def beside_noise(r, column):
+    return np.c_[column, r.normal(size=N)]
+
+
 def heaped(r):
     step = r.choice([25, 5000], N)
     return np.maximum(np.round(r.lognormal(9.5, 0.5, N) / step), 1) * step
@@ -84,6 +88,19 @@ PLANTED = {
         lambda r: np.c_[blobs(r), np.where(r.random(N) < 0.4, 0.1, r.normal(size=N))],
         GROUP,
     ),
+    "refunds": (
+        lambda r: beside_noise(r, r.lognormal(5, 1, N) * np.where(np.arange(N) % 33, 1, -1)),
+        ONE,
+    ),
+    "a code for unknown": (
+        lambda r: beside_noise(r, np.where(GROUP, r.lognormal(5, 1, N), -1)),
+        ONE,
+    ),
+    "year built": (lambda r: beside_noise(r, np.round(2024 - r.gamma(2, 15, N))), ONE),
+    "shares near 1": (lambda r: beside_noise(r, r.beta(5, 1, N)), ONE),
+    "ages": (lambda r: beside_noise(r, r.integers(18, 80, N)), ONE),
+    "prices": (lambda r: beside_noise(r, r.choice(np.geomspace(5, 150, 14), N)), ONE),
+    "half hours": (lambda r: beside_noise(r, r.negative_binomial(1, 0.2, N) / 2), ONE),
     "round sums": (lambda r: np.c_[heaped(r), r.normal(size=N)], ONE),
     "a battery": (lambda r: stars(3 + 0.7 * (r.normal(size=(N, 1)) + r.normal(size=(N, 5)))), ONE),
     "a long battery": (
@@ -117,6 +134,9 @@ def test_real_measurements_are_read_as_they_stand(name):
 
 SOUND = {
     "skewed by its groups": lambda r: r.normal(np.where(np.arange(N) % 10, 5, 25), 1),
+    "in overlapping groups": lambda r: r.normal(3 * (GROUP == 0), 1),
+    "in many, and whole": lambda r: np.round(r.normal(500 + 30 * (np.arange(N) % 5), 12)),
+    "rounded to tenths": lambda r: np.round(r.normal(GROUP, 0.5), 1),
     "flat": lambda r: r.uniform(0, 1, N),
     "rounded": lambda r: np.round(r.normal(170, 4, N)),
     "rounded, in groups": lambda r: np.round(r.normal(10 + 25 * GROUP, 3)),
@@ -220,6 +240,16 @@ def test_em_never_lowers_the_likelihood_of_blurred_rows_with_gaps(table, model):
     assert path[-1].log_density(x).sum() == pytest.approx(path[-1].loglik)
 
 
+def test_noise_is_no_denser_on_ratings_than_their_values_allow(rng):
+    x = np.c_[blobs(rng), rng.integers(1, 6, (N, 2)), rng.poisson(1, N)]
+    found = ac.mclust(x, models="EEI", init=GROUP, noise=True)
+    assert np.count_nonzero(found.labels < 0) < 10
+    noise = ac.mclust(x[:, 2:4], 0, noise=True)
+    assert np.exp(
+        noise.log_density(np.indices((5, 5)).reshape(2, -1).T + 1)
+    ).sum() == pytest.approx(1)
+
+
 def test_a_missing_rating_costs_nothing(rng):
     x = np.c_[rng.integers(1, 6, N), rng.normal(size=N)]
     found = ac.mclust(x, 1, models="VVI")
@@ -297,7 +327,7 @@ def test_types_by_hand(rng):
     [
         ("log", "Unknown types 'log'"),
         ({"cost": "log"}, r"types names \['cost'\]"),
-        ({"spend": "money"}, "the type of column 'spend'"),
+        ({"spend": "money"}, "type for column 'spend', 'money'"),
         ({"spend": "count"}, "'spend' holds .* takes whole numbers"),
         ({"change": "log"}, "'change' holds -.* takes no negatives"),
         ({"shop": "ordered"}, "'shop' has levels in no order"),

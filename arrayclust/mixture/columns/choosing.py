@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from arrayclust.mixture.columns.histogram import Curves, Histogram, best_curves, has_valley, tail
+from arrayclust.mixture.columns.histogram import (
+    STRONG_LEAD,
+    Curves,
+    Histogram,
+    best_curves,
+    has_valley,
+    tail,
+)
+from arrayclust.mixture.columns.humps import is_even, is_skewed_hump
 from arrayclust.mixture.columns.scales import HALF_STEP_BLUR, Curve, Limit, Ranks, Scale
 from arrayclust.mixture.rows.samples import TWINS
 from arrayclust.table.powers import Power
@@ -19,6 +27,9 @@ WIDE_GAP = 4
 # Whole numbers may be counts if they take up to this many values; or if their least is under this
 # share of their greatest, and two rows are equal with this chance.
 MOST_WHOLE_VALUES, NEAR_ZERO, TIED = 30, 0.1, 0.01
+# Fractions go in steps too, if two rows are equal with this chance and each value has so many rows.
+# Measurements rounded to tenths seldom pass both.
+TIED_FRACTIONS, ROWS_PER_FRACTION = 0.05, 15
 # Steps are too fine to matter under this share of a group's standard deviation.
 FINE_STEP = 0.5
 # Positive numbers may be amounts if their greatest is this many times their least.
@@ -32,8 +43,6 @@ SPIKE_SHARE, SPIKE_RATIO = 0.02, 4
 MOST_SPIKES = 3
 # It takes this many rows to show a column's shape.
 FEWEST_SHAPED = 30
-# A less plain reading must lead by this in BIC, which is "very strong" (Kass and Raftery 1995).
-STRONG_LEAD = 10
 # A count's blur is that of its widest step which has this share of the rows.
 COMMON_STEP = 0.02
 
@@ -110,26 +119,31 @@ def chosen_scale(column: Tallied, *, is_date: bool) -> Scale | None:
         best = _best(column, [1.0], shift=0)
         is_plain = len(best.curves.means) == 1 or _has_valley(column, best)
         return _curve(column, best, "date") if is_plain else ranks(column, "date")
-    if _may_be_count(column):
+    if _is_stepped(column):
         return count_scale(column, may_be_plain=True)
-    if not _spans_widely(column) or rest.total < FEWEST_SHAPED or len(rest.values) < 3:
+    if rest.total < FEWEST_SHAPED or len(rest.values) < 3:
         return amount_scale(column, [1.0])
-    return _amount_or_plain(column)
+    return _measured_scale(column, rest)
 
 
-def _amount_or_plain(column: Tallied) -> Scale | None:
-    best = _best(column, LADDER, shift=0)
-    rest, curves = column.without(best.spikes), best.curves
+def _measured_scale(column: Tallied, rest: Tallied) -> Scale | None:
+    """For a column of many values, of which the `rest` are not much repeated."""
+    bins, is_plain = Histogram.of(rest.values, rest.rows), len(rest.values) == len(column.values)
+    if is_plain and not (column.is_whole or _spans_widely(rest)):
+        return ranks(column, "ordered") if is_skewed_hump(bins, None) else None
+    best = _best(column, LADDER if _spans_widely(rest) else [1.0], shift=0)
+    curves, is_normal = best.curves, len(best.curves.means) == 1
     if _has_valley(column, best):
         return _curve(column, best)
-    is_normal = len(curves.means) == 1
-    if rest.skewness() < LEAST_SKEW:
-        # Flat, as days since a visit may be; 0 is then about as near as the next few values are.
-        begins_at_zero = 2 * rest.values[0] <= rest.values[:8].max()
-        if column.is_whole and begins_at_zero and not (is_normal and curves.power is None):
-            return ranks(column, "count")
-        return amount_scale(column, [1.0])
-    if curves.power and not is_normal and rest.skewness(curves.power) > MOST_LOG_SKEW:
+    if rest.skewness() < LEAST_SKEW and curves.power is not None:
+        best = _best(column, [1.0], shift=0)
+        curves, is_normal = best.curves, len(best.curves.means) == 1
+    if is_normal:
+        return _curve(column, best)
+    stays_skewed = curves.power is not None and rest.skewness(curves.power) > MOST_LOG_SKEW
+    if stays_skewed or is_skewed_hump(bins, curves.power):
+        return ranks(column, "ordered")
+    if column.is_whole and is_even(bins, best_curves(bins, [None])[0].bic):
         return ranks(column, "ordered")
     return _curve(column, best)
 
@@ -159,13 +173,16 @@ def amount_scale(column: Tallied, exponents: list[float]) -> Scale | None:
 
 def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
     """Normal scores, unless the column shows groups of its own, which they would close up."""
-    type_ = "count" if column.values[0] >= 0 else "ordered"
+    type_ = "count" if column.values[0] >= 0 and column.is_whole else "ordered"
     if _is_few_valued(column) or len(column.values) < 3 or len(_repeated(column)) > MOST_SPIKES:
         return ranks(column, type_)
-    best = _best(column, LADDER if _spans_widely(column) else [1.0], shift=1)
+    step = np.diff(column.values).min()
+    # A list of prices has gaps that are no valleys.
+    if np.median(np.diff(column.values)) > 2.5 * step:
+        return ranks(column, type_)
+    best = _best(column, LADDER if _spans_widely(column) else [1.0], shift=step)
     curves, rest = best.curves, column.without(best.spikes)
     has_groups = bool(best.spikes) or _has_valley(column, best)
-    step = np.diff(rest.values).min()
     is_fine = curves.power is None and step < FINE_STEP * curves.spreads.min()
     if (
         may_be_plain
@@ -184,8 +201,8 @@ def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
         power=curves.power,
         spikes=best.spikes,
         blur=HALF_STEP_BLUR * float(step) ** 2,
-        low=0.0 if type_ == "count" else -math.inf,
-        is_whole=True,
+        low=0.0 if column.values[0] >= 0 else -math.inf,
+        is_whole=column.is_whole,
     )
 
 
@@ -201,15 +218,15 @@ def _tails_off(column: Tallied) -> bool:
     return column.is_whole and column.values[0] == 0 and column.rows[-1] < 0.02 * column.total
 
 
-def _may_be_count(column: Tallied) -> bool:
-    if not column.is_whole or column.total < ROWS_PER_VALUE * min(
-        len(column.values), MOST_WHOLE_VALUES
-    ):
-        return False
+def _is_stepped(column: Tallied) -> bool:
     values, rows, _ = column.without(_repeated(column))
-    is_tied = rows @ (rows - 1) >= TIED * rows.sum() ** 2
+    tied = rows @ (rows - 1) / max(rows.sum(), 1) ** 2
+    if not column.is_whole:
+        return bool(tied >= TIED_FRACTIONS and rows.sum() >= ROWS_PER_FRACTION * len(values))
+    if column.total < ROWS_PER_VALUE * min(len(column.values), MOST_WHOLE_VALUES):
+        return False
     is_near_zero = 0 <= column.values[0] <= NEAR_ZERO * column.values[-1]
-    return len(values) <= MOST_WHOLE_VALUES or bool(is_near_zero and is_tied)
+    return len(values) <= MOST_WHOLE_VALUES or bool(is_near_zero and tied >= TIED)
 
 
 def _spans_widely(column: Tallied) -> bool:
@@ -224,7 +241,7 @@ def _repeated(column: Tallied) -> tuple[float, ...]:
     neighbours = around[:, [0, 1, 2, 4, 5, 6]].max(axis=1)
     # Zeros count however few they are, and even in rows that are 0 throughout.
     is_common = (is_shared & (rows >= SPIKE_SHARE * column.total)) | (values == 0)
-    return tuple(values[is_common & (rows >= SPIKE_RATIO * (neighbours + 1))].tolist())
+    return tuple(values[is_common & (rows >= SPIKE_RATIO * (neighbours + 2))].tolist())
 
 
 def _has_valley(column: Tallied, reading: Candidate) -> bool:
@@ -233,13 +250,13 @@ def _has_valley(column: Tallied, reading: Candidate) -> bool:
 
 
 def _best(column: Tallied, exponents: list[float], *, shift: float) -> Candidate:
-    """The plainest reading that no other clearly beats. A `shift` of 1 is for counts."""
+    """The plainest reading that no other clearly beats. A count has a `shift` of one step."""
     repeated, found = _repeated(column), []
     choices = [some for size in range(len(repeated) + 1) for some in combinations(repeated, size)]
     ends = column.values[[0, -1]]
     # Only an end can be a cut-off tail, and 0 has no logarithm.
     choices = [some for some in choices if shift or np.isin([*{*repeated} - {*some}], ends).all()]
-    if 0 in exponents and ends[0] + shift == 0 and 0 not in repeated:
+    if 0 in exponents and not shift and 0 in column.values and 0 not in repeated:
         choices += [(0.0, *some) for some in choices]
     bins = Histogram.of(column.values, column.rows)
     for spikes in choices:
@@ -247,7 +264,8 @@ def _best(column: Tallied, exponents: list[float], *, shift: float) -> Candidate
         if spikes and (len(rest.values) < 3 or (shift and rest.total < FEWEST_SHAPED)):
             continue
         least = (rest.values + shift)[rest.values + shift > 0].min(initial=math.inf)
-        usable = [e for e in exponents if e or rest.values[0] + shift > 0]
+        lowest = rest.values[0] + shift
+        usable = [e for e in exponents if e == 1 or (lowest >= 0 if e else lowest > 0)]
         powers = [None if e == 1 else Power.above(least, e, shift) for e in usable]
         if powers:
             own, of_spikes = _apart(bins, column, spikes)

@@ -5,6 +5,7 @@ and last bins are open, so a floor or a cap in one of them counts as a cut-off t
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from arrayclust.table.powers import Power
 # Bins are this many to a standard deviation of normal scores, so that they show the tails too.
 BINS_PER_SPREAD = 8
 HISTOGRAM_SIZES, HISTOGRAM_STEPS = (1, 2, 3, 4, 6, 9), 60
+# A less plain reading must lead by this in BIC, which is "very strong" (Kass and Raftery 1995).
+STRONG_LEAD = 10
 # Smaller components are outliers, and make no valley.
 LEAST_PEAK = 0.02
 # A valley has under this share of the rows of the peaks on either side, by two standard errors.
@@ -51,8 +54,10 @@ class Curves(NamedTuple):
     spreads: np.ndarray
 
 
-def best_curves(bins: Histogram, powers: list[Power | None]) -> list[Curves]:
-    """For each power; None is the column as it stands."""
+def best_curves(
+    bins: Histogram, powers: Sequence[Power | None], most: int = HISTOGRAM_SIZES[-1]
+) -> list[Curves]:
+    """For each power, with at `most` so many components. None is the column as it stands."""
     total, shares = bins.rows.sum(), bins.rows / bins.rows.sum()
     raw = np.stack([bins.lows, bins.highs, np.append(bins.highs[:-1] / 2 + bins.lows[1:] / 2, 0)])
     raw[2, -1] = bins.highs[-1]
@@ -61,7 +66,8 @@ def best_curves(bins: Histogram, powers: list[Power | None]) -> list[Curves]:
     origin, unit = lows[:, :1], highs[:, -1:] - lows[:, :1]
     middles, edges = (lows / 2 + highs / 2 - origin) / unit, (edges[:, :-1] - origin) / unit
     # Each size starts from equal shares of the rows, and from equal stretches of the range.
-    sizes = np.array([size for size in HISTOGRAM_SIZES if size == 1 or 3 * size < len(shares)] * 2)
+    most = max(min(most, (len(shares) - 1) // 3), 1)
+    sizes = np.array([size for size in HISTOGRAM_SIZES if size <= most] * 2)
     fit = np.repeat(np.arange(len(sizes)), sizes)
     by_rank = np.broadcast_to(np.cumsum(shares) - shares / 2, middles.shape)
     place = np.where(fit[:, None] < len(sizes) // 2, by_rank[:, None], middles[:, None])

@@ -95,6 +95,11 @@ class Curve:
         found = np.clip(self.unsmooth(scores), self.low, self.high)
         return np.round(found) + 0.0 if self.is_whole else found
 
+    def width(self, spanned: float) -> float:
+        """The width over which noise is uniform, if the scores of the rows have `spanned` this."""
+        tails = sum(math.exp(limit.log_factor) for limit in self.limits)
+        return spanned + (tails or math.sqrt(self.blur / HALF_STEP_BLUR))
+
     def words(self) -> str:
         """What `means` and `covariances` are of, and the values that are read in their own way."""
         parts = ["as it stands"]
@@ -167,9 +172,14 @@ class Ranks:
         """Such that one component gives each bin exactly its share, spread over any width."""
         scores, variance = self._stretches[0], 1 + self.excess_blur
         log_density = -(np.log(2 * np.pi * variance) + (scores**2 + self.blur) / variance) / 2
+        return np.log(self.shares / self._widths) - log_density
+
+    @cached_property
+    def _widths(self) -> np.ndarray:
+        if self.is_exact:
+            return np.ones(len(self.shares))
         margin = 0.5 if self.is_whole else 0.0
-        widths = np.diff([self.lows[0] - margin, *self._edges, self.highs[-1] + margin])
-        return np.log(self.shares / (1 if self.is_exact else widths)) - log_density
+        return np.diff([self.lows[0] - margin, *self._edges, self.highs[-1] + margin])
 
     def _looked_up(self, by_bin: np.ndarray, x: Array) -> Array:
         xp, place = array_namespace(x), backend_of(x).asarray
@@ -206,6 +216,10 @@ class Ranks:
         within = (share_below(scores) - share_below(self._cuts[at])) / self.shares[at]
         found = self.lows[at] + np.clip(within, 0, 1) * (self.highs - self.lows)[at]
         return np.round(found) if self.is_whole else found
+
+    def width(self, spanned: float) -> float:
+        """Such that the noise's probabilities of all the bins sum to 1."""
+        return float(np.sum(np.exp(self._log_factors) * self._widths))
 
     def words(self) -> str:
         return "normal scores"

@@ -52,7 +52,7 @@ def read_typed(data: TableLike, types: object) -> tuple[Table, list[str]]:
         given = types.get(column.name, "auto")
         if isinstance(given, Iterable) and not isinstance(given, str | set | frozenset):
             orders[j], given = tuple(given), "ordered"
-        asked.append(choose(f"the type of {column}", given, COLUMN_TYPES))
+        asked.append(choose(f"type for {column},", given, COLUMN_TYPES))
         if j not in orders:
             _check_kind(column, asked[-1])
     declared = [j for j, type_ in enumerate(asked) if type_ in ("ordered", "nominal")]

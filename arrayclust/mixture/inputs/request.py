@@ -128,6 +128,8 @@ def read_request(
     ranges, log_factor = np.ptp(ends[:, coding.numeric], axis=0), 0.0
     if scales:
         ranges = np.ptp(extremes(x[:, : coding.d]), axis=0)
+        for i, j in enumerate(coding.numeric):
+            ranges[i] = scales[j].width(ranges[i]) if j in scales else ranges[i]
         factors = coding.log_factors(values)
         log_factor = float(to_host(factors if weight is None else factors * weight).sum())
     if (scaling := _scaling(options.standardize, x, coding.d, weight)) is not None:
