@@ -128,6 +128,13 @@ def test_many_clouds_that_overlap_heavily_are_found(rng):
     assert ac.choose_k(around(rng, 3.4 * np.indices((3, 3)).reshape(2, -1).T, 200)[0]).best == 9
 
 
+def test_strings_of_clouds_in_noise_are_parted():
+    rng = np.random.default_rng(0)
+    x, planted = around(rng, 5.8 * np.indices((4, 4)).reshape(2, -1).T, 45)
+    labels = ac.choose_k(np.r_[x, rng.uniform(-8, 26, (130, 2))]).labels
+    assert ac.adjusted_rand_index(labels[: len(x)], planted) > 0.9
+
+
 def test_real_groups_that_overlap_are_found():
     for load, words in (load_wine, "compact"), (load_breast_cancer, "overlap"):
         x, classes = load(return_X_y=True)

@@ -32,7 +32,7 @@ MOST_SPHERED = 12
 # Groups are compact, or lie within others, if this share of the points is where it should be.
 # The second is enough for K-means, since a density tree only guesses where its strays belong.
 NEARLY_ALL, MOST_POINTS = 0.9, 0.75
-# K-means may overrule shapes only with this many times as many groups.
+# It takes this many times as many groups to overrule shapes.
 STRUNG = 1.3
 # Points whose `thinness` is above this lie on curves.
 CURVED = 0.75
@@ -91,8 +91,11 @@ def find_groups(reader: Reader, weight: np.ndarray | None, rng: np.random.Genera
     are_shapes = is_curved or (best.k > 1 and not _is_compact(x, best, apart[:, -1]))
     if are_shapes:
         # Along a line, a bend looks like a valley. So shapes stand, unless they are strings of
-        # clouds.
-        rivals = [widest] if widest.k >= STRUNG * best.k and not is_curved else []
+        # clouds, which K-means finds too.
+        are_clouds = valleys.k <= widest.k and _is_compact(x, valleys, apart[:, -1])
+        is_confirmed = are_clouds and _lies_within(valleys, widest, MOST_POINTS)
+        rivals = [valleys, widest] if is_confirmed else [widest]
+        rivals = [each for each in rivals if each.k >= STRUNG * best.k and not is_curved]
     for rival in rivals:
         if rival.k < max(best.k, 2) or not _lies_within(
             rival, shapes, MOST_POINTS if rival is widest else NEARLY_ALL
