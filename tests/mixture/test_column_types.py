@@ -98,6 +98,7 @@ PLANTED = {
     ),
     "year built": (lambda r: beside_noise(r, np.round(2024 - r.gamma(2, 15, N))), ONE),
     "shares near 1": (lambda r: beside_noise(r, r.beta(5, 1, N)), ONE),
+    "Zipf": (lambda r: beside_noise(r, r.zipf(2.3, N)), ONE),
     "ages": (lambda r: beside_noise(r, r.integers(18, 80, N)), ONE),
     "prices": (lambda r: beside_noise(r, r.choice(np.geomspace(5, 150, 14), N)), ONE),
     "half hours": (lambda r: beside_noise(r, r.negative_binomial(1, 0.2, N) / 2), ONE),

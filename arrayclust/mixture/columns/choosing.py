@@ -29,7 +29,9 @@ WIDE_GAP = 4
 MOST_WHOLE_VALUES, NEAR_ZERO, TIED = 30, 0.1, 0.01
 # Fractions go in steps too, if two rows are equal with this chance and each value has so many rows.
 # Measurements rounded to tenths seldom pass both.
-TIED_FRACTIONS, ROWS_PER_FRACTION = 0.05, 15
+TIED_FRACTIONS, ROWS_PER_FRACTION = 0.03, 15
+# Gaps are uneven, as in a list of prices, if the usual one is this many times the least.
+UNEVEN = 2.5
 # Steps are too fine to matter under this share of a group's standard deviation.
 FINE_STEP = 0.5
 # Positive numbers may be amounts if their greatest is this many times their least.
@@ -50,7 +52,8 @@ COMMON_STEP = 0.02
 SAME_VALUE = 2e-7
 
 EXPONENTS = {"inflated": [1.0], "log": [0.0], "root": [1 / 2, 1 / 3]}
-LADDER = [1.0, 0.0, 1 / 2, 1 / 3]
+# In order of preference. A square root steadies the variance of a count, and blurs it least.
+LADDER, COUNT_LADDER = [1.0, 0.0, 1 / 2, 1 / 3], [1.0, 1 / 2, 1 / 3, 0.0]
 
 
 class Tallied(NamedTuple):
@@ -177,12 +180,13 @@ def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
     if _is_few_valued(column) or len(column.values) < 3 or len(_repeated(column)) > MOST_SPIKES:
         return ranks(column, type_)
     step = np.diff(column.values).min()
-    # A list of prices has gaps that are no valleys.
-    if np.median(np.diff(column.values)) > 2.5 * step:
+    if np.median(np.diff(column.values)) > UNEVEN * step:
         return ranks(column, type_)
-    best = _best(column, LADDER if _spans_widely(column) else [1.0], shift=step)
+    best = _best(column, COUNT_LADDER if _spans_widely(column) else [1.0], shift=step)
     curves, rest = best.curves, column.without(best.spikes)
-    has_groups = bool(best.spikes) or _has_valley(column, best)
+    beside = rest.rows[np.searchsorted(rest.values, best.spikes).clip(max=len(rest.rows) - 1)]
+    # A spike stands apart only if the other rows thin out beside it.
+    has_groups = (2 * beside < rest.rows.max()).any() or _has_valley(column, best)
     is_fine = curves.power is None and step < FINE_STEP * curves.spreads.min()
     if (
         may_be_plain
@@ -193,6 +197,11 @@ def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
         return None
     if not has_groups:
         return ranks(column, type_)
+    if curves.power is None and _spans_widely(column):
+        # A larger count varies more, so here it is the values that must lead clearly.
+        other = _best(column, COUNT_LADDER[1:], shift=step)
+        best = other if other.bic > best.bic - STRONG_LEAD else best
+        curves, rest = best.curves, column.without(best.spikes)
     if curves.power is not None:
         first = rest.values[np.searchsorted(np.cumsum(rest.rows), COMMON_STEP * rest.total)]
         step = np.ptp(curves.power.apply(np.array([first, first + step])))

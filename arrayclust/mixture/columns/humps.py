@@ -10,7 +10,7 @@ from arrayclust.table.powers import Power
 # This share of the rows at each end is one bin, so that refunds and outliers have no say.
 OPEN_END = 0.04
 # A hump is skewed if its median is this share of the way from the middle of the rest to one end.
-LOPSIDED = 0.2
+LOPSIDED = 0.3
 # A skewed hump's short tail may end this many times its length further out.
 OVERHANGS = (0.03, 0.1, 0.3, 1, 3)
 
