@@ -110,6 +110,7 @@ PLANTED = {
     ),
     "camps": (lambda r: stars(1.3 + 1.7 * GROUP[:, None] + r.normal(0, 0.5, (N, 3))), GROUP),
     "groups of counts": (lambda r: r.poisson(np.array([1, 15, 50])[GROUP]), GROUP),
+    "low counts": (lambda r: r.poisson(np.array([[0.3] * 4, [4] * 4])[GROUP % 2]), GROUP % 2),
     "runs of values": (lambda r: r.integers(3, size=N) + 10 * GROUP, GROUP),
     "recency": (lambda r: np.c_[r.integers(0, 365, N), r.normal(size=N)], ONE),
     "dates": (lambda r: {"day": days(r.integers(0, 900, N)), "x": r.normal(size=N)}, ONE),

@@ -4,6 +4,8 @@ Normal scores make each rating normal by itself. So groups that differ alike in 
 ratings would look like one cloud of strongly correlated ones.
 """
 
+from typing import TypeGuard
+
 import numpy as np
 
 from arrayclust.mixture.columns.choosing import FEW_VALUES
@@ -18,11 +20,7 @@ LEAST_CAMP = 0.15
 
 def with_steps(scales: dict[int, Scale], rows: np.ndarray, counts: np.ndarray) -> dict[int, Scale]:
     """The same scales, but with equal steps for a battery whose total has a valley."""
-    items = {
-        j: scale
-        for j, scale in scales.items()
-        if isinstance(scale, Ranks) and len(scale.shares) <= FEW_VALUES and scale.is_exact
-    }
+    items = {j: scale for j, scale in scales.items() if _is_rating(scale)}
     if len(items) < 2:
         return scales
     steps = {j: Steps.like(scale) for j, scale in items.items()}
@@ -40,6 +38,13 @@ def with_steps(scales: dict[int, Scale], rows: np.ndarray, counts: np.ndarray) -
     return scales | {
         j: scale for (j, scale), sign in zip(steps.items(), signs, strict=True) if sign
     }
+
+
+def _is_rating(scale: Scale) -> TypeGuard[Ranks]:
+    """Not a count, whose steps would leave each group skewed."""
+    if not isinstance(scale, Ranks) or scale.type != "ordered":
+        return False
+    return len(scale.shares) <= FEW_VALUES and scale.is_exact
 
 
 def _signs(places: np.ndarray, counts: np.ndarray) -> np.ndarray:
