@@ -30,7 +30,7 @@ CELLS_PER_ROOT, CELL_POINTS = 1.3, 12
 # Up to this many columns, they are also sought in units in which the cells are round.
 MOST_SPHERED = 12
 # Groups are compact, or lie within others, if this share of the points is where it should be.
-# The second is enough for K-means, since a density tree only guesses where its strays belong.
+# The second is enough beside K-means, which gives strays groups of their own.
 NEARLY_ALL, MOST_POINTS = 0.9, 0.75
 # It takes this many times as many groups to overrule shapes.
 STRUNG = 1.3
