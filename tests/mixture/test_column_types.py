@@ -153,6 +153,13 @@ def test_a_plain_column_is_left_alone(name):
     assert types_of(SOUND[name](np.random.default_rng(2))) == ["numeric"]
 
 
+def test_a_count_piled_at_zero_is_no_cut_off_measurement(rng):
+    assert types_of(np.round(rng.normal(2, 5, N)).clip(0)) == ["count"]
+    assert types_of(np.repeat(range(14), [224, 87, 52, 59, 59, 46, 31, 18, 9, 4, 2, 1, 1, 1])) == [
+        "count"
+    ]
+
+
 def test_a_heavy_row_is_no_much_repeated_value(rng):
     x, weights = rng.normal(size=(200, 2)), np.ones(200)
     weights[[0, x[:, 0].argmax()]] = 30

@@ -188,12 +188,9 @@ def count_scale(column: Tallied, *, may_be_plain: bool) -> Scale | None:
     # A spike stands apart only if the other rows thin out beside it.
     has_groups = (2 * beside < rest.rows.max()).any() or _has_valley(column, best)
     is_fine = curves.power is None and step < FINE_STEP * curves.spreads.min()
-    if (
-        may_be_plain
-        and is_fine
-        and not _repeated(column)
-        and (has_groups or len(curves.means) == 1)
-    ):
+    # The end bins are open, so a normal curve fits a pile at one end too.
+    is_piled = bool(_repeated(column)) or column.rows[[0, -1]].max() >= column.rows.max() / 2
+    if may_be_plain and is_fine and not is_piled and (has_groups or len(curves.means) == 1):
         return None
     if not has_groups:
         return ranks(column, type_)

@@ -26,8 +26,8 @@ MOST_RIVALS, RIVAL_ROWS = 3, 100_000
 # many of each for each medoid. Each heat then keeps a quarter of the candidates, and takes
 # four times the rows.
 FIRST_PAIRS, FIRST_ROWS, PER_MEDOID, HEAT = 2**21, 128, 12, 4
-# So many of each group's candidates, and so many in all, are then tried on all the rows.
-TRIED_EACH, FEWEST_TRIED = 2, 24
+# So many of each group's candidates are then tried on all the rows.
+TRIED_EACH = 2
 # Races end when this many in a row have each gained under this share of the cost.
 IDLE_RACES, LEAST_RACE_GAIN = 2, 1e-4
 
@@ -85,11 +85,10 @@ def _from_starts(
 
 def _descend(rows: MedoidRows, medoids: np.ndarray, now: Assignment) -> None:
     """Swap until no row of a stored square gains."""
-    each = max(TRIED_EACH, FEWEST_TRIED // len(medoids))
     while True:
         gaining = np.flatnonzero((costs := rows.costs(now)) < now.cost)
         tried = (
-            best_of_groups(gaining, now.label[gaining], costs[gaining], each)
+            best_of_groups(gaining, now.label[gaining], costs[gaining], TRIED_EACH)
             if gaining.size
             else gaining
         )
@@ -157,7 +156,7 @@ def _race(
     advance: Advance,
 ) -> None:
     k, n, idle, left = len(medoids), len(now.rows), 0, 1.0
-    first_rows, fewest = max(FIRST_ROWS, PER_MEDOID * k), max(TRIED_EACH, FEWEST_TRIED // k)
+    first_rows = max(FIRST_ROWS, PER_MEDOID * k)
     # The candidates for each group: half are the nearest to its medoid, and half are drawn.
     pool = max(min(FIRST_PAIRS // first_rows, 4 * n) // k, PER_MEDOID)
     while idle < IDLE_RACES and (before := now.cost):
@@ -165,9 +164,9 @@ def _race(
         near = best_of_groups(now.rows, now.label, now.nearest, pool // 2)
         candidates = np.union1d(near, _sample(now, pool * k // 2, rng, medoids[:0]).rows)
         each, count = pool, first_rows
-        while each > fewest:
+        while each > TRIED_EACH:
             costs = rows.costs(now if count >= n else _sample(now, count, rng, medoids), candidates)
-            each = fewest if count >= n else max(each // HEAT, fewest)
+            each = TRIED_EACH if count >= n else max(each // HEAT, TRIED_EACH)
             candidates = best_of_groups(candidates, now.label[candidates], costs, each)
             count *= HEAT
         swap_in(rows, medoids, now, candidates)
