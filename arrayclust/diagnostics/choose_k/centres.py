@@ -16,7 +16,7 @@ STEPS = 8
 # The sweep goes to this k, or to twice the best k so far, but never beyond the last.
 USUAL_SWEEP, LONGEST_SWEEP = 20, 80
 # Silhouettes are compared on this many points.
-COMPARED_ROWS = 1000
+SILHOUETTE_ROWS = 1000
 # No group has fewer points than this, unless the table is tiny.
 FEWEST_POINTS = 5
 
@@ -72,7 +72,7 @@ class Sweep:
         self.x, self.labels = x, {1: np.zeros(len(x), np.int64)}
         self.fewest = int(np.clip(len(x) // 3, 2, FEWEST_POINTS))
         self._tree = ward_tree(x)
-        self._compared = rng.permutation(len(x))[:COMPARED_ROWS]
+        self._compared = rng.permutation(len(x))[:SILHOUETTE_ROWS]
         self._square = dist(x[self._compared], "euclidean", backend="numpy").square(
             backend="numpy", progress=False
         )

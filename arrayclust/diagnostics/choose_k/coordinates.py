@@ -20,7 +20,7 @@ from arrayclust.table.table import Table, read_table
 # More columns than this are replaced by their leading principal components.
 MOST_AXES = 80
 # Principal coordinates come from the distances to this many rows.
-LANDMARKS = 300
+LANDMARK_ROWS = 300
 # A distance that is not Euclidean has negative axes. Others under so many times their size only
 # bend the rows.
 BENT = 2
@@ -30,7 +30,7 @@ FEWEST_FLAT = 8
 READ_CELLS = 2**22
 
 
-class Coordinates(NamedTuple):
+class RowsAsPoints(NamedTuple):
     """`of(rows)` gives the points of those rows. They may be the table's own columns.
 
     They are `flat` if a single cloud would fill them, and not lie on a curved surface.
@@ -42,11 +42,11 @@ class Coordinates(NamedTuple):
 
     def parts(self, rows: np.ndarray) -> list[np.ndarray]:
         """These rows, in parts that are small enough to read at once."""
-        width = max(self.of(rows[:1]).shape[1], 1 if self.are_columns else LANDMARKS)
+        width = max(self.of(rows[:1]).shape[1], 1 if self.are_columns else LANDMARK_ROWS)
         return [rows[part] for part in spans(len(rows), READ_CELLS // width)]
 
 
-def coordinates(reader: Reader, rng: np.random.Generator) -> Coordinates:
+def coordinates(reader: Reader, rng: np.random.Generator) -> RowsAsPoints:
     """The columns, if they are binary or the distance is a norm; else principal coordinates."""
 
     def points(rows: np.ndarray) -> Space:
@@ -56,20 +56,20 @@ def coordinates(reader: Reader, rng: np.random.Generator) -> Coordinates:
     measure, (n, d) = space.measure, space.points.shape
     if isinstance(measure, m.Gower) and measure.convex().all():
         weight = to_host(measure.weight)
-        return Coordinates(
+        return RowsAsPoints(
             lambda rows: to_host(points(rows).points) * weight, are_columns=True, are_flat=True
         )
     is_binary = bool(backend.xp.all((space.points == 0) | (space.points == 1)))
     if isinstance(measure, m.Squares | m.Manhattan | m.Chebyshev | m.Minkowski) or is_binary:
         # Cosines put the rows on a sphere, whose curve shows in few columns.
-        lengths = np.linalg.norm(to_host(space.points[:LANDMARKS, :]), axis=1)
+        lengths = np.linalg.norm(to_host(space.points[:LANDMARK_ROWS, :]), axis=1)
         is_flat = d >= FEWEST_FLAT or bool(np.ptp(lengths) > 1e-6 * lengths.max())
-        return Coordinates(
+        return RowsAsPoints(
             lambda rows: to_host(points(rows).points), are_columns=True, are_flat=is_flat
         )
 
     # Classical scaling of some rows places all the others too (de Silva and Tenenbaum 2004).
-    marks = rng.permutation(n)[:LANDMARKS]
+    marks = rng.permutation(n)[:LANDMARK_ROWS]
 
     def squares(rows: np.ndarray) -> np.ndarray:
         found = bands(points(rows), points(marks).points, backend)
@@ -80,7 +80,7 @@ def coordinates(reader: Reader, rng: np.random.Generator) -> Coordinates:
     values, axes = np.linalg.eigh((usual + usual[:, None] - usual.mean() - among) / 2)
     kept = np.flatnonzero(values > max(-BENT * values[0], 1e-9 * values[-1]))[-MOST_AXES:]
     axes = axes[:, kept] / np.sqrt(values[kept]) if len(kept) else 0 * axes[:, :1]
-    return Coordinates(
+    return RowsAsPoints(
         lambda rows: (usual - squares(rows)) @ axes / 2, are_columns=False, are_flat=False
     )
 

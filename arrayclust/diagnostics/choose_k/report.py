@@ -20,7 +20,7 @@ from arrayclust.table.labels import by_first_appearance
 from arrayclust.table.weights import weight_of_one_row
 
 # The silhouettes of K-means' many labellings come from the distances among this many rows.
-JUDGED_ROWS = 2000
+REPORTED_ROWS = 2000
 # By default k goes up to this, or to so many beyond the groups that were found.
 USUAL_GROUPS, FURTHER_GROUPS = 10, 3
 
@@ -117,7 +117,7 @@ def _judged(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Each labelling's mean silhouette and mean distance within groups, and the rows measured."""
     n = len(found.cells)
-    rows = np.sort(rng.permutation(n)[: n if most is None else min(most, JUDGED_ROWS)])
+    rows = np.sort(rng.permutation(n)[: n if most is None else min(most, REPORTED_ROWS)])
     w = np.ones(len(rows)) if weight is None else weight[rows]
     itself, space = weight_of_one_row(w), space.rows(backend.asarray(rows))
     labels = [np.unique(each, return_inverse=True)[1] for each in found.labels[found.cells[rows]].T]

@@ -7,7 +7,7 @@ import numpy as np
 from arrayclust.backend.arrays import to_host
 from arrayclust.diagnostics.choose_k.coordinates import (
     MOST_AXES,
-    Coordinates,
+    RowsAsPoints,
     leading_axes,
     neighbours,
 )
@@ -29,7 +29,7 @@ WIDEST_STEP = 3.5
 PILE = 10
 
 
-class Sample(NamedTuple):
+class SearchedRows(NamedTuple):
     """Points `x`, the `columns` that they were reduced from, and each row's `nearest` point.
 
     With `is_few`, the points are all the distinct rows of a table that mostly repeats them.
@@ -42,8 +42,8 @@ class Sample(NamedTuple):
 
 
 def sample_of(
-    place: Coordinates, n: int, weight: np.ndarray | None, rng: np.random.Generator
-) -> Sample:
+    place: RowsAsPoints, n: int, weight: np.ndarray | None, rng: np.random.Generator
+) -> SearchedRows:
     rows = drawn_rows(n, weight, SEARCHED_ROWS, rng)
     columns = np.concatenate([place.of(part) for part in place.parts(rows)])
     origin = columns[0].copy()
@@ -70,7 +70,7 @@ def sample_of(
         far = np.argsort(-apart, kind="stable")[:SEARCHED_ROWS]
         x = np.r_[x, np.unique(points[far[:REMOTE_ROWS]], axis=0) + _blur(x, rng)]
         nearest[far] = nearest_points(x, points[far])[0]
-    return Sample(x, columns, nearest, is_few)
+    return SearchedRows(x, columns, nearest, is_few)
 
 
 def drawn_rows(

@@ -14,7 +14,7 @@ from arrayclust.diagnostics.choose_k.centres import (
 )
 from arrayclust.diagnostics.choose_k.coordinates import coordinates, neighbours
 from arrayclust.diagnostics.choose_k.one_cloud import is_lumpy
-from arrayclust.diagnostics.choose_k.sample import Sample, sample_of
+from arrayclust.diagnostics.choose_k.sample import SearchedRows, sample_of
 from arrayclust.diagnostics.choose_k.shapes import by_gaps, thinness
 from arrayclust.diagnostics.choose_k.valleys import (
     border,
@@ -24,7 +24,7 @@ from arrayclust.diagnostics.choose_k.valleys import (
 )
 from arrayclust.distance.reader import Reader
 
-NEIGHBOURS, NEXT_DOOR = 20, 10
+VOTING_NEIGHBOURS, NEXT_DOOR = 20, 10
 # Valleys are sought among about this many cells for the root of the points, of at least so many.
 CELLS_PER_ROOT, CELL_POINTS = 1.3, 12
 # Up to this many columns, they are also sought in units in which the cells are round.
@@ -57,7 +57,7 @@ class Proposal(NamedTuple):
 class Found(NamedTuple):
     """The `best` proposal, whose groups may overlap or not be compact."""
 
-    sample: Sample
+    sample: SearchedRows
     sweep: Sweep | None
     best: Proposal
     is_compact: bool = True
@@ -74,8 +74,8 @@ def find_groups(reader: Reader, weight: np.ndarray | None, rng: np.random.Genera
     sweep = Sweep(x, rng)
     if sample.is_few:
         return Found(sample, sweep, Proposal("centres", np.arange(n)))
-    near, apart = neighbours(x, min(NEIGHBOURS, n - 1))
-    is_curved = x.shape[1] > 1 and n > NEIGHBOURS and thinness(apart) > CURVED
+    near, apart = neighbours(x, min(VOTING_NEIGHBOURS, n - 1))
+    is_curved = x.shape[1] > 1 and n > VOTING_NEIGHBOURS and thinness(apart) > CURVED
     has_lumps = cache(lambda: place.are_flat and not is_curved and is_lumpy(sample.columns, rng))
     best = shapes = Proposal("density", by_gaps(x, near, apart, has_lumps))
     count = max(min(int(CELLS_PER_ROOT * n**0.5), n // CELL_POINTS, LONGEST_SWEEP), 1)
