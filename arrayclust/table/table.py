@@ -150,9 +150,13 @@ def read_unchecked(
     columns, no others are read. They and those in `keep` are data, even if they are unnamed.
     """
     table = data if isinstance(data, Table) else _read(data, like, lazy=lazy, keep=keep)
-    if keeps_float32 or not is_float32(table.values):
+    if not is_float32(table.values):
         return table
-    _require_room(*table.shape, table.values)
+    # Even a caller that keeps float32 needs about one more table of them, which is half the room.
+    n, d = table.shape
+    _require_room(n // 2 if keeps_float32 else n, d, table.values)
+    if keeps_float32:
+        return table
     return replace(table, values=widened(table.values), borrowed=False)
 
 
@@ -204,7 +208,7 @@ def _read(
 def _require_room(n: int, d: int, like: Array) -> None:
     if n * d > LARGE_CELLS:
         way_out = "Take a sample, or give kmeans, mclust or pca a Dask array, which they stream."
-        require_room(n * d, backend_of(like), "Reading the table as float64", way_out)
+        require_room(n * d, backend_of(like), "Reading the table", way_out)
 
 
 def _read_dict(
