@@ -268,8 +268,10 @@ def _known_groups(
     """How many groups the table has by any method."""
     if (coded := with_categories(distances)) is not None:
         how = Method("mclust", {"seed": seed, "backend": backend, "screens_columns": False})
+        # A rough count is enough, and these two models are quick.
+        options = {"models": ["VVI", "EEE"], "sample_weight": weight, "progress": progress}
         with suppress(ValueError):
-            return how.fit(coded, None, sample_weight=weight, progress=progress).fit.n_components
+            return how.fit(coded, None, **options).fit.n_components
     (reader := distances.reader(backend)).fully_defined(progress)
     return find_groups(reader, weight, np.random.default_rng(seed)).best.k
 
