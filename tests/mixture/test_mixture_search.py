@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from optional import optional
-from planted import short_rods
+from planted import short_rods, unequal_groups
 from sklearn.datasets import load_breast_cancer, load_digits, make_blobs
 from sklearn.mixture import GaussianMixture
 
@@ -155,6 +155,12 @@ def test_a_real_table_is_fitted_worse_without_a_device(monkeypatch, device, mode
     fit = ac.mclust(x, size, models=model)
     monkeypatch.setattr(f"arrayclust.mixture.{device}", 0)
     assert fit.loglik > ac.mclust(x, size, models=model).loglik + 20
+
+
+def test_a_samples_second_best_fit_may_be_the_best_on_all_rows():
+    x, labels, model = unequal_groups(np.random.default_rng(212))
+    fit = ac.mclust(x, int(labels.max()) + 1, models=model)
+    assert fit.loglik > ac.mclust(x, models=model, init=labels).loglik - 1
 
 
 def test_a_cell_does_not_fail_for_one_bad_start():

@@ -40,6 +40,8 @@ from arrayclust.mixture.inputs.request import DegenerateError
 from arrayclust.table.table import Table, read_table
 from arrayclust.table.weights import are_copies, read_weights
 
+# A mixed table's groups are first counted on this many rows.
+COUNTED_ROWS = 2000
 # In single linkage, a merge this many times as high as the one before it joins separate groups.
 JUMP = 2
 
@@ -268,10 +270,16 @@ def _known_groups(
     """How many groups the table has by any method."""
     if (coded := with_categories(distances)) is not None:
         how = Method("mclust", {"seed": seed, "backend": backend, "screens_columns": False})
-        # A rough count is enough, and these two models are quick.
-        options = {"models": ["VVI", "EEE"], "sample_weight": weight, "progress": progress}
-        with suppress(ValueError):
-            return how.fit(coded, None, **options).fit.n_components
+        # A rough count is enough: from two quick models, and from a sample if that shows groups.
+        n = coded.shape[0]
+        drawn = np.sort(np.random.default_rng(seed).permutation(n)[:COUNTED_ROWS])
+        for rows in [drawn, np.arange(n)] if len(drawn) < n else [drawn]:
+            some = Table(coded.values[rows], coded.schema)
+            options = {"sample_weight": None if weight is None else weight[rows]}
+            with suppress(ValueError):
+                fit = how.fit(some, None, models=["VVI", "EEE"], progress=progress, **options).fit
+                if fit.n_components > 1 or len(rows) == n:
+                    return fit.n_components
     (reader := distances.reader(backend)).fully_defined(progress)
     return find_groups(reader, weight, np.random.default_rng(seed)).best.k
 

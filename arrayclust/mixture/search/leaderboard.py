@@ -1,4 +1,4 @@
-"""The leaderboard of a search on one set of rows: the best fit of each model and size."""
+"""The leaderboard of a search on one set of rows: the best fits of each model and size."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +27,8 @@ from arrayclust.mixture.search.overfitting import (
 
 # The most covariance entries in one batch of fits.
 BATCH_VALUES = 2**21
+# The fits kept for each cell: the best may yet degenerate, or fare worse on more rows.
+FITS_PER_CELL = 3
 # The winner's last run divides the tolerance by this.
 TIGHTER = 10
 
@@ -60,7 +62,7 @@ class ScoredFit(NamedTuple):
 
 @dataclass
 class Leaderboard:
-    """The best fit of each cell on one set of rows: a sample, or the whole table.
+    """The best few fits of each cell on one set of rows: a sample, or the whole table.
 
     `sample` has the same rows on the host, if they are few enough. The leader is the first fit of
     `ranking`.
@@ -249,9 +251,15 @@ class Leaderboard:
 
         fits = self.fits.get(fit.cell, [])
         fits.insert(sum(map(is_ahead, fits)), fit)
-        # Only a finished fit is known not to degenerate, so the best of those stays too.
-        finished = next((other for other in fits if other.outcome.finished), fits[0])
-        self.fits[fit.cell] = [fits[0]] if finished is fits[0] else [fits[0], finished]
+        kept = fits[:1]
+        for other in fits[1:]:
+            # Fits this close are most likely on their way to the same optimum.
+            gap = abs(kept[-1].cautious_loglik - other.cautious_loglik)
+            is_new = gap > self.inflation and len(kept) < FITS_PER_CELL
+            # Only a finished fit is known not to degenerate, so the best of those always stays.
+            if is_new or (other.outcome.finished and not any(f.outcome.finished for f in kept)):
+                kept.append(other)
+        self.fits[fit.cell] = kept
 
     def _job(self, model: str, start: Start, leader: ScoredFit | None) -> Job:
         cell = Cell(model, len(start.groups.count))
