@@ -36,7 +36,7 @@ from arrayclust.table.one_hot import one_hot
 from arrayclust.table.scaling import scale
 from arrayclust.timing.comparison import Comparison, Timing, compare_backends
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 
 __all__ = [
     "PCA",
