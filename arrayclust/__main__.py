@@ -9,7 +9,7 @@ import numpy as np
 import arrayclust as ac
 from arrayclust.backend.memory import free_and_total
 from arrayclust.backend.selection import select
-from arrayclust.common.machine import usable_cores
+from arrayclust.common.machine import usable_threads
 from arrayclust.kernels import numba_state
 
 
@@ -45,7 +45,7 @@ def _report_gpu() -> bool:
 def main() -> int:
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "narwhals"))
     print(f"arrayclust {ac.__version__}, Python {platform.python_version()}, {packages}")
-    print(f"CPU: {platform.machine()}, {usable_cores()} cores to use")
+    print(f"CPU: {platform.machine()}, {usable_threads()} cores to use")
     x = np.random.default_rng(0).normal(size=(10_000, 8))
     cpu_sound = _cpu_kernels_agree(x[:200])
     verdict = f"{'agree with' if cpu_sound else 'DIFFER from'} the portable code"

@@ -64,3 +64,19 @@ def usable_cores() -> int:
         if quota and quota[0].isdigit():
             cores = min(cores, math.ceil(int(quota[0]) / int(quota[1])))
     return cores
+
+
+def usable_threads() -> int:
+    """`NUMBA_NUM_THREADS` if it is set; else the usable cores, but at most `OMP_NUM_THREADS`.
+
+    Dask and joblib set the latter in their workers, which share the cores among themselves.
+    """
+    return _count_in("NUMBA_NUM_THREADS") or min(
+        cores := usable_cores(), _count_in("OMP_NUM_THREADS") or cores
+    )
+
+
+def _count_in(variable: str) -> int:
+    """0 if it holds no count. OpenMP's may list one for each level of nesting."""
+    first = os.environ.get(variable, "").split(",")[0].strip()
+    return int(first) if first.isdecimal() else 0

@@ -1,44 +1,109 @@
 """Threads that last as long as one job, so that its many short passes need not start their own.
 
 None outlives its job, so a process can fork between jobs, and two callers never share any. They
-are plain threads, because a `ThreadPoolExecutor` takes no work once the main thread has ended.
+are plain threads, because a `ThreadPoolExecutor` takes no work once the main thread has ended, and
+Numba's pool survives neither a fork nor two callers.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import Any, TypeVar
+
+import numpy as np
+
+from arrayclust.common.blas import one_blas_thread
+from arrayclust.common.machine import usable_threads
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+THREADS = usable_threads()
+
+
+class _AbandonedError(BaseException):
+    """Unwinds an item of `side_by_side` after another has failed."""
 
 
 class Pool:
-    """Threads that wait for tasks until the pool is closed."""
+    """Threads that wait for work until the pool is closed. `size()` of them may work at once."""
 
-    def __init__(self) -> None:
-        self._waiting: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+    def __init__(self, size: Callable[[], int]) -> None:
+        self.size = size
+        # The pools of the items that are running side by side on this one.
+        self.inner: list[Pool] = []
+        self._is_abandoned, self._stop = False, np.zeros(1, dtype=np.int64)
+        self._waiting: SimpleQueue[tuple[Callable[[], None], Future[None]] | None] = SimpleQueue()
         self._threads: list[Thread] = []
 
-    def start(self, tasks: Sequence[Callable[[], Any]]) -> list[Future[Any]]:
-        """Run the tasks side by side, with a thread for each."""
-        while len(self._threads) < len(tasks):
+    def share(
+        self,
+        task: Callable[[Item, np.ndarray], object],
+        items: Iterable[Item],
+        threads: int,
+        *,
+        caller_helps: bool = True,
+    ) -> None:
+        """Call `task(item, stop)` for each item, on up to this many threads.
+
+        Tasks may return early once `stop[0]` is set, which is how an error or Ctrl-C reaches them.
+        A caller that does not help is free to receive Ctrl-C.
+        """
+        left, self._stop = deque(items), np.zeros(1, dtype=np.int64)
+        stop, threads = self._stop, min(threads, self.size(), len(left))
+
+        def work_through() -> None:
+            while not (stop[0] or self._is_abandoned):
+                try:
+                    item = left.popleft()
+                except IndexError:
+                    return
+                task(item, stop)
+
+        futures = [self._start(work_through, nth) for nth in range(threads - int(caller_helps))]
+        try:
+            if caller_helps:
+                work_through()
+                # Nothing is left for a thread that has not yet woken, so do not wait for it.
+                futures = [future for future in futures if not future.cancel()]
+            for future in futures:
+                future.result()
+        except BaseException:
+            self._halt()
+            wait([future for future in futures if not future.cancel()])
+            raise
+        if self._is_abandoned:
+            raise _AbandonedError
+
+    def _start(self, work: Callable[[], None], nth: int) -> Future[None]:
+        if nth == len(self._threads):
             thread = Thread(target=self._serve, daemon=True)
             thread.start()
             self._threads.append(thread)
-        futures: list[Future[Any]] = [Future() for _ in tasks]
-        for task, future in zip(tasks, futures, strict=True):
-            self._waiting.put((task, future))
-        return futures
+        self._waiting.put((work, future := Future[None]()))
+        return future
 
     def _serve(self) -> None:
-        for task, future in iter(self._waiting.get, None):
-            try:
-                future.set_result(task())
-            except BaseException as error:
-                future.set_exception(error)
-            # An idle thread must not keep the task's arrays alive.
-            del task, future
+        for work, future in iter(self._waiting.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    work()
+                    future.set_result(None)
+                except BaseException as error:
+                    self._halt()
+                    future.set_exception(error)
+            # An idle thread must not keep the work's arrays alive.
+            del work, future
+
+    def _halt(self) -> None:
+        self._stop[0] = 1
+        for pool in self.inner.copy():
+            pool._is_abandoned = True
+            pool._halt()
 
     def close(self) -> None:
         for _ in self._threads:
@@ -51,14 +116,49 @@ _pool: ContextVar[Pool | None] = ContextVar("arrayclust_threads", default=None)
 
 
 @contextmanager
-def job_threads() -> Iterator[Pool]:
-    """The pool of the enclosing job, or a new one for this block."""
-    if (pool := _pool.get()) is not None:
-        yield pool
-        return
-    token = _pool.set(pool := Pool())
+def _new_pool(size: Callable[[], int]) -> Iterator[Pool]:
+    token = _pool.set(pool := Pool(size))
     try:
         yield pool
     finally:
         _pool.reset(token)
         pool.close()
+
+
+@contextmanager
+def job_threads() -> Iterator[Pool]:
+    """The pool of the enclosing job, or a new one for this block."""
+    if (pool := _pool.get()) is not None:
+        yield pool
+        return
+    with _new_pool(lambda: THREADS) as pool:
+        yield pool
+
+
+def side_by_side(
+    function: Callable[[Item], Outcome], items: Iterable[Item], most: int | None = None
+) -> list[Outcome]:
+    """`function` of each item, for at most `most` items at once. The calls must share no state.
+
+    The items that are running divide the job's threads among their own passes. BLAS has one
+    thread meanwhile, so that its threads and ours do not multiply. This gains only where the items
+    spend most of their time in kernels or in NumPy's long loops. On a GPU `most` must be 1, since
+    other threads do not share the caller's stream.
+    """
+    numbered, context = list(enumerate(items)), copy_context()
+    outcomes: list[Any] = [None] * len(numbered)
+
+    def run(at: int, item: Item, stop: np.ndarray) -> None:
+        with _new_pool(lambda: max(pool.size() // len(pool.inner), 1)) as own:
+            pool.inner.append(own)
+            try:
+                with suppress(_AbandonedError):
+                    outcomes[at] = None if stop[0] else function(item)
+            finally:
+                pool.inner.remove(own)
+
+    with job_threads() as pool, one_blas_thread():
+        pool.share(
+            lambda pair, stop: context.copy().run(run, *pair, stop), numbered, most or len(numbered)
+        )
+    return outcomes

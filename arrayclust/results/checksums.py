@@ -1,14 +1,12 @@
 """Noticing that the caller's array has changed, where it is too large to copy."""
 
 import zlib
-from functools import partial
 
 import numpy as np
 from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, is_on_host, spans, to_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
-from arrayclust.common.machine import usable_cores
 from arrayclust.common.threads import job_threads
 
 BLOCK_CELLS = 2**20
@@ -21,18 +19,17 @@ def checksum(x: Array) -> int:
     row_cells = max(x.size // x.shape[0], 1)
 
     blocks = list(spans(x.shape[0], BLOCK_CELLS // row_cells))
-    sums, threads = np.empty(len(blocks), dtype=np.int64), min(usable_cores(), len(blocks))
+    sums = np.empty(len(blocks), dtype=np.int64)
 
-    def sum_blocks(read: list[np.ndarray], out: np.ndarray) -> None:
-        out[:] = [zlib.crc32(np.ascontiguousarray(block).data) for block in read]
+    def sum_block(numbered: tuple[int, np.ndarray], stop: np.ndarray) -> None:
+        at, block = numbered
+        sums[at] = zlib.crc32(np.ascontiguousarray(block).data)
 
     with job_threads() as pool:
-        for some in spans(len(blocks), len(blocks) if is_on_host(x) else threads):
+        for some in spans(len(blocks), len(blocks) if is_on_host(x) else pool.size()):
             # In this thread: others have other streams, and would not wait for the caller's work.
             read = [to_host(x[block, ...]) for block in blocks[some]]
-            shares = (slice(first, None, threads) for first in range(threads))
-            for future in pool.start([partial(sum_blocks, read[s], sums[some][s]) for s in shares]):
-                future.result()
+            pool.share(sum_block, enumerate(read, some.start), len(read))
     return zlib.crc32(sums.data)
 
 

@@ -201,7 +201,7 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
     with ac.use_backend(kernels=True):
         fits = []
         for threads in (1, 3):
-            monkeypatch.setattr("arrayclust.kernels.cpu.runtime.THREADS", threads)
+            monkeypatch.setattr("arrayclust.common.threads.THREADS", threads)
             fits.append(ac.mclust(x, models="VVV", init=labels, tol=0, max_iter=3))
     assert_array_equal(fits[0].covariances, fits[1].covariances)
 

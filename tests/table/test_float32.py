@@ -112,6 +112,6 @@ def test_a_seeding_sample_is_held_at_most_twice(small_tiles, monkeypatch, rng):
     ids=["ward", "cosine", "single", "kmeans"],
 )
 def test_peak_memory_in_tables(small_tiles, monkeypatch, rng, work, tables):
-    monkeypatch.setattr("arrayclust.kernels.cpu.runtime.THREADS", 1)
+    monkeypatch.setattr("arrayclust.common.threads.THREADS", 1)
     x = embeddings(rng, 4096, 384)
     assert peak_of(work, x) < tables * x.nbytes

@@ -2,28 +2,20 @@
 
 import ctypes
 import math
-import os
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import wait
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
 from arrayclust.backend.arrays import spans
-from arrayclust.common.machine import usable_cores
 from arrayclust.common.threads import job_threads
 
-# Starting threads costs about as much as this many arithmetic steps.
+# Waking a thread costs about as much as this many arithmetic steps.
 THREAD_WORK = 4 * 10**6
 LONG_WORK = 100 * THREAD_WORK
 TASKS_PER_THREAD = 8
 MOST_BLOCKS = 64
 SHORTEST_BLOCK = 2048
-
-# Numba's own default counts every core of the machine, whatever the quota.
-THREADS = numba.config.NUMBA_NUM_THREADS if "NUMBA_NUM_THREADS" in os.environ else usable_cores()
 
 
 def scratch(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
@@ -53,30 +45,13 @@ def row_blocks(n: int, jobs: int, tile: int, shortest: int = 0) -> list[slice]:
 def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, work: int) -> None:
     """Call `task(part, stop)` on parts of range(n) that are multiples of `grain`.
 
-    Tasks return early once `stop[0]` is set, which is how Ctrl-C gets through. These are plain
-    threads, because Numba's own pool does not survive a fork or two callers.
+    Tasks return early once `stop[0]` is set, which is how Ctrl-C gets through.
     """
-    stop = np.zeros(1, dtype=np.int64)
     if work < THREAD_WORK or (n <= grain and work < LONG_WORK):
-        return task(slice(0, n), stop)
-    tasks = min(THREADS * TASKS_PER_THREAD, max(THREADS, work // (8 * THREAD_WORK)))
-    step = grain * math.ceil(n / (grain * tasks))
-    # Each thread ends on a None.
-    parts = deque([*spans(n, step), *[None] * THREADS])
-
-    def work_through() -> None:
-        while not stop[0] and (part := parts.popleft()) is not None:
-            task(part, stop)
-
-    # The calling thread works too on a short job. On a long one it only waits, to receive Ctrl-C.
-    helps = work < LONG_WORK
+        return task(slice(0, n), np.zeros(1, dtype=np.int64))
     with job_threads() as pool:
-        futures = pool.start([work_through] * (THREADS - 1 if helps else THREADS))
-        try:
-            if helps:
-                work_through()
-            for future in futures:
-                future.result()
-        finally:
-            stop[0] = 1
-            wait(futures)
+        # Threads wake one after another, so the best number grows as the root of the work.
+        threads = min(pool.size(), 1 + math.isqrt(work // THREAD_WORK))
+        tasks = min(threads * TASKS_PER_THREAD, max(threads, work // (8 * THREAD_WORK)))
+        parts = spans(n, grain * math.ceil(n / (grain * tasks)))
+        pool.share(task, parts, threads, caller_helps=work < LONG_WORK)

@@ -1,0 +1,74 @@
+"""The job's threads: how many wake, and what an error in one does to the others."""
+
+import threading
+import time
+
+import numpy as np
+import pytest
+from threadpoolctl import ThreadpoolController
+
+from arrayclust.common import machine, threads
+from arrayclust.common.threads import job_threads, side_by_side
+from arrayclust.kernels.cpu.runtime import LONG_WORK, THREAD_WORK, in_parallel
+
+
+@pytest.mark.parametrize(
+    ("numba", "openmp", "expected"),
+    [("", "", 8), ("", "1", 1), ("", "4,2", 4), ("", "99", 8), ("", "all", 8), ("16", "1", 16)],
+)
+def test_the_environment_limits_the_threads(monkeypatch, numba, openmp, expected):
+    monkeypatch.setattr(machine, "usable_cores", lambda: 8)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", numba)
+    monkeypatch.setenv("OMP_NUM_THREADS", openmp)
+    assert machine.usable_threads() == expected
+
+
+@pytest.mark.parametrize(("work", "woken"), [(THREAD_WORK, 1), (10**6 * THREAD_WORK, 64)])
+def test_a_short_pass_wakes_few_threads(monkeypatch, work, woken):
+    monkeypatch.setattr(threads, "THREADS", 64)
+    before, done = threading.active_count(), np.zeros(1000)
+    with job_threads():
+        in_parallel(lambda part, stop: np.add.at(done, part, 1), 1000, 1, work)
+        assert threading.active_count() - before == woken
+    assert threading.active_count() == before
+    assert (done == 1).all()
+
+
+def test_items_divide_the_threads_and_blas_has_one(monkeypatch):
+    monkeypatch.setattr(threads, "THREADS", 8)
+    blas, together = ThreadpoolController().select(user_api="blas"), threading.Barrier(4)
+
+    def counts(item):
+        together.wait(10)
+        with job_threads() as pool:
+            found = item, pool.size(), min(each["num_threads"] for each in blas.info())
+        together.wait(10)
+        return found
+
+    with blas.limit(limits=2):
+        assert side_by_side(counts, "abcd") == [(item, 2, 1) for item in "abcd"]
+        assert {each["num_threads"] for each in blas.info()} == {2}
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_an_error_stops_the_other_items_but_not_the_later_passes(monkeypatch, failing):
+    monkeypatch.setattr(threads, "THREADS", 2)
+    begun, finished, stops = threading.Event(), [], []
+
+    def until_stopped(part, stop):
+        begun.set()
+        while not stop[0]:
+            time.sleep(0.001)
+
+    def item(number):
+        if number == failing:
+            begun.wait(10)
+            raise ValueError("the cause")
+        in_parallel(until_stopped, 2, 1, LONG_WORK)
+        finished.append(number)
+
+    with job_threads():
+        with pytest.raises(ValueError, match="the cause"):
+            side_by_side(item, range(5))
+        in_parallel(lambda part, stop: stops.append(stop[0]), 2, 1, LONG_WORK)
+    assert (finished, stops) == ([], [0, 0])
