@@ -4,7 +4,6 @@ import argparse
 import multiprocessing
 import os
 import platform
-import resource
 import shutil
 import subprocess
 import sys
@@ -81,6 +80,9 @@ def many_loans(n: int, missing: float = 0.0) -> pd.DataFrame:
 
 
 def _timed(work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int) -> Measured:
+    # Only here, since Windows lacks it and the tests use this file's tables.
+    import resource
+
     data = make()
     if warm_rows:
         work(data[:warm_rows])

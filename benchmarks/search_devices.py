@@ -88,5 +88,10 @@ if __name__ == "__main__":
         device.fit(0)
         (on, seconds), (off, without) = (measured(device, is_on=is_on) for is_on in (True, False))
         loss, error = np.mean(on - off), np.std(on - off) / len(on) ** 0.5
-        cells = device.name, device.table, f"{loss:,.0f} ± {error:,.0f}", f"{without / seconds:.2f}"
+        cells = (
+            device.name,
+            device.table,
+            f"{loss:,.0f} +/- {error:,.0f}",
+            f"{without / seconds:.2f}",
+        )
         print("|", " | ".join(cells), "|", flush=True)

@@ -12,17 +12,26 @@ import pytest
 import arrayclust as ac
 
 FOLDER = Path(__file__).parent / "reference"
+ONLY_IN_A_CLONE = "R's data and answers are not in the source distribution"
 TYPES = {"symm": "symmetric", "asymm": "asymmetric", "logical": "asymmetric"}
 
 
 def cases(name, keep=lambda case: True):
-    found = json.loads((FOLDER / "expected" / f"{name}.json").read_text())["cases"]
+    if not (FOLDER / "expected").exists():
+        return [pytest.param(None, marks=pytest.mark.skip(reason=ONLY_IN_A_CLONE))]
+    found = json.loads((FOLDER / "expected" / f"{name}.json").read_text("utf-8"))["cases"]
     return [pytest.param(case, id=case["id"]) for case in found if keep(case)]
+
+
+def data_file(name):
+    if not (FOLDER / "data").exists():
+        pytest.skip(ONLY_IN_A_CLONE)
+    return FOLDER / "data" / name
 
 
 @cache
 def read(file):
-    path = FOLDER / "data" / file
+    path = data_file(file)
     if file == "loans.csv.gz" and not (path := os.environ.get("ARRAYCLUST_LOANS")):
         pytest.skip("set ARRAYCLUST_LOANS to the loans table")
     return pd.read_csv(path, keep_default_na=False, na_values=["NA"])

@@ -1,9 +1,10 @@
-"""The package as installed: upgrades, a failing cache or compiler, and the machine's machine."""
+"""The package as installed: upgrades, a failing cache or compiler, and the machine's limits."""
 
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import venv
 from itertools import count
 from pathlib import Path
@@ -30,6 +31,15 @@ def run(*command, cwd=None, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def test_the_source_distribution_has_the_code_and_none_of_rs_data(tmp_path):
+    builders = pytest.importorskip("hatchling.builders.sdist")
+    (built,) = builders.SdistBuilder(str(ROOT)).build(directory=str(tmp_path))
+    with tarfile.open(built) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    assert {"README.md", "arrayclust/kernels/cuda/sources/walk.cu", "tests/r_cases.py"} <= names
+    assert [name for name in names if ".csv" in name or name.endswith(".json")] == []
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the environment's layout")
@@ -61,7 +71,7 @@ print(ac.dist([[0, 0], [1, 2]], "manhattan").condensed()[0])
     assert list(packages.glob("arrayclust/**/*.nbc"))
     # The kernel's own file stays as it is.
     helper = source / "arrayclust/kernels/cpu/measures.py"
-    before, formula, after = helper.read_text().partition("def _manhattan(")
+    before, formula, after = helper.read_text("utf-8").partition("def _manhattan(")
     helper.write_text(before + formula + after.replace("return total", "return total * 2.0", 1))
     assert install_and_measure() == ("6.0\n", 1)
 

@@ -123,6 +123,18 @@ def test_no_code_changes_the_warning_filters():
         assert not banned & set(re.findall(r"\w+", path.read_text("utf-8"))), name
 
 
+def test_our_own_words_print_on_any_console():
+    # Windows' consoles and pipes often lack all signs beyond ASCII.
+    for name, path in MODULES.items():
+        # Pictures have their own fonts, and the patterns for users' text are never printed.
+        if ".plots." in name or name.endswith(".text_columns"):
+            continue
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts = [str(n.value) for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
+        assert [text for text in texts if not text.isascii()] == [], name
+
+
 def test_a_warning_points_at_the_callers_line_from_any_thread(rng):
     x = rng.normal(size=(300, 2))
     calls = [lambda: ac.kmeans(x, 9, max_iter=1), lambda: estimators.KMeans(9, max_iter=1).fit(x)]

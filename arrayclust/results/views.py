@@ -68,7 +68,7 @@ def as_text(view: View) -> str:
 
 def one_line(cell: object, longest: int) -> str:
     text = f"{cell:.6g}" if isinstance(cell, float) else " ".join(str(cell).split())
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
 def scaled_note(standardized: bool | None, logged: Sequence[Any] = ()) -> str:

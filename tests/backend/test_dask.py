@@ -1,11 +1,11 @@
 import gc
 import os
-import signal
 import time
 import warnings
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -210,7 +210,7 @@ def test_a_worker_may_die_in_mid_fit(client, monkeypatch):
     def solve_and_kill(*args):
         steps.append(None)
         if len(steps) == 3:
-            os.kill(min(before), signal.SIGKILL)
+            psutil.Process(min(before)).kill()
         return solve(*args)
 
     monkeypatch.setattr(loop, "solve", solve_and_kill)

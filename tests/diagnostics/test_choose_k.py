@@ -1,9 +1,8 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from r_cases import data_file
 
 import arrayclust as ac
 from arrayclust.diagnostics.silhouette import group_sums
@@ -187,7 +186,7 @@ def test_weights_that_are_shares_change_nothing(rng):
 
 
 def test_a_size_that_fails_alone_is_left_out():
-    flowers = pd.read_csv(Path(__file__).parents[1] / "reference/data/flower.csv", index_col=0)
+    flowers = pd.read_csv(data_file("flower.csv"), index_col=0)
     assert (
         ac.choose_k(flowers, method="mclust").best == ac.mclust(flowers, range(1, 11)).n_components
     )

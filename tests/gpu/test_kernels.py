@@ -47,7 +47,7 @@ def test_the_trials_launch_every_kernel(cuda, launched):
     assert cuda.FUSED_TRIALS == TRIALS
     for trial in COMMON:
         cuda.disagreement(trial)
-    text = "".join(path.read_text() for path in Path(cuda.__file__).parent.rglob("*.cu"))
+    text = "".join(path.read_text("utf-8") for path in Path(cuda.__file__).parent.rglob("*.cu"))
     assert set(launched) == set(re.findall(r"__global__ void (?:__launch.*?\) )?(\w+)\(", text))
     assert "atomic" not in text
 

@@ -17,7 +17,7 @@ FILES = sorted(path.name for path in SOURCES.glob("*.cu"))
 def test_a_source_file_compiles(cuda, file, architecture):
     from cupy_backends.cuda.libs import nvrtc
 
-    has_measure = "MEASURE," in (SOURCES / file).read_text()
+    has_measure = "MEASURE," in (SOURCES / file).read_text("utf-8")
     kinds = len(FUSED_MEASURES) if has_measure and architecture == "sm_75" else 1
     for kind in range(2 if file == "screening.cu" else kinds):
         program = nvrtc.createProgram(cuda.launcher.source(file, kind), file, [], [])
@@ -37,7 +37,7 @@ INSTRUCTIONS |= dict.fromkeys(["ld", "st", "mov", "selp", "abs", "neg"], 0)
 def test_a_measure_costs_about_what_is_declared(cuda, measure):
     from cupy_backends.cuda.libs import nvrtc
 
-    headers = ((SOURCES / name).read_text() for name in cuda.launcher.HEADERS)
+    headers = ((SOURCES / name).read_text("utf-8") for name in cuda.launcher.HEADERS)
     text = f"constexpr int KIND = {FUSED_MEASURES.index(measure)};" + "".join(headers)
 
     def instructions(body):

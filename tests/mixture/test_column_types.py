@@ -1,20 +1,19 @@
 """Counts, ratings, amounts, many zeros and dates in a mixture, and sound tables beside them."""
 
 import datetime as dt
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from optional import optional
+from r_cases import data_file
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 
-DATA = Path(__file__).parents[1] / "reference" / "data"
 N = 600
 GROUP, ONE = np.arange(N) % 3, np.zeros(N, dtype=int)
 QUICK = {"models": ["EEI", "VVI", "EEE", "VVV"]}
@@ -130,7 +129,7 @@ def test_the_groups_are_found(name):
     "name", ["iris", "faithful", "banknote", "crabs", "diabetes", "acidity", "wreath"]
 )
 def test_real_measurements_are_read_as_they_stand(name):
-    measured = pd.read_csv(DATA / f"{name}.csv").drop(columns="index", errors="ignore")
+    measured = pd.read_csv(data_file(f"{name}.csv")).drop(columns="index", errors="ignore")
     assert set(types_of(measured.select_dtypes("number"))) == {"numeric"}
 
 

@@ -1,13 +1,12 @@
 """The default search: it finds planted groups, and is not taken in by chance ones."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from optional import optional
 from planted import short_rods, unequal_groups
+from r_cases import data_file
 from sklearn.datasets import load_breast_cancer, load_digits, make_blobs
 from sklearn.mixture import GaussianMixture
 
@@ -21,8 +20,6 @@ from arrayclust.mixture.model.names import parameter_count
 
 da = optional("dask.array")
 pytestmark = pytest.mark.filterwarnings("ignore:The best fit has")
-
-DATA = Path(__file__).parents[1] / "reference" / "data"
 
 
 def around(rng, labels, d, spread):
@@ -164,7 +161,7 @@ def test_a_samples_second_best_fit_may_be_the_best_on_all_rows():
 
 
 def test_a_cell_does_not_fail_for_one_bad_start():
-    setosa = pd.read_csv(DATA / "iris.csv").iloc[:50, :4]
+    setosa = pd.read_csv(data_file("iris.csv")).iloc[:50, :4]
     for x, size in ((np.random.default_rng(20).normal(size=(100, 2)), 5), (setosa, 2)):
         with pytest.raises(ValueError, match="No mixture could be fitted"):
             ac.mclust(x, size, types="numeric", models="VVV", n_init=1)
@@ -174,7 +171,7 @@ def test_a_cell_does_not_fail_for_one_bad_start():
 
 @pytest.mark.parametrize("n_init", ["auto", 1])
 def test_an_overfitted_fit_is_marked_and_cannot_win(tmp_path, figures, n_init):
-    fit = ac.mclust(pd.read_csv(DATA / "swiss.csv"), types="numeric", n_init=n_init)
+    fit = ac.mclust(pd.read_csv(data_file("swiss.csv")), types="numeric", n_init=n_init)
     table = fit.bic_table
     assert (fit.model, fit.n_components) == table.top(1)[0][:2] == ("EEE", 3)
     assert ("EEV", 9) in table.overfitted

@@ -140,7 +140,7 @@ def test_the_self_report():
 
 @pytest.mark.slow
 def test_the_notebook_runs(figures):
-    notebook = json.loads((Path(__file__).parents[2] / "examples" / "backends.ipynb").read_text())
+    notebook = json.loads((Path(__file__).parents[2] / "examples" / "backends.ipynb").read_bytes())
     names = {}
     for cell in notebook["cells"]:
         exec("".join(cell["source"]) if cell["cell_type"] == "code" else "", names)

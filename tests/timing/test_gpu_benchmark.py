@@ -39,7 +39,7 @@ def test_the_report_is_written_as_it_goes_and_fails_with_any_part(monkeypatch, t
     out, parts = tmp_path / "out", []
 
     def run(arguments, seconds, say):
-        assert out.read_text().count("a line") == len(parts)
+        assert out.read_text("utf-8").count("a line") == len(parts)
         parts.append(next(word for word in ("--check", "--case", "pytest") if word in arguments))
         say("a line")
         return parts[-1] != failing
@@ -48,7 +48,7 @@ def test_the_report_is_written_as_it_goes_and_fails_with_any_part(monkeypatch, t
     monkeypatch.setattr(sys, "argv", ["gpu", "--backend", "numpy", "--out", str(out)])
     assert script.main() == bool(failing)
     assert parts == ["--check", *["--case"] * len(script.TITLES), "pytest"]
-    assert out.read_text().startswith("# No GPU")
+    assert out.read_text("utf-8").startswith("# No GPU")
 
 
 def test_a_missing_package_skips_only_its_case(capsys, monkeypatch):
