@@ -23,6 +23,7 @@ COUNTS = _rng.integers(0, 9000, (N, 3))
 RATINGS = _rng.integers(1, 6, (N, 6))
 SHARES = _rng.random((N, 3))
 AGES = _rng.integers(18, 80, N)
+SCORES = _rng.normal(70, 12, (N, 3)).astype(int)
 CITIES = np.array(["Oslo", "Rome", "Lima"])[GROUP]
 PEOPLE = pd.DataFrame({"age": AGES, "income": 20_000 + 9 * COUNTS[:, 0], "children": GROUP})
 
@@ -61,6 +62,11 @@ def assert_read_as_its_cells(frame):
         (RATINGS, "2 2.1 1 1.1 3 3.1"),
         (RATINGS * [1, 1, 1, 1, 1, 2], "3 1 4 2 7 5"),
         ((SHARES + 0.5) * [100, 10, 1000] // 1, "100 10 1000"),
+        (SCORES, "72 69 71"),
+        (20 * SCORES + 600, "2024 2019 2021"),
+        (6 * SCORES + 60, "443 490 521"),
+        (2 * SCORES - 70, "84 57 73"),
+        (SCORES // 10 + [-2, 43, 193], "5 50 200"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -91,6 +97,11 @@ def test_a_true_name_among_names_like_cells():
         pd.DataFrame(np.abs(X[1:] + 2).round(1)),
         pd.DataFrame(RATINGS),
         PEOPLE,
+        PEOPLE[["age", "income"]],
+        PEOPLE[["children", "age", "income"]],
+        pd.DataFrame(np.r_[[[75, 58, 81]], SCORES]),
+        pd.DataFrame(50 + 10 * X).astype(int),
+        pd.DataFrame(np.r_[[[22, 17, 19, 25]], np.random.default_rng(0).poisson(20, (N, 4))]),
         PEOPLE[["age"]].assign(city=CITIES),
         PEOPLE[["age"]].assign(owner=GROUP == 1),
     ],

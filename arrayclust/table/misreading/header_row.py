@@ -4,6 +4,7 @@ Numbers are common names: positions, years, doses, genes, items. So it is not en
 could be a cell of its column. The names must also show something that chosen names do not.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,22 +13,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayclust.table.columns import Column
+from arrayclust.table.columns import EXACT_INTEGERS, Column
 
 # Numbers with this many decimals count as unrounded.
 UNROUNDED = 6
-# A column's decimals are judged by this many of its rows.
-DECIMALS_ROWS = 1000
+# A column's decimals and density are judged by this many of its rows.
+JUDGED_ROWS = 1000
 # Unrounded names in order are an axis, such as times or masses, if there are this many.
 SHORTEST_AXIS = 6
-# The names follow their columns if, dealt out at random, they would all fit this seldom.
-CHANCE = 0.05
+# Distinct whole names are the numbers of items, if none is over this many for each column.
+ITEMS_PER_COLUMN = 4
+# A column's density at its name is that of this share of its cells, the nearest.
+NEAR_SHARE = 0.2
+# Names follow their columns if they are this much likelier as cells than as numbers picked evenly:
+# most of them by the first factor, and all together by the second.
+EACH_LIKELIER, ALL_LIKELIER = 1.2, 3
+# Names picked from one short stretch, as years are, lose at most this factor for where it lies.
+STRETCH_ODDS = 30
 
 _NUMERAL = re.compile(r"-?\d+(?:\.(\d+))?(?:e[-+]?\d+)?")
 
 
 class _Name(NamedTuple):
-    """A name as a number, beside the extremes of its column."""
+    """A name as a number, beside the extremes of its column and its `density` at that number."""
 
     value: float
     decimals: int
@@ -35,6 +43,8 @@ class _Name(NamedTuple):
     is_repeat: bool
     low: float
     high: float
+    step: float
+    density: float
 
 
 def header_is_a_row(columns: Sequence[Column], values: np.ndarray) -> bool:
@@ -66,9 +76,9 @@ def header_is_a_row(columns: Sequence[Column], values: np.ndarray) -> bool:
     in_order = (steps >= 0).all() or (steps <= 0).all()
     if has_level or any(name.decimals == UNROUNDED for name in names):
         return has_level or not in_order or len(names) < SHORTEST_AXIS
-    return not in_order and (
-        _are_measurements(names) or _repeat_at_random(names) or _follow_their_columns(names)
-    )
+    if not in_order and (_are_measurements(names) or _repeat_at_random(names)):
+        return True
+    return _follow_their_columns(names, in_order=bool(in_order))
 
 
 def _as_cell(text: str, cells: np.ndarray, repeats: Counter[str]) -> _Name | None:
@@ -86,11 +96,29 @@ def _as_cell(text: str, cells: np.ndarray, repeats: Counter[str]) -> _Name | Non
     value, low, high = float(text), np.fmin.reduce(cells).item(), np.fmax.reduce(cells).item()
     if not 2 * low - high <= value <= 2 * high - low:
         return None
-    own, usual = min(len((found[1] or "").rstrip("0")), UNROUNDED), _decimals(cells[:DECIMALS_ROWS])
+    own, usual = min(len((found[1] or "").rstrip("0")), UNROUNDED), _decimals(cells[:JUDGED_ROWS])
     if own and not usual:
         return None
-    # One cell in ten ends in a 0, which is not written.
-    return _Name(value, own, usual - 1 <= own <= usual, repeats[text] > 1, low, high)
+    return _Name(
+        value=value,
+        decimals=own,
+        # One cell in ten ends in a 0, which is not written.
+        is_as_precise=usual - 1 <= own <= usual,
+        is_repeat=repeats[text] > 1,
+        low=low,
+        high=high,
+        step=10.0**-usual,
+        density=_density(cells, value, 10.0**-usual),
+    )
+
+
+def _density(cells: np.ndarray, value: float, step: float) -> float:
+    # From all along the file, which may be sorted.
+    some = cells[:: math.ceil(len(cells) / JUDGED_ROWS)]
+    if not len(away := np.sort(np.abs(some[np.abs(some) < EXACT_INTEGERS] - value))):
+        return 0.0
+    reach = away[int(NEAR_SHARE * len(away))].item()
+    return np.mean(away <= reach).item() / (2 * reach + step)
 
 
 def _decimals(cells: np.ndarray) -> int:
@@ -126,12 +154,29 @@ def _repeat_at_random(names: list[_Name]) -> bool:
     return any(name.is_repeat for name in names) and len(runs) > len(set(runs))
 
 
-def _follow_their_columns(names: list[_Name]) -> bool:
-    """Whether each is within its own column's range and few others are: an age, then an income."""
-    if not all(name.low <= name.value <= name.high for name in names):
+def _follow_their_columns(names: list[_Name], *, in_order: bool) -> bool:
+    """Whether each lies where its own column is dense: an age, then an income.
+
+    The rival is that they were picked evenly from the numbers up to the largest, whatever the
+    cells. Above columns that are themselves spread evenly from 0, nothing tells the two apart.
+    """
+    numbers = [name.value for name in names]
+    is_within = all(name.low <= name.value <= name.high and name.density for name in names)
+    # Rising doses or standards are round, and what is measured under them may well be near them.
+    is_series = in_order and all(float(f"{number:.2g}") == number for number in numbers)
+    if not is_within or is_series or _are_items(numbers):
         return False
-    ordered = np.sort([name.value for name in names])
-    fitting = np.searchsorted(ordered, [name.high for name in names], "right")
-    fitting -= np.searchsorted(ordered, [name.low for name in names])
-    shares = fitting / len(names)
-    return bool(np.median(shares) <= 0.5 and np.log(shares).sum() < np.log(CHANCE))
+    step = min(name.step for name in names)
+    reach = max(*numbers, 0) - min(*numbers, 0) + step
+    leads = np.log([name.density for name in names]) + math.log(reach)
+    stretch = (max(numbers) - min(numbers) + step) / reach
+    lead = leads.sum() + min(math.log(STRETCH_ODDS) + (len(names) - 1) * math.log(stretch), 0)
+    if in_order:
+        # Chosen names are often sorted, and cells only by chance.
+        lead -= math.lgamma(len(names) + 1)
+    return bool(np.median(leads) > math.log(EACH_LIKELIER) and lead > math.log(ALL_LIKELIER))
+
+
+def _are_items(numbers: list[float]) -> bool:
+    items = range(ITEMS_PER_COLUMN * len(numbers) + 1)
+    return len(set(numbers).intersection(items)) == len(numbers)
