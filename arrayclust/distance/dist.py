@@ -42,9 +42,9 @@ def dist(
     metric : str or callable, optional
         By default "euclidean" if every column holds numbers, and otherwise "gower". Also
         "sqeuclidean", "seuclidean", "mahalanobis", "manhattan", "chebyshev", "minkowski", "cosine",
-        "correlation", "spearman", "canberra", "braycurtis", "jensenshannon" or "hamming"; for
-        latitude and longitude in degrees, "great_circle", in kilometres, or with radians in and
-        out, "haversine"; for presence and absence, "jaccard", "dice", "sokalsneath",
+        "correlation", "abs_correlation", "spearman", "canberra", "braycurtis", "jensenshannon" or
+        "hamming"; for latitude and longitude in degrees, "great_circle", in kilometres, or with
+        radians in and out, "haversine"; for presence and absence, "jaccard", "dice", "sokalsneath",
         "rogerstanimoto", "yule", "russellrao" or "kulczynski1". The usual names in R, SciPy and
         scikit-learn work too, such as "pearson", as does a function of two rows.
     p : float, optional

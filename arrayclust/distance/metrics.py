@@ -119,6 +119,12 @@ METRICS = {
             prepare_rows=f.centred_directions,
             pairwise=pw.by_correlation,
         ),
+        _angle(
+            "abs_correlation",
+            m.UnsignedSquares,
+            prepare_rows=f.centred_directions,
+            pairwise=pw.by_abs_correlation,
+        ),
         _angle("spearman", m.Squares, prepare_rows=_centred_ranks, pairwise=pw.by_ranks),
         _regular(
             "great_circle",
@@ -183,7 +189,7 @@ METRICS = {
 # The metric name for a caller's function of two rows.
 FUNCTION = "function"
 # Other libraries' metrics that we lack, whose names look like a slip for one of ours.
-_LOOKALIKES = ("wminkowski", "kulczynski", "kulczynski2", "abscorrelation", "weuclidean")
+_LOOKALIKES = ("wminkowski", "kulczynski", "kulczynski2", "weuclidean")
 # A name is taken for a slip if this share of its letters match. Different metrics share fewer.
 SLIP = 0.85
 _MINKOWSKI_AS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
@@ -212,6 +218,10 @@ def metric_name(metric: MetricLike, *others: str) -> str:
 def skips_missing(metric: MetricLike) -> bool:
     """Whether the name itself asks for `missing="pairwise"`, as one of scikit-learn's does."""
     return isinstance(metric, str) and _letters(metric) == "naneuclidean"
+
+
+def reads_places(name: str) -> bool:
+    return name in METRICS and METRICS[name].reads == "places"
 
 
 def _letters(name: str) -> str:

@@ -35,16 +35,20 @@ def by_norm(whole: m.Squares | m.Manhattan, undefined: float) -> m.Measure:
 
 
 def by_cosine(whole: m.Measure, undefined: float) -> m.Measure:
-    return m.PartialAngle(whole.width, False, undefined)
+    return m.PartialAngle(whole.width, m.COSINE, undefined)
 
 
 def by_correlation(whole: m.Measure, undefined: float) -> m.Measure:
-    return m.PartialAngle(whole.width, True, undefined)
+    return m.PartialAngle(whole.width, m.CORRELATION, undefined)
+
+
+def by_abs_correlation(whole: m.Measure, undefined: float) -> m.Measure:
+    return m.PartialAngle(whole.width, m.ABS_CORRELATION, undefined)
 
 
 def by_ranks(whole: m.Measure, undefined: float) -> m.Measure:
     """Each pair ranks its shared columns afresh."""
-    angle = m.PartialAngle(whole.width, True, float("nan"))
+    angle = m.PartialAngle(whole.width, m.CORRELATION, float("nan"))
 
     def formula(xp: ModuleType, x: Array, y: Array) -> Array:
         return angle.between(xp, ranks(x, axis=0), ranks(y, axis=0))

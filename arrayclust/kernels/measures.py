@@ -82,6 +82,16 @@ class Squares(NamedTuple):
         return True
 
 
+class UnsignedSquares(NamedTuple):
+    """Squared Euclidean distance from x to the nearer of y and -y."""
+
+    width: int
+
+    def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
+        squares = Squares(self.width).between
+        return xp.minimum(squares(xp, x, y), squares(xp, x, -y))
+
+
 class CentreSquares(NamedTuple):
     """Squared distance between means, each stored as `width` values and their rounding errors.
 
@@ -237,29 +247,35 @@ class PartialNorm(NamedTuple):
         return xp.where(count > 0, scaled, self.undefined)
 
 
+# The kinds of `PartialAngle`, as in measures.cuh.
+COSINE, CORRELATION, ABS_CORRELATION = range(3)
+
+
 class PartialAngle(NamedTuple):
     """2 - 2 cos, as `Squares` gives between unit rows, over the columns where neither is NaN.
 
-    If `centred`, the cosine is their correlation.
+    By its `kind`, their correlation or its absolute value stands for the cosine.
     """
 
     width: int
-    centred: bool
+    kind: int
     undefined: float
 
     def between(self, xp: ModuleType, x: Array, y: Array) -> Array:
         shared = ~(xp.isnan(x) | xp.isnan(y))
-        if self.centred:
+        if self.kind != COSINE:
             # From one of their own values, so that no offset cancels and constant ones give 0.
             x, y = (z - xp.max(xp.where(shared, z, -1e100), axis=0) for z in (x, y))
         x, y = xp.where(shared, x, 0.0), xp.where(shared, y, 0.0)
         xx, xy, yy = (xp.sum(z, axis=0) for z in (x * x, x * y, y * y))
-        if self.centred:
+        if self.kind != COSINE:
             count = xp.maximum(xp.sum(xp.astype(shared, xp.float64), axis=0), 1.0)
             x, y = xp.sum(x, axis=0), xp.sum(y, axis=0)
             xx, xy, yy = xx - x * x / count, xy - x * y / count, yy - y * y / count
         is_defined = xx * yy > 0
         cosine = xy / xp.sqrt(xp.where(is_defined, xx * yy, 1.0))
+        if self.kind == ABS_CORRELATION:
+            cosine = xp.abs(cosine)
         return xp.where(is_defined, xp.maximum(2 - 2 * cosine, 0.0), self.undefined)
 
 
@@ -306,4 +322,5 @@ class Formula(NamedTuple):
 FUSED_MEASURES = (
     *(Squares, CentreSquares, Manhattan, Chebyshev, Minkowski, Canberra),
     *(Hamming, Jaccard, Gower, PartialGower, Lookup, PartialNorm, PartialAngle, Arc),
+    UnsignedSquares,
 )

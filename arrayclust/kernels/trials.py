@@ -137,7 +137,12 @@ def _points(case: _Case) -> tuple[m.Measure, np.ndarray]:
         # With too few columns in common, correlations would tie at 1.
         points = np.hstack([points, rng.random((n, 6))])
         points[:, :d][rng.random((n, d)) < 0.2] = points[5::37] = np.nan
-        return kind(d + 6, case.first, undefined=0.5), points
+        if kind is m.PartialNorm:
+            return m.PartialNorm(d + 6, case.first, undefined=0.5), points
+        centred = m.ABS_CORRELATION if case.second else m.CORRELATION
+        return m.PartialAngle(d + 6, centred if case.first else m.COSINE, undefined=0.5), points
+    if kind is m.UnsignedSquares:
+        return kind(d), points * rng.choice([-1, 1], (n, 1))
     if kind is m.Arc:
         return m.Arc(d, 3.0), (points + rng.random((n, d))) / (n / 50 + 3 * d)
     if kind is m.Minkowski or kind is m.Canberra:

@@ -29,6 +29,8 @@ def root_of_largest(u, v):
 def scipys(metric):
     if metric == "kulczynski1":
         return lambda u, v: np.sum(u * v) / np.sum(u != v)
+    if metric == "abs_correlation":
+        return lambda u, v: 1 - abs(np.corrcoef(u, v)[0, 1])
     if metric == "spearman":
         return lambda u, v: 1 - spearmanr(u, v).statistic
     if metric == "great_circle":
@@ -155,3 +157,13 @@ def test_great_circle_across_the_date_line_and_at_any_scale():
 def test_great_circle_refuses_what_is_not_latitude_and_longitude(places, message):
     with pytest.raises(ValueError, match=message):
         ac.dist(places, "great_circle")
+
+
+def test_abs_correlation_with_gaps_and_between_near_reverses(engine, rng):
+    x = rng.normal(size=(8, 30))
+    x[1] = 5 - 2 * x[0] + 1e-9 * x[1]
+    found = to_host(ac.dist(engine.asarray(x), "abs_correlation").condensed())[0]
+    assert_allclose(found, ac.dist([x[0], -x[1]], "correlation").condensed(), rtol=1e-9)
+    x[rng.random(x.shape) < 0.2] = np.nan
+    found = to_host(ac.dist(engine.asarray(x), "abs_correlation", missing="pairwise").square())
+    assert_allclose(found, 1 - pd.DataFrame(x.T).corr().abs(), atol=1e-14)

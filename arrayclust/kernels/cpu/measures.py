@@ -51,6 +51,14 @@ def _squares(measure: Any, panel: Any, points: Any, at: int) -> Any:
     return total
 
 
+def _unsigned_squares(measure: Any, panel: Any, points: Any, at: int) -> Any:
+    same = opposite = splat(0.0)
+    for k in range(measure.width):
+        x, y = load(panel, k * LANES), item(points, at + k)
+        same, opposite = same + (x - y) * (x - y), opposite + (x + y) * (x + y)
+    return smaller(same, opposite)
+
+
 def _centre_squares(measure: Any, panel: Any, points: Any, at: int) -> Any:
     total = splat(0.0)
     for k in range(measure.width):
@@ -151,15 +159,17 @@ def _partial_angle(measure: Any, panel: Any, points: Any, at: int) -> Any:
     for k in range(measure.width):
         x, y = load(panel, k * LANES), splat(item(points, at + k))
         shared = x + y <= x + y
-        if measure.centred:
+        if measure.kind != m.COSINE:
             # From the first shared values.
             from_x, from_y = where(count < 1.0, x, from_x), where(count < 1.0, y, from_y)
         x, y = where(shared, x - from_x, 0.0), where(shared, y - from_y, 0.0)
         count, sum_x, sum_y = where(shared, count + 1.0, count), sum_x + x, sum_y + y
         xx, xy, yy = multiply_add(x, x, xx), multiply_add(x, y, xy), multiply_add(y, y, yy)
-    if measure.centred:
+    if measure.kind != m.COSINE:
         xx, yy = xx - sum_x * sum_x / count, yy - sum_y * sum_y / count
         xy = xy - sum_x * sum_y / count
+    if measure.kind == m.ABS_CORRELATION:
+        xy = magnitude(xy)
     value = larger(2.0 - 2.0 * (xy / sqrt(xx * yy)), 0.0)
     return where(splat(0.0) < xx * yy, value, measure.undefined)
 
@@ -194,6 +204,7 @@ _BODIES: dict[type, Callable[..., Any]] = {
     m.PartialNorm: _partial_norm,
     m.PartialAngle: _partial_angle,
     m.Arc: _arc,
+    m.UnsignedSquares: _unsigned_squares,
 }
 
 

@@ -36,6 +36,7 @@ COSTS: dict[type, Cost] = {
     m.PartialNorm: Cost(6, 12),
     m.PartialAngle: Cost(15, 62),
     m.Arc: Cost(3, 66),
+    m.UnsignedSquares: Cost(6, 1),
 }
 
 

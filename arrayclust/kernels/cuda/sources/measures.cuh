@@ -2,7 +2,10 @@
 
 // In the order of `FUSED_MEASURES`.
 enum { SQUARES, CENTRE_SQUARES, MANHATTAN, CHEBYSHEV, MINKOWSKI, CANBERRA, HAMMING, JACCARD,
-       GOWER, PARTIAL_GOWER, LOOKUP, PARTIAL_NORM, PARTIAL_ANGLE, ARC };
+       GOWER, PARTIAL_GOWER, LOOKUP, PARTIAL_NORM, PARTIAL_ANGLE, ARC, UNSIGNED_SQUARES };
+
+// The kinds of PARTIAL_ANGLE, which are its `number`.
+constexpr double COSINE = 0, ABS_CORRELATION = 2;
 
 // A mean has a second plane of columns: its rounding error.
 constexpr int PLANES = KIND == CENTRE_SQUARES ? 2 : 1;
@@ -52,6 +55,7 @@ template <int AS = KIND>
 __device__ inline void add(Sums& s, const Measure& m, index_t k, double diff, double x, double y) {
   const double size = fabs(diff);
   if (AS == SQUARES || AS == CENTRE_SQUARES || AS == ARC) s.main += diff * diff;
+  if (AS == UNSIGNED_SQUARES) s.main += diff * diff, s.other += (x + y) * (x + y);
   if (AS == MANHATTAN || AS == JACCARD) s.main += size;
   if (AS == CHEBYSHEV) s.main = larger(s.main, size);
   if (AS == HAMMING) s.main += diff != 0;
@@ -65,7 +69,7 @@ __device__ inline void add(Sums& s, const Measure& m, index_t k, double diff, do
   }
   if (AS == PARTIAL_NORM && size == size) s.main += m.number ? size * size : size, s.other += 1;
   if (AS == PARTIAL_ANGLE && size == size) {
-    if (m.number && !s.other) s.from_x = x, s.from_y = y;
+    if (m.number != COSINE && !s.other) s.from_x = x, s.from_y = y;
     x -= s.from_x, y -= s.from_y;
     s.other += 1, s.x += x, s.y += y, s.xx += x * x, s.yy += y * y, s.main += x * y;
   }
@@ -84,10 +88,12 @@ __device__ inline double finish(const Sums& s, const Measure& m) {
   if (AS == PARTIAL_GOWER) return s.other > 0 ? s.main / s.other : m.undefined;
   if (AS == PARTIAL_NORM) return s.other > 0 ? s.main * (m.width / s.other) : m.undefined;
   if (AS == PARTIAL_ANGLE) {
-    const double count = m.number ? s.other : infinity();
+    const double count = m.number != COSINE ? s.other : infinity();
     const double both = (s.xx - s.x * s.x / count) * (s.yy - s.y * s.y / count);
-    return both > 0 ? larger(2 - 2 * ((s.main - s.x * s.y / count) / sqrt(both)), 0) : m.undefined;
+    const double cosine = (s.main - s.x * s.y / count) / sqrt(both);
+    return both > 0 ? larger(2 - 2 * (m.number == ABS_CORRELATION ? fabs(cosine) : cosine), 0) : m.undefined;
   }
+  if (AS == UNSIGNED_SQUARES) return smaller(s.main, s.other);
   if (AS == ARC) return asin(smaller(sqrt(s.main) / 2, 1)) * m.number;
   return s.main;
 }
