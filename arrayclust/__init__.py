@@ -26,7 +26,7 @@ from arrayclust.partition.kmeans.kmeans import kmeans
 from arrayclust.partition.kmeans.result import KMeans
 from arrayclust.partition.pam.pam import pam
 from arrayclust.partition.pam.result import Medoids
-from arrayclust.plots.heatmap import heatmap
+from arrayclust.plots.heatmap.heatmap import heatmap
 from arrayclust.plots.scatter import scatter
 from arrayclust.projection.dominant import Dominance, dominant_variables
 from arrayclust.projection.pca import pca

@@ -20,11 +20,12 @@ METRICS = [
     "chebyshev",
     "cosine",
     "correlation",
+    "abs_correlation",
     "canberra",
     "braycurtis",
     "mahalanobis",
 ]
-PAIRWISE = ["euclidean", "correlation", "spearman", "jaccard"]
+PAIRWISE = ["euclidean", "correlation", "abs_correlation", "spearman", "jaccard"]
 ROWS, GROUPS = 150, 3
 LABELS = np.arange(ROWS) % GROUPS
 WEIGHTS = 1.0 + np.arange(ROWS) % 4
@@ -118,7 +119,11 @@ def pictures(x: Any) -> list[Any]:
     import matplotlib.pyplot as plt
 
     dots = (ac.scatter(x, LABELS, metric=m).collections[0] for m in (None, "manhattan"))
-    drawn = [ac.heatmap(x, 3).collections[0].get_array(), *(each.get_offsets() for each in dots)]
+    maps = ac.heatmap(x, 3), ac.heatmap(ac.dist(x), LABELS)
+    drawn = [
+        *(ax.collections[0].get_array() for ax in maps),
+        *(each.get_offsets() for each in dots),
+    ]
     plt.close("all")
     return [np.array(each) for each in drawn]
 

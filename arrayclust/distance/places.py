@@ -60,6 +60,12 @@ def from_radians(values: Array, names: np.ndarray | None) -> Array:
     return _points(values)
 
 
+def to_degrees(points: np.ndarray) -> np.ndarray:
+    """The latitudes and longitudes of rows of length 1."""
+    x, y, z = points.T
+    return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+
+
 def _require_on_globe(values: Array, names: np.ndarray | None, pole: float, way_out: str) -> None:
     xp = array_namespace(values)
     for j, (what, most) in enumerate([("latitude", pole), ("longitude", 4 * pole)]):

@@ -115,19 +115,26 @@ def resolution_of(table: Table) -> float:
     return max(column.resolution for column in table.columns)
 
 
-def in_row_order(table: Table) -> Array:
-    """A labelled matrix with its columns put in the order of its rows."""
+def columns_of_rows(table: Table) -> list[int] | None:
+    """The column that has each row's name, if the same names stand in another order."""
     if table.row_names is None or not table.schema.named:
-        return table.values
+        return None
     if table.rows.frame_index is None and table.row_names.tolist() == list(
         range(len(table.row_names))
     ):
-        return table.values
+        return None
     position = {name_key(column.name): j for j, column in enumerate(table.columns)}
     rows = list(map(name_key, table.row_names.tolist()))
     if set(rows) != set(position) or len(position) < len(table.columns) or rows == list(position):
+        return None
+    return [position[name] for name in rows]
+
+
+def in_row_order(table: Table) -> Array:
+    """A labelled matrix with its columns put in the order of its rows."""
+    if (order := columns_of_rows(table)) is None:
         return table.values
-    xp, matched = array_namespace(table.values), table.values[:, [position[name] for name in rows]]
+    xp, matched = array_namespace(table.values), table.values[:, order]
     # Shuffled row numbers beside the default column numbers are no labels, as the diagonal shows.
     as_given, by_name = (xp.max(xp.abs(xp.linalg.diagonal(x))) for x in (table.values, matched))
     return table.values if as_given < by_name else matched

@@ -1,18 +1,22 @@
 """The colours of groups and of known classes, and their legends.
 
 Whole-number labels are groups: label i has colour i in every picture, and -1 is grey. Other labels
-are classes, which take a second palette in sorted order, so that they are not mistaken for groups.
+are classes, which take a second palette, so that they are not mistaken for groups. A class's name
+picks its colour, whatever else the picture shows.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
 
 from arrayclust.plots.style import PLAIN_TEXT, short_label
 
@@ -24,7 +28,7 @@ CLASS_COLOURS = "#332288 #DDCC77 #88CCEE #882255 #44AA99 #CC6677 #117733 #AA4499
 # Colours repeat only after this many.
 MOST_COLOURS = 512
 # A legend names this many labels, those with the most rows.
-MOST_IN_LEGEND = 20
+MOST_IN_LEGEND = 60
 
 
 def group_colour(label: int) -> Colour:
@@ -58,18 +62,26 @@ def are_groups(labels: Sequence[Any]) -> bool:
     return all(type(label) is int and -1 <= label < most for label in labels)
 
 
-def colours_of(labels: Sequence[Any], first_class: int | None = None) -> np.ndarray:
-    """(labels, 3). None, for missing, is grey.
-
-    With a `first_class`, any labels are classes, and begin at that place in their palette.
-    """
+def colours_of(labels: Sequence[Any]) -> np.ndarray:
+    """(labels, 3). None, for missing, is grey."""
     known = [label for label in labels if label is not None]
-    if first_class is None and are_groups(known):
-        found = (group_colour(label) for label in known)
-    else:
-        palette = _palette(tuple(map(mpl.colors.to_rgb, CLASS_COLOURS.split())))
-        found = (palette[((first_class or 0) + i) % MOST_COLOURS] for i in range(len(known)))
+    found = map(group_colour, known) if are_groups(known) else iter(_class_colours(known))
     return np.array([NO_GROUP if label is None else next(found) for label in labels])
+
+
+def _class_colours(labels: Sequence[Any]) -> list[Colour]:
+    """A name's checksum picks one of `CLASS_COLOURS`. If it is taken, the first free one does."""
+    own = tuple(map(mpl.colors.to_rgb, CLASS_COLOURS.split()))
+    names = list(map(str, labels))
+    in_order = sorted(range(len(names)), key=names.__getitem__)
+    owners: dict[int, int] = {}
+    for i in in_order:
+        owners.setdefault(crc32(names[i].encode(errors="replace")) % len(own), i)
+    places = {i: place for place, i in owners.items()}
+    free = (place for place in count() if place not in owners)
+    places |= {i: next(free) for i in in_order if i not in places}
+    palette = _palette(own)
+    return [palette[places[i] % MOST_COLOURS] for i in range(len(names))]
 
 
 class Key(NamedTuple):
@@ -101,26 +113,34 @@ class Key(NamedTuple):
         return [(None, short_label(self.title)), *found]
 
 
-def add_legend(ax: Axes, keys: Sequence[Key], most_lines: int = 24, **place: Any) -> Legend:
-    """One legend with a heading for each key, by default to the right of the axes."""
+def add_legend(
+    ax: Axes, keys: Sequence[Key], most_lines: int = 24, most_columns: int = 1, **place: Any
+) -> Legend:
+    """One legend with a heading for each key, by default to the right of the axes.
+
+    It has `most_lines` in each of its columns.
+    """
     lengths = np.array([len(key.labels) for key in keys])
     # The most labels for each key that fit, with its heading and a line for the rest.
     limits = range(MOST_IN_LEGEND, 2, -1)
-    most = next((m for m in limits if (np.minimum(lengths, m + 1) + 1).sum() <= most_lines), 2)
+    room = most_lines * most_columns
+    most = next((m for m in limits if (np.minimum(lengths, m + 1) + 1).sum() <= room), 2)
     entries = [entry for key in keys for entry in key.entries(most)]
     handles = [Patch(color="none" if colour is None else colour) for colour, _ in entries]
     place = place or {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
     # The texts are set afterwards, since a legend drops any that begin with an underscore.
-    legend = ax.legend(
-        handles, ["."] * len(entries), frameon=False, fontsize=8, handlelength=1, **place
-    )
+    style: dict[str, Any] = {"frameon": False, "fontsize": 8, "handlelength": 1, "columnspacing": 1}
+    columns = min(-(-len(entries) // most_lines), most_columns)
+    legend = ax.legend(handles, ["."] * len(entries), ncols=columns, **style, **place)
     for text, (colour, words) in zip(legend.get_texts(), entries, strict=True):
         text.set(text=words, fontweight="bold" if colour is None else "normal", **PLAIN_TEXT)
     return legend
 
 
-def number_at(ax: Axes, place: Any, label: object, colour: Any) -> None:
+def number_at(ax: Axes, place: Any, label: object, colour: Any, *, above: bool = False) -> None:
     """Write a group's label on the picture, in a frame of its colour."""
     box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour, "lw": 1.5, "alpha": 0.9}
     style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 8, "zorder": 5}
+    if above:
+        style["transform"] = ax.transData + ScaledTranslation(0, 0.17, ax.figure.dpi_scale_trans)
     ax.text(place[0], place[1], short_label(label), bbox=box, **style, **PLAIN_TEXT)

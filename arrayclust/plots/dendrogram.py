@@ -13,7 +13,8 @@ from arrayclust.hierarchy.tree.matrix import sizes
 from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.plots.branches import Branches, Cut
 from arrayclust.plots.colours import Key, add_legend
-from arrayclust.plots.strips import Classes, draw_strip, read_classes
+from arrayclust.plots.shades import Shades
+from arrayclust.plots.strips import Classes, Strip, draw_strip, read_classes
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label
 from arrayclust.table.row_names import RowNames, refuse_misaligned
 from arrayclust.table.table import read_unchecked
@@ -71,12 +72,16 @@ def dendrogram(
     ]
     _label_leaves(ax, root_side, labels, branches.colours(tips))
     keys = [Key.of_groups(cut.labels, tree.sample_weight)] if cut and group is None else []
-    if keys := keys + [_key_within(strip, branches) for strip in strips]:
+    keys += [_key_within(strip, branches) for strip in strips if isinstance(strip, Classes)]
+    if keys:
         # The leaves' names are on the right when the root is on the left.
         side: dict[str, Any] = (
             {"loc": "upper right", "bbox_to_anchor": (-0.01, 1)} if root_side == "left" else {}
         )
         add_legend(ax, keys, **side)
+    for strip in strips:
+        if isinstance(strip, Shades):
+            strip.add_bar(ax.figure, ax=ax, location="bottom", shrink=0.4, fraction=0.04, pad=0.02)
 
     heights = (bottom, top) if root_side in ("top", "right") else (top, bottom)
     title = tree._title if group is None else f"group {group} of {tree._title}"
@@ -147,7 +152,7 @@ def _drawn_rows(branches: Branches) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _draw_strips(
-    ax: Axes, branches: Branches, strips: list[Classes], top: float, upright: bool
+    ax: Axes, branches: Branches, strips: list[Strip], top: float, upright: bool
 ) -> float:
     """Below the leaves. Returns the height at which they end."""
     shown = len(branches.tips)

@@ -6,16 +6,19 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from arrayclust.diagnostics.labelling import Labels
-from arrayclust.plots.colours import add_legend, group_colour, number_at
-from arrayclust.plots.strips import Classes, read_classes
+from arrayclust.plots.colours import Key, add_legend, group_colour, number_at
+from arrayclust.plots.shades import Shades
+from arrayclust.plots.strips import Classes, Strip, read_classes
 from arrayclust.table.row_names import RowNames
 
 FIGURE_SIZE = (7.5, 5.2)
 MOST_DOTS = 20_000
-MOST_NUMBERED_CLOUDS = 30
+MOST_NUMBERED_CLOUDS = 60
+# A number would hide a cloud with half its dots within this share of the picture from its middle.
+TIGHT_CLOUD = 0.02
 
 
-def one_labelling(labels: Labels | None, n: int, rows: RowNames) -> Classes | None:
+def one_labelling(labels: Labels | None, n: int, rows: RowNames) -> Strip | None:
     if labels is None:
         return None
     if len(found := read_classes(labels, "labels", n, rows, may_be_groups=True)) != 1:
@@ -23,7 +26,7 @@ def one_labelling(labels: Labels | None, n: int, rows: RowNames) -> Classes | No
     return found[0]
 
 
-def drawn_rows(n: int, classes: Classes | None, most: int, rng: np.random.Generator) -> np.ndarray:
+def drawn_rows(n: int, classes: Strip | None, most: int, rng: np.random.Generator) -> np.ndarray:
     """About `most` rows, in random order so that no group hides another.
 
     A tenth are shared equally among the groups, so that the small ones show.
@@ -31,13 +34,13 @@ def drawn_rows(n: int, classes: Classes | None, most: int, rng: np.random.Genera
     if n <= most:
         return rng.permutation(n)
     chance = np.full(n, most / n)
-    if classes is not None:
+    if isinstance(classes, Classes):
         sizes = classes.key.sizes
         chance = np.maximum(chance, (most / 10 / len(sizes) / sizes)[classes.codes])
     return rng.permutation(np.flatnonzero(rng.random(n) < chance))
 
 
-def draw_dots(ax: Axes, xy: np.ndarray, rows: np.ndarray, classes: Classes | None) -> None:
+def draw_dots(ax: Axes, xy: np.ndarray, rows: np.ndarray, classes: Strip | None) -> None:
     """`xy` has the places of these rows."""
     area, is_many = float(np.clip(12_000 / max(len(rows), 1), 2.5, 30)), len(rows) > 2000
     style: dict[str, Any] = {
@@ -48,6 +51,10 @@ def draw_dots(ax: Axes, xy: np.ndarray, rows: np.ndarray, classes: Classes | Non
     if classes is None:
         ax.scatter(xy[:, 0], xy[:, 1], s=area, color=group_colour(0), **style)
         return
+    if isinstance(classes, Shades):
+        ax.scatter(xy[:, 0], xy[:, 1], s=area, c=classes.colours(classes.places[rows]), **style)
+        classes.add_bar(ax.figure, ax=ax)
+        return
     key, codes = classes.key, classes.codes[rows]
     # The dots of a tiny group are larger and on top, or they would be lost.
     is_tiny = (np.bincount(codes) < len(rows) / 200)[codes] & (
@@ -56,11 +63,21 @@ def draw_dots(ax: Axes, xy: np.ndarray, rows: np.ndarray, classes: Classes | Non
     order = np.argsort(is_tiny, kind="stable")
     areas = np.where(is_tiny, max(area, 14), area)[order]
     ax.scatter(xy[order, 0], xy[order, 1], s=areas, c=key.colours[codes[order]], **style)
-    add_legend(ax, [key])
-    for code, label in enumerate(key.labels if len(key.labels) <= MOST_NUMBERED_CLOUDS else ()):
-        # A number would hide a group of a few dots.
-        if type(label) is int and label >= 0 and len(own := xy[codes == code]) >= 10:
-            number_at(ax, np.median(own, axis=0), label, key.colours[code])
+    add_legend(ax, [key], most_columns=2)
+    if len(key.labels) <= MOST_NUMBERED_CLOUDS and len(xy):
+        _number_clouds(ax, xy, codes, key)
+
+
+def _number_clouds(ax: Axes, xy: np.ndarray, codes: np.ndarray, key: Key) -> None:
+    """On each group's middle dot, since its medians may lie between two parts of it."""
+    scaled = ax.transScale.transform(xy)
+    shares = scaled / np.where((size := np.ptp(scaled, axis=0)) > 0, size, 1)
+    for code, label in enumerate(key.labels):
+        if type(label) is not int or label < 0 or len(own := np.flatnonzero(codes == code)) < 10:
+            continue
+        away = np.abs(shares[own] - np.median(shares[own], axis=0)).max(axis=1)
+        is_tight = np.median(away) < TIGHT_CLOUD
+        number_at(ax, xy[own[away.argmin()]], label, key.colours[code], above=bool(is_tight))
 
 
 def sample_note(drawn: int, n: int) -> str:

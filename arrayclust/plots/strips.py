@@ -1,4 +1,4 @@
-"""Strips of colour that show each row's class along the side of a picture."""
+"""Strips of colour that show each row's class or measurement along the side of a picture."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
@@ -10,14 +10,17 @@ from matplotlib.collections import PolyCollection
 from arrayclust.backend.arrays import to_host
 from arrayclust.diagnostics.labelling import Fit, read_groups
 from arrayclust.plots.colours import Key, colours_of
+from arrayclust.plots.shades import Shades
 from arrayclust.results.base import Result
+from arrayclust.table.columns import Column
 from arrayclust.table.labels import meanings
 from arrayclust.table.row_names import RowNames, refuse_misaligned
-from arrayclust.table.table import Table, read_unchecked
+from arrayclust.table.table import read_unchecked
 
-# Numbers or dates with more distinct values than this are shown by their quartiles.
+# Whole numbers or dates with this few distinct values are classes, such as years or grades.
+MOST_CLASS_VALUES = 9
+# Up to this many whole numbers may be the labels of groups.
 MOST_VALUES = 30
-SHADES = np.array([[0.78, 0.86, 0.94], [0.42, 0.68, 0.84], [0.13, 0.44, 0.71], [0.03, 0.19, 0.42]])
 
 
 class Classes(NamedTuple):
@@ -27,10 +30,15 @@ class Classes(NamedTuple):
     key: Key
 
     @classmethod
-    def of(
-        cls, title: object, codes: np.ndarray, labels: list[Any], first: int | None = None
-    ) -> "Classes":
-        return cls(codes, Key(title, labels, colours_of(labels, first), np.bincount(codes)))
+    def of(cls, title: object, codes: np.ndarray, labels: list[Any]) -> "Classes":
+        return cls(codes, Key(title, labels, colours_of(labels), np.bincount(codes)))
+
+    @property
+    def title(self) -> object:
+        return self.key.title
+
+
+Strip = Classes | Shades
 
 
 def read_classes(
@@ -41,13 +49,13 @@ def read_classes(
     *,
     may_be_groups: bool = False,
     order: str = "table.index",
-) -> list[Classes]:
+) -> list[Strip]:
     """From labels, a fit, a table with a column for each strip, or a dict of those by name.
 
-    Whole numbers are classes too, unless they `may_be_groups`: beside a cut they would read as its.
-    `order` is as in `refuse_misaligned`.
+    Many whole numbers are a measurement, unless they `may_be_groups`. `order` is as in
+    `refuse_misaligned`.
     """
-    found: list[Classes] = []
+    found: list[Strip] = []
     for title, own in given.items() if isinstance(given, Mapping) else [(None, given)]:
         if isinstance(own, Result):
             codes, labels, _ = read_groups(cast(Fit, own), what, n, rows)
@@ -64,43 +72,43 @@ def read_classes(
         for j, column in enumerate(table.columns):
             is_named = table.schema.named and column.name not in (0, "", None)
             name = column.name if is_named and (title is None or table.shape[1] > 1) else title
+            values = to_host(table.values[:, j])
+            if _is_measurement(values, column, may_be_groups):
+                turn = sum(isinstance(strip, Shades) for strip in found)
+                found.append(Shades.of("value" if name is None else name, values, column, turn))
+                continue
             if name is None:
                 name = "group" if may_be_groups and column.kind == "number" else "class"
-            found.append(column_classes(table, j, name, None if may_be_groups else found))
+            found.append(column_classes(values, column, name))
     return found
 
 
-def column_classes(table: Table, j: int, title: object, earlier: list[Classes] | None) -> Classes:
-    """Its colours follow those of the `earlier` strips, so that no two classes share one.
+def _is_measurement(values: np.ndarray, column: Column, may_be_groups: bool) -> bool:
+    distinct = np.unique(values[np.isfinite(values)])
+    if column.is_coded or len(distinct) <= 2:
+        return False
+    if column.kind != "number":
+        return len(distinct) > MOST_CLASS_VALUES
+    if (distinct % 1).any():
+        return True
+    # Labels count from -1, 0 or 1, and leave few numbers out.
+    are_counted = distinct[0] in (-1, 0, 1) and distinct[-1] < 1.25 * len(distinct)
+    if may_be_groups:
+        return len(distinct) > MOST_VALUES and not are_counted
+    return len(distinct) > (MOST_VALUES if are_counted else MOST_CLASS_VALUES)
 
-    With None for those, whole numbers are groups.
-    """
-    column, values = table.columns[j], to_host(table.values[:, j])
+
+def column_classes(values: np.ndarray, column: Column, title: object) -> Classes:
     known = np.isfinite(values)
     distinct = np.unique(values[known])
-    labels: list[Any] = []
-    # Whole numbers from -1, 0 or 1 with few left out are the labels of many groups.
-    is_whole = len(distinct) and distinct[0] in (-1, 0, 1) and not (distinct % 1).any()
-    is_count = is_whole and distinct[-1] < 1.25 * len(distinct)
-    is_graded = not column.is_coded and len(distinct) > MOST_VALUES and not is_count
-    if is_graded:
-        distinct = np.unique(np.quantile(values[known], [0, 0.25, 0.5, 0.75], method="lower"))
-        starts = meanings(distinct, column)
-        labels = [f"from {x:.4g}" if isinstance(x, float) else f"from {x}" for x in starts]
-    codes = np.where(known, np.searchsorted(distinct, values, "right") - 1, len(distinct))
-    labels = labels or meanings(distinct, column)
-    if not known.all():
-        labels = [*labels, None]
-    first = None if earlier is None else sum(len(each.key.labels) for each in earlier)
-    found = Classes.of(title, codes, labels, first)
-    if is_graded:
-        found.key.colours[: len(distinct)] = SHADES[: len(distinct)]
-    return found
+    codes = np.where(known, np.searchsorted(distinct, values), len(distinct))
+    labels = meanings(distinct, column)
+    return Classes.of(title, codes, labels if known.all() else [*labels, None])
 
 
 def draw_strip(
     ax: Axes,
-    classes: Classes,
+    strip: Strip,
     rows: np.ndarray,
     band: np.ndarray,
     edges: np.ndarray,
@@ -110,8 +118,32 @@ def draw_strip(
 ) -> None:
     """Draw each `band` of these rows between two `edges`, divided across by its classes' shares.
 
-    The bands run from left to right if it is `upright`, and otherwise down the side.
+    A measurement shows the band's mean. The bands run from left to right if it is `upright`, and
+    otherwise down the side.
     """
+    if isinstance(strip, Shades):
+        where, colours = np.arange(len(edges) - 1), _mean_shades(strip, rows, band)
+        parts = np.tile([0.0, 1.0], (len(where), 1))
+    else:
+        where, colours, parts = _class_shares(strip, rows, band)
+    along = np.column_stack([edges[where], edges[where + 1]])[:, [0, 1, 1, 0]]
+    sides = across[0] + parts[:, [0, 0, 1, 1]] * np.diff(across)
+    corners = np.stack([along, sides] if upright else [sides, along], axis=-1)
+    ax.add_collection(
+        PolyCollection(list(corners), facecolors=colours, linewidths=0, antialiased=False)
+    )
+
+
+def _mean_shades(shades: Shades, rows: np.ndarray, band: np.ndarray) -> np.ndarray:
+    places = shades.places[rows]
+    sums, counts = (np.bincount(band, x) for x in (np.nan_to_num(places), ~np.isnan(places)))
+    return shades.colours(sums / np.where(counts > 0, counts, np.nan))
+
+
+def _class_shares(
+    classes: Classes, rows: np.ndarray, band: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each class in each band: the band, the colour, and where its share begins and ends."""
     count = len(classes.key.labels)
     pairs, sizes = np.unique(band * count + classes.codes[rows], return_counts=True)
     (where, which), totals = np.divmod(pairs, count), np.bincount(band)
@@ -119,10 +151,4 @@ def draw_strip(
     begin = end - sizes / totals[where]
     # Thinner parts cannot be seen, and there may be one for every row.
     seen = end - begin > 0.002
-    along = np.column_stack([edges[where], edges[where + 1]])[seen][:, [0, 1, 1, 0]]
-    sides = across[0] + np.column_stack([begin, end])[seen][:, [0, 0, 1, 1]] * np.diff(across)
-    corners = np.stack([along, sides] if upright else [sides, along], axis=-1)
-    colours = classes.key.colours[which[seen]]
-    ax.add_collection(
-        PolyCollection(list(corners), facecolors=colours, linewidths=0, antialiased=False)
-    )
+    return where[seen], classes.key.colours[which[seen]], np.column_stack([begin, end])[seen]

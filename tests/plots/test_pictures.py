@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from drawn import by_first, cells, colour_bars, dots, legend, texts
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 
@@ -20,24 +21,6 @@ BAD = r"_$\bad{$"
 def table(rng):
     x = rng.normal(size=(45, 4)) + 6 * np.eye(4)[np.arange(45) % 3]
     return pd.DataFrame(x * [1, 2, 3, 4], [f"r{i}" for i in range(45)], [BAD, "b", "c", "d"])
-
-
-def texts(labels):
-    return [label.get_text() for label in labels]
-
-
-def cells(ax):
-    return ax.collections[0].get_array().filled(np.nan)
-
-
-def dots(ax):
-    return np.array(ax.collections[0].get_offsets())
-
-
-def legend(ax):
-    (own,) = filter(None, (each.get_legend() for each in ax.figure.axes))
-    colours = (patch.get_facecolor()[:3] for patch in own.get_patches())
-    return dict(zip(texts(own.get_texts()), colours, strict=True))
 
 
 def test_no_two_groups_share_a_colour():
@@ -101,6 +84,9 @@ def test_heatmaps_of_other_tables(table):
     [
         ({"k": 99}, "only 45 rows"),
         ({"classes": [1, 2]}, "needs 45"),
+        ({"k": 2, "labels": [0] * 45}, "not both"),
+        ({"k": [0] * 45, "labels": [0] * 45}, "twice"),
+        ({"k": np.arange(45) / 7}, "as classes="),
         ({"scale": "both"}, "scale"),
         ({"cmap": "no such"}, "no such"),
         ({"column_k": 2, "column_tree": False}, "there is none"),
@@ -116,10 +102,6 @@ def test_a_refused_heatmap_leaves_no_figure(table, figures, options, message):
 def test_a_tree_of_rows_in_another_order_is_refused(table):
     with pytest.raises(ValueError, match="another order"):
         ac.heatmap(table.iloc[::-1], tree=ac.hclust(table))
-
-
-def by_first(xy):
-    return xy[np.argsort(xy[:, 0])]
 
 
 def test_scatter_shows_the_components_of_the_fits_scaling(table):
@@ -190,9 +172,51 @@ def test_which_numbers_are_groups(table):
     many = legend(ac.scatter(table, np.arange(45) % 40 + 1))
     assert many["1 (2)"] == group_colour(1)
     years = legend(ac.scatter(table, 2007 + np.arange(45) % 3))
-    assert years["2009 (15)"] == tuple(colours_of(list("abc"))[2])
-    beside_a_cut = legend(ac.hclust(table).plot(3, classes=(np.arange(45) < 5) * 1))
-    assert beside_a_cut["1 (5)"] == tuple(colours_of(list("ab"))[1])
+    assert years["2009 (15)"] == tuple(colours_of(["2007", "2008", "2009"])[2])
+
+
+@pytest.mark.parametrize(
+    "names", [["Adelie", "Chinstrap", "Gentoo"], [0, 1, 2], [2007, 2008, 2009]]
+)
+def test_a_class_has_one_colour_in_every_picture(table, names):
+    kind, tree = pd.Series(names * 15, table.index, name="kind"), ac.hclust(table)
+    expected = {f"{name} (15)": legend(ac.scatter(table, kind))[f"{name} (15)"] for name in names}
+    assert len(set(expected.values())) == 3
+    strips = {"other": list("pqrst") * 9, "kind": kind}
+    for ax in (tree.plot(classes=strips), ac.heatmap(table, 2, classes=strips)):
+        assert expected.items() <= legend(ax).items()
+    later = kind != names[0]
+    assert list(expected.items())[1] in legend(ac.scatter(table[later], kind[later])).items()
+
+
+def test_classes_never_share_a_colour_and_their_order_does_not_matter():
+    names = [f"class {i}" for i in range(40)]
+    assert pdist(colours_of(names)).min() > 0.08
+    assert_array_equal(colours_of(names[::-1])[::-1], colours_of(names))
+
+
+def test_a_measurement_gets_a_colour_scale(table, figures):
+    age = pd.Series(np.r_[np.nan, np.arange(1.0, 45)], table.index, name=BAD)
+    ax = ac.heatmap(table, classes=age, tree=(tree := ac.hclust(table)))
+    ax.figure.savefig(io.BytesIO())
+    assert colour_bars(ax)[BAD].get_xlim() == (1, 44)
+    expected = figures.get_cmap("plasma")((age.to_numpy() - 1) / 43)[:, :3]
+    expected[0] = NO_GROUP
+    assert_allclose(ax.figure.axes[2].collections[0].get_facecolors()[:, :3], expected[tree.order])
+    days = pd.date_range("2020", periods=45)
+    bars = colour_bars(tree.plot(classes={"day": days, "spend": 1.3 ** np.arange(45)}))
+    assert [bars[name].get_xscale() for name in ("day", "spend")] == ["linear", "log"]
+    ax = ac.scatter(table, table["b"], columns=["b", "c"])
+    shades = ax.collections[0].get_facecolors()[np.argsort(dots(ax)[:, 0]), :3]
+    assert_allclose(shades[[0, -1]], expected[[1, -1]])
+
+
+@pytest.mark.parametrize(
+    ("values", "has_scale"),
+    [(np.arange(45) % 27, False), (np.arange(45) % 12 + 20, True), (np.arange(45) % 3 / 2, True)],
+)
+def test_which_annotations_are_measurements(table, values, has_scale):
+    assert bool(colour_bars(ac.hclust(table).plot(classes=values))) == has_scale
 
 
 def test_scatter_leaves_out_and_counts_empty_rows(table):

@@ -1,19 +1,23 @@
 """The panels of a heatmap: the colours, and on two sides the dendrograms and strips."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from arrayclust.common.types import CutBy
 from arrayclust.hierarchy.tree.tree import Tree
 from arrayclust.plots.branches import MOST_NUMBERED, Branches, Cut
-from arrayclust.plots.colours import Key, add_legend, group_colour, number_at
-from arrayclust.plots.heat_cells import Cells
-from arrayclust.plots.strips import Classes, draw_strip
+from arrayclust.plots.colours import Key, add_legend, number_at
+from arrayclust.plots.heatmap.cells import Cells
+from arrayclust.plots.heatmap.pairs import DistanceCells
+from arrayclust.plots.shades import Shades
+from arrayclust.plots.strips import Classes, Strip, draw_strip
 from arrayclust.plots.style import PLAIN_TEXT, short_label
 
 # About as many bands as the panel has pixels.
@@ -21,31 +25,52 @@ MOST_BANDS = 600
 # The most rows or columns that are named and drawn as leaves; beyond that, the branches to draw.
 MOST_TICK_LABELS, MOST_PANEL_LEAVES, PANEL_BRANCHES = 100, 150, 50
 # In inches.
-TREE_DEPTH, STRIP_DEPTH, NAME_SPACE, LEGEND_WIDTH = 1.2, 0.22, 0.12, 1.7
+TREE_DEPTH, STRIP_DEPTH, NAME_SPACE, LEGEND_WIDTH, BAR_SPACE = 1.2, 0.22, 0.12, 1.7, 0.8
 # This share of the cells may be beyond the ends of the colours, so that outliers do not dull all.
 BEYOND = 0.02
 MISSING_COLOUR = "0.6"
 
 
-@dataclass
+class Colouring(NamedTuple):
+    """What the colours show; whether 0 is their middle, and whether outliers lie beyond them."""
+
+    words: str
+    is_centred: bool
+    is_clipped: bool
+
+
+@dataclass(frozen=True)
 class Side:
-    """The `count` rows or columns. Along their axis, each is 1 long."""
+    """The rows or columns, in their `order`. Along their axis, each is 1 long."""
 
-    tree: Tree | None
-    cut: Cut | None
-    strips: list[Classes]
-    count: int
+    order: np.ndarray
     names: np.ndarray | None
+    tree: Tree | None = None
+    cut: Cut | None = None
+    groups: Classes | None = None
+    strips: Sequence[Strip] = ()
 
-    @cached_property
-    def order(self) -> np.ndarray:
-        return np.arange(self.count) if self.tree is None else self.tree.order
+    def cut_at(self, k: int | None, height: float | None, min_size: int, by: CutBy) -> "Side":
+        assert self.tree is not None
+        cut = Cut.of(self.tree, k, height, min_size, by)
+        assert cut is not None
+        codes = np.unique(cut.labels, return_inverse=True)[1]
+        key = Key.of_groups(cut.labels, self.tree.sample_weight)
+        return replace(self, cut=cut, groups=Classes(codes, key))
+
+    @property
+    def count(self) -> int:
+        return len(self.order)
+
+    @property
+    def bars(self) -> list[Strip]:
+        return [*([] if self.groups is None else [self.groups]), *self.strips]
 
     @cached_property
     def borders(self) -> np.ndarray:
         """Where one group ends and the next begins, unless they are too many to show."""
-        labels = np.zeros(1) if self.cut is None else self.cut.labels[self.order]
-        found = np.flatnonzero(np.diff(labels)) + 1
+        codes = np.zeros(1) if self.groups is None else self.groups.codes[self.order]
+        found = np.flatnonzero(np.diff(codes)) + 1
         return found if len(found) < MOST_BANDS / 4 else found[:0]
 
     @cached_property
@@ -63,13 +88,14 @@ class Side:
     @property
     def depths(self) -> list[float]:
         """Of the panel for the tree, and of that for the strips."""
-        bars = len(self.strips) if self.cut is None else len(self.strips) + 1
-        return [0.0 if self.tree is None else TREE_DEPTH, STRIP_DEPTH * bars]
+        return [0.0 if self.tree is None else TREE_DEPTH, STRIP_DEPTH * len(self.bars)]
 
-    def keys(self, title: str) -> list[Key]:
-        weight = self.tree.sample_weight if self.tree else None
-        cuts = [] if self.cut is None else [Key.of_groups(self.cut.labels, weight)]
-        return [key._replace(title=title) for key in cuts] + [s.key for s in self.strips]
+    @property
+    def name_space(self) -> float:
+        """For the longest name."""
+        if self.names is None or self.count > MOST_TICK_LABELS:
+            return 0.0
+        return 0.07 * max(len(short_label(name)) for name in self.names)
 
     def note(self, kind: str) -> str:
         if self.count <= MOST_TICK_LABELS:
@@ -78,14 +104,28 @@ class Side:
         return f"{note}, averaged into {bands:,} bands" if bands < self.count else note
 
 
-def draw_heatmap(cells: Cells, rows: Side, columns: Side, cmap: str | None) -> Axes:
+def draw_heatmap(
+    cells: Cells | DistanceCells,
+    rows: Side,
+    columns: Side,
+    colouring: Colouring,
+    title: str,
+    cmap: str | None,
+) -> Axes:
     means = cells.means(rows.order, rows.edges, columns.order, columns.edges)
-    colours = _colours(means, cells.by, cmap)
-    keys = rows.keys("group") + columns.keys("column group")
+    colours = _colours(means, colouring, cmap)
+    strips = [*rows.bars, *columns.strips]
+    if columns.groups is not None and columns.groups is not rows.groups:
+        named_groups = columns.groups._replace(
+            key=columns.groups.key._replace(title="column group")
+        )
+        strips.insert(len(rows.bars), named_groups)
+    keys = [strip.key for strip in strips if isinstance(strip, Classes)]
+    shades = [strip for strip in strips if isinstance(strip, Shades)]
     widths = [*rows.depths, columns.length, LEGEND_WIDTH]
     heights = [*columns.depths, rows.length]
-    named = 0.07 * max(len(short_label(name)) for name in cells.names[:MOST_TICK_LABELS])
-    figure = plt.figure(figsize=(sum(widths) + 1, sum(heights) + named + 1), layout="constrained")
+    size = sum(widths) + rows.name_space + 1, sum(heights) + columns.name_space + 1
+    figure = plt.figure(figsize=size, layout="constrained")
     figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, wspace=0, hspace=0)  # type: ignore[union-attr,call-arg]
     grid = figure.add_gridspec(
         3, 4, width_ratios=np.maximum(widths, 0.01), height_ratios=np.maximum(heights, 0.01)
@@ -104,25 +144,33 @@ def draw_heatmap(cells: Cells, rows: Side, columns: Side, cmap: str | None) -> A
     ax.set(xlabel=columns.note("columns"), ylabel=rows.note("rows"))
     margin = figure.add_subplot(grid[2, 3])
     margin.set_axis_off()
-    bar = margin.inset_axes((0.15, 1 - 0.15 / rows.length, 0.75, 0.15 / rows.length))
-    words = f"standard deviations\nwithin {cells.by}" if cells.by else "value"
-    scale = figure.colorbar(mesh, bar, orientation="horizontal", extend="both")
-    scale.set_label(words, fontsize=8)
-    bar.tick_params(labelsize=8)
+    extend = "both" if colouring.is_clipped else "neither"
+    scale = figure.colorbar(mesh, _bar(margin, 0, rows), orientation="horizontal", extend=extend)
+    scale.set_label(colouring.words, fontsize=8)
+    scale.ax.tick_params(labelsize=8)
+    for i, strip in enumerate(shades, start=1):
+        strip.add_bar(figure, cax=_bar(margin, i, rows), orientation="horizontal")
     if keys:
-        place = {"loc": "upper left", "bbox_to_anchor": (0.05, 1 - 0.8 / rows.length)}
-        add_legend(margin, keys, int(5.5 * (rows.length - 0.5)), **place)
-    assert rows.tree is not None
-    figure.suptitle(rows.tree._title)
+        below = BAR_SPACE * (1 + len(shades))
+        place = {"loc": "upper left", "bbox_to_anchor": (0.05, 1 - below / rows.length)}
+        add_legend(margin, keys, int(5.5 * max(rows.length - below + 0.3, 1)), 2, **place)
+    figure.suptitle(title)
     return ax
 
 
-def _colours(means: np.ndarray, by: str | None, cmap: str | None) -> dict[str, Any]:
+def _bar(margin: Axes, turn: int, rows: Side) -> Axes:
+    """The place of a colour scale, after so many others."""
+    bottom = 1 - (0.15 + turn * BAR_SPACE) / rows.length
+    return margin.inset_axes((0.15, bottom, 0.75, 0.15 / rows.length))
+
+
+def _colours(means: np.ndarray, colouring: Colouring, cmap: str | None) -> dict[str, Any]:
     """Two-sided about 0, unless the values are on one side of it."""
     known = means[~np.isnan(means)] if not np.isnan(means).all() else np.zeros(1)
     low, high = np.quantile(known, [BEYOND / 2, 1 - BEYOND / 2])
-    low, high = (low, high) if low < high else (known.min(), known.max())
-    if two_sided := by is not None or low < 0 < high:
+    low, high = (low, high) if low < high and colouring.is_clipped else (known.min(), known.max())
+    # Rounding may leave a distance just below 0.
+    if two_sided := colouring.is_centred or low < -1e-5 * high < 0:
         low = -(high := max(-low, high) or 1)
     chosen = mpl.colormaps.get_cmap(cmap or ("RdBu_r" if two_sided else "viridis"))
     return {"cmap": chosen.with_extremes(bad=MISSING_COLOUR), "vmin": low, "vmax": high}
@@ -141,10 +189,7 @@ def _draw_tree(ax: Axes, side: Side, upright: bool) -> None:
 
 
 def _draw_strips(ax: Axes, side: Side, upright: bool) -> None:
-    strips = list(side.strips)
-    if side.cut is not None:
-        labels, codes = np.unique(side.cut.labels, return_inverse=True)
-        strips.insert(0, Classes.of("group", codes, labels.tolist()))
+    strips = side.bars
     # Wider bands than the cells', so that their shares can be seen.
     edges = (
         side.edges
@@ -155,13 +200,14 @@ def _draw_strips(ax: Axes, side: Side, upright: bool) -> None:
     for i, strip in enumerate(strips):
         across = i + 0.05, i + 0.95
         draw_strip(ax, strip, side.order, band=band, edges=edges, across=across, upright=upright)
-    if side.cut is not None and side.cut.labels.max() < MOST_NUMBERED:
-        assert side.tree is not None
-        for label, top in enumerate(side.cut.tops(side.tree)):
-            middle = side.tree._starts[top] + np.count_nonzero(side.cut.labels == label) / 2
-            number_at(ax, (middle, 0.5) if upright else (0.5, middle), label, group_colour(label))
+    if side.groups is not None and len((key := side.groups.key).labels) <= MOST_NUMBERED:
+        codes = side.groups.codes[side.order]
+        for code, label in enumerate(key.labels):
+            if type(label) is int and label >= 0:
+                middle = np.median(np.flatnonzero(codes == code)) + 0.5
+                number_at(ax, (middle, 0.5) if upright else (0.5, middle), label, key.colours[code])
     axis: Any = ax.yaxis if upright else ax.xaxis
-    titles, turn = [short_label(strip.key.title) for strip in strips], 0 if upright else 90
+    titles, turn = [short_label(strip.title) for strip in strips], 0 if upright else 90
     axis.set_ticks(np.arange(len(strips)) + 0.5, titles, fontsize=8, rotation=turn, **PLAIN_TEXT)
     axis.set_ticks_position("right" if upright else "bottom")
     axis.set_tick_params(length=0)

@@ -67,12 +67,12 @@ class Cells:
             return f"table.columns.drop({[own[j] for j in self.aside]})"
         return "table.columns" if own == self.names.tolist() else repr(self.names.tolist())
 
-    def strips(self, given: list[Classes]) -> list[Classes]:
-        """The `given` strips, and then those of the table's own categories."""
-        found = list(given)
-        for j in self.aside:
-            found.append(column_classes(self.table, j, self.table.columns[j].name, found))
-        return found
+    def strips(self) -> list[Classes]:
+        """Those of the table's own categories."""
+        columns, values = self.table.columns, self.table.values
+        return [
+            column_classes(to_host(values[:, j]), columns[j], columns[j].name) for j in self.aside
+        ]
 
     def column_distances(self, backend: BackendName | None) -> Dissimilarity:
         """A missing value counts as its column's mean."""
