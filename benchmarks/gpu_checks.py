@@ -62,6 +62,12 @@ def density_trees(x: Any) -> list[Any]:
     return [tree, gower.heights, ac.cutree(tree, min_size=10), tree.predict(x, 3, by="branch")]
 
 
+def regions(x: Any) -> list[Any]:
+    graph = np.eye(x.shape[0], k=1) + np.eye(x.shape[0], k=12)
+    methods = "ward", "complete", "average", "single"
+    return [ac.hclust(x, method, connectivity=graph) for method in methods]
+
+
 def mixtures(x: Any, **options: Any) -> list[Any]:
     fit = ac.mclust(x, **options)
     return [fit, fit.predict(x), fit.predict_proba(x), fit.log_density(x), fit.sample(5, 0)]
@@ -176,6 +182,7 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], int]] = {
     **{f"hclust, {name}": (partial(ac.hclust, method=name), 4) for name in LINKAGES},
     "hclust, weights": (lambda x: ac.hclust(x, "average", sample_weight=WEIGHTS), 4),
     "hclust, density": (density_trees, 4),
+    "hclust, connectivity": (regions, 4),
     "hclust, little memory": (lambda x: ac.hclust(x, memory_limit=20_000), 4),
     "hclust, wide": (lambda x: [ac.hclust(x), ac.hclust(x, "average")], 40),
     "hclust, Gower": (lambda x: ac.hclust(ac.gower(mixed(x), {0: "nominal"}), "average"), 5),

@@ -1,5 +1,6 @@
 """hclust beside fastcluster, quitefastmst and R."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -94,6 +95,35 @@ def near_copies(n: int, d: int) -> np.ndarray:
     return x + rng.normal(0, 1e-4, x.shape).astype(np.float32)
 
 
+def smooth_image(side: int) -> np.ndarray:
+    """The pixels of a square colour image, row by row."""
+    from scipy.ndimage import gaussian_filter
+
+    return gaussian_filter(noise(side * side, 3).reshape(side, side, 3), (8, 8, 0)).reshape(-1, 3)
+
+
+def regions(pixels: np.ndarray, method: str, by_peer: bool = False) -> np.ndarray:
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.feature_extraction.image import grid_to_graph
+
+    graph = grid_to_graph(side := math.isqrt(len(pixels)), side)
+    if not by_peer:
+        return ours(pixels, method=method, connectivity=graph)[:, :3]
+    fit = AgglomerativeClustering(linkage=method, connectivity=graph, compute_distances=True)
+    return np.c_[np.sort(fit.fit(pixels).children_, axis=1), fit.distances_]
+
+
+def on_an_image(method: str, side: int) -> Case:
+    work, make = partial(regions, method=method), partial(smooth_image, side)
+    return Case(
+        f"{method}, regions of a smooth {side} x {side} image",
+        partial(measure, work, make, 170**2),
+        "scikit-learn",
+        partial(measure, partial(work, by_peer=True), make, 10**2),
+        same_tree,
+    )
+
+
 def on_loans(method: str, name: str, make: Any) -> Case:
     run = partial(measure, partial(ours, method=method), make, 20_000)
     return Case(f"{method}, Gower, {name}", run, check=partial(spot_check, method, make))
@@ -131,6 +161,7 @@ CASES = [
         ]
     ),
     against_fastcluster("complete", embeddings, 4000, 1536),
+    *(on_an_image(method, 400) for method in ("ward", "complete", "single")),
     *(
         alone(method, shape, 20_000, 384)
         for method in ("ward", "single")

@@ -102,7 +102,7 @@ def _checked_square(table: Table) -> Array:
     numbers(table, "a distance matrix", "Fill the cell, or drop its row and column.")
     if width != n:
         raise ValueError(
-            f"A distance matrix is square, but this has shape {(n, width)}. "
+            f"Distance matrix should be square, got matrix of shape {(n, width)}. "
             "For rows of observations, use dist()."
         )
     values = in_row_order(table)

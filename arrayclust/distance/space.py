@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, powers_of_two, spans
+from arrayclust.backend.arrays import Array, filled, indices, powers_of_two, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend, is_backend_array
 from arrayclust.common.types import TableLike
@@ -74,11 +74,15 @@ class Space:
 
     def own_values(self) -> Array:
         """The measure between each row and a copy of it, which is 0 unless it is `undefined`."""
-        xp, (n, d) = array_namespace(self.points), self.points.shape
-        parts = (
-            self.points[rows, :].T[..., None] for rows in spans(n, tile_cells(self.points) // d)
-        )
-        return xp.concat([self.measure.between(xp, x, x)[:, 0] for x in parts])
+        return self.paired(rows := indices(self.points.shape[0], self.points), rows)
+
+    def paired(self, first: Array, second: Array) -> Array:
+        """The measure between each of the `first` rows and its row among the `second`."""
+        xp, values = array_namespace(self.points), filled(first.shape[0], 0.0, self.points)
+        for part in spans(first.shape[0], tile_cells(self.points) // self.points.shape[1]):
+            x, y = (self.rows(own[part]).points.T[..., None] for own in (first, second))
+            values[part] = self.measure.between(xp, x, y)[:, 0]
+        return values
 
     def to_distances(self, values: Array, power: float | None = None) -> Array:
         """Distances in the user's units, from values of the measure (or another power of it)."""

@@ -15,7 +15,9 @@ from arrayclust.distance.intent import looks_like_distances
 from arrayclust.distance.precomputed import precomputed, refuse_sparse
 from arrayclust.estimators.common import TakesSparse, checked_rows, named
 from arrayclust.hierarchy.cutree import cutree
+from arrayclust.hierarchy.graph.adjacency import read_edges
 from arrayclust.hierarchy.hclust import hclust
+from arrayclust.table.row_names import UNNAMED
 
 
 def _takes_a_table(metric: Callable[..., Any]) -> bool:
@@ -42,14 +44,15 @@ class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
         between two rows.
     memory : optional
         Ignored: nothing is cached.
-    connectivity : None
-        Not supported; any other value is refused.
+    connectivity : (n, n) sparse matrix, array or callable, optional
+        Merge only neighbours, as in `hclust`. A function gives the matrix from `X`.
     compute_full_tree : "auto" or bool, default "auto"
         Ignored: the whole tree is always built.
     linkage : str, default "ward"
         Any method of `hclust`, under any metric.
     distance_threshold : float, optional
-        Cut just below this height. As in scikit-learn, merges at exactly this height are not made.
+        Cut just below this height. As in scikit-learn, merges at exactly this height are not made,
+        and a tree with inversions is cut after as many merges as lie below it.
     compute_distances : bool, default False
         Ignored: `distances_` is always set.
     backend : {"numpy", "cupy", "auto"}, optional
@@ -70,7 +73,7 @@ class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
     n_leaves_ : int
         The number of rows, n.
     n_connected_components_ : int
-        Always 1.
+        The number of pieces in `connectivity`; 1 if there is none.
     n_features_in_ : int
         The number of columns, d.
     feature_names_in_ : numpy.ndarray
@@ -124,8 +127,7 @@ class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
         Raises
         ------
         ValueError
-            Unless exactly one of `n_clusters` and `distance_threshold` is set, or if
-            `connectivity` is.
+            Unless exactly one of `n_clusters` and `distance_threshold` is set.
 
         Examples
         --------
@@ -134,8 +136,6 @@ class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
         >>> model.distances_.tolist()
         [1.0, 2.0, 8.0]
         """
-        if self.connectivity is not None:
-            raise ValueError("arrayclust does not support connectivity. Leave it None.")
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError(
                 "Set exactly one of n_clusters and distance_threshold; the other is None."
@@ -157,16 +157,20 @@ class AgglomerativeClustering(TakesSparse, ClusterMixin, BaseEstimator):
                     "set metric='precomputed'.",
                 )
             distances, measured_by = table, metric or "euclidean"
+        graph = self.connectivity(x) if callable(self.connectivity) else self.connectivity
         tree = self.tree_ = hclust(
-            distances, self.linkage, metric=measured_by, backend=self.backend
+            distances, self.linkage, metric=measured_by, connectivity=graph, backend=self.backend
         )
         if self.distance_threshold is None:
             self.labels_ = cutree(tree, whole_number("n_clusters", self.n_clusters, 1))
         else:
-            below = np.nextafter(non_negative("distance_threshold", self.distance_threshold), -1)
-            self.labels_ = cutree(tree, height=below)
+            threshold = non_negative("distance_threshold", self.distance_threshold)
+            self.labels_ = cutree(tree, np.count_nonzero(tree.heights >= threshold) + 1)
         self.n_clusters_ = int(self.labels_.max()) + 1
         self.labels_ = backend_of(x).asarray(self.labels_)
         self.n_leaves_, self.n_connected_components_ = tree.n, 1
+        if graph is not None:
+            piece = read_edges(graph, tree.n, UNNAMED).spanned()[1]
+            self.n_connected_components_ = int(piece.max()) + 1
         self.children_, self.distances_ = tree.linkage[:, :2].astype(np.intp), tree.heights
         return self

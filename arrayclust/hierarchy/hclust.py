@@ -4,8 +4,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from arrayclust.backend.gpu import cpu_only
 from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import flag, whole_number
+from arrayclust.common.notes import warn
 from arrayclust.common.types import (
     BackendName,
     ColumnLike,
@@ -18,6 +20,9 @@ from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.intent import as_dissimilarity
 from arrayclust.hierarchy.engine import plan
 from arrayclust.hierarchy.engine.build import Builder
+from arrayclust.hierarchy.graph.adjacency import read_edges
+from arrayclust.hierarchy.graph.build import build_in_graph, require_graph_method
+from arrayclust.hierarchy.graph.pieces import in_one_piece
 from arrayclust.hierarchy.linkages import linkage_named
 from arrayclust.hierarchy.tree.leaf_order import optimally_ordered, require_orderable
 from arrayclust.hierarchy.tree.outliers import SIZE_ROUNDING
@@ -34,6 +39,7 @@ def hclust(
     method: LinkageName = "complete",
     *,
     metric: MetricLike | None = None,
+    connectivity: object = None,
     min_samples: int | None = None,
     sample_weight: ColumnLike | None = None,
     standardize: Standardize = False,
@@ -59,6 +65,11 @@ def hclust(
     metric : str or callable, optional
         As in `dist`, or "precomputed" if `table` holds distances. By default Euclidean if every
         column holds numbers, and otherwise Gower's.
+    connectivity : (n, n) sparse matrix, array or data frame, optional
+        Merge only neighbours, so that each group is a contiguous region. Two rows are neighbours if
+        either of their two cells is not 0. For "ward" under Euclidean distance, and for "complete",
+        "average" and "single", which then go by the distances between neighbours alone. The trees
+        are scikit-learn's. A graph in several pieces is joined, with a warning.
     min_samples : int, optional
         For single linkage: make a density tree, as HDBSCAN does. Each row has a radius that takes
         in this many rows, itself included, and two rows merge at no less than either's radius. So
@@ -110,7 +121,10 @@ def hclust(
         min_samples = whole_number("min_samples", min_samples, 1)
         if linkage.name != "single":
             raise ValueError(f"min_samples is for method='single', not {linkage.name!r}.")
-    estimate = partial(plan.effort, linkage, metric)
+    if connectivity is not None and (min_samples is not None or client is not None):
+        other = "client" if min_samples is None else "min_samples"
+        raise ValueError(f"connectivity does not go with {other}. Leave one of them out.")
+    estimate = partial(plan.effort, linkage, metric) if connectivity is None else cpu_only
     distances = as_dissimilarity(
         table,
         metric,
@@ -124,7 +138,9 @@ def hclust(
         raise ValueError("A tree needs at least 2 rows, but there is only 1.")
     if optimal_ordering:
         require_orderable(n)
-    reader = distances.reader(backend, partial(plan.effort, linkage, distances.metric))
+    if connectivity is None:
+        estimate = partial(plan.effort, linkage, distances.metric)
+    reader = distances.reader(backend, estimate)
     weights = read_weights(sample_weight, n, reader.rows)
     if min_samples is not None and weights.sum() < min_samples * (1 - SIZE_ROUNDING):
         raise ValueError(
@@ -132,9 +148,25 @@ def hclust(
             + ("." if sample_weight is None else " by weight. Weights count as repeated rows.")
         )
     limit = plan.memory_limit(memory_limit, reader.backend)
+    edges = None
+    if connectivity is not None:
+        require_graph_method(linkage, reader.space, reader.metric)
+        edges = read_edges(connectivity, n, reader.rows)
     reader = reader.fully_defined(progress)
-    builder = Builder(linkage, reader.backend, limit, client, progress, min_samples=min_samples)
-    matrix, run = builder.build(reader.space, weights)
+    if edges is None:
+        builder = Builder(linkage, reader.backend, limit, client, progress, min_samples=min_samples)
+        matrix, run = builder.build(reader.space, weights)
+    else:
+        space = reader.space.made()
+        edges, pieces = in_one_piece(edges, space, reader.backend, progress)
+        if pieces > 1:
+            # The second sentence is scikit-learn's, which programs filter by.
+            warn(
+                f"connectivity leaves the rows in {pieces:,} separate pieces. Completing it to "
+                "avoid stopping the tree early: the closest rows of every two pieces become "
+                "neighbours, so a group may span several pieces."
+            )
+        matrix, run = build_in_graph(space, weights, edges, linkage, reader.backend, progress)
     if optimal_ordering:
         matrix = optimally_ordered(matrix, replace(reader, space=reader.space.made()), progress)
     weighted = None if sample_weight is None else weights

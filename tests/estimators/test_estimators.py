@@ -123,9 +123,19 @@ def test_pipelines_and_grid_search():
     assert list(framed) == ["kmeans0", "kmeans1", "kmeans2"]
 
 
-def test_connectivity_is_refused_by_name():
-    with pytest.raises(ValueError, match="connectivity"):
-        AgglomerativeClustering(connectivity=np.eye(150)).fit(X)
+@pytest.mark.parametrize("cut", [{"n_clusters": 4}, {"n_clusters": None, "distance_threshold": 2}])
+def test_connectivity_may_be_a_function_and_in_pieces(rng, cut):
+    x = rng.normal(size=(60, 2))
+
+    def two_series(rows):
+        return np.diag(np.arange(len(rows) - 1) != 20, 1).astype(float)
+
+    kinds = AgglomerativeClustering, sklearn.cluster.AgglomerativeClustering
+    with pytest.warns(UserWarning, match="Completing it"):
+        ours, theirs = (kind(connectivity=two_series, **cut).fit(x) for kind in kinds)
+    assert not ours.tree_.is_monotone
+    assert ours.n_connected_components_ == theirs.n_connected_components_ == 2
+    assert ac.adjusted_rand_index(ours.labels_, theirs.labels_) == 1
 
 
 @pytest.mark.parametrize(

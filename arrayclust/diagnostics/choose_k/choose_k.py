@@ -142,7 +142,8 @@ def choose_k(
         _refuse_beside_tree(method, metric, sample_weight, standardize)
         options = {"min_samples": tree.min_samples} if tree.min_samples else {}
         how, data = Method(str(tree.method), options, min_size), tree._distances()
-        weight = tree.sample_weight
+        # The test and the gap statistic cluster again, and would do so without the graph.
+        weight, wants_gap = tree.sample_weight, wants_gap and not tree.in_graph
     else:
         how, data = read_method(
             table,

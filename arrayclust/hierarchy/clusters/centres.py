@@ -11,6 +11,18 @@ from arrayclust.kernels.measures import CentreSquares
 from arrayclust.kernels.operands import SPARE_COLUMNS, float32_frame
 
 
+def means_apart(first: Array, second: Array) -> Array:
+    """The difference of two means, each followed by its rounding error."""
+    d, diff = first.shape[-1] // 2, second - first
+    return diff[..., :d] + diff[..., d:]
+
+
+def moved_mean(mean: Array, step: Array) -> tuple[Array, Array]:
+    """Such a mean after a `step`, which is overwritten; and its new rounding error."""
+    step += mean[..., step.shape[-1] :]
+    return two_sum(mean[..., : step.shape[-1]], step)
+
+
 class Centres(PointClusters):
     """Clusters as means, for sum-based linkages of squared Euclidean distances."""
 
@@ -34,26 +46,16 @@ class Centres(PointClusters):
         xp, offset, size = self.xp, self.terms.offset, self.terms.size
         share = self.linkage.share(size[a], size[b])
         d, means = self.measure.width, xp.take(self.points, a, axis=0)
-        diff = self._apart(means, xp.take(self.points, b, axis=0))
+        diff = means_apart(means, xp.take(self.points, b, axis=0))
         if not self.linkage.centred:
             # Beside the table, since each backend adds in its own order.
             apart = self.call(lambda x: array_namespace(x).sum(x, axis=1), diff * diff)
             put(offset, a, merged_spread(share, offset[a], offset[b], apart))
         diff *= share[:, None]
-        means[:, :d], means[:, d:] = self._moved(means, diff)
+        means[:, :d], means[:, d:] = moved_mean(means, diff)
         put(self.points, a, means)
         put(size, a, size[a] + size[b])
         put(offset, b, xp.inf)
-
-    def _apart(self, first: Array, second: Array) -> Array:
-        """The difference of two means, each followed by its rounding error."""
-        d, diff = self.measure.width, second - first
-        return diff[..., :d] + diff[..., d:]
-
-    def _moved(self, mean: Array, step: Array) -> tuple[Array, Array]:
-        """Such a mean after a `step`, which is overwritten; and its new rounding error."""
-        step += mean[..., self.measure.width :]
-        return two_sum(mean[..., : self.measure.width], step)
 
     def compact(self, keep: Array) -> None:
         super().compact(keep)
@@ -80,7 +82,7 @@ class LoneCentres(Centres):
         xp, points, d, size = self.xp, self.points, self.measure.width, self.terms.size
         share = self.linkage.share(size[a], size[b])
         own = points[a, :]
-        mean, error = self._moved(own, share * self._apart(own, points[b, :]))
+        mean, error = moved_mean(own, share * means_apart(own, points[b, :]))
         points[a, :d], points[a, d:], size[a] = mean, error, size[a] + size[b]
         self.rough[:, a] = xp.asarray((mean - self.origin + error) * self.unit, dtype=xp.float32)
         self.terms.offset[b] = self.rough[0, b] = xp.inf

@@ -11,11 +11,12 @@ class Run(NamedTuple):
     path : str
         How clusters were compared. "spanning tree" (single linkage), "centres" (by their means) and
         "matrix-free" store no distances between clusters; "partly stored matrix" and "stored
-        matrix" store those of the larger clusters, or of all.
+        matrix" store those of the larger clusters, or of all. Under `connectivity` it is "graph of
+        centres" or "graph of distances".
     kernels : str
         The code that searched: "portable", "numba" or "cuda".
     distinct_rows : int
-        The number of rows, counting identical ones once.
+        The number of rows, counting identical ones once (in a graph, if they are neighbours).
     rounds : int
         How many rounds of searching and merging it took.
     searches : int

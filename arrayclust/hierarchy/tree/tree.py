@@ -47,6 +47,8 @@ class Tree(Result):
         The rows from left to right in the dendrogram.
     is_monotone : bool
         Whether the heights never fall.
+    in_graph : bool
+        Whether only neighbours under `connectivity` were merged. The graph itself is not kept.
     n : int
         The number of rows.
     names : (n,) ndarray or None
@@ -239,8 +241,9 @@ class Tree(Result):
         if not self.method:
             return "given linkage"
         density = f" with min_samples={self.min_samples}" if self.min_samples else ""
+        graph = " of neighbours" if self.in_graph else ""
         note = scaled_note(self.standardized, self.logged)
-        return f"{self.method} linkage{density}, {self.metric} distance{note}"
+        return f"{self.method} linkage{graph}{density}, {self.metric} distance{note}"
 
     @property
     def standardized(self) -> bool | None:
@@ -261,6 +264,11 @@ class Tree(Result):
     def is_monotone(self) -> bool:
         """False if a merge is lower than an earlier one, as in centroid and median linkage."""
         return bool(np.all(np.diff(self.linkage[:, 2]) >= 0))
+
+    @property
+    def in_graph(self) -> bool:
+        """Whether only neighbours under `connectivity` were merged."""
+        return self.run is not None and self.run.path.startswith("graph")
 
     @cached_property
     def _starts(self) -> np.ndarray:
@@ -415,7 +423,8 @@ class Tree(Result):
         """Give each new row the label of its nearest row in the table.
 
         The table's own rows therefore get their labels from `cutree`. Of equally near rows an
-        identical one counts, and otherwise the earliest.
+        identical one counts, and otherwise the earliest. Only the values count: a new row has no
+        place in the graph of `connectivity`.
 
         Parameters
         ----------

@@ -1,0 +1,1 @@
+"""Trees in which only neighbours in a graph may merge."""
