@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_wine, make_circles, make_moons
 
 import arrayclust as ac
-from arrayclust.diagnostics.choose_k import sample
+from arrayclust.diagnostics.choose_k import sample, search
 
 GROUP = np.arange(300) % 3
 
@@ -96,10 +96,20 @@ def given(x, metric="euclidean"):
     return ac.precomputed(ac.dist(x, metric).square())
 
 
+def turned_box(seed, d, stretch):
+    rng = np.random.default_rng(seed)
+    turn = np.linalg.qr(rng.normal(size=(d, d))).Q
+    return rng.random((300, d)) * np.geomspace(1, stretch, d) @ turn
+
+
 CLOUDS = {
     "normal": lambda r: r.normal(size=(300, 3)),
     "uniform": lambda r: r.random((1500, 2)),
     "a ball": lambda r: (x := r.uniform(-1, 1, (800, 3)))[np.vecdot(x, x) < 1],
+    "a turned box": lambda _: turned_box(0, 10, stretch=3),
+    "a turned cube": lambda _: turned_box(1, 3, stretch=1),
+    "three ranks": lambda r: ac.dist(r.normal(size=(200, 3)), "spearman"),
+    "four ranks": lambda r: ac.dist(r.lognormal(size=(400, 4)), "spearman"),
     "one column": lambda r: r.random((500, 1)),
     "wide": lambda r: r.normal(size=(30, 500)),
     "skewed": lambda r: np.exp(r.normal(size=(300, 3)) + r.normal(size=(300, 1))),
@@ -150,6 +160,22 @@ def test_groups_are_found_under_any_distance(engine, rng, metric):
     found = ac.choose_k(d)
     assert_array_equal(found.labels, GROUP)
     assert found.silhouette[2] == pytest.approx(ac.silhouette(d, GROUP).mean)
+
+
+@pytest.mark.parametrize("d", [3, 5])
+def test_groups_of_rankings_are_found(rng, d):
+    x, planted = around(rng, 1.5 * np.array([np.arange(d), -np.arange(d)]), 100)
+    assert ac.adjusted_rand_index(ac.choose_k(x, metric="spearman").labels, planted) > 0.9
+
+
+def test_a_tree_searches_its_table_only_as_far_as_it_must(rng, calls):
+    searches = calls(search, "by_valleys")
+    assert ac.choose_k(ac.hclust(three(rng), "ward")).best == 3
+    many = ac.hclust(around(rng, 20 * np.eye(14), 10)[0], "ward")
+    assert (ac.choose_k(many, range(1, 16)).best, searches) == (14, [])
+    # No gap parts these, so only the whole search tells how many to try.
+    close = around(rng, 5 * np.indices((4, 4)).reshape(2, -1).T, 30)[0]
+    assert ac.choose_k(ac.hclust(close, "ward")).best == 16
 
 
 def test_unrelated_categories_are_not_counted(rng):

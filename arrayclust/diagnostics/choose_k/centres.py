@@ -1,6 +1,7 @@
 """Round groups: quick K-means for each k, and the k that its silhouettes and its BIC favour."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -71,11 +72,16 @@ class Sweep:
     def __init__(self, x: np.ndarray, rng: np.random.Generator) -> None:
         self.x, self.labels = x, {1: np.zeros(len(x), np.int64)}
         self.fewest = int(np.clip(len(x) // 3, 2, FEWEST_POINTS))
-        self._tree = ward_tree(x)
         self._compared = rng.permutation(len(x))[:SILHOUETTE_ROWS]
-        self._square = dist(x[self._compared], "euclidean", backend="numpy").square(
-            backend="numpy", progress=False
-        )
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return ward_tree(self.x)
+
+    @cached_property
+    def _square(self) -> np.ndarray:
+        compared = dist(self.x[self._compared], "euclidean", backend="numpy")
+        return compared.square(backend="numpy", progress=False)
 
     def add(self, sizes: Iterable[int]) -> None:
         """Each k starts from Ward's tree, and from the groups of k - 1 with the widest halved."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from arrayclust.backend.selection import Backend
 from arrayclust.common.arguments import flag, whole_number, whole_numbers
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
+from arrayclust.diagnostics.choose_k.centres import LONGEST_SWEEP
 from arrayclust.diagnostics.choose_k.coordinates import with_categories
+from arrayclust.diagnostics.choose_k.evidence import known_groups
 from arrayclust.diagnostics.choose_k.gap import gap_statistic, metric_of
 from arrayclust.diagnostics.choose_k.report import (
     FURTHER_GROUPS,
@@ -21,7 +24,6 @@ from arrayclust.diagnostics.choose_k.report import (
     smallest_and_strays,
 )
 from arrayclust.diagnostics.choose_k.result import Choice
-from arrayclust.diagnostics.choose_k.search import find_groups
 from arrayclust.diagnostics.choose_k.verdict import best_k, is_split, runner_up
 from arrayclust.diagnostics.labelling import Scaled, distances_for
 from arrayclust.diagnostics.methods import (
@@ -40,8 +42,8 @@ from arrayclust.mixture.inputs.request import DegenerateError
 from arrayclust.table.table import Table, read_table
 from arrayclust.table.weights import are_copies, read_weights
 
-# A mixed table's groups are first counted on this many rows.
-COUNTED_ROWS = 2000
+# Whether a tree's best cut may have many groups is judged on this many rows.
+GLANCED_ROWS = 1000
 # In single linkage, a merge this many times as high as the one before it joins separate groups.
 JUMP = 2
 
@@ -168,16 +170,18 @@ def choose_k(
         if not (fits := _by_mixture(how, data, rows, asked, weight, progress)):
             return searched(data, asked, weight, max_rows, rng, backend, progress)
     else:
+        if how.is_linkage:
+            tree = tree or how.tree(data, sample_weight=weight, progress=progress)
         if wants_gap and how.name != "mclust" and (asked is None or asked[0] == 1):
             apart = (
                 as_dissimilarity(data, "euclidean", standardize, weight, backend)
                 if isinstance(data, Table)
                 else data
             )
-            known = _known_groups(apart, weight, seed, backend, progress)
-        most = max(USUAL_GROUPS, (known or 0) + FURTHER_GROUPS)
-        if tree is not None or how.is_linkage:
-            tree = tree or how.tree(data, sample_weight=weight, progress=progress)
+            needs_count = partial(_needs_count, asked, tree, min_size, seed, backend)
+            known = known_groups(apart, weight, seed, backend, progress, needs_count)
+        most = USUAL_GROUPS if known is None else max(USUAL_GROUPS, known.k + FURTHER_GROUPS)
+        if tree is not None:
             fits = _cuts(tree, asked, min_size, most)
         elif how.name == "mclust":
             fits = _mixtures(how, data, asked, weight, progress)
@@ -185,10 +189,7 @@ def choose_k(
             sizes = asked or list(range(1, most_distinct(data, most) + 1))
             fits = _partitions(how, data, sizes, weight, progress)
 
-    repeats = np.ones(len(fits.found.cells)) if weight is None else weight
-    if not are_copies(repeats):
-        repeats = repeats / repeats.mean()
-    splits = np.array([is_split(own[1:]) for own in fits.found.sizes(repeats)])
+    splits = _splits(fits.found, weight)
     given = fits.distances.reader(backend)
     chosen, space, gaps = given.backend, given.fully_defined(progress).space, None
     with progress_bar("choose_k", 2, progress) as advance:
@@ -261,28 +262,34 @@ def _by_mixture(
     )
 
 
-def _known_groups(
-    distances: Dissimilarity,
-    weight: np.ndarray | None,
+def _splits(found: Labellings, weight: np.ndarray | None) -> np.ndarray:
+    """Which labellings do more than take off a few rows."""
+    repeats = np.ones(len(found.cells)) if weight is None else weight
+    if not are_copies(repeats):
+        repeats = repeats / repeats.mean()
+    return np.array([is_split(own[1:]) for own in found.sizes(repeats)])
+
+
+def _needs_count(
+    k: list[int] | None,
+    tree: Tree | None,
+    min_size: int,
     seed: int | None,
     backend: BackendName | None,
-    progress: bool | None,
-) -> int:
-    """How many groups the table has by any method."""
-    if (coded := with_categories(distances)) is not None:
-        how = Method("mclust", {"seed": seed, "backend": backend, "screens_columns": False})
-        # A rough count is enough: from two quick models, and from a sample if that shows groups.
-        n = coded.shape[0]
-        drawn = np.sort(np.random.default_rng(seed).permutation(n)[:COUNTED_ROWS])
-        for rows in [drawn, np.arange(n)] if len(drawn) < n else [drawn]:
-            some = Table(coded.values[rows], coded.schema)
-            options = {"sample_weight": None if weight is None else weight[rows]}
-            with suppress(ValueError):
-                fit = how.fit(some, None, models=["VVI", "EEE"], progress=progress, **options).fit
-                if fit.n_components > 1 or len(rows) == n:
-                    return fit.n_components
-    (reader := distances.reader(backend)).fully_defined(progress)
-    return find_groups(reader, weight, np.random.default_rng(seed)).best.k
+) -> bool:
+    """The table's own number of groups serves only to try more than the usual k.
+
+    A tree needs no more if, on a sample, the best of all its cuts is well among those.
+    """
+    if k is not None or tree is None:
+        return k is None
+    fits, weight = _cuts(tree, None, min_size, LONGEST_SWEEP), tree.sample_weight
+    reader, rng = fits.distances.reader(backend), np.random.default_rng(seed)
+    widths, _ = mean_widths(
+        reader.space, fits.found, weight, GLANCED_ROWS, rng, reader.backend, lambda _: None
+    )
+    best, _ = fits.best or best_k(fits.k, widths, _splits(fits.found, weight), None)
+    return best + FURTHER_GROUPS > USUAL_GROUPS
 
 
 def _cuts(tree: Tree, k: list[int] | None, min_size: int, most: int) -> Fits:

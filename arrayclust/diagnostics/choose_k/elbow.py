@@ -240,7 +240,7 @@ def _has_groups(data: Prepared, rng: np.random.Generator) -> bool:
     drawn = even_sample(data.x, data.weight, min(data.x.shape[0], SEARCHED_ROWS), rng)
     copies = np.rint(drawn.weight / drawn.inflation)
     reader = dist(widened(drawn.x), "euclidean", backend="numpy").reader("numpy")
-    return find_groups(reader, copies, rng).best.k > 1
+    return find_groups(reader, copies, rng, needs_count=lambda: False).best.k > 1
 
 
 def _distinct_rows(x: Array, most: int) -> int:

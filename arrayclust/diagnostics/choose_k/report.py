@@ -9,7 +9,13 @@ from arrayclust.common.types import BackendName
 from arrayclust.diagnostics.choose_k.centres import LONGEST_SWEEP
 from arrayclust.diagnostics.choose_k.result import SEARCHES, Choice
 from arrayclust.diagnostics.choose_k.search import Found, find_groups
-from arrayclust.diagnostics.choose_k.verdict import NO_GROUPS, best_k, is_split, runner_up
+from arrayclust.diagnostics.choose_k.verdict import (
+    NO_GROUPS,
+    KnownGroups,
+    best_k,
+    is_split,
+    runner_up,
+)
 from arrayclust.diagnostics.labelling import Scaled
 from arrayclust.diagnostics.silhouette.mean_widths import Labellings
 from arrayclust.diagnostics.silhouette.silhouette import widths_from
@@ -51,7 +57,8 @@ def searched(
     widths, within, measured = _judged(reader.space, groups, weight, max_rows, reader.backend, rng)
     splits = np.array([is_split(own[1:]) for own in groups.sizes(None)])
     if best not in k:
-        method, (best, reason) = "centres", best_k(k, widths, splits, best)
+        known = KnownGroups(best, counted=True)
+        method, (best, reason) = "centres", best_k(k, widths, splits, known)
     if second := runner_up(k, widths, splits, best):
         way = "coarser" if second < best else "finer"
         reason += f" The runner-up is {second}, a {way} answer by K-means."

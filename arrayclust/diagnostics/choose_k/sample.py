@@ -6,6 +6,7 @@ import numpy as np
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.diagnostics.choose_k.coordinates import (
+    FEWEST_FLAT,
     MOST_AXES,
     RowsAsPoints,
     leading_axes,
@@ -46,6 +47,8 @@ def sample_of(
 ) -> SearchedRows:
     rows = drawn_rows(n, weight, SEARCHED_ROWS, rng)
     columns = np.concatenate([place.of(part) for part in place.parts(rows)])
+    if _are_rankings(columns):
+        columns = _unranked(columns, rng)
     origin = columns[0].copy()
     unit = np.abs(columns - origin).max() or 1.0
     columns = (columns - origin) / unit
@@ -92,6 +95,25 @@ def nearest_points(x: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.nd
     reader = dist(x, "euclidean", backend="numpy").reader("numpy")
     index, value = nearest_rows(reader, reader.new_rows(points)[0], progress=False)
     return to_host(index), to_host(value)
+
+
+def _are_rankings(x: np.ndarray) -> bool:
+    """Whether all rows hold the same few distinct values, as under Spearman's distance."""
+    if not 2 < x.shape[1] < FEWEST_FLAT:
+        return False
+    ordered = np.sort(x, axis=1)
+    step = np.diff(ordered[0]).min()
+    return bool(np.ptp(ordered, axis=0).max() < 1e-6 * step)
+
+
+def _unranked(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Normal draws in each row's order, on the sphere where the rankings lie.
+
+    Few columns have few orders, so even rows in no special order would make piles.
+    """
+    drawn = np.take_along_axis(np.sort(rng.normal(size=x.shape)), x.argsort().argsort(), axis=1)
+    drawn -= drawn.mean(axis=1, keepdims=True)
+    return x[0].mean() + drawn * x[0].std() / drawn.std(axis=1, keepdims=True)
 
 
 def _untied(

@@ -1,5 +1,6 @@
 """The groups of a table when no method is given: three methods, and the rule between them."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -64,8 +65,16 @@ class Found(NamedTuple):
     overlaps: bool = False
 
 
-def find_groups(reader: Reader, weight: np.ndarray | None, rng: np.random.Generator) -> Found:
-    """Start from the groups that gaps part. Take finer ones if their further cuts are real."""
+def find_groups(
+    reader: Reader,
+    weight: np.ndarray | None,
+    rng: np.random.Generator,
+    needs_count: Callable[[], bool] = lambda: True,
+) -> Found:
+    """Start from the groups that gaps part. Take finer ones if their further cuts are real.
+
+    Unless the caller then `needs_count`, it stops at the first groups.
+    """
     place = coordinates(reader, rng)
     sample = sample_of(place, reader.space.points.shape[0], weight, rng)
     x, n = sample.x, len(sample.x)
@@ -78,9 +87,13 @@ def find_groups(reader: Reader, weight: np.ndarray | None, rng: np.random.Genera
     is_curved = x.shape[1] > 1 and n > VOTING_NEIGHBOURS and thinness(apart) > CURVED
     has_lumps = cache(lambda: place.are_flat and not is_curved and is_lumpy(sample.columns, rng))
     best = shapes = Proposal("density", by_gaps(x, near, apart, has_lumps))
+    if (parted := _of_rows(shapes, sample)).k > 1 and not needs_count():
+        return Found(sample, sweep, parted)
     count = max(min(int(CELLS_PER_ROOT * n**0.5), n // CELL_POINTS, LONGEST_SWEEP), 1)
     sweep.add([count])
     valleys = Proposal("valleys", by_valleys(x, sweep.labels[count], near[:, :NEXT_DOOR]))
+    if not is_curved and (parted := _of_rows(valleys, sample)).k > 1 and not needs_count():
+        return Found(sample, sweep, parted)
     if place.are_flat and 1 < x.shape[1] <= min(MOST_SPHERED, n / CELL_POINTS):
         slices = by_valleys(*sphered_cells(x, count), near[:, :NEXT_DOOR])
         valleys = max(valleys, Proposal("valleys", slices), key=lambda each: each.k)
@@ -115,10 +128,13 @@ def find_groups(reader: Reader, weight: np.ndarray | None, rng: np.random.Genera
     if overlaps := best.k == 1 < widest.k and has_lumps():
         best = widest
     is_compact = _is_compact(x, best, apart[:, -1])
-    # A group may hold nothing but the spread of some ties.
-    used = np.unique(best.labels[sample.nearest])
-    best = best._replace(labels=np.searchsorted(used[:-1], best.labels))
-    return Found(sample, sweep, best, is_compact, overlaps)
+    return Found(sample, sweep, _of_rows(best, sample), is_compact, overlaps)
+
+
+def _of_rows(groups: Proposal, sample: SearchedRows) -> Proposal:
+    """Without any group that holds nothing but the spread of some ties."""
+    used = np.unique(groups.labels[sample.nearest])
+    return groups._replace(labels=np.searchsorted(used[:-1], groups.labels))
 
 
 def _is_compact(x: np.ndarray, groups: Proposal, reach: np.ndarray) -> bool:

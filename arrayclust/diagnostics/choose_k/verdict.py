@@ -1,10 +1,19 @@
 """The rule by which `choose_k` names the best k of a given method."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 # Mean widths within this of each other differ only by rounding, so the smaller k wins.
 TIED_WIDTHS = 1e-12
 NO_GROUPS = "It has no gap or valley, and is no lumpier than a single cloud."
+
+
+class KnownGroups(NamedTuple):
+    """The table has `k` groups, or at least so many unless they are `counted`. 1 is none."""
+
+    k: int
+    counted: bool
 
 
 def is_split(sizes: np.ndarray) -> bool:
@@ -24,12 +33,13 @@ def widest(widths: np.ndarray, splits: np.ndarray) -> int:
 
 
 def best_k(
-    k: list[int], widths: np.ndarray, splits: np.ndarray, known: int | None
+    k: list[int], widths: np.ndarray, splits: np.ndarray, known: KnownGroups | None
 ) -> tuple[int, str]:
-    """`known` is how many groups the table has by any method, if that was asked."""
+    """`known` is what the table shows by any method, if that was asked."""
     if np.isnan(widths).all():
         return k[0], "No other number was tried."
-    if known == 1 and k[0] == 1:
+    has_none = known is not None and known.k == 1
+    if has_none and k[0] == 1:
         return 1, NO_GROUPS
     top, at = widest(widths, ~np.isnan(widths)), widest(widths, splits)
     reason = f"It has the widest silhouette, {widths[at]:.2f}."
@@ -40,10 +50,10 @@ def best_k(
         )
     elif not splits[at]:
         reason += " But it only takes off a few rows."
-    if known == 1:
+    if has_none:
         reason += " But the table shows no groups."
-    elif known and known != k[at]:
-        reason += f" With no method or k given, choose_k finds {known} groups."
+    elif known is not None and known.counted and known.k != k[at]:
+        reason += f" With no method or k given, choose_k finds {known.k} groups."
     return k[at], reason
 
 

@@ -18,7 +18,7 @@ from arrayclust.table.columns import EXACT_INTEGERS, Column
 # Numbers with this many decimals count as unrounded.
 UNROUNDED = 6
 # A column's decimals and density are judged by this many of its rows.
-JUDGED_ROWS = 1000
+COMPARED_CELLS = 1000
 # Unrounded names in order are an axis, such as times or masses, if there are this many.
 SHORTEST_AXIS = 6
 # Distinct whole names are the numbers of items, if none is over this many for each column.
@@ -96,7 +96,10 @@ def _as_cell(text: str, cells: np.ndarray, repeats: Counter[str]) -> _Name | Non
     value, low, high = float(text), np.fmin.reduce(cells).item(), np.fmax.reduce(cells).item()
     if not 2 * low - high <= value <= 2 * high - low:
         return None
-    own, usual = min(len((found[1] or "").rstrip("0")), UNROUNDED), _decimals(cells[:JUDGED_ROWS])
+    own, usual = (
+        min(len((found[1] or "").rstrip("0")), UNROUNDED),
+        _decimals(cells[:COMPARED_CELLS]),
+    )
     if own and not usual:
         return None
     return _Name(
@@ -114,7 +117,7 @@ def _as_cell(text: str, cells: np.ndarray, repeats: Counter[str]) -> _Name | Non
 
 def _density(cells: np.ndarray, value: float, step: float) -> float:
     # From all along the file, which may be sorted.
-    some = cells[:: math.ceil(len(cells) / JUDGED_ROWS)]
+    some = cells[:: math.ceil(len(cells) / COMPARED_CELLS)]
     if not len(away := np.sort(np.abs(some[np.abs(some) < EXACT_INTEGERS] - value))):
         return 0.0
     reach = away[int(NEAR_SHARE * len(away))].item()
