@@ -5,6 +5,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from threading import Lock
 
 from arrayclust.common.arguments import flag
 from arrayclust.common.notes import warn
@@ -25,13 +26,17 @@ class _Forecast:
         self.title, self.left, self.advice, self.likely = title, total, advice, likely
         self.began, self.left_then, self.warned = time.monotonic(), total, False
         self.estimates = deque([0.0] * SPELLS, SPELLS)
+        # Parts of a run may advance from several threads.
+        self.lock = Lock()
 
     def advance(self, steps: float) -> None:
-        self.left -= steps
-        if steps and (spell := time.monotonic() - self.began) >= SPELL_SECONDS:
-            self.estimates.append(self.likely * self.left * spell / (self.left_then - self.left))
-            self.began, self.left_then = self.began + spell, self.left
-            self.expect(min(self.estimates))
+        with self.lock:
+            self.left -= steps
+            if steps and (spell := time.monotonic() - self.began) >= SPELL_SECONDS:
+                pace = spell / (self.left_then - self.left)
+                self.estimates.append(self.likely * self.left * pace)
+                self.began, self.left_then = self.began + spell, self.left
+                self.expect(min(self.estimates))
 
     def expect(self, seconds: float) -> None:
         if self.warned or seconds <= LONG_SECONDS:

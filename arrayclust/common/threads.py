@@ -146,6 +146,8 @@ def side_by_side(
     other threads do not share the caller's stream.
     """
     numbered, context = list(enumerate(items)), copy_context()
+    if most == 1 or len(numbered) < 2:
+        return [function(item) for _, item in numbered]
     outcomes: list[Any] = [None] * len(numbered)
 
     def run(at: int, item: Item, stop: np.ndarray) -> None:

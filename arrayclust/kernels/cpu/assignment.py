@@ -124,9 +124,11 @@ def _pass(
             found=np.empty(ASSIGNMENT_TILE, np.int64),
             doubtful=np.empty(ASSIGNMENT_TILE, np.int64),
         )
-        for at, block in enumerate(blocks[part], part.start):
-            sums, span = (count[at], first[at], second[at]), (block.start, block.stop)
-            _assign(Squares(d), rows, *span, centres, screen, drift, sums, buffers, stop)
+        # One call for all the blocks, since each holds the GIL while Numba reads its arguments.
+        span = blocks[part.start].start, blocks[part.stop - 1].stop, blocks[0].stop
+        _assign(
+            Squares(d), rows, *span, centres, screen, drift, (count, first, second), buffers, stop
+        )
 
     in_parallel(task, len(blocks), 1, n * (k + 16) * (d + 4))
     return Tally(*(part.sum(axis=0) for part in (count, first, second)))
@@ -260,10 +262,11 @@ def _assign(
     rows: Any,
     start: int,
     end: int,
+    block_rows: int,
     centres: Any,
     screen: Any,
     drift: Any,
-    sums: Any,
+    by_block: Any,
     buffers: Any,
     stop: Any,
 ) -> None:
@@ -273,6 +276,8 @@ def _assign(
     for top in range(start, end, ASSIGNMENT_TILE):
         if stop[0]:
             break
+        block = top // block_rows
+        sums = by_block[0][block], by_block[1][block], by_block[2][block]
         bottom, count = min(top + ASSIGNMENT_TILE, end), np.intp(0)
         for i in range(top, bottom):
             listed[count] = i

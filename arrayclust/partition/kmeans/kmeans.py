@@ -216,22 +216,22 @@ class KMeansJob:
             self.tol and max(self.tol, ROUGH_TOL),
         )
 
-        def finished(run: Clustering) -> Clustering:
+        def finished(rows: KMeansRows, run: Clustering) -> Clustering:
             return hartigan(rows, lloyd(rows, run, rough, limit), rough, limit)
 
-        def begun(centres: np.ndarray) -> Clustering:
+        def begun(rows: KMeansRows, centres: np.ndarray) -> Clustering:
             ended = lloyd(rows, assigned(rows, centres), rough, limit)
             advance(limit - ended.steps)
             return ended
 
         count = self.n_init if k > 1 else 1
         starts = many_starts(*sample, k, count=count, rng=rng, kernels=host_kernels, table=rows)
-        runs = list(map(begun, starts))
+        runs = rows.each_run(begun, starts)
         if pair_work(n * k, d) > LONG_STEP:
             runs = sorted(runs, key=lambda run: run.inertia)[: math.ceil(FINISHED * len(runs))]
-        best = min(map(finished, runs), key=lambda run: run.inertia)
+        best = min(rows.each_run(finished, runs), key=lambda run: run.inertia)
         while best.steps < limit and (centres := relocated(rows, best)) is not None:
-            best = finished(assigned(rows, centres)._replace(steps=best.steps + 1))
+            best = finished(rows, assigned(rows, centres)._replace(steps=best.steps + 1))
         if rough > self.tol:
             best = best._replace(converged=best.is_fixed)
             best = hartigan(rows, lloyd(rows, best, self.tol, limit), self.tol, limit)

@@ -1,9 +1,9 @@
 """K-means' passes over the rows. Each works on a table or one chunk of it, and keeps no state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -16,6 +16,12 @@ from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import Tally
 from arrayclust.results.checksums import pinned
+
+# A step on a smaller table is mostly Python, which threads cannot share.
+FEWEST_THREADED_CELLS = 2**17
+
+Start = TypeVar("Start")
+Ended = TypeVar("Ended")
 
 
 class Picked(NamedTuple):
@@ -33,6 +39,12 @@ class KMeansRows:
     weight: Array | None
     kernels: Primitives
     advance: Callable[[int], object]
+
+    def each_run(
+        self, run: Callable[["KMeansRows", Start], Ended], starts: Sequence[Start]
+    ) -> list[Ended]:
+        """`run` from each start, with rows that no other run is using."""
+        return [run(self, start) for start in starts]
 
     def placed(self, centres: Array) -> Array:
         """The centres where steps on them are quickest. `tally` answers in the same place."""

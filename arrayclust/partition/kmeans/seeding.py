@@ -1,7 +1,7 @@
 """k-means++ starts (Arthur and Vassilvitskii 2007). The random numbers come from the host."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,12 +10,13 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, filled, indices, spans, to_host, together_on_host
 from arrayclust.backend.row_tiles import widened
 from arrayclust.backend.selection import backend_of
+from arrayclust.common.threads import side_by_side
 from arrayclust.distance.space import Space
 from arrayclust.distance.tiles import is_wide, tiles_of
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.work import pair_work
-from arrayclust.partition.kmeans.passes import KMeansRows, bounds
+from arrayclust.partition.kmeans.passes import FEWEST_THREADED_CELLS, KMeansRows, bounds
 from arrayclust.table.sampling import Drawn, even_sample, stratified_sample
 
 SEEDING_ROWS = 30_000
@@ -66,7 +67,7 @@ def sample_by_centres(
     x, weight, _ = even_sample(rows.x, rows.weight, max(ROUGH_ROWS, 4 * k), rng)
     x = view(widened(x))
     size = k + SPARE_CENTRES
-    centres = next(many_starts(x, weight, size, count=1, rng=rng, kernels=host_kernels, table=rows))
+    (centres,) = many_starts(x, weight, size, count=1, rng=rng, kernels=host_kernels, table=rows)
     # One Lloyd step, because distances from single rows would make ordinary rows look remote.
     tally = host_kernels.assign(x, weight, centres)
     centres = centres + tally.first / np.where(tally.count > 0, tally.count, 1)[:, None]
@@ -93,7 +94,7 @@ def plus_plus(
     x: np.ndarray, weight: np.ndarray, k: int, rng: np.random.Generator, kernels: Primitives
 ) -> np.ndarray:
     """k centres, each the best of a few rows drawn by squared distance from those so far."""
-    return next(many_starts(x, weight, k, count=1, rng=rng, kernels=kernels))
+    return many_starts(x, weight, k, count=1, rng=rng, kernels=kernels)[0]
 
 
 def many_starts(
@@ -104,7 +105,7 @@ def many_starts(
     rng: np.random.Generator,
     kernels: Primitives,
     table: KMeansRows | None = None,
-) -> Iterator[np.ndarray]:
+) -> list[np.ndarray]:
     """`count` of `plus_plus`. Wide rows are read once for several starts, to the same effect.
 
     If x is a sample of a `table` on a GPU, a large job runs there.
@@ -116,9 +117,9 @@ def many_starts(
     xp, place = array_namespace(points), backend_of(points).asarray
     space, weight = Space(points, Squares(x.shape[1])), place(weight)
     tile_at, together = tiles_of(space, kernels, 1.0), is_wide(space) or points is not x
-    for some in spans(count, most if together else 1):
-        starts = some.stop - some.start
-        draws = place(rng.random((starts, 1 + (k - 1) * tries)))
+
+    def seeded(draws: np.ndarray) -> np.ndarray:
+        starts, draws = len(draws), place(draws)
         chosen, each = filled((k, starts), 0, points), indices(starts, points)
         nearest = filled((starts, len(x)), math.inf, points)
         for step in range(k):
@@ -134,4 +135,9 @@ def many_starts(
             xp.minimum(squares, nearest[:, None], out=squares)
             best = xp.argmin((squares.reshape(own.size, -1) @ weight).reshape(own.shape), axis=1)
             chosen[step], nearest = candidates[each, best], squares[each, best]
-        yield from map(widened, x[to_host(chosen).T])
+        return widened(x[to_host(chosen).T])
+
+    draws = rng.random((count, 1 + (k - 1) * tries))
+    groups = [draws[some] for some in spans(count, most if together else 1)]
+    is_threaded = not together and x.size >= FEWEST_THREADED_CELLS
+    return list(np.concatenate(side_by_side(seeded, groups, None if is_threaded else 1)))

@@ -6,7 +6,8 @@ They widen by as much as the centres move, and the row is measured again only on
 way the labels are those of a full pass, and only the rows that moved are summed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -14,17 +15,27 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, filled, is_on_host, to_host, together_on_host
 from arrayclust.backend.selection import backend_of
 from arrayclust.backend.transfers import fetched, sent
+from arrayclust.common.threads import side_by_side
 from arrayclust.kernels.interface import Primitives
 from arrayclust.kernels.operands import BOUND_MARGIN, Drift, Tally
 from arrayclust.kernels.rounding import Rounding
 from arrayclust.partition.kmeans.lloyd import INERTIA_ROUNDING
-from arrayclust.partition.kmeans.passes import KMeansRows, Picked, movers_among
+from arrayclust.partition.kmeans.passes import (
+    FEWEST_THREADED_CELLS,
+    Ended,
+    KMeansRows,
+    Picked,
+    Start,
+    movers_among,
+)
 
 # Sums are updated by the rows that leave and join. They are taken afresh once one has fallen to
 # this share of its peak, since it then carries the peak's rounding.
 MOST_CANCELLED = 2.0**-10
 # From this many cells in the centres, a step on them takes the host longer than a call to a GPU.
 FEWEST_GPU_CELLS = 2**15
+# Runs side by side may track this many rows in all. A larger table's passes fill the cores anyway.
+MOST_TRACKED_ROWS = 2**22
 
 
 class TrackedRows(KMeansRows):
@@ -46,6 +57,16 @@ class TrackedRows(KMeansRows):
         self.centres, self.rounded = np.empty((0, 0)), None
         if kernels.screens_in_half("reassign", d):
             self.rounded = Rounding.of(x, d, in_half=True).rounded(x)
+
+    def each_run(
+        self, run: Callable[[KMeansRows, Start], Ended], starts: Sequence[Start]
+    ) -> list[Ended]:
+        most = MOST_TRACKED_ROWS // self.x.shape[0]
+        if not is_on_host(self.x) or self.x.size < FEWEST_THREADED_CELLS or most < 2:
+            return super().each_run(run, starts)
+        # Each begins afresh, so that its rounding does not depend on which thread ran what.
+        afresh = partial(TrackedRows, self.x, self.weight, self.kernels, self.advance)
+        return side_by_side(lambda start: run(afresh(), start), starts, most)
 
     def placed(self, centres: Array) -> Array:
         stays = is_on_host(self.x) or centres.size < FEWEST_GPU_CELLS
