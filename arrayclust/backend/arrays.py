@@ -98,11 +98,15 @@ def positions(mask: Array) -> Array:
     return mask.nonzero()[0] if is_on_host(mask) else array_namespace(mask).nonzero(mask)[0]
 
 
+def parted(x: Array, count: int) -> Array:
+    """All the positions along the last axis, those of the `count` least values first."""
+    # The standard has no partition, and CuPy's sorts anyway.
+    return np.argpartition(x, count - 1) if is_on_host(x) else array_namespace(x).argsort(x)
+
+
 def least_places(x: Array, count: int) -> Array:
     """The positions of the `count` least values along the last axis, in any order."""
-    # The standard has no partition, and CuPy's sorts anyway.
-    order = np.argpartition(x, count - 1) if is_on_host(x) else array_namespace(x).argsort(x)
-    return order[..., :count]
+    return parted(x, count)[..., :count]
 
 
 def down_rows(reduce: Callable[..., Array], x: Array) -> Array:
@@ -189,19 +193,11 @@ def redirected(numbers: Array, n: int, old: Array, new: Array) -> Array:
     return table[numbers]
 
 
-def roots(parent: Array, children: Array | None = None) -> Array:
-    """Follow `parent` until each entry points at itself, in logarithmically many steps.
-
-    If the only entries with another parent are these `children`, it works on them, in place.
-    """
-    above = parent if children is None else parent[children]
-    for _ in range(above.shape[0].bit_length()):
-        above, below = parent[above], above
-        if children is None:
-            parent = above
-        else:
-            put(parent, children, above)
-        if not count_true(above != below):
+def roots(parent: Array) -> Array:
+    """Follow `parent` until each entry points at itself, in logarithmically many steps."""
+    for _ in range(parent.shape[0].bit_length()):
+        parent, below = parent[parent], parent
+        if not count_true(parent != below):
             break
     return parent
 

@@ -9,6 +9,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, powers_of_two, spans
+from arrayclust.backend.blocks import taken
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend, is_backend_array
 from arrayclust.common.types import TableLike
@@ -70,7 +71,7 @@ class Space:
     def rows(self, which: Array) -> "Space":
         if self.is_borrowed:
             return replace(self, points=cast(Any, self.points).rows(which))
-        return replace(self, points=array_namespace(which).take(self.points, which, axis=0))
+        return replace(self, points=taken(self.points, which))
 
     def own_values(self) -> Array:
         """The measure between each row and a copy of it, which is 0 unless it is `undefined`."""

@@ -6,11 +6,15 @@ a search takes and never its answer.
 """
 
 import math
+from functools import partial
 
+import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, indices, scatter_min
+from arrayclust.backend.arrays import Array, indices, is_on_host, parted, row_major
+from arrayclust.backend.blocks import taken
 from arrayclust.backend.row_tiles import row_tiles
+from arrayclust.common.threads import side_by_side
 from arrayclust.kernels import measures as m
 
 LEAF = 32
@@ -20,6 +24,8 @@ LEAST_SPLITTING = 0.1
 MOST_MEANS, MOST_CORED = 10, 40
 # A run's widest column is estimated from about this many of its rows.
 SPREAD_SAMPLE = 32
+# On a CPU, runs of this many rows are ordered one by one, within the cache.
+CACHED_ROWS = 2**16
 # `share_opened` samples this many rows, rows around each in the order, and boxes.
 PROBES, WINDOW, PROBED_BOXES = 16, 4096, 2048
 # With r a rough distance and e the error in the means, r - e bounds the true distance from below,
@@ -35,28 +41,44 @@ def suits_cores(measure: m.Measure) -> bool:
 
 
 def spatial_order(points: Array, measure: m.Measure) -> Array:
-    """The leaf order of a k-d tree, one level at a time: sort each run by its widest column."""
-    xp, (n, d) = array_namespace(points), points.shape
+    """The leaf order of a k-d tree, in which each run is halved by its widest column.
+
+    Runs are powers of two long, but for the last. So each box of a search is a cell of the tree.
+    """
+    xp = array_namespace(points)
     if isinstance(measure, m.Gower | m.PartialGower):
         points, strata = _stratified(points, measure.weight, xp.isfinite(measure.cap))
     else:
         strata = None
-    # With one or two columns, four-way splits halve the sorts and still reach every column.
-    ways = 4 if d <= 2 else 2
-    levels = max(math.ceil(math.log(n / (LEAF / 2), ways)), 1)
-    # Some rows are repeated as padding, so that every run has the same length.
-    padded = ways**levels * math.ceil(n / ways**levels)
-    place, flat = indices(padded, points), xp.reshape(points, (-1,))
-    order = place * n // padded
-    for level in range(levels):
-        runs = xp.reshape(order, (ways**level, -1))
-        sample = runs[:, :: max(runs.shape[1] // max(SPREAD_SAMPLE, 1024 // ways**level), 1)]
-        keys = flat[runs * d + _widest_columns(points, sample)[:, None]]
-        by_value = xp.argsort(keys if strata is None else keys + strata[runs], axis=1, stable=False)
-        order = xp.reshape(xp.take_along_axis(runs, by_value, axis=1), (-1,))
-    # Drop the padding: keep each row's first occurrence.
-    first = scatter_min(n, order, xp.astype(place, xp.float64))
-    return order[first[order] == xp.astype(place, xp.float64)]
+    return _in_leaf_order(row_major(points), strata, indices(points.shape[0], points))
+
+
+def _in_leaf_order(points: Array, strata: Array | None, order: Array) -> Array:
+    length = 1 << (order.shape[0] - 1).bit_length()
+    while length >= LEAF:
+        order, length = _halved(points, strata, order, length), length // 2
+        if is_on_host(points) and length >= CACHED_ROWS:
+            halves = order[:length], order[length:]
+            return np.concatenate(side_by_side(partial(_in_leaf_order, points, strata), halves))
+    return order
+
+
+def _halved(points: Array, strata: Array | None, order: Array, length: int) -> Array:
+    """`order`, with each run of this length parted at the median of its widest column."""
+    xp, n, d = array_namespace(points), order.shape[0], points.shape[1]
+    # The last run is padded with a row that sorts last.
+    padding = xp.broadcast_to(order[-1:], (-n % length if n > length else 0,))
+    runs = xp.reshape(xp.concat([order, padding]), (-1, min(length, n)))
+    count, size = runs.shape
+    sample = runs[:, :: max(size // max(SPREAD_SAMPLE, 1024 // count), 1)]
+    cells = xp.reshape(runs * d + _widest_columns(points, sample)[:, None], (-1,))
+    keys = taken(xp.reshape(points, (-1,)), cells)
+    if strata is not None:
+        keys += strata[xp.reshape(runs, (-1,))]
+    keys[n:] = xp.inf
+    keys = xp.reshape(keys, runs.shape)
+    places = xp.reshape(parted(keys, length // 2) + size * indices(count, order)[:, None], (-1,))
+    return order[places[places < n] if padding.shape[0] else places]
 
 
 def _widest_columns(points: Array, samples: Array) -> Array:

@@ -48,11 +48,11 @@ class Traits:
     # Boxes are tried from this many rows: fewer do not repay the sorting.
     fewest_boxed_rows: int = 2500
     # They are kept if a search opens less than this share of them, since each test costs time too.
-    most_opened: float = 0.6
+    most_opened: float = 0.4
     # The same where shortlists could search a huge table in their place.
     most_opened_over_lists: float = math.inf
     # Against shortlists, boxes must cut a pair's work to this many columns' worth.
-    most_opened_columns_over_lists: float = math.inf
+    most_opened_columns_over_lists: float = 80
     # Against filling the whole matrix of wide rows, boxes must cut a pair's work to this many
     # columns' worth.
     most_opened_columns: float = 5
@@ -222,7 +222,9 @@ class Primitives(Searches, Protocol):
 class HostPrimitives(Primitives, Protocol):
     """A set for NumPy arrays also has the sequential loops of `loops`."""
 
-    def join_pairs(self, left: Array, right: Array, parent: Array, size: Array, /) -> None: ...
+    def join_pairs(
+        self, left: Array, right: Array, parent: Array, name: Array, size: Array, /
+    ) -> None: ...
 
     def raise_to_parts(
         self, first: Array, second: Array, place: Array, latest: Array, /

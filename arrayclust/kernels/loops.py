@@ -19,17 +19,21 @@ def raise_to_parts(first: Any, second: Any, place: Any, latest: Any) -> None:
         place[step] = latest[a] = max(place[step], latest[a], latest[b])
 
 
-def join_pairs(left: Any, right: Any, parent: Any, size: Any) -> None:
-    """Replace the row named on each side of a merge by the cluster that then holds it."""
-    n = len(left) + 1
-    for step in range(n - 1):
+def join_pairs(left: Any, right: Any, parent: Any, name: Any, size: Any) -> None:
+    """Replace the row named on each side of a merge by the cluster that then holds it.
+
+    The rest is a union-find, which begins with a `parent` of -1 and its own `name` for each row.
+    A root's parent is minus its cluster's size. `size` gets that of each merge.
+    """
+    for step in range(len(left)):
         a, b = left[step], right[step]
-        while parent[a] != a:
-            parent[a] = parent[parent[a]]
+        while parent[a] >= 0:
             a = parent[a]
-        while parent[b] != b:
-            parent[b] = parent[parent[b]]
+        while parent[b] >= 0:
             b = parent[b]
-        parent[a] = parent[b] = n + step
-        size[n + step] = size[a] + size[b]
-        left[step], right[step] = min(a, b), max(a, b)
+        left[step], right[step] = min(name[a], name[b]), max(name[a], name[b])
+        # The smaller goes under the larger, which keeps the paths short.
+        if parent[b] < parent[a]:
+            a, b = b, a
+        parent[a] += parent[b]
+        parent[b], name[a], size[step] = a, len(parent) + step, -parent[a]

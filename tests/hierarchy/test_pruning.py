@@ -10,6 +10,8 @@ from traits import set_traits
 
 import arrayclust as ac
 from arrayclust.backend.arrays import to_host
+from arrayclust.hierarchy.clusters import near_copies
+from arrayclust.hierarchy.engine import plan
 from arrayclust.kernels import cpu, portable
 from arrayclust.kernels.boxes import share_opened, spatial_order
 from arrayclust.kernels.measures import Squares
@@ -174,12 +176,41 @@ def test_longer_lists_decide_among_near_copies(rng, calls, copies, method):
     assert max(lists.shape[1] for lists, _ in listed) == {1: 10, 20: 32, 100: 128}[copies]
 
 
+@pytest.mark.parametrize("min_samples", [None, 3])
+@pytest.mark.cpu
+def test_near_copies_borrow_one_list_in_single_linkage(rng, calls, monkeypatch, min_samples):
+    x = np.repeat(rng.normal(size=(80, 64)), 20, axis=0)
+    x = rng.permutation(x + 1e-3 * rng.normal(size=x.shape))
+    listed = calls(cpu, "shortlist")
+    tree = ac.hclust(x, "single", min_samples=min_samples)
+    drawn = sum(len(lists) for lists, _ in listed)
+    monkeypatch.setattr(near_copies, "LEAST_COPIES", 2)
+    assert_array_equal(tree.linkage, ac.hclust(x, "single", min_samples=min_samples).linkage)
+    assert drawn < (0.4 if min_samples else 0.2) * sum(len(lists) for lists, _ in listed)
+
+
+def test_a_borrowed_list_bounds_all_the_rows_that_it_leaves_out(engine, rng, monkeypatch):
+    """Even where the copies are as far from each other as from other rows."""
+    monkeypatch.setattr(near_copies, "PLANES", 4)
+    monkeypatch.setattr(near_copies, "COPY_DISTANCE", 1.0)
+    monkeypatch.setattr(plan, "worth_listing", lambda *_: True)
+    x = np.repeat(rng.normal(size=(15, 3)), 8, axis=0) + 0.3 * rng.normal(size=(120, 3))
+    assert near_copies.NearCopies.among(engine.asarray(x)) is not None
+    tree = ac.hclust(engine.asarray(x), "single")
+    assert_allclose(to_host(tree.linkage), linkage(x, "single"), rtol=1e-12)
+    new = x[::2] + 0.01
+    nearest = np.argmin(((new[:, None] - x) ** 2).sum(axis=2), axis=1)
+    monkeypatch.setattr(plan, "FEWEST_SEARCHED", 1)
+    found = tree.predict(engine.asarray(new), k=120)
+    assert_array_equal(to_host(found), to_host(ac.cutree(tree, k=120))[nearest])
+
+
 @pytest.mark.cpu
 def test_a_sample_shows_that_no_list_decides(rng, calls):
     x = rng.normal(size=(2400, 40)) + 1e6 * rng.normal(size=(6, 40))[np.arange(2400) % 6]
     listed = calls(cpu, "shortlist")
     ac.hclust(x, "ward")
-    assert [lists.shape for lists, _ in listed] == [(2400, 10), (600, 32), (600, 128)]
+    assert [lists.shape for lists, _ in listed] == [(600, 10), (600, 32), (600, 128)]
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "average", "ward"])

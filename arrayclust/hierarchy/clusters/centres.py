@@ -3,6 +3,7 @@
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, put, spans, two_sum
+from arrayclust.backend.blocks import in_blocks
 from arrayclust.backend.row_tiles import compacted, scratch_cells
 from arrayclust.hierarchy.clusters.points import PointClusters
 from arrayclust.hierarchy.engine.row_order import Arranged
@@ -37,8 +38,11 @@ class Centres(PointClusters):
         self.cells = scratch_cells(self.points)
 
     def merge(self, a: Array, b: Array, height: Array) -> None:
-        for part in spans(a.shape[0], self.cells // self.points.shape[1]):
-            self._merge_means(a[part], b[part])
+        def merge_block(block: slice) -> None:
+            for part in spans(block.stop, self.cells // self.points.shape[1], block.start):
+                self._merge_means(a[part], b[part])
+
+        in_blocks(merge_block, a)
         if self.lists:
             self.lists.merged(self.points, self.terms, a, b)
 

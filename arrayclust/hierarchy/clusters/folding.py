@@ -6,6 +6,7 @@ Both are for the host.
 import numpy as np
 
 from arrayclust.backend.arrays import spans
+from arrayclust.common.threads import side_by_side
 from arrayclust.distance.tiles import Tiles
 from arrayclust.kernels.interface import Nearest, Searches
 from arrayclust.kernels.measures import Lookup
@@ -13,6 +14,8 @@ from arrayclust.kernels.operands import LinkageTerms, Members, Reduction, Sorted
 
 # The scratch of one step, in cells and at least in rows.
 MOST_CELLS, FEWEST_STEP_ROWS = 2**22, 128
+# So many steps may hold their scratch at once.
+MOST_STEPS = 8
 
 
 def fold_by_columns(
@@ -44,11 +47,12 @@ def nearest_by_tiles(
     The kernels read each tile as given distances.
     """
     n, index, height = len(everyone.owner), np.empty_like(queries), np.empty(len(queries))
-    everyone = everyone._replace(points=np.column_stack([np.arange(n), np.zeros(n)]))
+    everyone = everyone._replace(points=np.column_stack([np.arange(n), np.zeros(n)])).by_owner(np)
     # Each step takes whole queries.
     cuts = [0, *pending.owner[most_rows(n) :: most_rows(n)], len(queries)]
     starts = np.searchsorted(pending.owner, cuts)
-    for at in range(len(cuts) - 1):
+
+    def step(at: int) -> None:
         part, rows = slice(*cuts[at : at + 2]), slice(*starts[at : at + 2])
         tile = tile_at(pending.points[rows], slice(None))
         # `Lookup` reads from the start of the lower-numbered row, which -1 always is.
@@ -57,6 +61,8 @@ def nearest_by_tiles(
         rest = everyone, stored, slots[part], terms, queries[part]
         found = kernels.nearest_cluster(Lookup(2, tile.ravel(), 1.0), reduction, some, *rest)
         index[part], height[part] = found
+
+    side_by_side(step, range(len(cuts) - 1), MOST_STEPS)
     return index, height
 
 

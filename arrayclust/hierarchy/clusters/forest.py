@@ -1,7 +1,11 @@
 """The clusters of single linkage, as the trees of a growing spanning forest."""
 
-from arrayclust.backend.arrays import Array, indices, put, roots
+from arrayclust.backend.arrays import Array, counting, indices, put, roots
+from arrayclust.backend.blocks import in_blocks
+from arrayclust.hierarchy.clusters.near_copies import NearCopies
 from arrayclust.hierarchy.clusters.points import PointClusters
+from arrayclust.hierarchy.engine.row_order import Arranged
+from arrayclust.hierarchy.linkages import Linkage
 
 
 class Forest(PointClusters):
@@ -9,8 +13,23 @@ class Forest(PointClusters):
 
     path = "spanning tree"
 
+    def __init__(self, start: Arranged, linkage: Linkage) -> None:
+        super().__init__(start, linkage)
+        self.count = start.weight.shape[0]
+        if self.lists and (copies := NearCopies.among(self.points)):
+            self.lists.lend_among(copies)
+
     def merge(self, a: Array, b: Array, height: Array) -> None:
-        """Merge the cluster labelled b into that labelled a, which may be another pair's b."""
-        label = self.terms.label
-        put(parent := indices(label.shape[0], label), b, a)
-        label[...] = roots(parent, b)[label]
+        """Merge the cluster labelled b into that labelled a, which may be another pair's b.
+
+        The clusters are then labelled afresh from 0, which keeps arrays by label short.
+        """
+        label, old = self.terms.label, indices(self.count, a)
+        put(parent := old + 0, b, a)
+        new = counting(parent == old)[roots(parent)]
+        self.count -= b.shape[0]
+
+        def relabel(rows: slice) -> None:
+            label[rows] = new[label[rows]]
+
+        in_blocks(relabel, label)

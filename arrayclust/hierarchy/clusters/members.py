@@ -27,6 +27,7 @@ from arrayclust.common.progress import Advance
 from arrayclust.distance.tiles import Tiles, fill_square, product_error, tiles_of
 from arrayclust.hierarchy.clusters.base import Clusters
 from arrayclust.hierarchy.clusters.folding import fold_by_columns, most_rows, nearest_by_tiles
+from arrayclust.hierarchy.clusters.row_lists import RowLists
 from arrayclust.hierarchy.engine import plan
 from arrayclust.hierarchy.engine.row_order import Arranged
 from arrayclust.hierarchy.linkages import Linkage, merged_spread
@@ -70,10 +71,16 @@ class MemberClusters(Clusters):
         self.multiplies = plan.multiplies(space, self.reduction, start.kernels, start.opened)
         self.sorted_columns: SortedColumns | None = None
         self.tiles: Tiles | None = None
+        self.lists: RowLists | None = None
 
     def prepare(self, advance: Advance) -> None:
         """If every row is to have a slot, fill them all at once, with each pair measured once."""
         weight, n, space = self.weight, self.weight.shape[0], self.space
+        if self.fewest_fitting > 1 and plan.lists_rows(
+            space, self.linkage, self.kernels, self.opened
+        ):
+            self.lists = RowLists(self.points, self.terms, self.reduction, self.kernels)
+            self.lists.draw(self.batch_size(), advance)
         is_whole = self.fewest_fitting == self.fewest_paying == 1
         if not (is_whole and plan.fills_at_once(space, self.kernels, exact=self.exact)):
             return
@@ -109,6 +116,20 @@ class MemberClusters(Clusters):
         return super().search_work() * math.ceil(self.owner.shape[0] / self.slot.shape[0])
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
+        if not self.lists:
+            return self._nearest_by_rows(queries)
+        # Every row is folded into a slot in the end, so a cluster that may have one need not wait.
+        unstored = positions((self.slot[queries] < 0) & (self.count[queries] < self.fewest_fitting))
+        if not unstored.shape[0]:
+            return self._nearest_by_rows(queries)
+        index, height = queries + 0, filled(queries.shape[0], math.inf, queries)
+        found = self.lists.nearest(self._everyone(), self.terms.rank, queries[unstored])
+        index[unstored], height[unstored] = found
+        if (left := positions(height == math.inf)).shape[0]:
+            index[left], height[left] = self._nearest_by_rows(queries[left])
+        return index, height
+
+    def _nearest_by_rows(self, queries: Array) -> tuple[Array, Array]:
         if queries.shape[0] <= plan.SHORT_SEARCH:
             self.short_searches += 1
         if (
@@ -147,7 +168,7 @@ class MemberClusters(Clusters):
         self.most_short_searches, self.fewest_paying = math.inf, 1
         alive = positions(self.terms.offset < math.inf)
         for part in spans(alive.shape[0], self.batch_size()):
-            self.nearest(alive[part])
+            self._nearest_by_rows(alive[part])
         self.all_folded = True
 
     def _pending(self, queries: Array, slots: Array) -> tuple[Array, Array]:

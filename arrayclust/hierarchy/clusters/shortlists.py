@@ -11,11 +11,13 @@ list decides is measured against all the points.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, positions, put, redirected, spans
 from arrayclust.backend.row_tiles import compacted, scratch_cells
+from arrayclust.hierarchy.clusters.near_copies import NearCopies
 from arrayclust.hierarchy.engine import plan
 from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.measures import Measure
@@ -32,6 +34,8 @@ class _Draws:
     """How many lists of this `length` have been `drawn`, and how many left their query in doubt."""
 
     length: int
+    # If lists are lent among these.
+    copies: NearCopies | None = None
     drawn: int = 0
     undecided: int = 0
 
@@ -72,14 +76,19 @@ class Shortlists:
     def _round(self, points: Array, terms: LinkageTerms, *, in_half: bool) -> None:
         self.rounding = Rounding.of(points, self.width, in_half=in_half)
         self.sketch = self.rounding.rounded(points, terms.offset).sketch
-        self.draws = [_Draws(draws.length) for draws in self.draws]
+        self.draws = [_Draws(draws.length, draws.copies) for draws in self.draws]
         # The queries that needed a new list, and those of them that none decided.
         self.asked = self.left = 0
+
+    def lend_among(self, copies: NearCopies) -> None:
+        """Try lent lists first. They are the longer ones, which must reach beyond a clump."""
+        self.draws = [*(_Draws(length, copies) for length in LONGER), *self.draws]
 
     def lengthen(self, length: int) -> None:
         """Make this the shortest list from now on."""
         self.candidates = self._padded(self.candidates, self.first, length)
-        self.draws = [_Draws(length), *(draws for draws in self.draws if draws.length > length)]
+        longer = [draws for draws in self.draws if draws.length > length]
+        self.draws = sorted([_Draws(length), *longer], key=lambda draws: draws.copies is None)
 
     def refine(self, points: Array, terms: LinkageTerms, *, asked: int, left: int) -> bool:
         """Count the queries that new lists `left` in doubt. True if the sketch is now finer.
@@ -112,7 +121,7 @@ class Shortlists:
         """Draw ever longer lists for these places among the queries. Gives those still in doubt."""
         for draws in self.draws:
             step = todo.shape[0] // (2 * plan.SPARE_LISTS + 1)
-            if draws is not self.draws[0] and not draws.drawn and step > 1:
+            if step > 1 and not draws.drawn:
                 # A sample shows whether it pays.
                 todo = self._draw(search, todo[::step], draws)
             if draws.pays and todo.shape[0] >= plan.FEWEST_TO_LIST:
@@ -124,9 +133,12 @@ class Shortlists:
 
     def _draw(self, search: _Search, todo: Array, draws: _Draws) -> Array:
         some, length = search.queries[todo], draws.length
-        listed, bound = self.kernels.shortlist(
-            self.sketch, search.points, search.terms, some, length
+        draw = (
+            partial(draws.copies.shortlist, self.kernels)
+            if draws.copies
+            else self.kernels.shortlist
         )
+        listed, bound = draw(self.sketch, search.points, search.terms, some, length)
         self.candidates = self._padded(self.candidates, self.first, length)
         listed = self._padded(listed, some, self.candidates.shape[1])
         put(self.candidates, some, self.first[listed])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from arrayclust.backend.blocks import taken
 from arrayclust.hierarchy.linkages import Linkage
 from arrayclust.kernels.interface import HostPrimitives
 
@@ -17,7 +18,7 @@ def in_merge_order(
     if not linkage.reducible:
         return first, second, heights
     order = np.argsort(heights)
-    ascending = heights[order]
+    ascending = taken(heights, order)
     equal = ascending[1:] == ascending[:-1]
     tied = np.flatnonzero(np.append(equal, False) | np.append(False, equal))
     some = order[tied]
@@ -26,10 +27,12 @@ def in_merge_order(
         # Rounding must not put a merge before one that it builds on.
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
-        kernels.raise_to_parts(first, second, place, np.zeros(len(heights) + 1, dtype=np.int64))
-        order = np.argsort(place * len(place) + np.arange(len(place)))
-        ascending = ascending[place[order]]
-    return first[order], second[order], ascending
+        raised = place.copy()
+        kernels.raise_to_parts(first, second, raised, np.zeros(len(heights) + 1, dtype=np.int64))
+        if not np.array_equal(raised, place):
+            order = np.argsort(raised * len(place) + np.arange(len(place)))
+            ascending = ascending[raised[order]]
+    return taken(first, order), taken(second, order), ascending
 
 
 def linkage_matrix(
@@ -37,6 +40,8 @@ def linkage_matrix(
 ) -> np.ndarray:
     """Number the clusters as SciPy does. Each merge names any one row on each side."""
     n = len(heights) + 1
-    left, right, size = first.copy(), second.copy(), np.ones(2 * n - 1, dtype=np.int64)
-    kernels.join_pairs(left, right, np.arange(2 * n - 1), size)
-    return np.column_stack([left, right, heights, size[n:]])
+    left, right, size = first.copy(), second.copy(), np.empty_like(first)
+    # The rows come in no order, so the loop waits for memory. Narrow numbers stay in the cache.
+    name = np.arange(n, dtype=np.int32 if n < 2**30 else np.int64)
+    kernels.join_pairs(left, right, np.full_like(name, -1), name, size)
+    return np.column_stack([left, right, heights, size])

@@ -91,12 +91,11 @@ class Builder:
             space = replace(space, exponent=space.exponent + weight_exponent // linkage.power)
         # A sum is of distances to the linkage's power; a least or greatest, of the measure itself.
         power = 1 / linkage.power if linkage.reduction == "sum" else space.power
-        heights = np.append(radii[np.searchsorted(distinct, copy_of[copies])], heights)
+        if copies.size:
+            heights = np.append(radii[np.searchsorted(distinct, copy_of[copies])], heights)
+            first = np.append(copy_of[copies], distinct[first])
+            second = np.append(copies, distinct[second])
         heights = space.to_distances(np.maximum(heights, 0), power)
-        first, second = (
-            np.append(copy_of[copies], distinct[first]),
-            np.append(copies, distinct[second]),
-        )
         if self.min_samples and copies.size:
             order = np.argsort(heights, kind="stable")
             first, second, heights = first[order], second[order], heights[order]

@@ -179,6 +179,13 @@ def multiplies(space: Space, reduction: Reduction, kernels: Searches, opened: fl
     return is_local and is_long and opened == 1 and not reduction.largest
 
 
+def lists_rows(space: Space, linkage: Linkage, kernels: Searches, opened: float) -> bool:
+    """Whether clusters that cannot be stored are searched through their rows' shortlists."""
+    is_local = is_on_host(space.points) and kernels.TRAITS.is_local
+    is_long = is_wide(space) and space.points.shape[0] >= kernels.TRAITS.fewest_listed_rows
+    return is_local and is_long and opened == 1 and not linkage.centred
+
+
 def folds_by_tiles(query: Array, most: int) -> bool:
     """Whether pending rows with these queries fill a product, and no query has over `most`."""
     return query.shape[0] > SHORT_SEARCH and not (query[most:] == query[:-most]).any()

@@ -35,7 +35,7 @@ def arrange(
     client: "Client | None" = None,
     limit: int = 0,
 ) -> Arranged:
-    """Put the rows in spatial order, if boxes around them would save work.
+    """Put the rows in spatial order, if that would save work.
 
     `limit` is the bytes of distances that may be stored.
     """
@@ -49,4 +49,7 @@ def arrange(
         opened = share_opened(ordered.made().points, measure, bound)
         if opened < plan.most_opened(space, kernels, as_points, limit):
             return Arranged(ordered, weight[order], order, kernels, opened)
+        if as_points and plan.worth_listing(measure, weight, kernels, 1.0):
+            # Near-copies then follow one another, and find their shared candidates in the cache.
+            return Arranged(ordered, weight[order], order, kernels, 1.0)
     return Arranged(space, weight, indices(n, weight), kernels, 1.0)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from arrayclust.backend.arrays import Array, filled, indices, put
+from arrayclust.backend.blocks import in_blocks
 from arrayclust.hierarchy.clusters.base import Clusters
 
 # A pair's `tie` is lower rank * RANKS + higher rank, which orders pairs of equal height.
@@ -59,9 +60,14 @@ class Batched(Schedule):
 
     def set_links(self, queries: Array, neighbour: Array, height: Array) -> None:
         xp, rank = self.xp, self.rank
-        own, other = rank[queries], rank[neighbour]
-        put(self.tie, queries, xp.minimum(own, other) * RANKS + xp.maximum(own, other))
-        put(self.neighbour, queries, neighbour)
-        put(self.height, queries, height)
-        put(self.stale, queries, False)
+
+        def set_some(part: slice) -> None:
+            some, others = queries[part], neighbour[part]
+            own, other = rank[some], rank[others]
+            put(self.tie, some, xp.minimum(own, other) * RANKS + xp.maximum(own, other))
+            put(self.neighbour, some, others)
+            put(self.height, some, height[part])
+            put(self.stale, some, False)
+
+        in_blocks(set_some, queries)
         self.searches += queries.shape[0]

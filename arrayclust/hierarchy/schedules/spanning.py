@@ -1,8 +1,21 @@
 """The schedule for single linkage."""
 
-from arrayclust.backend.arrays import Array, filled, positions, put, run_starts, scatter_min
+import numpy as np
+
+from arrayclust.backend.arrays import (
+    Array,
+    filled,
+    positions,
+    put,
+    scatter_min,
+    to_host,
+)
+from arrayclust.backend.blocks import in_blocks, rowwise
 from arrayclust.hierarchy.clusters.forest import Forest
 from arrayclust.hierarchy.schedules.base import RANKS, Batched
+
+# The largest cluster is told from about this many rows.
+POLLED_ROWS = 2000
 
 
 class Spanning(Batched):
@@ -15,55 +28,69 @@ class Spanning(Batched):
 
     def __init__(self, clusters: Forest) -> None:
         super().__init__(clusters)
-        self.taking_part, self.queries = ~self.xp.zeros_like(self.stale), self.neighbour + 0
+        self.queries = self.neighbour + 0
+        # The rows whose links were their clusters' shortest before these queries were searched.
+        self.leaders = self.queries[:0]
 
     def to_search(self) -> Array:
         self.rounds += 1
         return self.queries
 
     def merge_certain(self) -> tuple[Array, Array]:
-        xp, label, n = self.xp, self.label, self.height.shape[0]
-        links = self._shortest_links()
-        source, target = label[links], label[self.neighbour[links]]
-        # A link is followed only if its target's own link comes earlier, or it has none. So a
-        # mutual link is taken once, and no cycle forms if rounding makes a distance asymmetric.
-        chosen = filled(n, -1, label)
-        put(chosen, source, links)
-        theirs = xp.maximum(chosen[target], 0)
-        earlier = target < source
-        for key in (self.tie, self.height):
-            earlier = (key[theirs] < key[links]) | ((key[theirs] == key[links]) & earlier)
-        at = positions(earlier | (chosen[target] < 0))
-        links, self.remaining = links[at], self.remaining - at.shape[0]
-        self.clusters.merge(target[at], source[at], self.height[links])
-        self.stale |= label[self.neighbour] == label
-        self.queries = positions(self._due())
-        return self.tie[links], self.height[links]
-
-    def _least(self, rows: Array, values: Array) -> Array:
-        """By label, the least of the values of these rows."""
-        return scatter_min(self.label.shape[0], self.label[rows], values)
-
-    def _shortest_links(self) -> Array:
-        """For each cluster that takes part, the row whose link comes first."""
         xp, label = self.xp, self.label
-        rows = positions(self.taking_part & ~self.stale)
+        links = self._shortest_links(xp.concat([self.leaders, self.queries]))
+        put(chosen := filled(self.remaining, -1, label), label[links], links)
+
+        def is_followed(link: Array) -> Array:
+            """If its target's own link comes earlier, or it has none.
+
+            So a mutual link is taken once, and no cycle forms if rounding makes a distance
+            asymmetric.
+            """
+            target = label[self.neighbour[link]]
+            theirs, earlier = chosen[target], target < label[link]
+            has_none, theirs = theirs < 0, xp.maximum(theirs, 0)
+            for key in (self.tie, self.height):
+                other, own = key[theirs], key[link]
+                earlier = (other < own) | ((other == own) & earlier)
+            return earlier | has_none
+
+        links = links[positions(rowwise(is_followed, links))]
+        height, self.remaining = self.height[links], self.remaining - links.shape[0]
+        self.clusters.merge(label[self.neighbour[links]], label[links], height)
+        if self.remaining > 1:
+            self._plan_round()
+        return self.tie[links], height
+
+    def _shortest_links(self, rows: Array) -> Array:
+        """For each cluster among these rows, the row whose link comes first."""
+        xp, count = self.xp, self.remaining
+        if count == self.label.shape[0]:
+            return rows
         for key in (
             lambda at: self.height[at],
             lambda at: xp.astype(self.tie[at] // RANKS, xp.float64),
             lambda at: xp.astype(self.tie[at] % RANKS, xp.float64),
         ):
-            values = key(rows)
-            rows = rows[positions(values == self._least(rows, values)[label[rows]])]
+            own, values = self.label[rows], key(rows)
+            rows = rows[positions(values == scatter_min(count, own, values)[own])]
         return rows
 
-    def _due(self) -> Array:
-        """Choose the next round's clusters; mark their stale rows that may beat a known link."""
-        xp, label = self.xp, self.label
-        ordered = xp.sort(label, stable=False)
-        starts = positions(run_starts(ordered))
-        counts = xp.searchsorted(ordered, ordered[starts], side="right") - starts
-        self.taking_part = label != xp.max(xp.where(counts == xp.max(counts), ordered[starts], -1))
-        fresh = positions(self.taking_part & ~self.stale)
-        known = self._least(fresh, self.height[fresh])
-        return self.taking_part & self.stale & (self.height <= known[label])
+    def _plan_round(self) -> None:
+        """Find the leaders, and the stale rows that may beat them, outside the largest cluster."""
+        label, stale, height = self.label, self.stale, self.height
+        found, times = np.unique(
+            to_host(label[:: label.shape[0] // POLLED_ROWS + 1]), return_counts=True
+        )
+        largest = int(found[times.argmax()])
+
+        def mark_stale(rows: slice) -> None:
+            stale[rows] |= label[self.neighbour[rows]] == label[rows]
+
+        in_blocks(mark_stale, label)
+        fresh = positions(~stale)
+        own, heights = label[fresh], height[fresh]
+        known = scatter_min(self.remaining, own, heights)
+        known[largest] = -self.xp.inf
+        self.leaders = fresh[positions(heights == known[own])]
+        self.queries = positions(rowwise(lambda own, low: low <= known[own], label, height) & stale)

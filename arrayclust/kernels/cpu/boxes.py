@@ -21,13 +21,16 @@ from arrayclust.kernels.cpu.lanes import (
     where,
 )
 from arrayclust.kernels.cpu.measures import between
-from arrayclust.kernels.cpu.runtime import scratch
+from arrayclust.kernels.cpu.runtime import in_parallel, scratch
 from arrayclust.kernels.operands import LinkageTerms
 
 DEPTH = 64 + LANES
 # The lines of `Walk.lanes`. `FLOOR` is the offset, less any slack.
 LABEL, OFFSET, SIZE, FLOOR, BEST = (line * LANES for line in range(5))
 MIXED = -1
+# The work of putting one cell in its box.
+BOXING_WORK = 30
+_OWN = np.empty(0, dtype=np.int64)
 
 
 class Boxes(NamedTuple):
@@ -61,13 +64,11 @@ class Walk(NamedTuple):
 
 
 def build_boxes(
-    points: np.ndarray, owner: np.ndarray, width: int, terms: LinkageTerms, prune: bool
+    points: np.ndarray, width: int, terms: LinkageTerms, prune: bool, owner: np.ndarray = _OWN
 ) -> Boxes:
-    """Leaf i is around the points of clusters i * LEAF onwards."""
+    """Leaf i is around clusters i * LEAF onwards. Each has one point, or those that it owns."""
     boxes = _empty_boxes(len(terms.label) if prune else 0, width, shares=0)
-    if prune:
-        _build(points, points, boxes.share, owner, terms, boxes)
-    return boxes
+    return _built(points, points, boxes.share, owner, terms, boxes) if prune else boxes
 
 
 def boxes_around(
@@ -75,7 +76,23 @@ def boxes_around(
 ) -> Boxes:
     """The same, around each cluster's core. If `cap` is empty, every share must be 1."""
     boxes = _empty_boxes(len(low), low.shape[1], len(cap))._replace(cap=cap)
-    _build(low, high, share, np.arange(len(low)), terms, boxes)
+    return _built(low, high, share, _OWN, terms, boxes)
+
+
+def _built(
+    low: np.ndarray,
+    high: np.ndarray,
+    share: np.ndarray,
+    owner: np.ndarray,
+    terms: LinkageTerms,
+    boxes: Boxes,
+) -> Boxes:
+    def task(part: slice, stop: np.ndarray) -> None:
+        _fill_leaves(low, high, share, owner, terms, boxes, part.start, part.stop)
+
+    # Threads must not share a leaf, and an owner's points are scattered.
+    in_parallel(task, len(low), len(low) if len(owner) else LEAF, BOXING_WORK * low.size)
+    _fill_branches(boxes)
     return boxes
 
 
@@ -111,11 +128,13 @@ def _include(minima: Any, node: int, offset: float, size: float, label: float) -
 
 
 @kernel
-def _build(lows: Any, highs: Any, shares: Any, owner: Any, terms: Any, boxes: Any) -> None:
+def _fill_leaves(
+    lows: Any, highs: Any, shares: Any, owner: Any, terms: Any, boxes: Any, start: int, end: int
+) -> None:
     low, high, minima, share = boxes.low, boxes.high, boxes.minima, boxes.share
     leaves, width = len(low) // 2, low.shape[1]
-    for row in range(len(owner)):
-        j = owner[row]
+    for row in range(start, end):
+        j = owner[row] if len(owner) else row
         if terms.offset[j] < np.inf:
             node = leaves + j // LEAF
             _include(minima, node, terms.offset[j], terms.size[j], terms.label[j])
@@ -126,7 +145,13 @@ def _build(lows: Any, highs: Any, shares: Any, owner: Any, terms: Any, boxes: An
                 high[node, k] = max(high[node, k], y if y == y else np.inf)
             for k in range(share.shape[1]):
                 share[node, k] = min(share[node, k], shares[row, k])
-    for child in range(2 * leaves - 1, 1, -1):
+
+
+@kernel
+def _fill_branches(boxes: Any) -> None:
+    low, high, minima, share = boxes.low, boxes.high, boxes.minima, boxes.share
+    width = low.shape[1]
+    for child in range(len(low) - 1, 1, -1):
         node = child // 2
         _include(minima, node, minima[child, 0], minima[child, 1], minima[child, 2])
         for k in range(width):

@@ -88,7 +88,7 @@ def nearest_cluster(
 
     def fold(which: np.ndarray, prune: bool) -> None:
         count, bound = counts[which].sum(), box_bound(measure) or measure
-        boxes = build_boxes(everyone.points, everyone.owner, measure.width, terms, prune)
+        boxes = build_boxes(everyone.points, measure.width, terms, prune, everyone.owner)
         leaf_rows = np.searchsorted(everyone.owner, np.arange(0, clusters + LEAF, LEAF))
         sides = _Sides(pending, starts, everyone, leaf_rows, stored=stored, slots=slots)
 

@@ -29,7 +29,7 @@ def nearest_several(
 ) -> tuple[np.ndarray, np.ndarray]:
     index, value = np.zeros((len(queries), count), np.int64), np.full((len(queries), count), np.inf)
     bound, prune = box_bound(measure) or measure, terms.boxed
-    boxes = build_boxes(points, np.arange(len(points) if prune else 0), measure.width, terms, prune)
+    boxes = build_boxes(points, measure.width, terms, prune)
 
     def task(part: slice, stop: np.ndarray) -> None:
         walk, panel = new_walk(boxes), new_panel(points)

@@ -134,7 +134,7 @@ def nearest(
     bound = box_bound(measure) or measure
     # For one panel, building the boxes costs as much as opening them all.
     prune = terms.boxed and len(queries) > LANES
-    boxes = build_boxes(points, np.arange(len(points) if prune else 0), measure.width, terms, prune)
+    boxes = build_boxes(points, measure.width, terms, prune)
 
     def task(part: slice, stop: np.ndarray) -> None:
         walk, panel = new_walk(boxes), new_panel(points)

@@ -43,7 +43,7 @@ def shortlist(
         np.full((len(queries), length), np.inf),
     )
     prune = terms.boxed and len(queries) > LANES
-    boxes = build_boxes(points, np.arange(len(points) if prune else 0), width, terms, prune)
+    boxes = build_boxes(points, width, terms, prune)
 
     def task(part: slice, stop: np.ndarray) -> None:
         walk, narrow = new_walk(boxes), scratch(width + 4, LANES, dtype=np.float32)

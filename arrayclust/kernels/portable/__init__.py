@@ -19,7 +19,8 @@ from arrayclust.kernels.portable.search import (
 from arrayclust.kernels.portable.stored import join_stored
 
 TRAITS = Traits(name="portable", is_fused=False, boxes_clusters=False, fewest_stored_rows=1)
-join_pairs, raise_to_parts = map(loops.interpreted, (loops.join_pairs, loops.raise_to_parts))
+join_pairs = loops.interpreted(loops.join_pairs)
+raise_to_parts = loops.interpreted(loops.raise_to_parts)
 
 
 def batch_work() -> float:
