@@ -193,11 +193,19 @@ def redirected(numbers: Array, n: int, old: Array, new: Array) -> Array:
     return table[numbers]
 
 
-def roots(parent: Array) -> Array:
-    """Follow `parent` until each entry points at itself, in logarithmically many steps."""
-    for _ in range(parent.shape[0].bit_length()):
-        parent, below = parent[parent], parent
-        if not count_true(parent != below):
+def roots(parent: Array, children: Array | None = None) -> Array:
+    """Follow `parent` until each entry points at itself, in logarithmically many steps.
+
+    If the only entries with another parent are these `children`, it works on them, in place.
+    """
+    above = parent if children is None else parent[children]
+    for _ in range(above.shape[0].bit_length()):
+        above, below = parent[above], above
+        if children is None:
+            parent = above
+        else:
+            put(parent, children, above)
+        if not count_true(above != below):
             break
     return parent
 

@@ -15,7 +15,6 @@ class Forest(PointClusters):
 
     def __init__(self, start: Arranged, linkage: Linkage) -> None:
         super().__init__(start, linkage)
-        self.count = start.weight.shape[0]
         if self.lists and (copies := NearCopies.among(self.points)):
             self.lists.lend_among(copies)
 
@@ -24,10 +23,10 @@ class Forest(PointClusters):
 
         The clusters are then labelled afresh from 0, which keeps arrays by label short.
         """
-        label, old = self.terms.label, indices(self.count, a)
+        label = self.terms.label
+        old = indices(int(self.xp.max(label)) + 1, a)
         put(parent := old + 0, b, a)
         new = counting(parent == old)[roots(parent)]
-        self.count -= b.shape[0]
 
         def relabel(rows: slice) -> None:
             label[rows] = new[label[rows]]
