@@ -111,6 +111,7 @@ PLANTED = {
     "groups of counts": (lambda r: r.poisson(np.array([1, 15, 50])[GROUP]), GROUP),
     "low counts": (lambda r: r.poisson(np.array([[0.3] * 4, [4] * 4])[GROUP % 2]), GROUP % 2),
     "runs of values": (lambda r: r.integers(3, size=N) + 10 * GROUP, GROUP),
+    "a tiny amount": (lambda r: beside_noise(r, np.r_[0.01, r.lognormal(5, 0.7, N - 1)]), ONE),
     "recency": (lambda r: np.c_[r.integers(0, 365, N), r.normal(size=N)], ONE),
     "dates": (lambda r: {"day": days(r.integers(0, 900, N)), "x": r.normal(size=N)}, ONE),
     "bursts of dates": (lambda r: {"day": days(r.normal(200 * GROUP, 20))}, GROUP),
@@ -123,6 +124,13 @@ def test_the_groups_are_found(name):
     found = ac.mclust(draw(np.random.default_rng(1)), range(1, labels.max() + 3), **QUICK)
     assert found.n_components == labels.max() + 1
     assert adjusted_rand_score(labels, found.labels) > 0.9
+
+
+def test_a_group_of_tiny_amounts_keeps_its_logarithms(rng):
+    amounts = np.r_[rng.lognormal(-2, 0.5, 10), rng.lognormal(5, 0.5, N - 10)]
+    fit = ac.mclust(amounts, 2, models="E")
+    expected = [np.log(amounts[:10]).mean(), np.log(amounts[10:]).mean()]
+    assert np.sort(fit.means[:, 0]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from arrayclust.mixture.columns.histogram import (
+    LEAST_PEAK,
     STRONG_LEAD,
     Curves,
     Histogram,
@@ -18,7 +19,7 @@ from arrayclust.mixture.columns.histogram import (
 from arrayclust.mixture.columns.humps import is_even, is_skewed_hump
 from arrayclust.mixture.columns.scales import HALF_STEP_BLUR, Curve, Limit, Ranks, Scale
 from arrayclust.mixture.rows.samples import TWINS
-from arrayclust.table.powers import Power
+from arrayclust.table.powers import BELOW_LEAST, Power
 
 # A column is few-valued with up to this many values, and this many rows for each on average.
 FEW_VALUES, ROWS_PER_VALUE = 12, 4
@@ -39,6 +40,8 @@ AMOUNT_SPAN = 4
 # Without a valley, they must also be this skewed. If their logarithms still have the second
 # skewness, no power suits them.
 LEAST_SKEW, MOST_LOG_SKEW = 0.3, 1.0
+# Up to this many amounts are strays if all the others are this many times as large.
+MOST_TINY, TINY_RATIO = 5, 3
 # A value is much repeated with this share of the rows, and this many times its neighbours' rows.
 SPIKE_SHARE, SPIKE_RATIO = 0.02, 4
 # With more such values a column is heaped, as on round sums, and only its order can be trusted.
@@ -134,7 +137,7 @@ def _measured_scale(column: Tallied, rest: Tallied) -> Scale | None:
     bins, is_plain = Histogram.of(rest.values, rest.rows), len(rest.values) == len(column.values)
     if is_plain and not (column.is_whole or _spans_widely(rest)):
         return ranks(column, "ordered") if is_skewed_hump(bins, None) else None
-    best = _best(column, LADDER if _spans_widely(rest) else [1.0], shift=0)
+    best = _best(column, LADDER if _spans_widely(rest) else [1.0], shift=0, knee=_above_tiny(rest))
     curves, is_normal = best.curves, len(best.curves.means) == 1
     if _has_valley(column, best):
         return _curve(column, best)
@@ -255,8 +258,18 @@ def _has_valley(column: Tallied, reading: Candidate) -> bool:
     return has_valley(reading.curves, rest.values, rest.rows)
 
 
-def _best(column: Tallied, exponents: list[float], *, shift: float) -> Candidate:
-    """The plainest reading that no other clearly beats. A count has a `shift` of one step."""
+def _above_tiny(column: Tallied) -> float:
+    """The least amount above a few tiny ones, which a logarithm would make far outliers; or 0."""
+    values, rows = column.values[column.values > 0], column.rows[column.values > 0]
+    is_few = np.cumsum(rows)[:-1] <= min(MOST_TINY, LEAST_PEAK * column.total)
+    return float(values[1:][is_few & (values[1:] / TINY_RATIO > values[:-1])].max(initial=0))
+
+
+def _best(column: Tallied, exponents: list[float], *, shift: float, knee: float = 0) -> Candidate:
+    """The plainest reading that no other clearly beats. A count has a `shift` of one step.
+
+    Below any `knee`, powers go on as straight lines.
+    """
     repeated, found = _repeated(column), []
     choices = [some for size in range(len(repeated) + 1) for some in combinations(repeated, size)]
     ends = column.values[[0, -1]]
@@ -272,6 +285,7 @@ def _best(column: Tallied, exponents: list[float], *, shift: float) -> Candidate
         least = (rest.values + shift)[rest.values + shift > 0].min(initial=math.inf)
         lowest = rest.values[0] + shift
         usable = [e for e in exponents if e == 1 or (lowest >= 0 if e else lowest > 0)]
+        least = max(least, BELOW_LEAST * knee)
         powers = [None if e == 1 else Power.above(least, e, shift) for e in usable]
         if powers:
             own, of_spikes = _apart(bins, column, spikes)
