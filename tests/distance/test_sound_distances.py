@@ -51,12 +51,37 @@ def test_rare_values_do_not_decide_balanced_groups(rng, kind):
     assert agreement(ac.pam(d, 3, n_init=1).labels, GROUP) == 1
 
 
-@pytest.mark.parametrize("count", [15, 30])
+@pytest.mark.parametrize("count", [6, 9, 15, 30])
 def test_a_small_group_that_several_flags_mark_is_found(rng, count):
     marked = flag(rng, count)
     d = evened(segments(rng).assign(a=marked, b=marked, c=marked))
     for labels in (ac.cutree(ac.hclust(d, "ward"), 4), ac.pam(d, 4, n_init=1).labels):
         assert agreement(labels, np.where(marked, 3, GROUP)) == 1
+
+
+def test_weights_count_as_rows_in_a_group_that_flags_mark(rng):
+    table = segments(rng).assign(**dict.fromkeys("abc", np.arange(300) < 2))
+    copies = np.where(table["a"], 3, 1)
+    weighted = ac.hclust(table, "average", standardize=True, sample_weight=copies)
+    repeated = ac.hclust(table.loc[table.index.repeat(copies)], "average", standardize=True)
+    assert_allclose(weighted.heights, repeated.heights[-299:])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        lambda rng: dict.fromkeys("abcde", flag(rng, 3)),
+        lambda rng: dict.fromkeys("ab", flag(rng, 6)) | {"c": flag(rng, 6)},
+        lambda rng: {f"flag{j}": flag(rng, 6) for j in range(60)},
+    ],
+    ids=["too few rows", "held twice", "unrelated"],
+)
+def test_rare_flags_that_mark_no_group_weigh_as_they_do_alone(rng, flags):
+    table = segments(rng).assign(**flags(rng))
+    together, alone = (
+        ac.dominant_variables(evened(each)).distance_shares for each in (table, table.iloc[:, :5])
+    )
+    assert_allclose(together[4:] / together[0], alone[4] / alone[0])
 
 
 def test_only_columns_that_seldom_vary_get_a_smaller_share(rng):

@@ -24,6 +24,9 @@ LEAST_SPREAD, MOST_SPREAD = 1e-320, 1.5e307
 MOST_WEIGHT = 2
 # Where two rows differ less often than this, as in a flag on under 5%, the limit falls in step.
 RARE = 0.095
+# But not if its rare rows are a group: they are enough for two rows to differ this often, as with
+# 1.5% of them, and are rare in over so many other columns. One other may only repeat the column.
+SMALLEST_MARKED, FURTHER_MARKS = 0.03, 1
 
 
 def tails_of(values: np.ndarray, weight: np.ndarray | None) -> np.ndarray | None:
@@ -89,13 +92,15 @@ class Spread(NamedTuple):
 
     mean: float
     differing: float
+    marks_a_group: bool = False
 
     @property
     def most_weight(self) -> float:
         """An even share would fall on the few rows that differ, and set them apart from all."""
         if self.differing >= 1:
             return math.inf
-        return MOST_WEIGHT / (1 - self.differing) * min(self.differing / RARE, 1)
+        most = MOST_WEIGHT / (1 - self.differing)
+        return most if self.marks_a_group else most * min(self.differing / RARE, 1)
 
     @property
     def is_due_even_share(self) -> bool:
@@ -118,6 +123,34 @@ def spread_of(
         # The gap between two neighbouring values lies between the rows below it and those above.
         return Spread(float(2 * np.diff(values) @ (below * above)), differing)
     return Spread(differing / (differing + share[-1] ** 2) if is_trait else differing, differing)
+
+
+def with_marks(spreads: list[Spread], points: Array, weight: np.ndarray | None) -> list[Spread]:
+    """The spreads of the columns of `points`, knowing which seldom vary but on the same rows."""
+    rare_rows = {
+        j: _unusual_rows(to_host(points[:, j]), weight)
+        for j, spread in enumerate(spreads)
+        if SMALLEST_MARKED <= spread.differing < RARE
+    }
+    if len(rare_rows) <= FURTHER_MARKS + 1:
+        return spreads
+    marks = np.bincount(np.concatenate([*rare_rows.values()]), minlength=points.shape[0])
+    share = np.ones(len(marks)) if weight is None else weight / weight.max()
+    share = share / share.sum()
+    usual, found = float(share @ marks), list(spreads)
+    for j, rows in rare_rows.items():
+        own = share[rows].sum()
+        further, by_chance = share[rows] @ marks[rows] / own - 1, usual - own
+        found[j] = spreads[j]._replace(marks_a_group=bool(further > FURTHER_MARKS + 2 * by_chance))
+    return found
+
+
+def _unusual_rows(x: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """In a column whose values are nearly all the same."""
+    present = ~np.isnan(x)
+    own = None if weight is None else weight[present]
+    usual = np.quantile(x[present], 0.5, weights=own, method="inverted_cdf")
+    return np.flatnonzero(present & (x != usual))
 
 
 def balanced(spreads: list[Spread]) -> np.ndarray:

@@ -11,7 +11,7 @@ from array_api_compat import array_namespace
 from arrayclust.backend.arrays import Array, row_major
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
-from arrayclust.distance.gower.balance import Spread, spread_of
+from arrayclust.distance.gower.balance import Spread, spread_of, with_marks
 from arrayclust.distance.gower.terms import Term
 from arrayclust.distance.space import Coder, Space
 from arrayclust.distance.unshared import Unshared, unshared
@@ -97,4 +97,5 @@ class GowerCoder(Coder):
             {"is_level": not term.span, "is_trait": term.type == "asymmetric"}
             for term in self.terms.values()
         )
-        return [spread_of(points[:, j], weight, **kind) for j, kind in enumerate(kinds)]
+        spreads = [spread_of(points[:, j], weight, **kind) for j, kind in enumerate(kinds)]
+        return with_marks(spreads, points, weight)
