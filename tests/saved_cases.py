@@ -59,6 +59,9 @@ CASES = {
     "dice": lambda: ac.hclust(WIDE, metric="dice", optimal_ordering=True),
     "silhouette": lambda: ac.silhouette(MIXED, ["u", "v"] * 12),
     "profile": lambda: ac.profile(MIXED, STEP % 3),
+    "profile-survey": lambda: ac.profile(
+        POSITIVE.assign(note=[f"note of row {i}" for i in STEP], number=STEP), STEP % 3
+    ),
     "elbow": lambda: ac.elbow(WIDE, [1, 2, 3]),
     "dominance": lambda: ac.dominant_variables(WIDE),
     "balanced": lambda: ac.hclust(

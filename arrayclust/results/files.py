@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from arrayclust.results import version_1, version_2, version_3, version_4
+from arrayclust.results import version_1, version_2, version_3, version_4, version_5
 from arrayclust.results.records import KINDS, Record
 from arrayclust.results.values import decode, encode
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 
 def save(kind: str, record: Record, path: str | os.PathLike[str]) -> None:
@@ -108,6 +108,8 @@ def _built(version: int, entries: Mapping[str, Any]) -> Any:
         kind, record = version_3.upgraded(kind, record)
     if version < 5:
         kind, record = version_4.upgraded(kind, record)
+    if version < 6:
+        kind, record = version_5.upgraded(kind, record)
     return KINDS[kind]._from_record(record)
 
 

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -109,7 +110,7 @@ def test_identifiers_keep_the_commonest_levels():
     assert len(found.level_shares["id"]) == 1000
     assert found.level_shares["id"]["id4999"][-1] == 1
     assert found.commonest["id"][2400] == "id4800"
-    assert len(repr(found)) < 4000
+    assert found.to_frame(full=True).columns.tolist() == ["rows"]
 
 
 def test_the_plot(people, figures):
@@ -159,3 +160,105 @@ def test_a_question_put_to_a_fair_sample_still_sets_groups_apart(rng):
     group = np.arange(4000) % 2
     asked = np.where(np.arange(4000) < 400, group + rng.normal(size=4000), np.nan)
     assert [trait[:2] for trait in ac.profile(asked, group).distinctive()[1]] == [(0, None)]
+
+
+@pytest.mark.parametrize("count", [10, 11])
+def test_every_group_is_named(count, figures):
+    names = [f"g{i:02}" for i in range(count)]
+    found = ac.profile({"x": np.arange(count) / 2}, names)
+    tables, sentences = repr(found).split("What sets each group apart")
+    assert re.findall(r"g\d\d", tables) == re.findall(r"g\d\d", sentences) == names
+    assert re.findall(r"<th>(g\d\d)", found._repr_html_()) == names
+    means = [line.split()[1:-1] for line in tables.splitlines() if line.startswith("  x ")]
+    assert_array_equal(np.concatenate(means).astype(float), found.means["x"])
+    assert [label.get_text()[:3] for label in found.plot().get_xticklabels()[:-1]] == names
+
+
+def test_very_many_groups_get_a_line_each(figures):
+    found = ac.profile({"x": np.arange(90) / 2}, np.arange(90) // 2)
+    assert re.findall(r"(\d+) \(2\): ", repr(found)) == list(map(str, range(45)))
+    assert len(found.plot().get_xticklabels()) == 46
+
+
+def test_lines_that_are_left_out_are_counted(rng):
+    assert "and 5 more lines" in repr(ac.profile(rng.random((4, 45)), [0, 0, 1, 1]))
+
+
+def test_an_ordered_item_is_one_line(figures):
+    scale, labels = ["never", "seldom", "often", "always"], [0, 0, 0, 1, 1, 1]
+    table = pd.DataFrame(
+        {
+            "q": pd.Categorical.from_codes([0, 0, 2, 3, 3, -1], scale, ordered=True),
+            "mark": pd.Categorical([0, 0, 0, 10, 5, 0], ordered=True),
+        }
+    )
+    found = ac.profile(table, labels)
+    assert_allclose([found.means["q"], found.means["mark"]], [[5 / 3, 4], [0, 5]])
+    assert found.distinctive(1)[0][0][:2] == ("q", None)
+    assert "high q (4 against 2.6; most often always)" in repr(found)
+    assert " = " not in repr(found)
+    drawn = [label.get_text() for label in found.plot().get_yticklabels()]
+    assert drawn == ["q (1 never to 4 always)", "q missing", "mark"]
+    assert found.to_frame()["q"].tolist() == ["never", "always"]
+    assert_array_equal(found.level_shares["q"]["always"], [0, 1])
+
+
+ROW = np.arange(400)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [f"{'Good' if i % 2 else 'good'} for {i // 2}" for i in ROW],
+        [f"{i:06}" for i in ROW],
+        [f"customer {i // 4}" for i in ROW],
+        ["none" if i < 280 else f"the parcel was late by {i % 40} days" for i in ROW],
+        1000 + 3 * ROW,
+    ],
+    ids=["respelt", "digits", "repeated", "phrases", "numbers"],
+)
+def test_free_text_and_identifiers_are_never_traits(values):
+    found = ac.profile({"id": values, "x": ROW // 200}, ROW // 200)
+    assert found.identifiers == ["id"]
+    assert {trait[0] for traits in found.distinctive(9).values() for trait in traits} == {"x"}
+    assert "id = " not in repr(found)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["Paris" if i < 150 else f"town {i % 120}" for i in ROW],
+        [f"I would say that it is {'good' if i < 200 else 'bad'}" for i in ROW],
+        [f"the general hospital of town {i // 25}" for i in range(800)],
+        ROW**2 * 7,
+        ROW // 2,
+    ],
+    ids=["towns", "long answers", "long names", "amounts", "counts"],
+)
+def test_columns_that_resemble_them_still_are(values):
+    assert ac.profile({"x": values}, np.arange(len(values)) // 200).distinctive()[0]
+
+
+def test_one_of_many_rare_levels_is_no_trait():
+    found = ac.profile({"x": ["none" if i % 3 else f"word{i}" for i in ROW]}, ROW < 30)
+    assert (found.identifiers, found.distinctive()[True]) == ([], [])
+
+
+def test_stock_answers_come_last():
+    found = ac.profile({"text": ["none", *"abcd", "none", "e"]}, [0] * 5 + [1] * 2)
+    assert found.examples["text"] == [["a", "b", "c"], ["e", "none"]]
+
+
+def test_amounts_as_text_are_no_identifiers():
+    with pytest.raises(TypeError, match="numbers as text"):
+        ac.profile({"price": [f"{i},000.50" for i in range(1, 31)]}, [0] * 30)
+
+
+def test_the_texts_are_those_of_the_most_typical_rows():
+    table = {"x": [9, 5, 4.5, 0, 5.1, 6, 5, 70], "text": [*"abcd", "<b>", "f", None, None]}
+    found = ac.profile(table, [0] * 7 + [1])
+    assert found.examples == {"text": [["b", "<b>", "c"], []]}
+    assert '0: "b", "<b>", "c"' in repr(found)
+    assert "&lt;b&gt;" in found._repr_html_()
+    medoids = ac.pam({"x": table["x"]}, 2)
+    assert ["b", "<b>", "c"] in ac.profile({"text": table["text"]}, medoids).examples["text"]

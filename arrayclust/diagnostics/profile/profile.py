@@ -10,7 +10,8 @@ from arrayclust.backend.memory import manages_memory, require_room, tile_cells
 from arrayclust.backend.selection import Backend, host, select
 from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.diagnostics.labelling import Labels, fitted_columns, read_groups, weights_for
-from arrayclust.diagnostics.profile.result import Profile
+from arrayclust.diagnostics.profile.identifiers import find_identifiers, with_other_text_checked
+from arrayclust.diagnostics.profile.result import Profile, level_scores
 from arrayclust.diagnostics.profile.summaries import Levels, Numbers, summarise_numbers
 from arrayclust.mixture.result import Mixture
 from arrayclust.partition.kmeans.result import KMeans
@@ -18,10 +19,12 @@ from arrayclust.partition.pam.result import Medoids
 from arrayclust.table.columns import Column
 from arrayclust.table.logarithms import Logarithms
 from arrayclust.table.numeric import without_infinity
-from arrayclust.table.table import Table, read_table
+from arrayclust.table.table import Table, decode, read_unchecked
 from arrayclust.table.weights import read_weights
 
 MOST_PROFILED_LEVELS = 1000
+# The texts that are kept of each group.
+EXAMPLES = 3
 # In the search for a typical row, a missing value counts as this many squared standard deviations.
 MISSING_COST = 4.0
 # Costs within this factor differ only by rounding, so the earliest row is the typical one.
@@ -46,7 +49,8 @@ def profile(
     ----------
     table : array or data frame
         Numbers, dates or categories. It may have columns that were not clustered, such as an
-        outcome. Missing values are left out.
+        outcome. Missing values are left out. An ordered category is shown by its mean score. Free
+        text and identifiers never set a group apart; a few typical rows' texts are shown instead.
     labels : array, series or fit
         A label for each row, matched by position. Noise, label -1, counts as a group. With the
         result of `kmeans` or `mclust`, typical rows go by its columns and its scaling; with that
@@ -76,9 +80,11 @@ def profile(
       0: low age (24 against 35.5), home = rent (67% against 50%)
       1: high age (70 against 35.5), home = own (100% against 50%)
     """
-    data = read_table(table)
+    data = read_unchecked(table)
     n = data.shape[0]
     codes, groups, _ = read_groups(labels, "labels", n, data.rows)
+    identifiers = find_identifiers(data, codes)
+    data = with_other_text_checked(data, identifiers)
     sample_weight = weights_for(labels, sample_weight)
     weight = None if sample_weight is None else read_weights(sample_weight, n, data.rows)
     chosen = select(backend, data.values)
@@ -86,7 +92,7 @@ def profile(
     # Few groups sort by radix, which is several times quicker.
     order = np.argsort(codes.astype(np.min_scalar_type(len(groups))), kind="stable")
     found: Statistics = {kind: {} for kind in STATISTICS.split()}
-    units, totals = _units(labels, data), np.append(sizes, sizes.sum())
+    units, totals = _units(labels, data, identifiers), np.append(sizes, sizes.sum())
     cost = _add_numbers(
         found,
         data,
@@ -102,19 +108,27 @@ def profile(
     for j, column in enumerate(data.columns):
         if column.is_coded:
             own = _add_category(found, column, to_host(values[:, j]), codes, weight, totals)
-            cost += own[order] if column.name in units else 0
+            cost += own[order] if column.name in units and column.kind != "ordered" else 0
     if isinstance(labels, Medoids):
+        cost = labels.distances[order]
         typical = labels.medoids
     else:
         starts = np.searchsorted(codes[order], np.arange(len(groups)))
         near = np.flatnonzero(cost <= TIED_COSTS * np.minimum.reduceat(cost, starts)[codes[order]])
         typical = order[near[np.searchsorted(near, starts)]]
-    shared: dict[str, Any] = {"columns": [c.name for c in data.columns], "backend": chosen.name}
+    texts = [j for j in identifiers if data.columns[j].is_coded]
+    shared: dict[str, Any] = {
+        "columns": [c.name for c in data.columns],
+        "ordered_levels": {c.name: list(c.levels) for c in data.columns if c.kind == "ordered"},
+        "identifiers": [data.columns[j].name for j in identifiers],
+        "backend": chosen.name,
+    }
     overall = Profile(
         groups=["overall"],
         sizes=totals[-1:],
         typical_rows=None,
         typical_names=None,
+        examples={},
         overall=None,
         **shared | _part(found, slice(-1, None)),
     )
@@ -123,9 +137,34 @@ def profile(
         sizes=sizes,
         typical_rows=typical,
         typical_names=(typical if data.row_names is None else data.row_names[typical]).tolist(),
+        examples=_examples(data, texts, codes, order[np.argsort(cost, kind="stable")])
+        if texts
+        else {},
         overall=overall,
         **shared | _part(found, slice(-1)),
     )
+
+
+def _examples(
+    data: Table, texts: list[int], codes: np.ndarray, rows: np.ndarray
+) -> dict[Hashable, list[list[Any]]]:
+    """Of these columns, each group's first few different values in this order of the `rows`.
+
+    Stock answers such as "none", which several groups give, come last.
+    """
+    found: dict[Hashable, list[list[Any]]] = {}
+    for j in texts:
+        column, cells = data.columns[j], to_host(data.values[:, j])
+        known = rows[~np.isnan(cells[rows])]
+        pairs = codes[known] * len(column.levels) + cells[known].astype(np.int64)
+        firsts = known[np.sort(np.unique(pairs, return_index=True)[1])]
+        levels = cells[firsts].astype(np.int64)
+        by_group = firsts[np.lexsort((np.bincount(levels)[levels] > 1, codes[firsts]))]
+        parts = np.split(by_group, np.searchsorted(codes[by_group], np.arange(codes.max()) + 1))
+        found[column.name] = [
+            [column.levels[int(cell)] for cell in cells[part[:EXAMPLES]]] for part in parts
+        ]
+    return found
 
 
 def _part(found: Any, groups: slice) -> Any:
@@ -134,18 +173,19 @@ def _part(found: Any, groups: slice) -> Any:
     return found[groups]
 
 
-def _units(labels: Labels, data: Table) -> dict[Hashable, float | None]:
+def _units(labels: Labels, data: Table, identifiers: list[int]) -> dict[Hashable, float | None]:
     """The columns that make a row typical, each with its unit. None is its standard deviation."""
     names = [column.name for column in data.columns]
+    plain = dict.fromkeys(name for j, name in enumerate(names) if j not in identifiers)
     if not isinstance(labels, KMeans | Mixture):
-        return dict.fromkeys(names)
+        return plain
     schema, numeric = fitted_columns(labels)
     fitted = [column.name for column in schema.columns]
     if not (schema.named and data.schema.named) and len(fitted) == len(names):
         fitted = names
     if not set(fitted) <= set(names):
         # The table only describes the rows, and is not the one that was clustered.
-        return dict.fromkeys(names)
+        return plain
     # A mixture follows each column's spread, even if it was not scaled.
     units: dict[Hashable, float | None] = dict.fromkeys(
         fitted, 1.0 if isinstance(labels, KMeans) else None
@@ -185,13 +225,16 @@ def _add_numbers(
 ) -> np.ndarray:
     """Returns, for the rows in this `order`, the squared distance to their group's means."""
     xp, place, codes = backend.xp, backend.asarray, codes[order]
-    numeric = np.flatnonzero([not column.is_coded for column in data.columns])
+    numeric = np.flatnonzero([column.kind not in ("nominal", "mixed") for column in data.columns])
     rows, code, cost = place(order), place(codes), filled(len(order), 0.0, values)
     w = None if weight is None else place(weight[order])
     for some in spans(len(numeric), 4 * tile_cells(values) // len(order)):
         x = xp.take(xp.take(values, place(numeric[some]), axis=1), rows, axis=0)
-        numbers = summarise_numbers(x, codes, w, backend)
         columns = [data.columns[j] for j in numeric[some]]
+        for j, column in enumerate(columns):
+            if column.kind == "ordered":
+                x[:, j] = decode(x[:, j], level_scores(column.levels))
+        numbers = summarise_numbers(x, codes, w, backend)
         for j, column in enumerate(columns):
             _add_column(found, column, Numbers(*(own[:, j] for own in numbers)), totals)
         if logarithms is not None:

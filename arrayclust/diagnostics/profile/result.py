@@ -1,6 +1,8 @@
 """The result of `profile`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +12,16 @@ from arrayclust.common.types import Frame
 from arrayclust.results.base import Result
 from arrayclust.results.figures import number_text, share_text
 from arrayclust.results.records import Record
-from arrayclust.results.views import BRIEF_COLUMNS, BRIEF_ROWS, Grid, View, counted, one_line
+from arrayclust.results.views import (
+    BRIEF_COLUMNS,
+    BRIEF_ROWS,
+    LONGEST_CELL,
+    Grid,
+    View,
+    counted,
+    listed,
+    one_line,
+)
 from arrayclust.table.output import Library, new_frame
 from arrayclust.table.weights import are_copies
 
@@ -28,6 +39,19 @@ SHOWN_LEVELS, LONGEST_NAME = 8, 30
 MISSING = "(missing)"
 # That share is shown if it is at least this in some group. Scattered gaps would crowd out the rest.
 SHOWN_MISSING = 0.1
+# Of more levels than this, one must hold this share of a group, or of all rows, to set it apart.
+MOST_PLAIN_LEVELS, COMMON_SHARE = 30, 0.1
+# More groups than this are printed without a table.
+MOST_TABLED_GROUPS = 40
+# Of a typical row's text, and of a level that ends a scale.
+LONGEST_EXAMPLE, LONGEST_END = 100, 18
+
+
+def level_scores(levels: Sequence[Any]) -> list[float]:
+    """What the levels of an ordered category count as: themselves if they are rising numbers."""
+    if all(isinstance(level, Real) for level in levels) and list(levels) == sorted(levels):
+        return list(map(float, levels))
+    return list(map(float, range(1, len(levels) + 1)))
 
 
 class Trait(NamedTuple):
@@ -61,8 +85,8 @@ class Profile(Result):
     columns : list
         The names of the table's columns; for an array, their positions.
     means, medians, spreads : dict of numpy.ndarray
-        By column name, for numbers, booleans, dates and durations. A spread is a standard
-        deviation, with divisor n - 1.
+        By column name, for numbers, booleans, dates, durations and the scores of ordered
+        categories. A spread is a standard deviation, with divisor n - 1.
     differences : dict of numpy.ndarray
         By column name, how far the mean is above the overall one, in overall standard deviations.
     level_shares : dict of dict of numpy.ndarray
@@ -72,6 +96,13 @@ class Profile(Result):
         By column name, the commonest level of a category and its share. The first wins a tie.
     missing : dict of numpy.ndarray
         By name, for the columns that have missing values, their share.
+    ordered_levels : dict of list
+        By column name, the levels of an ordered category. They score 1, 2, 3 and so on, unless they
+        are rising numbers themselves.
+    identifiers : list
+        The names of the columns of free text or identifiers, which never set a group apart.
+    examples : dict of list of list
+        For those of them that are text: by group, up to three values from its most typical rows.
     typical_rows : numpy.ndarray
         The number of the row that is nearest to the group's means and shares.
     typical_names : list
@@ -101,6 +132,9 @@ class Profile(Result):
     commonest: dict[Any, list[Any]]
     shares: dict[Any, np.ndarray]
     missing: dict[Any, np.ndarray]
+    ordered_levels: dict[Any, list[Any]]
+    identifiers: list[Any]
+    examples: dict[Any, list[list[Any]]]
     typical_rows: np.ndarray | None
     typical_names: list[Any] | None
     overall: "Profile | None"
@@ -109,8 +143,9 @@ class Profile(Result):
     def distinctive(self, count: int = 3) -> dict[Any, list[tuple[Any, Any, float]]]:
         """List the columns that most set each group apart.
 
-        A level counts as a column of 0 and 1, and a category by its most telling level. A
-        difference counts for less where few of the group's values are known.
+        A level counts as a column of 0 and 1, and a category by its most telling level, or if
+        it is ordered by its score. A difference counts for less where few of the group's values
+        are known.
 
         Parameters
         ----------
@@ -120,9 +155,9 @@ class Profile(Result):
         Returns
         -------
         dict of list of (column, level, difference)
-            By group, the most telling first. The level is None for numbers, and "(missing)" for
-            the share of missing values. The difference is from the overall mean or share, in
-            overall standard deviations.
+            By group, the most telling first. The level is None for numbers and scores, and
+            "(missing)" for the share of missing values. The difference is from the overall mean or
+            share, in overall standard deviations.
 
         Examples
         --------
@@ -130,7 +165,7 @@ class Profile(Result):
         >>> [(column, round(difference, 2)) for column, level, difference in found[1]]
         [(0, 1.11)]
         """
-        leading = self._leading(whole_number("count", count, 1), len(self.groups))
+        leading = self._leading(whole_number("count", count, 1))
         return {
             group: [(trait.column, trait.level, float(trait.difference[i])) for trait in traits]
             for i, (group, traits) in enumerate(zip(self.groups, leading, strict=True))
@@ -140,10 +175,12 @@ class Profile(Result):
         traits = []
         for name in self.columns if self.overall else ():
             assert self.overall
+            if name in self.identifiers:
+                continue
             if name in self.differences:
                 traits.append(Trait(name, None, self.differences[name]))
-            gap = [MISSING] if self._has_gaps(name) else []
-            for level in [*self.level_shares.get(name, ()), *gap]:
+            levels = [] if name in self.differences else self.level_shares[name]
+            for level in [*levels, MISSING] if self._has_gaps(name) else levels:
                 shares, share = self._shares(name, level), self.overall._shares(name, level)[0]
                 spread = max(share * (1 - share), 0) ** 0.5 or np.inf
                 traits.append(Trait(name, level, (shares - share) / spread))
@@ -165,11 +202,22 @@ class Profile(Result):
         count = share * self.sizes
         return np.maximum(share, count / (count + ENOUGH_VALUES))
 
-    def _leading(self, count: int, groups: int) -> list[list[Trait]]:
-        """The most telling traits of the first so many groups, one for each column."""
+    def _is_common(self, trait: Trait) -> np.ndarray:
+        """Among many rare levels, a row or two would set any group apart."""
+        levels = {} if trait.level in (None, MISSING) else self.level_shares[trait.column]
+        if len(levels) <= MOST_PLAIN_LEVELS:
+            return np.ones(len(self.groups), bool)
+        overall = self._overall().level_shares[trait.column][trait.level]
+        return np.maximum(levels[trait.level], overall) >= COMMON_SHARE
+
+    def _leading(self, count: int) -> list[list[Trait]]:
+        """The most telling traits of each group, one for each column."""
         traits, found = self._traits(), []
-        differences = np.reshape([t.difference[:groups] for t in traits], (len(traits), groups))
-        known = np.reshape([self._known(trait)[:groups] for trait in traits], differences.shape)
+        differences = np.reshape([t.difference for t in traits], (len(traits), len(self.groups)))
+        known = np.reshape(
+            [np.where(self._is_common(trait), self._known(trait), 0) for trait in traits],
+            differences.shape,
+        )
         for own in np.nan_to_num((differences * known).T).round(9):
             chosen: dict[Any, Trait] = {}
             # Of two levels that tell the same, name the one that the group has.
@@ -180,13 +228,21 @@ class Profile(Result):
             found.append(list(chosen.values()))
         return found
 
-    def _texts(self, trait: Trait) -> list[str]:
-        """The trait's value in each group, and then overall."""
-        parts = [self, self.overall] if self.overall else [self]
+    def _texts(self, trait: Trait, groups: Sequence[int]) -> list[str]:
+        """The trait's value in these groups, and then overall."""
+        places = [(self, i) for i in groups] + ([(self.overall, 0)] if self.overall else [])
         if trait.level is None:
             spread = self.overall.spreads[trait.column][0] if self.overall else None
-            return [number_text(x, spread) for part in parts for x in part.means[trait.column]]
-        return [share_text(x) for part in parts for x in part._shares(trait.column, trait.level)]
+            return [number_text(part.means[trait.column][i], spread) for part, i in places]
+        return [share_text(part._shares(trait.column, trait.level)[i]) for part, i in places]
+
+    def _heading(self, trait: Trait) -> str:
+        """Its name, with the ends of its scale if it is a score."""
+        levels = self.ordered_levels.get(trait.column, []) if trait.level is None else []
+        if level_scores(levels) == levels:
+            return str(trait)
+        low, high = (one_line(level, LONGEST_END) for level in (levels[0], levels[-1]))
+        return f"{trait} (1 {low} to {len(levels)} {high})"
 
     def to_frame(self, library: Library = "pandas", *, full: bool = False) -> Frame:
         """Give the profile as a frame with a row for each group.
@@ -220,7 +276,7 @@ class Profile(Result):
             return self._full_frame(library)
         columns: list[tuple[Any, Any]] = [(self._unused_name("rows"), self.sizes)]
         for name in self.columns:
-            if name in self.means:
+            if name not in self.commonest:
                 columns.append((name, self.means[name]))
             else:
                 columns += [(name, self.commonest[name]), (f"{name} share", self.shares[name])]
@@ -237,9 +293,8 @@ class Profile(Result):
         columns = [("rows", self.sizes)]
         for name in self.columns:
             columns += [(f"{name} {kind}", own[name]) for kind, own in kinds.items() if name in own]
-            columns += [
-                (f"{name} = {x}", own) for x, own in self.level_shares.get(name, {}).items()
-            ]
+            shares = {} if name in self.identifiers else self.level_shares.get(name, {})
+            columns += [(f"{name} = {level}", own) for level, own in shares.items()]
             columns += [(f"{name} missing", self.missing[name])] if name in self.missing else []
         return columns
 
@@ -256,7 +311,8 @@ class Profile(Result):
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the means and shares as a grid, coloured by their difference from the overall ones.
 
-        It shows up to 30 columns or levels, those that differ most, and the 20 largest groups.
+        It shows the columns or levels that differ most: 30, or one for each of up to 60 groups.
+        Beyond 40 groups the cells have no figures, and beyond 300 only the largest are drawn.
 
         Parameters
         ----------
@@ -295,53 +351,82 @@ class Profile(Result):
         return cls(**how, **record, overall=overall and cls._from_record(overall | {"how": how}))
 
     def _view(self) -> View:
-        count = min(len(self.groups), BRIEF_COLUMNS - 1)
-        cut = ["..."] if count < len(self.groups) else []
-
-        def row(cells: list[Any]) -> list[Any]:
-            return [*cells[:count], *cut, *cells[len(self.groups) :]]
-
-        sizes = [*self.sizes, *(self.overall.sizes if self.overall else ())]
-        lines = [("rows", [f"{size:,.10g}" for size in sizes])]
-        if self.typical_names is not None:
-            lines.append(("typical row", [*(one_line(x, 20) for x in self.typical_names), ""]))
-        for name in self.columns[:BRIEF_ROWS]:
-            lines += self._lines(name)
-        header = row([*self.groups, "overall"] if self.overall else [*self.groups])
-        title = f"Means and shares of {counted(len(self.groups), 'group')}"
-        view: list[str | Grid] = [title]
-        view.append(Grid(header, [name for name, _ in lines], [row(cells) for _, cells in lines]))
-        if cut or len(lines) > BRIEF_ROWS + 1:
-            view.append("  to_frame(full=True) has the rest")
-        if any(leading := self._leading(3, count)):
+        view: list[str | Grid] = [f"Means and shares of {counted(len(self.groups), 'group')}"]
+        is_tabled = len(self.groups) <= MOST_TABLED_GROUPS
+        view += self._tables() if is_tabled else ["  to_frame(full=True) has their figures"]
+        if self.identifiers:
+            view.append(f"  free text or identifiers, not compared: {listed(self.identifiers)}")
+        names = [one_line(group, LONGEST_CELL) for group in self.groups]
+        if any(leading := self._leading(3)) or not is_tabled:
             view += ["", "What sets each group apart"]
+            unsaid = "nothing much" if self.overall else "not recorded"
             for i, traits in enumerate(leading):
-                said = ", ".join(self._said(trait, i) for trait in traits) or "nothing much"
-                view.append(f"  {one_line(self.groups[i], LONGEST_NAME)}: {said}")
+                said = ", ".join(self._said(trait, i) for trait in traits) or unsaid
+                size = "" if is_tabled else f" ({self.sizes[i]:,.10g})"
+                view.append(f"  {names[i]}{size}: {said}")
+        for column, by_group in self.examples.items():
+            view += ["", f"Typical rows' {one_line(column, LONGEST_NAME)}"]
+            for name, texts in zip(names, by_group, strict=True):
+                view += [f"  {name}: {line}" for line in _example_lines(texts)]
         return view
 
-    def _lines(self, name: Any) -> list[tuple[str, list[str]]]:
-        """A column's lines in the printed table."""
-        if name in self.means:
-            lines = [(str(name), self._texts(Trait(name, None, self.sizes)))]
-        elif self.overall is None:
-            pairs = zip(self.commonest[name], self.shares[name], strict=True)
-            lines = [(str(name), ["-" if x is None else f"{x} {share:.0%}" for x, share in pairs])]
-        else:
+    def _tables(self) -> list[str | Grid]:
+        """The groups side by side, in as many blocks as they need."""
+        blocks = np.array_split(range(len(self.groups)), -(-len(self.groups) // BRIEF_COLUMNS))
+        traits = [trait for name in self.columns for trait in self._listed(name)]
+        shown = traits[:BRIEF_ROWS]
+        view: list[str | Grid] = []
+        for block in blocks:
+            view += ["", self._table(block.tolist(), shown)]
+        if rest := len(traits) - len(shown):
+            view.append(f"  and {counted(rest, 'more line')}; to_frame(full=True) has them")
+        return view[1:]
+
+    def _table(self, groups: list[int], traits: list[Trait | str]) -> Grid:
+        header, sizes = [self.groups[i] for i in groups], self.sizes[groups].tolist()
+        if self.overall:
+            header, sizes = [*header, "overall"], [*sizes, *self.overall.sizes]
+        lines = [("rows", [f"{size:,.10g}" for size in sizes])]
+        if self.typical_names is not None:
+            names = [one_line(self.typical_names[i], 20) for i in groups]
+            lines.append(("typical row", [*names, ""]))
+        for trait in traits:
+            if isinstance(trait, str):
+                lines.append((trait, [""] * len(header)))
+            elif trait.level is None and trait.column not in self.means:
+                levels, shares = self.commonest[trait.column], self.shares[trait.column]
+                cells = [
+                    "-" if levels[i] is None else f"{levels[i]} {shares[i]:.0%}" for i in groups
+                ]
+                lines.append((str(trait), cells))
+            else:
+                lines.append((self._heading(trait), self._texts(trait, groups)))
+        return Grid(header, [name for name, _ in lines], [own for _, own in lines], brief=False)
+
+    def _listed(self, name: Any) -> list[Trait | str]:
+        """A column's lines in the printed table. An old profile has only its commonest level."""
+        if name in self.identifiers and name not in self.means:
+            return []
+        lines: list[Trait | str] = [Trait(name, None, self.sizes)]
+        if name not in self.means and self.overall:
             overall = self.overall.level_shares[name]
             common = sorted(overall, key=lambda level: -overall[level][0])[:SHOWN_LEVELS]
-            traits = [Trait(name, level, self.sizes) for level in overall if level in common]
-            lines = [(str(trait), self._texts(trait)) for trait in traits]
+            lines = [Trait(name, level, self.sizes) for level in overall if level in common]
             if rest := len(overall) - len(common):
-                lines.append((f"  and {rest:,} rarer levels", [""] * (len(self.groups) + 1)))
-        if self._has_gaps(name):
-            lines.append((str(trait := Trait(name, MISSING, self.sizes)), self._texts(trait)))
-        return lines
+                lines.append(f"  and {rest:,} rarer levels")
+        return [*lines, Trait(name, MISSING, self.sizes)] if self._has_gaps(name) else lines
 
     def _said(self, trait: Trait, group: int) -> str:
-        texts = self._texts(trait)
+        own, overall = self._texts(trait, [group])
+        is_above = trait.difference[group] > 0
         if trait.level is not None:
-            word = "" if trait.difference[group] > 0 else "less often "
-        else:
-            word = "high " if trait.difference[group] > 0 else "low "
-        return f"{word}{trait} ({texts[group]} against {texts[-1]})"
+            return f"{'' if is_above else 'less often '}{trait} ({own} against {overall})"
+        if trait.column in self.ordered_levels and self._heading(trait) != str(trait):
+            overall += f"; most often {one_line(self.commonest[trait.column][group], LONGEST_NAME)}"
+        return f"{'high' if is_above else 'low'} {trait} ({own} against {overall})"
+
+
+def _example_lines(texts: list[Any]) -> list[str]:
+    """Short ones share a line."""
+    lines = [f'"{one_line(text, LONGEST_EXAMPLE)}"' for text in texts]
+    return lines if sum(map(len, lines)) > LONGEST_EXAMPLE else [", ".join(lines) or "-"]

@@ -1,0 +1,10 @@
+"""Records of format version 5, with the keys that version 6 added."""
+
+from arrayclust.results.records import Record
+
+
+def upgraded(kind: str, record: Record) -> tuple[str, Record]:
+    if kind == "Profile":
+        for part in filter(None, (record, record["overall"])):
+            part |= {"ordered_levels": {}, "identifiers": [], "examples": {}}
+    return kind, record
