@@ -9,9 +9,11 @@ from arrayclust.diagnostics.labelling import Labels
 from arrayclust.plots.colours import Key, add_legend, group_colour, number_at
 from arrayclust.plots.shades import Shades
 from arrayclust.plots.strips import Classes, Strip, read_classes
+from arrayclust.plots.style import new_axes
 from arrayclust.table.row_names import RowNames
 
-FIGURE_SIZE = (7.5, 5.2)
+# In inches, without a legend; and the lines in each of a legend's columns.
+DOTS_WIDTH, DOTS_HEIGHT, LEGEND_LINES = 6.5, 5.2, 24
 MOST_DOTS = 20_000
 MOST_NUMBERED_CLOUDS = 60
 # A number would hide a cloud with half its dots within this share of the picture from its middle.
@@ -40,6 +42,15 @@ def drawn_rows(n: int, classes: Strip | None, most: int, rng: np.random.Generato
     return rng.permutation(np.flatnonzero(rng.random(n) < chance))
 
 
+def axes_for_dots(classes: Strip | None) -> Axes:
+    """In a new figure, which is wide enough for the legend too."""
+    legend = 1.0
+    if isinstance(classes, Classes):
+        texts = [text for _, text in classes.key.entries(2 * LEGEND_LINES)]
+        legend = (0.5 + 0.06 * max(map(len, texts))) * (1 if len(texts) <= LEGEND_LINES else 2)
+    return new_axes((DOTS_WIDTH + legend, DOTS_HEIGHT))
+
+
 def draw_dots(ax: Axes, xy: np.ndarray, rows: np.ndarray, classes: Strip | None) -> None:
     """`xy` has the places of these rows."""
     area, is_many = float(np.clip(12_000 / max(len(rows), 1), 2.5, 30)), len(rows) > 2000
@@ -63,7 +74,7 @@ def draw_dots(ax: Axes, xy: np.ndarray, rows: np.ndarray, classes: Strip | None)
     order = np.argsort(is_tiny, kind="stable")
     areas = np.where(is_tiny, max(area, 14), area)[order]
     ax.scatter(xy[order, 0], xy[order, 1], s=areas, c=key.colours[codes[order]], **style)
-    add_legend(ax, [key], most_columns=2)
+    add_legend(ax, [key], LEGEND_LINES, most_columns=2)
     if len(key.labels) <= MOST_NUMBERED_CLOUDS and len(xy):
         _number_clouds(ax, xy, codes, key)
 

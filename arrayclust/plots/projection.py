@@ -10,8 +10,8 @@ from arrayclust.backend.chunks import rows_on_host
 from arrayclust.common.arguments import choose, whole_number
 from arrayclust.plots.bars import MOST_BARS, bars_by_column
 from arrayclust.plots.dots import (
-    FIGURE_SIZE,
     MOST_DOTS,
+    axes_for_dots,
     draw_dots,
     drawn_rows,
     one_labelling,
@@ -69,7 +69,7 @@ def _scores(pcs: PCA, labels: Any, pair: list[int], has_arrows: bool, ax: Axes |
     rows = drawn_rows(n, classes, MOST_DOTS, np.random.default_rng(0))
     places = np.argsort(np.argsort(rows))
     xy = rows_on_host(pcs.scores, np.sort(rows))[places][:, pair]
-    draw_dots(ax := ax or new_axes(FIGURE_SIZE), xy, rows, classes)
+    draw_dots(ax := ax or axes_for_dots(classes), xy, rows, classes)
     x, y = (f"PC{i + 1} ({pcs.shares[i]:.0%})" for i in pair)
     notes = [f"PCA{scaled_note(pcs.standardized, pcs.logged)}", sample_note(len(rows), n)]
     if has_arrows:

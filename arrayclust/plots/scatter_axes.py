@@ -18,8 +18,8 @@ from arrayclust.distance.metrics import reads_places
 from arrayclust.distance.places import to_degrees
 from arrayclust.mixture.result import Mixture
 from arrayclust.partition.pam.result import Medoids
-from arrayclust.plots.dots import FIGURE_SIZE, draw_dots, drawn_rows, one_labelling, sample_note
-from arrayclust.plots.style import PLAIN_TEXT, is_skewed, low_value, new_axes, short_label
+from arrayclust.plots.dots import axes_for_dots, draw_dots, drawn_rows, one_labelling, sample_note
+from arrayclust.plots.style import PLAIN_TEXT, is_skewed, low_value, short_label
 from arrayclust.projection.coordinates import leading_coordinates
 from arrayclust.projection.tsne import tsne_map
 from arrayclust.results.views import scaled_note
@@ -66,15 +66,15 @@ def draw_scatter(
     title = f"{distances.metric} distance{scaled_note(*scaled)}"
     if is_tsne:
         xy, title = tsne_map(reader, rows, rng), f"t-SNE of {title}"
-        (ax := ax or new_axes(FIGURE_SIZE)).set(xticks=[], yticks=[])
+        (ax := ax or axes_for_dots(classes)).set(xticks=[], yticks=[])
     elif reads_places(distances.metric):
         points = to_host(reader.space.rows(reader.backend.asarray(rows)).points)
-        xy = _on_a_map(ax := ax or new_axes(FIGURE_SIZE), to_degrees(points))
+        xy = _on_a_map(ax := ax or axes_for_dots(classes), to_degrees(points))
     else:
         found = leading_coordinates(reader, rows, rng)
         xy, name = found.values, "PC" if found.are_components else "coordinate "
         x, y = (f"{name}{i + 1} ({share:.0%})" for i, share in enumerate(found.shares))
-        (ax := ax or new_axes(FIGURE_SIZE)).set(xlabel=x, ylabel=y)
+        (ax := ax or axes_for_dots(classes)).set(xlabel=x, ylabel=y)
     is_placed = ~np.isnan(xy[:, 0])
     draw_dots(ax, xy[is_placed], rows[is_placed], classes)
     ax.set_title(f"{title}\n{_note(is_placed, distances.n)}".strip())
@@ -138,7 +138,7 @@ def _on_columns(
     drawn = drawn_rows(n, classes, most, rng)
     xy = rows_on_host(without_infinity(table), drawn)[:, chosen]
     is_whole = ~np.isnan(xy).any(axis=1)
-    xy, ax = xy[is_whole], ax or new_axes(FIGURE_SIZE)
+    xy, ax = xy[is_whole], ax or axes_for_dots(classes)
     if len(chosen) == 1:
         xy = np.column_stack([xy, rng.random(len(xy))])
         ax.set_yticks([])

@@ -1,5 +1,7 @@
 """`scatter` as a map: t-SNE, places on the globe, and logarithmic axes."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,3 +101,10 @@ def test_a_number_stands_on_its_group_but_above_a_tight_one(rng):
     assert texts(ax.texts) == ["0", "1"]
     assert [text.get_transform() == ax.transData for text in ax.texts] == [False, True]
     assert abs(ax.texts[1].get_position()[0]) > 8
+
+
+def test_tsne_names_the_library_that_it_lacks(monkeypatch, figures):
+    monkeypatch.setitem(sys.modules, "sklearn.manifold", None)
+    with pytest.raises(ModuleNotFoundError, match="pip install scikit-learn"):
+        ac.scatter(CITIES, layout="tsne")
+    assert not figures.get_fignums()

@@ -21,12 +21,12 @@ COMMON_ROWS = 10
 # their count. Measurements as close as that have several repeats.
 CROWDED = 20
 # These first rows settle most columns of numbers.
-FIRST_ROWS = 200
+SCREENED_ROWS = 200
 
 
 def find_identifiers(table: Table, codes: np.ndarray) -> list[int]:
     """The positions of such columns. `codes` are the rows' groups."""
-    first, found = to_host(table.values[: min(FIRST_ROWS, len(codes)), :]), []
+    first, found = to_host(table.values[: min(SCREENED_ROWS, len(codes)), :]), []
     for j, column in enumerate(table.columns):
         if column.kind in ("nominal", "mixed"):
             is_found = _is_text(column, to_host(table.values[:, j]), codes)

@@ -25,7 +25,7 @@ MOST_BANDS = 600
 # The most rows or columns that are named and drawn as leaves; beyond that, the branches to draw.
 MOST_TICK_LABELS, MOST_PANEL_LEAVES, PANEL_BRANCHES = 100, 150, 50
 # In inches.
-TREE_DEPTH, STRIP_DEPTH, NAME_SPACE, LEGEND_WIDTH, BAR_SPACE = 1.2, 0.22, 0.12, 1.7, 0.8
+TREE_DEPTH, STRIP_DEPTH, NAME_SPACE, LEGEND_WIDTH, BAR_SPACE = 1.2, 0.22, 0.12, 1.7, 0.85
 # This share of the cells may be beyond the ends of the colours, so that outliers do not dull all.
 BEYOND = 0.02
 MISSING_COLOUR = "0.6"
@@ -123,7 +123,9 @@ def draw_heatmap(
     keys = [strip.key for strip in strips if isinstance(strip, Classes)]
     shades = [strip for strip in strips if isinstance(strip, Shades)]
     widths = [*rows.depths, columns.length, LEGEND_WIDTH]
-    heights = [*columns.depths, rows.length]
+    # The colour scales stand one above the other, and leave some room for the legend.
+    scales = BAR_SPACE * (1 + len(shades))
+    heights = [*columns.depths, tall := max(rows.length, scales + 2)]
     size = sum(widths) + rows.name_space + 1, sum(heights) + columns.name_space + 1
     figure = plt.figure(figsize=size, layout="constrained")
     figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, wspace=0, hspace=0)  # type: ignore[union-attr,call-arg]
@@ -145,23 +147,22 @@ def draw_heatmap(
     margin = figure.add_subplot(grid[2, 3])
     margin.set_axis_off()
     extend = "both" if colouring.is_clipped else "neither"
-    scale = figure.colorbar(mesh, _bar(margin, 0, rows), orientation="horizontal", extend=extend)
+    scale = figure.colorbar(mesh, _bar(margin, 0, tall), orientation="horizontal", extend=extend)
     scale.set_label(colouring.words, fontsize=8)
     scale.ax.tick_params(labelsize=8)
     for i, strip in enumerate(shades, start=1):
-        strip.add_bar(figure, cax=_bar(margin, i, rows), orientation="horizontal")
+        strip.add_bar(figure, cax=_bar(margin, i, tall), orientation="horizontal")
     if keys:
-        below = BAR_SPACE * (1 + len(shades))
-        place = {"loc": "upper left", "bbox_to_anchor": (0.05, 1 - below / rows.length)}
-        add_legend(margin, keys, int(5.5 * max(rows.length - below + 0.3, 1)), 2, **place)
+        place = {"loc": "upper left", "bbox_to_anchor": (0.05, 1 - scales / tall)}
+        add_legend(margin, keys, int(5.5 * (tall - scales + 0.3)), 2, **place)
     figure.suptitle(title)
     return ax
 
 
-def _bar(margin: Axes, turn: int, rows: Side) -> Axes:
+def _bar(margin: Axes, turn: int, tall: float) -> Axes:
     """The place of a colour scale, after so many others."""
-    bottom = 1 - (0.15 + turn * BAR_SPACE) / rows.length
-    return margin.inset_axes((0.15, bottom, 0.75, 0.15 / rows.length))
+    bottom = 1 - (0.15 + turn * BAR_SPACE) / tall
+    return margin.inset_axes((0.15, bottom, 0.75, 0.15 / tall))
 
 
 def _colours(means: np.ndarray, colouring: Colouring, cmap: str | None) -> dict[str, Any]:
