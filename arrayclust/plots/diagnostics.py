@@ -13,7 +13,7 @@ from arrayclust.diagnostics.stability import JACCARD_READINGS, Stability
 from arrayclust.plots.colours import colours_of, group_colour
 from arrayclust.plots.style import NEUTRAL, PLAIN_TEXT, new_axes, short_label
 
-MOST_STEPS = 400
+MOST_DRAWN_STEPS = 400
 MOST_GROUP_LABELS = 30
 
 
@@ -25,7 +25,7 @@ def silhouette_bars(result: Silhouette, ax: Axes | None) -> Axes:
     tops = ends - sizes + np.arange(len(ends)) * len(widths) / (20 * len(ends))
     outlines = []
     for own, top in zip(by_group, tops, strict=True):
-        edges = np.linspace(0, len(own), min(len(own), MOST_STEPS) + 1).astype(int)
+        edges = np.linspace(0, len(own), min(len(own), MOST_DRAWN_STEPS) + 1).astype(int)
         across = np.concatenate([[0], np.repeat(own[edges[:-1]], 2), [0]])
         outlines.append(np.column_stack([across, top + np.repeat(edges, 2)]))
     colours = colours_of(result.groups)
