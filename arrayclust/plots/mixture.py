@@ -168,7 +168,7 @@ def _mark_axes(fit: Mixture, chosen: list[int], ax: Axes) -> None:
 
 
 def _date_label(column: Column, days: float, place: int | None) -> str:
-    return str(column.in_own_terms(np.array(days)).astype("datetime64[D]"))
+    return str(column.by_own_clock(np.array(days)).astype("datetime64[D]"))
 
 
 def _marginal(fit: Mixture, chosen: list[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -174,7 +174,7 @@ def _on_axis(axis: Any, column: Column, values: np.ndarray, rng: np.random.Gener
     if column.kind == "date":
         axis.set_major_locator(locator := AutoDateLocator())
         axis.set_major_formatter(ConciseDateFormatter(locator))
-        return np.asarray(date2num(column.in_own_terms(values)))
+        return np.asarray(date2num(column.by_own_clock(values)))
     if not (levels := (False, True) if column.kind == "boolean" else column.levels):
         return values
     ticks = range(0, len(levels), -(-len(levels) // MOST_TICKS))

@@ -99,7 +99,7 @@ def _pandas_to_json(value: Any) -> Any:
     if kind in ("NAType", "NaTType"):
         # The key is part of the file format; it means a missing value.
         return {"pandas gap": kind.removesuffix("Type")}
-    if kind == "Timestamp" and (zone := _zone_name(value.tz)):
+    if kind == "Timestamp" and (zone := zone_name(value.tz)):
         return {"zoned Timestamp": [value.isoformat(), zone]}
     if kind == "Interval":
         # Both ends must load with one time zone, even one that is kept only as an offset.
@@ -113,6 +113,6 @@ def _pandas_to_json(value: Any) -> Any:
     raise _unsupported(value)
 
 
-def _zone_name(zone: object) -> str | None:
+def zone_name(zone: object) -> str | None:
     """The IANA name, as zoneinfo keeps it or as pytz does, which pandas 2 uses."""
     return getattr(zone, "key", None) or getattr(zone, "zone", None)

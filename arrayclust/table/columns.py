@@ -2,16 +2,18 @@
 
 import datetime as dt
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import compress, repeat
 from numbers import Integral, Real
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
 from arrayclust.backend.selection import is_backend_array
+from arrayclust.results.values import zone_name
 
 Kind = Literal["number", "boolean", "date", "duration", "nominal", "ordered", "mixed"]
 NANOSECONDS_PER_DAY = 86_400 * 10**9
@@ -27,7 +29,8 @@ class Column:
     several kinds, such as numbers and "n/a", and is coded like categories. `rounded` marks whole
     numbers too large for float64 to hold exactly. `resolution` is the machine epsilon of the
     input's float type, or 0 for other types. Categories are `declared` if the caller marked them as
-    such, by a dtype or an argument; that skips the checks of `text_columns`.
+    such, by a dtype or an argument; that skips the checks of `text_columns`. Dates may have a
+    `zone`: its name, or else its seconds ahead of UTC.
     """
 
     name: Hashable
@@ -37,6 +40,7 @@ class Column:
     rounded: bool = False
     resolution: float = field(default=0.0, compare=False)
     declared: Literal["dtype", "argument"] | None = field(default=None, compare=False)
+    zone: str | int | None = field(default=None, compare=False)
 
     @property
     def is_coded(self) -> bool:
@@ -52,6 +56,21 @@ class Column:
             return values
         spans = np.round(values * (NANOSECONDS_PER_DAY // 1000)) * np.timedelta64(1, "us")
         return spans + np.datetime64(self.origin // 1000, "us") if self.kind == "date" else spans
+
+    def as_cells(self, values: np.ndarray) -> list[Any]:
+        """`in_own_terms` as Python's values, with dates in the column's zone and not in UTC."""
+        cells = self.in_own_terms(values).tolist()
+        if (zone := self.zone) is None:
+            return cells
+        own = ZoneInfo(zone) if isinstance(zone, str) else dt.timezone(dt.timedelta(seconds=zone))
+        return [cell and cell.replace(tzinfo=dt.UTC).astimezone(own) for cell in cells]
+
+    def by_own_clock(self, values: np.ndarray) -> np.ndarray:
+        """Dates to show, as the clocks of the column's zone give them. Others as `in_own_terms`."""
+        if self.zone is None:
+            return self.in_own_terms(values)
+        local = [cell and cell.replace(tzinfo=None) for cell in self.as_cells(np.ravel(values))]
+        return np.array(local, "datetime64[us]").reshape(np.shape(values))
 
     def __str__(self) -> str:
         return f"column {self.name!r}"
@@ -184,11 +203,22 @@ def _read_objects(
             column = whole_column(name, int(min(given)), int(max(given)))
     elif kinds in ({"date"}, {"duration"}):
         column, values = _read_times(name, np.array([_numpy_time(cell) for cell in given]), origin)
+        column = in_zone_of(column, given)
     else:
         levels = sorted_levels(given)
         column = Column(name, "nominal" if len(kinds) == 1 else "mixed", levels)
         values = code_levels(given, levels)
     return column, with_missing(values, present)
+
+
+def in_zone_of(column: Column, cells: list[Any]) -> Column:
+    """The column with the time zone of these of its cells; or with UTC, if they have several."""
+    zones = {
+        zone_name(cell.tzinfo) or int(offset.total_seconds())
+        for cell in cells
+        if isinstance(cell, dt.datetime) and (offset := cell.utcoffset()) is not None
+    }
+    return replace(column, zone=0 if len(zones) > 1 else next(iter(zones), None))
 
 
 def with_missing(values: np.ndarray, present: np.ndarray) -> np.ndarray:

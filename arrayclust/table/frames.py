@@ -18,6 +18,7 @@ from arrayclust.backend.tensors import without_cudf
 from arrayclust.table.columns import (
     Column,
     code_levels,
+    in_zone_of,
     read_cells,
     sorted_levels,
     with_missing,
@@ -137,6 +138,8 @@ def read_series(series: nw.Series[Any], origin: int | None) -> tuple[Column, np.
         present = ~np.asarray(series.is_null().to_numpy(), dtype=bool)
         given = series if present.all() else series.drop_nulls()
         column, values = read_cells(name, given.to_numpy(), origin)
+        if getattr(dtype, "time_zone", None):
+            column = in_zone_of(column, given.head(1).to_list())
         return column, with_missing(values, present)
     if dtype not in (nw.Categorical, nw.Enum):
         return read_cells(name, np.fromiter(series.to_list(), object, len(series)), origin)

@@ -1,3 +1,8 @@
+import datetime as dt
+from itertools import product
+from zoneinfo import ZoneInfo
+
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -60,3 +65,30 @@ def test_an_estimator_takes_an_array_of_dates():
     assert_allclose(model.cluster_centers_, [[2], [102], [202]])
     assert_array_equal(model.predict(dates[LATE]), GROUP[LATE])
     assert "2021-06-11" in repr(model.result_)
+
+
+ZONES = {"named": ZoneInfo("Asia/Tokyo"), "offset": dt.timezone(dt.timedelta(hours=9))}
+
+
+@pytest.mark.parametrize(
+    ("form", "zone"),
+    [*product(["pandas", "polars", "pyarrow", "dict"], ["named"]), ("pandas", "offset")],
+)
+def test_dates_come_back_in_their_zone(form, zone, tmp_path):
+    # Midnight in Tokyo is the day before in UTC.
+    zoned = DATES.assign(day=DATES["day"].dt.tz_localize(ZONES[zone]))
+    cells = {"size": zoned["size"].tolist(), "day": [x.to_pydatetime() for x in zoned["day"]]}
+    table = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "pyarrow": pa.table, "dict": dict}[
+        form
+    ](cells)
+    middles = [str(x) for x in zoned["day"].groupby(GROUP).mean()]
+    ac.mclust(table, 3, models="EEI", init=GROUP, types="numeric").save(tmp_path / "fit")
+    fit = ac.load(tmp_path / "fit")
+    assert [str(x) for x in fit.typical["day"]] == middles
+    drawn, labels = fit.sample(9, return_labels=True)
+    days = drawn[:, 1] if form == "dict" else nw.from_native(drawn)["day"].to_list()
+    assert {day.utcoffset() for day in days} == {dt.timedelta(hours=9)}
+    assert_array_equal(fit.predict(drawn), labels)
+    groups = ac.kmeans(table, 3, n_init=1)
+    assert [str(x) for x in groups.to_frame(what="centers")["day"]] == middles
+    assert "2021-06-11" in repr(groups)

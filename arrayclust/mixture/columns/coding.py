@@ -103,7 +103,7 @@ class Coding:
             return [column.levels[int(value)] for value in values]
         if column.kind == "boolean" and j in self.cells:
             return values.astype(bool).tolist()
-        return column.in_own_terms(values).tolist()
+        return column.as_cells(values)
 
     def rows(self, values: Array) -> Array:
         """A table's values as the mixture's rows. A level that it has not seen is missing."""

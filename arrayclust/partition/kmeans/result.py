@@ -183,7 +183,10 @@ class KMeans(Result):
         """
         if choose("what", what, ("labels", "centers")) == "centers":
             pairs = zip(self._schema.columns, self.centers.T, strict=True)
-            return rows_frame(None, [(c.name, c.in_own_terms(x)) for c, x in pairs], library)
+            named = [
+                (c.name, c.in_own_terms(x) if c.zone is None else c.as_cells(x)) for c, x in pairs
+            ]
+            return rows_frame(None, named, library)
         return rows_frame(self.names, [("cluster", to_host(self.labels))], library)
 
     def plot(self) -> np.ndarray:
@@ -249,7 +252,7 @@ def _shown(column: Column, centres: np.ndarray) -> Iterable[Any]:
     if column.kind not in ("date", "duration"):
         return centres
     span = Column(column.name, "duration").in_own_terms(np.ptp(centres))
-    return (number_text(time, span) for time in column.in_own_terms(centres))
+    return (number_text(time, span) for time in column.by_own_clock(centres))
 
 
 def _nearest(new: Prepared, centres: np.ndarray) -> Array:
