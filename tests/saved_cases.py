@@ -98,6 +98,9 @@ CASES = {
         models="EEI",
         types={"b": "log", "c": "inflated", "d": "log"},
     ),
+    "kmeans-zoned": lambda: ac.kmeans(
+        NUMBERS.assign(day=MIXED["day"].dt.tz_localize("Asia/Tokyo")), 2, standardize=True
+    ),
     "pca-without-scores": lambda: _estimated_pca(),
 }
 

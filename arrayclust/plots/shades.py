@@ -32,7 +32,7 @@ class Shades(NamedTuple):
         is_known = np.isfinite(values)
         known = values[is_known]
         if are_dates := column.kind == "date":
-            known = np.asarray(date2num(column.in_own_terms(known)))
+            known = np.asarray(date2num(column.by_own_clock(known)))
         norm = Normalize(known.min(), known.max())
         if is_skewed(known, column):
             norm = LogNorm(low_value(known), known.max())

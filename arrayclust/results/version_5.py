@@ -1,4 +1,7 @@
-"""Records of format version 5, with the keys that version 6 added."""
+"""Records of format version 5, with the keys that version 6 added.
+
+A column's `zone` needs no step here, since a column without the key has none.
+"""
 
 from arrayclust.results.records import Record
 

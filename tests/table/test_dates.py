@@ -92,3 +92,4 @@ def test_dates_come_back_in_their_zone(form, zone, tmp_path):
     groups = ac.kmeans(table, 3, n_init=1)
     assert [str(x) for x in groups.to_frame(what="centers")["day"]] == middles
     assert "2021-06-11" in repr(groups)
+    assert ac.profile(table, GROUP).means["day"][1] == np.datetime64("2021-06-11")

@@ -250,8 +250,8 @@ def _add_numbers(
 
 def _add_column(found: Statistics, column: Column, numbers: Numbers, totals: np.ndarray) -> None:
     name, spread = column.name, numbers.spread
-    found["means"][name] = column.in_own_terms(numbers.mean)
-    found["medians"][name] = column.in_own_terms(numbers.median)
+    found["means"][name] = column.by_own_clock(numbers.mean)
+    found["medians"][name] = column.by_own_clock(numbers.median)
     found["spreads"][name] = (
         Column(name, "duration").in_own_terms(spread)
         if column.kind in ("date", "duration")

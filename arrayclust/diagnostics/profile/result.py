@@ -74,7 +74,7 @@ class Profile(Result):
 
     Every list and array has an entry for each group. Missing values are left out; a group with no
     value in a column has NaN there (NaT for times), or None as its commonest level. Times are in
-    UTC.
+    their column's zone.
 
     Attributes
     ----------
