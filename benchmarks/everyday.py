@@ -48,9 +48,9 @@ def given(method: str) -> Case:
     return case(name, given_distances, work, "fastcluster.linkage", theirs, same_tree)
 
 
-def wide(method: str, metric: str, n: int = 8000) -> Case:
+def wide(method: str, metric: str, n: int = 8000, d: int = 384) -> Case:
     work, theirs = (partial(call, method=method, metric=metric) for call in (ours, by_products))
-    name, make = title(method, embeddings, n, 384, metric), partial(embeddings, n, 384)
+    name, make = title(method, embeddings, n, d, metric), partial(embeddings, n, d)
     return case(name, make, work, "pairwise_distances, fastcluster", theirs, float32_heights)
 
 
@@ -63,6 +63,7 @@ def same_distances(a: np.ndarray, b: np.ndarray) -> str:
 
 
 CASES = [
+    *(rows(method, noise, 800, 5) for method in ("average", "ward")),
     *(rows(method, noise, 1500, 10) for method in ("single", "average", "ward")),
     *(rows(method, noise, 3000, 10) for method in METHODS),
     *map(given, METHODS),
@@ -75,7 +76,7 @@ CASES = [
         same_distances,
     ),
     *(wide(m, metric) for metric in ("euclidean", "cosine") for m in ("average", "complete")),
-    wide("average", "euclidean", 20_000),
+    wide("average", "euclidean", 24_000, 300),
     *(rows(method, heavy_tailed, 10_000, 200) for method in ("average", "complete")),
 ]
 

@@ -8,25 +8,34 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+import timeit
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 # Quick runs are repeated and the best kept, since other work on a machine only ever adds time.
 REPEAT_WITHIN_SECONDS = 8
 MOST_REPEATS = 3
 # Very quick runs go on for this long.
 LEAST_SECONDS = 1
+# Our runs of this many seconds are timed on one core too.
+ONE_CORE_SECONDS = 0.05, 12
+_is_ours = ContextVar("is_ours", default=False)
 
 
 class Measured(NamedTuple):
     seconds: float
     peak_bytes: float
     answer: Any
+    on_one_core: float | None = None
 
 
 class Unavailable(Exception):
@@ -79,7 +88,19 @@ def many_loans(n: int, missing: float = 0.0) -> pd.DataFrame:
     return drawn.mask((rng.random(drawn.shape) < missing) & (np.arange(drawn.shape[1]) > 0))
 
 
-def _timed(work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int) -> Measured:
+@contextmanager
+def with_threads(count: int) -> Iterator[None]:
+    """As if `NUMBA_NUM_THREADS` had been set, and BLAS had that many threads or all the cores."""
+    with (
+        patch("arrayclust.common.threads.THREADS", count),
+        threadpool_limits(min(count, os.cpu_count() or 1)),
+    ):
+        yield
+
+
+def _timed(
+    work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int, is_ours: bool
+) -> Measured:
     # Only here, since Windows lacks it and the tests use this file's tables.
     import resource
 
@@ -92,13 +113,20 @@ def _timed(work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int) 
         answer = work(data)
         times.append(time.perf_counter() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Measured(min(times), peak * (1 if sys.platform == "darwin" else 1024), answer)
+    measured = Measured(min(times), peak * (1 if sys.platform == "darwin" else 1024), answer)
+    if not (is_ours and ONE_CORE_SECONDS[0] < min(times) < ONE_CORE_SECONDS[1]):
+        return measured
+    with with_threads(1):
+        repeats = MOST_REPEATS if min(times) < LEAST_SECONDS else 1
+        return measured._replace(
+            on_one_core=min(timeit.repeat(lambda: work(data), number=1, repeat=repeats))
+        )
 
 
 def measure(work: Callable[[Any], Any], make: Callable[[], Any], warm_rows: int = 0) -> Measured:
     """Time `work(make())`. A run on the first `warm_rows` compiles the kernels beforehand."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(_timed, work, make, warm_rows).result()
+        return pool.submit(_timed, work, make, warm_rows, _is_ours.get()).result()
 
 
 def measure_r(setup: str, work: str) -> Measured:
@@ -137,8 +165,15 @@ def _cells(measured: Measured) -> list[str]:
 def _row(case: Case) -> list[str]:
     cells = [case.title]
     try:
-        ours = case.ours()
-        cells += [*_cells(ours), case.peer_name]
+        (context := copy_context()).run(_is_ours.set, True)
+        ours = context.run(case.ours)
+        seconds, peak = _cells(ours)
+        cells += [
+            seconds,
+            f"{ours.on_one_core:.3g} s" if ours.on_one_core else "",
+            peak,
+            case.peer_name,
+        ]
         if case.peer and case.agree:
             peer = case.peer()
             ratio = f"{peer.seconds / ours.seconds:.{2 if peer.seconds < 2 * ours.seconds else 1}f}"
@@ -147,7 +182,7 @@ def _row(case: Case) -> list[str]:
             cells += ["", "", "", case.check(ours.answer)]
     except Unavailable as reason:
         cells.append(f"skipped: {reason}")
-    return cells + [""] * (8 - len(cells))
+    return cells + [""] * (9 - len(cells))
 
 
 def machine() -> str:
@@ -165,8 +200,8 @@ def main(description: str | None, cases: Iterable[Case]) -> None:
     parser.add_argument("words", nargs="*", help="run only the cases whose title has one of these")
     words = parser.parse_args().words
     print(f"{machine()}\n")
-    print("| Work | Time | Peak | Peer | Its time | Its peak | Times faster | Answer |")
-    print("|---" * 8 + "|")
+    print("| Work | Time | One core | Peak | Peer | Its time | Its peak | Times faster | Answer |")
+    print("|---" * 9 + "|")
     differs = False
     for case in cases:
         if not words or any(word.lower() in case.title.lower() for word in words):

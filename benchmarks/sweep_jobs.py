@@ -4,10 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import fast_hdbscan
 import fastcluster
+import kmedoids
 import numpy as np
 import pandas as pd
 import quitefastmst
+from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist, squareform
@@ -55,6 +58,11 @@ def no_worse(ours: Any, theirs: Any) -> bool:
 
 def same_groups(ours: Any, theirs: Any) -> bool:
     return bool(metrics.adjusted_rand_score(np.asarray(ours), theirs) == 1)
+
+
+def similar_groups(ours: Any, theirs: Any) -> bool:
+    """The peer works in float32, and settles the ties of mutual reachability otherwise."""
+    return bool(metrics.adjusted_rand_score(np.asarray(ours), theirs) > 0.9)
 
 
 def making(make: Callable[[Table], Any]) -> Callable[[Table], Table]:
@@ -302,6 +310,42 @@ JOBS = [
         making(lambda t: t.labels * (t.x[:, 0] > 0)),
     ),
     both("AgglomerativeClustering", agglomerated, cluster, same_groups, pairs, 100),
+    Job(
+        "HDBSCAN",
+        lambda t: estimators.HDBSCAN(min_cluster_size=15).fit_predict(t.held),
+        {
+            "fast_hdbscan": lambda t: fast_hdbscan.HDBSCAN(
+                min_cluster_size=15, min_samples=14
+            ).fit_predict(t.x)
+        },
+        similar_groups,
+        lambda n, d: np.where(d <= 3, n / 3e5, 30 * pairs(n, d)),
+    ),
+    Job(
+        "hclust, ward, along a series",
+        lambda t: ac.cutree(ac.hclust(t.held, "ward", connectivity=t.made), k=t.k),
+        {
+            "scikit-learn": lambda t: cluster.AgglomerativeClustering(
+                t.k, connectivity=t.made
+            ).fit_predict(t.x)
+        },
+        same_groups,
+        lambda n, d: n * (d + 100) / 1e7,
+        100,
+        making(lambda t: sparse.eye_array(len(t.x), k=1).tocsr()),
+    ),
+    Job(
+        "pam",
+        lambda t: ac.pam(t.held, t.k).cost,
+        {
+            "FasterPAM": lambda t: (
+                kmedoids.fasterpam(metrics.pairwise_distances(t.x), t.k, random_state=0).loss
+            )
+        },
+        no_worse,
+        lambda n, d: 2 * pairs(n, d),
+        50,
+    ),
     both("KMeans, 10 steps", lloyd, cluster, no_worse, cells, 300),
     both("PCA, scores", components, decomposition, no_worse, cells, 100),
     both(

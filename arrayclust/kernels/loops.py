@@ -31,7 +31,8 @@ def join_pairs(left: Any, right: Any, parent: Any, name: Any, size: Any) -> None
             a = parent[a]
         while parent[b] >= 0:
             b = parent[b]
-        left[step], right[step] = min(name[a], name[b]), max(name[a], name[b])
+        one, other = name[a], name[b]
+        left[step], right[step] = (one, other) if one < other else (other, one)
         # The smaller goes under the larger, which keeps the paths short.
         if parent[b] < parent[a]:
             a, b = b, a

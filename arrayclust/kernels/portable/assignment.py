@@ -97,8 +97,8 @@ def _tiles(x: Array, k: int) -> Iterator[slice]:
 
 
 def _tally(x: Array, weight: Array | None, centres: Array, labels: Array) -> Tally:
-    xp, (k, d) = array_namespace(x), centres.shape
-    count, first, second = filled(k, 0.0, x), filled((k, d), 0.0, x), filled((k, d), 0.0, x)
+    xp, k = array_namespace(x), centres.shape[0]
+    count, first, second = filled(k, 0.0, x), xp.zeros_like(centres), xp.zeros_like(centres)
     for rows in _tiles(x, k):
         own = indices(k, x)[:, None] == labels[rows]
         share = xp.astype(own, xp.float64) if weight is None else xp.where(own, weight[rows], 0.0)

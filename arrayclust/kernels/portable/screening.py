@@ -5,7 +5,7 @@ It is for the host, where arrays can be assigned through indices.
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, indices, spans
+from arrayclust.backend.arrays import Array, count_true, filled, indices, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.operands import SHORTLIST_MARGIN, LinkageTerms, float64_error
 
@@ -23,13 +23,19 @@ def screened(points: Array, width: int, terms: LinkageTerms, queries: Array) -> 
     right = xp.concat([rows, floors, ones], axis=1)
     index, bound = xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
     are_distinct = xp.all(terms.label[1:] > terms.label[:-1])
-    for part in spans(queries.shape[0], tile_cells(points) // n):
+    # Ward's factor is one over a sum of two terms. If all sizes are equal, it changes no order.
+    term, factor = 0.5 / terms.size[:, None], terms.size[0] if terms.ward else 1.0
+    if divides := terms.ward and count_true(terms.size != factor) > 0:
+        own_terms, other_terms = xp.concat([term, ones], axis=1), xp.concat([ones, term], axis=1).T
+        factor = 1.0
+    for part in spans(queries.shape[0], tile_cells(points) // (2 * n)):
         own, low = queries[part], left[part, :] @ right.T
         lines = indices(own.shape[0], own)
-        if terms.ward:
-            low /= 0.5 / terms.size[own, None] + 0.5 / terms.size
+        if divides:
+            # BLAS adds the terms several times sooner than broadcasting does.
+            low /= own_terms[own, :] @ other_terms
         low[(lines, own) if are_distinct else terms.label[own, None] == terms.label] = xp.inf
         index[part] = best = xp.argmin(low, axis=1)
         low[lines, best] = xp.inf
         bound[part] = xp.min(low, axis=1)
-    return index, bound * SHORTLIST_MARGIN
+    return index, bound * (factor * SHORTLIST_MARGIN)

@@ -229,6 +229,8 @@ class KMeansJob:
         runs = rows.each_run(begun, starts)
         if pair_work(n * k, d) > LONG_STEP:
             runs = sorted(runs, key=lambda run: run.inertia)[: math.ceil(FINISHED * len(runs))]
+        # Starts often end at the same place.
+        runs = list({f"{run.inertia:.12e}": run for run in reversed(runs)}.values())[::-1]
         best = min(rows.each_run(finished, runs), key=lambda run: run.inertia)
         while best.steps < limit and (centres := relocated(rows, best)) is not None:
             best = finished(rows, assigned(rows, centres)._replace(steps=best.steps + 1))

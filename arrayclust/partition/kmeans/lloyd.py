@@ -69,7 +69,7 @@ def lloyd(rows: KMeansRows, solution: Clustering, tol: float, max_iter: int) -> 
         new = assigned(rows, rows.placed(solution.means))
         rows.advance(1)
         slow = tol > 0 and solution.inertia - new.inertia < tol * new.inertia
-        solution = new._replace(steps=solution.steps + 1, converged=slow or new.is_fixed)
+        solution = Clustering(new.centres, new.tally, solution.steps + 1, slow or new.is_fixed)
     return fetched(solution)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -52,7 +52,7 @@ class KMeansRows:
 
     def tally(self, centres: np.ndarray) -> Tally:
         parts = over_chunks(partial(_tally, self.kernels, centres), self.x, self.weight)
-        return Tally(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
+        return Tally(*(reduce(np.add, field) for field in zip(*parts, strict=True)))
 
     def labelled(self, centres: np.ndarray, tally: Tally) -> tuple[Array, np.ndarray, Tally]:
         """The final labels, centres and tally, given what `tally` gave for these centres."""

@@ -106,7 +106,7 @@ def many_starts(
     kernels: Primitives,
     table: KMeansRows | None = None,
 ) -> list[np.ndarray]:
-    """`count` of `plus_plus`. Wide rows are read once for several starts, to the same effect.
+    """`count` of `plus_plus`. Wide or few rows are read once for several starts, to one effect.
 
     If x is a sample of a `table` on a GPU, a large job runs there.
     """
@@ -116,7 +116,8 @@ def many_starts(
         points, kernels = backend_of(table.x).asarray(x), table.kernels
     xp, place = array_namespace(points), backend_of(points).asarray
     space, weight = Space(points, Squares(x.shape[1])), place(weight)
-    tile_at, together = tiles_of(space, kernels, 1.0), is_wide(space) or points is not x
+    is_small = x.size < FEWEST_THREADED_CELLS and count > 1
+    tile_at, together = tiles_of(space, kernels, 1.0), is_wide(space) or points is not x or is_small
 
     def seeded(draws: np.ndarray) -> np.ndarray:
         starts, draws = len(draws), place(draws)
@@ -139,5 +140,4 @@ def many_starts(
 
     draws = rng.random((count, 1 + (k - 1) * tries))
     groups = [draws[some] for some in spans(count, most if together else 1)]
-    is_threaded = not together and x.size >= FEWEST_THREADED_CELLS
-    return list(np.concatenate(side_by_side(seeded, groups, None if is_threaded else 1)))
+    return list(np.concatenate(side_by_side(seeded, groups, 1 if together else None)))
