@@ -5,8 +5,10 @@ import time
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import ThreadpoolController
 
+import arrayclust as ac
 from arrayclust.common import machine, threads
 from arrayclust.common.threads import job_threads, side_by_side
 from arrayclust.kernels.cpu.runtime import LONG_WORK, THREAD_WORK, in_parallel
@@ -72,3 +74,26 @@ def test_an_error_stops_the_other_items_but_not_the_later_passes(monkeypatch, fa
             side_by_side(item, range(5))
         in_parallel(lambda part, stop: stops.append(stop[0]), 2, 1, LONG_WORK)
     assert (finished, stops) == ([], [0, 0])
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("method", ["ward", "single", "kmeans"])
+def test_work_in_blocks_has_the_same_bits_on_any_number_of_threads(monkeypatch, rng, method):
+    x = rng.normal(size=(3000, 3))
+
+    def answer():
+        with ac.use_backend("numpy", kernels=True):
+            return ac.kmeans(x, 5).centers if method == "kmeans" else ac.hclust(x, method).linkage
+
+    whole = answer()
+    monkeypatch.setattr("arrayclust.backend.blocks.BLOCK_ROWS", 100)
+    monkeypatch.setattr("arrayclust.kernels.boxes.CACHED_ROWS", 256)
+    monkeypatch.setattr("arrayclust.kernels.cpu.runtime.THREAD_WORK", 1000)
+    for module in ("tracking", "seeding"):
+        monkeypatch.setattr(f"arrayclust.partition.kmeans.{module}.FEWEST_THREADED_CELLS", 0)
+    found = []
+    for count in (1, 5):
+        monkeypatch.setattr(threads, "THREADS", count)
+        found.append(answer())
+    assert_array_equal(*found)
+    assert_allclose(found[0], whole, rtol=1e-9)

@@ -30,15 +30,23 @@ class _AbandonedError(BaseException):
 
 
 class Pool:
-    """Threads that wait for work until the pool is closed. `size()` of them may work at once."""
+    """Threads that wait for work until the pool is closed.
 
-    def __init__(self, size: Callable[[], int]) -> None:
-        self.size = size
-        # The pools of the items that are running side by side on this one.
+    Each item that runs side by side on an `outer` pool has a pool of its own, among its `inner`.
+    """
+
+    def __init__(self, outer: "Pool | None" = None) -> None:
+        self.outer = outer
         self.inner: list[Pool] = []
         self._is_abandoned, self._stop = False, np.zeros(1, dtype=np.int64)
         self._waiting: SimpleQueue[tuple[Callable[[], None], Future[None]] | None] = SimpleQueue()
         self._threads: list[Thread] = []
+
+    def size(self, most: int | None = None) -> int:
+        """Its part of the job's threads, or of `most` if those are fewer."""
+        if self.outer is None:
+            return min(THREADS, most or THREADS)
+        return max(self.outer.size(most) // len(self.outer.inner), 1)
 
     def share(
         self,
@@ -116,8 +124,8 @@ _pool: ContextVar[Pool | None] = ContextVar("arrayclust_threads", default=None)
 
 
 @contextmanager
-def _new_pool(size: Callable[[], int]) -> Iterator[Pool]:
-    token = _pool.set(pool := Pool(size))
+def _new_pool(outer: Pool | None = None) -> Iterator[Pool]:
+    token = _pool.set(pool := Pool(outer))
     try:
         yield pool
     finally:
@@ -131,7 +139,7 @@ def job_threads() -> Iterator[Pool]:
     if (pool := _pool.get()) is not None:
         yield pool
         return
-    with _new_pool(lambda: THREADS) as pool:
+    with _new_pool() as pool:
         yield pool
 
 
@@ -151,7 +159,7 @@ def side_by_side(
     outcomes: list[Any] = [None] * len(numbered)
 
     def run(at: int, item: Item, stop: np.ndarray) -> None:
-        with _new_pool(lambda: max(pool.size() // len(pool.inner), 1)) as own:
+        with _new_pool(pool) as own:
             pool.inner.append(own)
             try:
                 with suppress(_AbandonedError):

@@ -47,7 +47,9 @@ def test_lists_decide_a_tree(given, monkeypatch, rng, shape, method):
     x = table_of(shape, rng).astype(np.float32)
     found = ac.hclust(x, method, backend="cupy").linkage
     assert_allclose(found, ac.hclust(x, method, backend="numpy").linkage, rtol=1e-12)
-    assert total(given, "fill_buckets", "count", kind=1) >= 240
+    drawn = total(given, "fill_buckets", "count", kind=1)
+    # In single linkage, each clump of near-copies shares one list.
+    assert 12 <= drawn < 60 if (shape, method) == ("near copies", "single") else drawn >= 240
     # Only tight groups far apart need float32, and few queries are measured against all the rows.
     assert bool(total(given, "fill_buckets", "count")) == (shape == "far groups")
     assert total(given, "nearest", "count") < 40

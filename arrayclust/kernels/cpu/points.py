@@ -40,6 +40,8 @@ from arrayclust.kernels.operands import LinkageTerms
 from arrayclust.kernels.work import pair_work
 
 FEW_QUERIES = 3
+# A search with boxes takes as long as this many pairs, doubled for each column.
+BOXED_PAIRS = 250
 
 
 def new_chunk() -> tuple[np.ndarray, np.ndarray]:
@@ -142,7 +144,8 @@ def nearest(
         search = terms, queries[part], index[part], height[part]
         _nearest(measure, bound, screen, points, boxes, search, walk, stop)
 
-    in_parallel(task, len(queries), LANES, pair_work(len(queries) * len(points), measure.width))
+    pairs = min(len(points), BOXED_PAIRS << measure.width) if prune else len(points)
+    in_parallel(task, len(queries), LANES, pair_work(len(queries) * pairs, measure.width))
     return index, height
 
 

@@ -50,8 +50,8 @@ def in_parallel(task: Callable[[slice, np.ndarray], None], n: int, grain: int, w
     if work < THREAD_WORK or (n <= grain and work < LONG_WORK):
         return task(slice(0, n), np.zeros(1, dtype=np.int64))
     with job_threads() as pool:
-        # Threads wake one after another, so the best number grows as the root of the work.
-        threads = min(pool.size(), 1 + math.isqrt(work // THREAD_WORK))
+        # Threads take the GIL one after another, so the best number grows as the root of the work.
+        threads = pool.size(1 + math.isqrt(work // THREAD_WORK))
         tasks = min(threads * TASKS_PER_THREAD, max(threads, work // (8 * THREAD_WORK)))
         parts = spans(n, grain * math.ceil(n / (grain * tasks)))
         pool.share(task, parts, threads, caller_helps=work < LONG_WORK)
