@@ -28,6 +28,7 @@ from arrayclust.kernels.cpu.mixture import (
     no_sums,
     present_components,
     share_out,
+    shares,
     write_row,
 )
 from arrayclust.kernels.cpu.runtime import in_parallel, read_only, row_blocks, scratch
@@ -53,6 +54,7 @@ class Tile(NamedTuple):
     lacking: np.ndarray
     order: np.ndarray
     spared: np.ndarray
+    weight: np.ndarray
     lane: np.ndarray
     diffs: np.ndarray
     pulls: np.ndarray
@@ -71,6 +73,7 @@ def _new_tile(d: int, categories: int, components: int, full: bool) -> Tile:
         lacking=np.zeros((2, MIXTURE_TILE), dtype=np.int64),
         order=np.zeros(MIXTURE_TILE, dtype=np.int64),
         spared=scratch(LINE),
+        weight=scratch(LINE),
         lane=np.arange(float(MIXTURE_TILE)),
         diffs=scratch(d, LINE),
         pulls=np.zeros((d + 1, LINE)),
@@ -105,10 +108,8 @@ def mixed_pass(
 
     def task(part: slice, stop: np.ndarray) -> None:
         tile = _new_tile(d, x.shape[1] - d, components, full)
-        for job in range(part.start, part.stop):
-            block, fit = blocks[job // fits], job % fits
-            ends = block.start, block.stop
-            _pass(*rows, written, *ends, *mixtures, fit, sums, counts, job, tile, stop)
+        for share in shares(part, blocks, flat):
+            _pass(*rows, written, *share, *mixtures, sums, counts, tile, stop)
 
     work = n * fits * components * (3 * flat.whiten.shape[2] + 8 * x.shape[1] + 30)
     in_parallel(task, len(blocks) * fits, 1, work)
@@ -141,7 +142,7 @@ def _read(x: Any, weight: Any, count: int, widths: Any, levels: int, tile: Any) 
     d = len(tile.columns)
     for row in range(MIXTURE_TILE):
         source, holes, spared = tile.order[row], 0, 0.0
-        tile.lines[0, row] = 0.0 if row >= count else weight[source] if len(weight) else 1.0
+        tile.weight[row] = 0.0 if row >= count else weight[source] if len(weight) else 1.0
         for a in range(d):
             value = x[source, a]
             is_missing = math.isnan(value)
@@ -269,50 +270,58 @@ def _pass(
     out: Any,
     start: int,
     end: int,
+    first_fit: int,
+    end_fit: int,
+    first_job: int,
     densities: Any,
     given: Any,
     levels: Any,
     widths: Any,
     full: bool,
     moments: bool,
-    fit: int,
     sums: Any,
     counts: Any,
-    job: int,
     tile: Any,
     stop: Any,
 ) -> None:
     centre, whiten, bias, constant, noise = densities
-    size, z, lines = present_components(constant[fit]), tile.z, tile.lines
-    used = size + 1 if noise[fit] > -np.inf else size
+    z, lines = tile.z, tile.lines
     for first in range(start, end, MIXTURE_TILE):
         if stop[0]:
             return
         count = min(MIXTURE_TILE, end - first)
         _order(x, first, count, centre.shape[2] if full else 0, tile)
         _read(x, weight, count, widths, levels.shape[2] - 1, tile)
-        # One loop for both halves of the step, so that `_complete` is compiled once.
-        for adds in range(2 if moments else 1):
-            for g in range(size):
-                second = sums.second[job, g]
-                _complete(tile, centre[fit, g], given, fit, g, full, second, adds > 0)
+        for fit in range(first_fit, end_fit):
+            size, job = present_components(constant[fit]), first_job + fit - first_fit
+            used = size + 1 if noise[fit] > -np.inf else size
+            # One loop for both halves of the step, so that `_complete` is compiled once.
+            for adds in range(2 if moments else 1):
+                for g in range(size):
+                    second = sums.second[job, g]
+                    _complete(tile, centre[fit, g], given, fit, g, full, second, adds > 0)
+                    if adds:
+                        for a in range(len(tile.missing)):
+                            counts[job, g, levels.shape[2] + a] += dot(
+                                z[g], 0, tile.missing, a * LINE
+                            )
+                        add_moments(tile.diffs, z[g], full, sums.first[job, g], second, lines)
+                        continue
+                    log_density(
+                        tile.diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g]
+                    )
+                    _add_terms(tile, given.relief[fit, g], levels[fit, g], z[g])
                 if adds:
-                    for a in range(len(tile.missing)):
-                        counts[job, g, levels.shape[2] + a] += dot(z[g], 0, tile.missing, a * LINE)
-                    add_moments(tile.diffs, z[g], full, sums.first[job, g], second, lines)
-                    continue
-                log_density(tile.diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
-                _add_terms(tile, given.relief[fit, g], levels[fit, g], z[g])
-            if adds:
-                break
-            for at in range(0, MIXTURE_TILE, LANES):
-                store(z, size * LINE + at, load(tile.spared, at) + noise[fit])
-            add_likelihoods(z, used, lines, count, len(weight) > 0, sums, job)
-            for row in range(count if len(out) else 0):
-                write_row(z, size, used, lines, row, out[tile.order[row]])
-            share_out(z, size, used, lines, sums, job)
-            for c in range(len(tile.codes) if moments else 0):
-                for row in range(count):
-                    level = np.uintp(item(tile.codes, c * LINE + row))
-                    for g in range(size):
-                        counts[job, np.uintp(g), level] += item(z, g * LINE + row)
+                    break
+                for at in range(0, MIXTURE_TILE, LANES):
+                    store(z, size * LINE + at, load(tile.spared, at) + noise[fit])
+                    store(lines, at, load(tile.weight, at))
+                add_likelihoods(z, used, lines, count, len(weight) > 0, sums, job)
+                for row in range(count if len(out) else 0):
+                    write_row(z, size, used, lines, row, out[tile.order[row]])
+                share_out(z, size, used, lines, sums, job)
+                for c in range(len(tile.codes) if moments else 0):
+                    for row in range(count):
+                        level = np.uintp(item(tile.codes, c * LINE + row))
+                        for g in range(size):
+                            counts[job, np.uintp(g), level] += item(z, g * LINE + row)

@@ -1,10 +1,12 @@
 """The fused pass of mixture densities and moments, with a row in each lane."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from arrayclust.backend.arrays import spans
 from arrayclust.kernels.cpu.compiling import inline, kernel, primitive
 from arrayclust.kernels.cpu.lanes import (
     LANES,
@@ -26,6 +28,21 @@ MIXTURE_TILE = 8 * LANES
 # Each line of scratch is padded, so that the lines do not compete for the same cache sets.
 LINE = MIXTURE_TILE + 8
 FEWEST_PACKED = 24
+# Fits share a tile of rows while their covariances have this many entries, which stay in the cache.
+CACHED_VALUES = 2**13
+
+
+class Share(NamedTuple):
+    """One call of a kernel: a block of rows under several fits, which read each tile only once.
+
+    A job is one block under one fit, and has its own sums.
+    """
+
+    start: int
+    end: int
+    first_fit: int
+    end_fit: int
+    first_job: int
 
 
 @primitive
@@ -45,32 +62,28 @@ def mixture_pass(
 
     def task(part: slice, stop: np.ndarray) -> None:
         buffers = (
-            scratch(d, LINE),
+            scratch(d + 1, LINE),
             scratch(d, LINE),
             scratch(components + 1, LINE),
             scratch(3, LINE),
         )
-        for job in range(part.start, part.stop):
-            block, fit = blocks[job // fits], job % fits
-            _pass(
-                *rows,
-                written,
-                block.start,
-                block.stop,
-                flat,
-                full,
-                moments,
-                fit,
-                sums,
-                job,
-                *buffers,
-                stop,
-            )
+        for share in shares(part, blocks, flat):
+            _pass(*rows, written, *share, flat, full, moments, sums, *buffers, stop)
 
     in_parallel(
         task, len(blocks) * fits, 1, n * fits * components * (flat.whiten.shape[2] + 4 * d + 30)
     )
     return added_up(sums, densities)
+
+
+def shares(part: slice, blocks: list[slice], flat: Densities) -> Iterator[Share]:
+    """The calls for this part of the jobs."""
+    fits = len(flat.whiten)
+    for at in range(part.start // fits, math.ceil(part.stop / fits)):
+        first, last = max(part.start - at * fits, 0), min(part.stop - at * fits, fits)
+        for some in spans(last, CACHED_VALUES // max(flat.whiten[0].size, 1), first):
+            rows = blocks[at]
+            yield Share(rows.start, rows.stop, some.start, some.stop, at * fits + some.start)
 
 
 def flattened(densities: Densities) -> Densities:
@@ -254,12 +267,13 @@ def _pass(
     out: Any,
     start: int,
     end: int,
+    first_fit: int,
+    end_fit: int,
+    first_job: int,
     densities: Any,
     full: bool,
     moments: bool,
-    fit: int,
     sums: Any,
-    job: int,
     columns: Any,
     diffs: Any,
     z: Any,
@@ -267,27 +281,30 @@ def _pass(
     stop: Any,
 ) -> None:
     centre, whiten, bias, constant, noise = densities
-    size = present_components(constant[fit])
-    used = size + 1 if noise[fit] > -np.inf else size
+    d = x.shape[1]
     for first in range(start, end, MIXTURE_TILE):
         if stop[0]:
             return
         count = min(MIXTURE_TILE, end - first)
         for row in range(MIXTURE_TILE):
-            # The last tile is filled up with rows of weight 0.
+            # The last tile is filled up with rows of weight 0. The weights follow the columns.
             source = first + min(row, count - 1)
-            lines[0, row] = 0.0 if row >= count else weight[source] if len(weight) else 1.0
-            for a in range(x.shape[1]):
+            columns[d, row] = 0.0 if row >= count else weight[source] if len(weight) else 1.0
+            for a in range(d):
                 columns[a, row] = x[source, a]
-        for g in range(size):
-            _diffs(columns, centre[fit, g], diffs)
-            log_density(diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
-        for at in range(0, MIXTURE_TILE, LANES):
-            store(z, size * LINE + at, splat(noise[fit]))
-        add_likelihoods(z, used, lines, count, len(weight) > 0, sums, job)
-        for row in range(count if len(out) else 0):
-            write_row(z, size, used, lines, row, out[first + row])
-        share_out(z, size, used, lines, sums, job)
-        for g in range(size if moments else 0):
-            _diffs(columns, centre[fit, g], diffs)
-            add_moments(diffs, z[g], full, sums.first[job, g], sums.second[job, g], lines)
+        for fit in range(first_fit, end_fit):
+            size, job = present_components(constant[fit]), first_job + fit - first_fit
+            used = size + 1 if noise[fit] > -np.inf else size
+            for g in range(size):
+                _diffs(columns, centre[fit, g], diffs)
+                log_density(diffs, whiten[fit, g], bias[fit, g], constant[fit, g], full, z[g])
+            for at in range(0, MIXTURE_TILE, LANES):
+                store(z, size * LINE + at, splat(noise[fit]))
+                store(lines, at, load(columns, d * LINE + at))
+            add_likelihoods(z, used, lines, count, len(weight) > 0, sums, job)
+            for row in range(count if len(out) else 0):
+                write_row(z, size, used, lines, row, out[first + row])
+            share_out(z, size, used, lines, sums, job)
+            for g in range(size if moments else 0):
+                _diffs(columns, centre[fit, g], diffs)
+                add_moments(diffs, z[g], full, sums.first[job, g], sums.second[job, g], lines)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayclust.kernels.operands import Densities, Moments
+from arrayclust.kernels.operands import Densities, Extras, Moments
 from arrayclust.mixture.em.acceleration import FIRST_LIMIT, Point, jump, next_limit
 from arrayclust.mixture.em.convergence import CYCLE, MEMORY, Referee, has_converged
 from arrayclust.mixture.em.e_step import MixtureRows, is_shared
@@ -72,8 +72,8 @@ def run_em(
     setting: Setting,
     referee: Referee | None = None,
     advance: Callable[[float], object] = lambda _: None,
-) -> Iterator[tuple[Job, Outcome | Failure]]:
-    """Each job with its outcome, as it ends. A step is an M-step and then an E-step.
+) -> Iterator[list[tuple[Job, Outcome | Failure]]]:
+    """The jobs that end at each step, with their outcomes. A step is an M-step, then an E-step.
 
     The jobs are listed model by model, and are of one kind: diagonal, shared or full. The calls
     to `advance` add up to 1 for each job.
@@ -111,24 +111,25 @@ def run_em(
             ended = finished | referee.gives_up(scores, steps)
         if steps <= usual:
             advance((len(ended) + np.count_nonzero(ended) * (usual - steps)) / usual)
+        if not ended.any():
+            continue
+        outcomes = []
         for at in np.flatnonzero(ended).tolist():
             job = jobs[batch.job[at]]
-            yield (
-                job,
-                _outcome(
-                    now,
-                    at,
-                    job.size,
-                    steps,
-                    converged=bool(converged[at]),
-                    finished=bool(finished[at]),
-                ),
+            outcome = _outcome(
+                now, at, job.size, steps, converged=bool(converged[at]), finished=bool(finished[at])
             )
+            outcomes.append((job, outcome))
+        yield outcomes
         if ended.all():
             return
-        if ended.any():
-            going = batch, now, last, path, objectives, scores, limit
-            batch, now, last, path, objectives, scores, limit = _take(going, np.flatnonzero(~ended))
+        going = batch, now, last, path, objectives, scores, limit
+        batch, now, last, path, objectives, scores, limit = _take(going, np.flatnonzero(~ended))
+
+
+def run_alone(job: Job, rows: MixtureRows, setting: Setting) -> Outcome | Failure:
+    (((_, outcome),),) = run_em([job], rows, setting)
+    return outcome
 
 
 def start_from(parameters: Parameters, model: str, rows: MixtureRows, setting: Setting) -> Outcome:
@@ -158,22 +159,25 @@ def start_from(parameters: Parameters, model: str, rows: MixtureRows, setting: S
     )
 
 
+def densities_together(fits: list[Outcome], setting: Setting) -> tuple[Densities, Extras | None]:
+    """Fits of one kind, padded to one size for a single pass."""
+    sizes = [fit.parameters.proportion.shape[1] for fit in fits]
+    present = np.arange(max(sizes)) < np.array(sizes)[:, None]
+    source = (np.cumsum(sizes) - sizes)[:, None] + np.arange(max(sizes)) * present
+
+    def padded(field: tuple[np.ndarray, ...]) -> np.ndarray:
+        joined = np.concatenate([own[0] for own in field])
+        # A shared covariance stands once for each fit.
+        return joined[source] if len(joined) == sum(sizes) else joined[:, None]
+
+    proportion, noise, *rest = zip(*(fit.parameters for fit in fits), strict=True)
+    together = Parameters(padded(proportion) * present, np.concatenate(noise), *map(padded, rest))
+    return setting.densities(together)[0], setting.extras(together.levels)
+
+
 def likelihoods_of(fits: list[Outcome], rows: MixtureRows, setting: Setting) -> list[Outcome]:
     """Fits of one kind from other rows, unchanged but for their likelihoods on these."""
-    each = [setting.densities(fit.parameters)[0] for fit in fits]
-    largest = max(own.constant.shape[1] for own in each)
-
-    def padded(own: Densities) -> Densities:
-        present = np.arange(largest) < own.constant.shape[1]
-        source = np.arange(largest) * present
-        whiten = own.whiten if is_shared(own) else own.whiten[:, source]
-        constant = np.where(present, own.constant[:, source], -np.inf)
-        return Densities(own.centre[:, source], whiten, own.bias[:, source], constant, own.noise)
-
-    together = Densities(*map(np.concatenate, zip(*map(padded, each), strict=True)))
-    levels = [fit.parameters.levels[0] for fit in fits]
-    levels = [own[np.minimum(np.arange(largest), len(own) - 1)] for own in levels]
-    found, _ = rows.sweep(together, setting.extras(np.array(levels)), moments=False)
+    found, _ = rows.sweep(*densities_together(fits, setting), moments=False)
     return [
         fit._replace(converged=False, finished=False, loglik=loglik, classified=classified)
         for fit, loglik, classified in zip(fits, found.loglik, found.classified, strict=True)

@@ -59,9 +59,10 @@ def narrowest_spread(sample: Sample) -> np.ndarray:
             own = Sample(sample.x[seen, j : j + 1], sample.weight[seen], sample.whole)
             floor[j] = narrowest_spread(own)[0]
         return floor
-    away = np.abs(sample.x - np.median(sample.x, axis=0))
-    typical = np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0.0)
-    floor, spacings = VALUE_ROUNDING * typical, np.diff(np.sort(sample.x, axis=0), axis=0)
+    ordered = np.sort(sample.x, axis=0)
+    away = np.sort(np.abs(ordered - _medians(ordered, 0)), axis=0)
+    typical = _medians(away, np.count_nonzero(away[:-1] == 0, axis=0))
+    floor, spacings = VALUE_ROUNDING * typical, np.diff(ordered, axis=0)
     suspect = ((spacings > 0) & (spacings < TWINS * typical)).any(axis=0) & (sample.x % 1 != 0).any(
         axis=0
     )
@@ -73,3 +74,9 @@ def narrowest_spread(sample: Sample) -> np.ndarray:
         widths = values[first + distinct - 1] - values[first]
         floor[j] = widths[(distinct <= MOST_TWINS) & (rows >= 2 * distinct)].max(initial=floor[j])
     return floor
+
+
+def _medians(ordered: np.ndarray, skipped: np.ndarray | int) -> np.ndarray:
+    """Of sorted columns, each without its first `skipped` values."""
+    ends, columns = skipped + len(ordered) - 1, np.arange(ordered.shape[1])
+    return (ordered[ends // 2, columns] + ordered[(ends + 1) // 2, columns]) / 2

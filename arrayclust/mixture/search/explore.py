@@ -1,5 +1,6 @@
 """Looking for better optima on one board: K-means starts, then moves from the best fits."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -30,6 +31,10 @@ RESIZES, SWAPS, LEADER_SWAPS, LEADER_ROUNDS = 2, 2, 8, 3
 WORTHWHILE = 0.2
 # EEE is tried first only up to this many columns, and with this many rows for each column.
 WIDEST, SCOUT_ROWS_PER_COLUMN = 300, 5
+# Chance gives a normal cloud's best birth a gain of under this many times the root of its rows.
+CHANCE_BIRTH = 2.0
+# A birth that the estimates miss may gain this much for each row and for each parameter.
+HIDDEN_BY_ROW, HIDDEN_BY_PARAMETER = 0.25, 3.0
 
 
 def trial_patience(board: Leaderboard) -> Patience:
@@ -65,27 +70,52 @@ def from_shared_covariance(search: Search, board: Leaderboard) -> None:
     by_moves(scout, own, len(search.request.sizes))
     starts = []
     for fit in _best_of_each_size(own):
-        start = _moves(search, own, fit).unchanged()
+        start = _moves(search, own, fit).unchanged
         starts += [(model, start) for model, size in search.cells if size == fit.cell.size]
     short_runs(board, starts)
 
 
 def from_kmeans(
     search: Search, board: Leaderboard, cells: list[Cell], sample: Sample | None
-) -> None:
+) -> Cell | None:
+    """Run the starts of K-means, and give the leader's cell if it is then clear."""
     models, sizes = {model for model, size in cells if size > 1}, {size for _, size in cells}
     if not models:
-        return
+        return None
     if len(models) > len(SCOUTS):
-        leading = {fit.cell for fit in _best_of_each_size(board)}
         scouts = models.intersection(SCOUTS) or models
-        cells = [cell for cell in cells if cell.model in scouts or cell in leading]
+        cells = [cell for cell in cells if cell.model in scouts]
     views = VIEWS[: min(search.request.x.shape[1], 2)] * max(KMEANS_RUNS // len(sizes), 1)
-    short_runs(board, [start for view in views for start in search.kmeans(cells, view, sample)])
+    # One run is often enough for a lone cell.
+    for some in (views[:1], views[1:]) if len(search.cells) == 1 else (views,):
+        short_runs(board, [start for view in some for start in search.kmeans(cells, view, sample)])
+        for leader in board.ranking()[:1]:
+            if board.sample is not None and is_clear(board, leader, _moves(search, board, leader)):
+                return leader.cell
+    return None
 
 
-def by_moves(search: Search, board: Leaderboard, breadth: int) -> None:
-    """Restart from moves on the best fits of the top `breadth` sizes, until none improves."""
+def is_clear(board: Leaderboard, fit: ScoredFit, moves: Moves) -> bool:
+    """Whether no other start can give this fit's cell a better optimum.
+
+    A better one would have to part some component's rows, and join two others to pay for that. So
+    a fit is clear if each component looks like one normal cloud, and every merge loses much.
+    """
+    if fit.overfitted or fit.cell.size == 1:
+        return False
+    rows = fit.outcome.resume.groups.count.max()
+    hidden = HIDDEN_BY_ROW * rows + HIDDEN_BY_PARAMETER * board.own_parameters(fit.cell.model)
+    return bool(
+        moves.least_merge_loss > hidden and moves.most_birth_gain < CHANCE_BIRTH * math.sqrt(rows)
+    )
+
+
+def by_moves(search: Search, board: Leaderboard, breadth: int) -> Cell | None:
+    """Restart from moves on the best fits of the top `breadth` sizes, until none improves.
+
+    Gives the leader's cell if it is clear.
+    """
+    clear: dict[int, bool] = {}
     explored: dict[int, float] = {}
     swaps: dict[int, Iterator[Start]] = {}
     births: dict[int, Iterator[Start]] = {}
@@ -103,7 +133,9 @@ def by_moves(search: Search, board: Leaderboard, breadth: int) -> None:
                 explored[size] = board.cautious_score(fit)
                 moves = _moves(search, board, fit)
                 starts += _neighbours(search, fit, moves)
-                swaps[size] = islice(moves.swapped(), LEADER_SWAPS * LEADER_ROUNDS)
+                clear[size] = is_clear(board, fit, moves)
+                most = 0 if clear[size] else LEADER_SWAPS * LEADER_ROUNDS
+                swaps[size] = islice(moves.swapped(), most)
                 births[size] = islice(
                     moves.larger(), RESIZES, RESIZES + LEADER_SWAPS * LEADER_ROUNDS
                 )
@@ -116,8 +148,9 @@ def by_moves(search: Search, board: Leaderboard, breadth: int) -> None:
                 (model, own) for own in islice(swaps[size], LEADER_SWAPS if leads else SWAPS)
             ]
         if not starts:
-            return
+            return next((fit.cell for fit in parents[:1] if clear[fit.cell.size]), None)
         short_runs(board, starts)
+    return None
 
 
 def _moves(search: Search, board: Leaderboard, fit: ScoredFit) -> Moves:
@@ -136,7 +169,7 @@ def _neighbours(search: Search, fit: ScoredFit, moves: Moves) -> list[tuple[str,
     """Starts for the other models of the fit's size, and for its model one size up and down."""
     model, size = fit.cell
     others = [other for other, own in search.cells if own == size > 1 and other != model]
-    starts = [(other, moves.unchanged()) for other in others]
+    starts = [(other, moves.unchanged) for other in others]
     # With one component a fit stands for several models.
     for name in [name for name in search.models if fitted_as(name, size) == model][:1]:
         for new_size, resized in ((size - 1, moves.smaller), (size + 1, moves.larger)):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.operands import Densities, Extras
 from arrayclust.mixture.em.convergence import Patience, Referee
 from arrayclust.mixture.em.e_step import MixtureRows, evaluate
-from arrayclust.mixture.em.loop import likelihoods_of, run_em
+from arrayclust.mixture.em.loop import densities_together, likelihoods_of, run_alone, run_em
 from arrayclust.mixture.em.records import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.model.names import FULL, SHARED, parameter_count
 from arrayclust.mixture.rows.samples import Sample
@@ -99,8 +99,11 @@ class Leaderboard:
     def _present(self) -> float:
         return self.setting.contents.share_present
 
-    def parameters(self, cell: Cell) -> int:
-        return parameter_count(*cell, self.d, levels=self.setting.contents.coding.free_levels)
+    @cached_property
+    def parameters(self) -> Callable[[Cell], int]:
+        """A cell's number of parameters, which every ranking asks for many times."""
+        d, levels = self.d, self.setting.contents.coding.free_levels
+        return cache(lambda cell: parameter_count(*cell, d, levels=levels))
 
     def own_parameters(self, model: str) -> int:
         """The number of parameters that each further component adds."""
@@ -141,8 +144,9 @@ class Leaderboard:
         rows = self.setting.total_weight * self._present**2
         each = rows / max(rows - self.d - 2, 1)
         for other in full:
-            gain = other.cautious_loglik - fit.cautious_loglik
-            if gain <= 0 or other.cell.size >= fit.cell.size:
+            if other.cell.size >= fit.cell.size:
+                continue
+            if (gain := other.cautious_loglik - fit.cautious_loglik) <= 0:
                 continue
             extra = self.parameters(other.cell) - self.parameters(fit.cell)
             if gain > each * extra and self.score(other) < self.score(fit):
@@ -189,14 +193,18 @@ class Leaderboard:
             self.advance(done / len(jobs))
 
         for batch in _batches(jobs):
-            for job, outcome in run_em(batch, self.rows, self.setting, referee, advance):
-                if isinstance(outcome, Failure):
-                    self.failures.setdefault(Cell(job.model, job.size), outcome)
-                    continue
-                found.append(fit := self._judged(Cell(job.model, job.size), outcome))
-                self._add(fit, margin)
-                if referee is not None and not fit.overfitted:
-                    referee.bar = max(referee.bar, self.cautious_score(fit))
+            for ended in run_em(batch, self.rows, self.setting, referee, advance):
+                sound = []
+                for job, outcome in ended:
+                    if isinstance(outcome, Failure):
+                        self.failures.setdefault(Cell(job.model, job.size), outcome)
+                    else:
+                        sound.append((Cell(job.model, job.size), outcome))
+                for fit in self._judged(sound):
+                    found.append(fit)
+                    self._add(fit, margin)
+                    if referee is not None and not fit.overfitted:
+                        referee.bar = max(referee.bar, self.cautious_score(fit))
         return found
 
     def resume(self, fits: list[ScoredFit], patience: Patience | None = None) -> None:
@@ -220,13 +228,14 @@ class Leaderboard:
         """Continue a converged fit at a tighter tolerance, in case it stopped on a plateau."""
         steps = self.setting.max_iter - fit.outcome.steps
         setting = replace(self.setting, tol=self.setting.tol / TIGHTER, max_iter=steps)
-        ((_, outcome),) = run_em([Job(fit.cell.model, fit.outcome.resume)], self.rows, setting)
+        outcome = run_alone(Job(fit.cell.model, fit.outcome.resume), self.rows, setting)
         outcome = outcome._replace(steps=fit.outcome.steps + outcome.steps)
         self._remove(fit)
         if isinstance(outcome, Failure):
             self.failures[fit.cell] = outcome
         else:
-            self._add(self._judged(fit.cell, outcome)._replace(confirmed=True), 0.0)
+            (judged,) = self._judged([(fit.cell, outcome)])
+            self._add(judged._replace(confirmed=True), 0.0)
 
     def score_here(self, fits: list[ScoredFit]) -> None:
         """Enter fits from an earlier board as they are, with their likelihoods on these rows."""
@@ -235,8 +244,8 @@ class Leaderboard:
         for batch in _batches(jobs):
             cells = [Cell(job.model, job.size) for job in batch]
             found = likelihoods_of([outcomes[cell] for cell in cells], self.rows, self.setting)
-            for cell, outcome in zip(cells, found, strict=True):
-                self._add(self._judged(cell, outcome), 0.0)
+            for fit in self._judged(list(zip(cells, found, strict=True))):
+                self._add(fit, 0.0)
 
     def _remove(self, fit: ScoredFit) -> None:
         if rest := [f for f in self.fits.pop(fit.cell, []) if f.outcome is not fit.outcome]:
@@ -276,21 +285,32 @@ class Leaderboard:
         weight = self.sample.weight * self.sample.inflation
         return replace(self.rows, weight=backend_of(self.rows.x).asarray(weight))
 
-    def _judged(self, cell: Cell, outcome: Outcome) -> ScoredFit:
-        fit, rows = ScoredFit(cell, outcome, overfitted=False), outcome.resume.groups.count
-        densities, extras = self.densities(fit)
-        if self.sample is not None and self.sample.inflation is not None:
-            # By chance a parameter gains 1/2 in log-likelihood, times the rows that a draw stands
-            # for. All but the 1/2 that it also gains on the whole table is optimism.
-            spread = self._by_inflation.sweep(densities, extras, moments=False)[0].count[0]
-            inflation = np.maximum(spread / rows, 1)
-            own = self.own_parameters(cell.model)
-            shared = self.parameters(cell) - own * len(rows)
-            excess = own * np.sum(inflation - 1) + shared * np.average(inflation - 1, weights=rows)
-            fit, rows = fit._replace(optimism=excess / 2), rows / inflation
+    def _judged(self, runs: list[tuple[Cell, Outcome]]) -> list[ScoredFit]:
+        """Runs of one kind, with their optimism from one pass, and marked if overfitted."""
+        fits = [ScoredFit(cell, outcome, overfitted=False) for cell, outcome in runs]
+        if not fits or self.sample is None or self.sample.inflation is None:
+            return [self._marked(fit, fit.outcome.resume.groups.count) for fit in fits]
+        together = densities_together([fit.outcome for fit in fits], self.setting)
+        spreads = self._by_inflation.sweep(*together, moments=False)[0].count
+        return list(map(self._with_optimism, fits, spreads))
+
+    def _with_optimism(self, fit: ScoredFit, spread: np.ndarray) -> ScoredFit:
+        """`spread` is each component's rows, weighted once more by their inflation.
+
+        By chance a parameter gains 1/2 in log-likelihood, times the rows that a draw stands for.
+        All but the 1/2 that it also gains on the whole table is optimism.
+        """
+        rows = fit.outcome.resume.groups.count
+        inflation = np.maximum(spread[: len(rows)] / rows, 1)
+        own = self.own_parameters(fit.cell.model)
+        shared = self.parameters(fit.cell) - own * len(rows)
+        excess = (own + shared * rows / rows.sum()) @ (inflation - 1)
+        return self._marked(fit._replace(optimism=float(excess) / 2), rows / inflation)
+
+    def _marked(self, fit: ScoredFit, draws: np.ndarray) -> ScoredFit:
         # A prior regularises small components, so they need no least number of rows.
         overfitted = not self.setting.regulariser.is_bounded and (
-            is_overfitted(cell.model, rows * self._present, densities)
+            is_overfitted(fit.cell.model, draws * self._present, fit.outcome.parameters)
             or self._is_thin_by_chance(fit)
         )
         return fit._replace(overfitted=overfitted)

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from arrayclust.kernels.operands import Densities
+from arrayclust.mixture.model.parameters import Parameters
+from arrayclust.numerics.linalg import factor
 
 # Fewer rows than this to a component, on average, leave too little to estimate any spread from.
 ROWS_PER_COMPONENT = 3
@@ -42,23 +43,24 @@ def rows_needed(model: str, d: int) -> int:
     return least + (4 if model[0] == "V" else 1)
 
 
-def is_overfitted(model: str, rows: np.ndarray, densities: Densities) -> bool:
+def is_overfitted(model: str, rows: np.ndarray, parameters: Parameters) -> bool:
     """`rows` is each component's share of the rows, as a count."""
-    total, size, d = round(rows.sum()), len(rows), densities.centre.shape[-1]
+    total, size, d = round(rows.sum()), len(rows), parameters.centre.shape[-1]
     shared_needs = rows_needed("VVV", d) if model[2] != "I" else 0
     if total < ROWS_PER_COMPONENT * max(size, 2) or total - size + 1 < shared_needs:
         return True
     needed = rows_needed(model, d)
     small = rows < max(needed, ROWS_PER_COMPONENT) - 0.5
     if 0 < rows[small].sum() <= MOST_APART * total:
-        small &= ~_stand_apart(densities, small, rows)
+        small &= ~_stand_apart(parameters, small, rows)
     few = rows[small]
     return bool(np.any(few < needed - 0.5) or (len(few) > 1 and few.sum() > OUTLIERS * total))
 
 
-def _stand_apart(densities: Densities, small: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _stand_apart(parameters: Parameters, small: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Mask of the components too far from all others to be a chance clump of their rows."""
-    centre, whiten = densities.centre[0], densities.whiten[0]
+    centre, covariance = parameters.centre[0], parameters.covariance[0]
+    whiten = factor(covariance).whiten if covariance.ndim == 3 else covariance**-0.5
     (size, d), log_rows = centre.shape, math.log(rows.sum())
     # A small component's own spread is not to be trusted, so the largest one's stands in.
     whiten = whiten[np.where(small, np.argmax(rows), np.arange(size)) % len(whiten)]

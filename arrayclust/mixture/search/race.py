@@ -47,7 +47,8 @@ def race(search: Search) -> CellFits:
 
     A `small` search can afford to keep every cell, and `first` holds the fits from R's start.
     Cells that fall behind are `dropped`: they get a score on all rows but no more steps. A later
-    board `explores` too if it is the second, or if nothing has been fitted yet.
+    board `explores` too if it is the second, or if nothing has been fitted yet. R's start is the
+    dearest, so it is not made for the sake of a leader that is `clear`.
     """
     cells, d = search.cells, search.request.x.shape[1]
     count = first_count(d, max(size for _, size in cells), [model for model, _ in cells])
@@ -56,12 +57,14 @@ def race(search: Search) -> CellFits:
     small = rows * sum(size for _, size in cells) * (d + 4) ** 2 <= SMALL_SEARCH
     first: list[ScoredFit] | None = None
     from_shared_covariance(search, board)
+    board.run(search.undivided(cells))
+    clear = from_kmeans(search, board, cells, sample)
     if small and board.is_whole:
-        first = board.run(search.first(cells))
-    else:
+        first = board.run(search.first(_others(cells, clear)), wins_ties=True)
+    elif clear is None:
         short_runs(board, search.first(cells))
-    from_kmeans(search, board, cells, sample)
-    by_moves(search, board, len(search.request.sizes))
+    if _others(cells, clear):
+        clear = by_moves(search, board, len(search.request.sizes))
 
     dropped: dict[Cell, ScoredFit] = {}
     explores = True
@@ -75,12 +78,12 @@ def race(search: Search) -> CellFits:
             short_runs(board, search.first(failed))
             from_kmeans(search, board, failed, None)
         if explores and board.sample is not None:
-            by_moves(search, board, 1)
+            clear = by_moves(search, board, 1)
         board.failures = last.failures | board.failures
         explores = not board.fits and not dropped
     board.score_here([fit for cell, fit in dropped.items() if cell not in board.fits])
     if first is None:
-        first = _first_start_on_all_rows(search, board, small)
+        first = _first_start_on_all_rows(search, board, clear, small)
     if small:
         rough = [fit for fit in board.ranking() if not fit.outcome.finished]
         board.resume(rough, Patience(math.inf, most_steps=SMALL_SEARCH_STEPS))
@@ -88,12 +91,18 @@ def race(search: Search) -> CellFits:
     return results_of(board, first)
 
 
-def _first_start_on_all_rows(search: Search, board: Leaderboard, small: bool) -> list[ScoredFit]:
+def _others(cells: list[Cell], clear: Cell | None) -> list[Cell]:
+    return [cell for cell in cells if cell != clear]
+
+
+def _first_start_on_all_rows(
+    search: Search, board: Leaderboard, clear: Cell | None, small: bool
+) -> list[ScoredFit]:
     """Run R's start for the cells that matter, so that the winner is no worse than from it."""
     if small:
-        return search.from_first(board, search.cells)
+        return search.from_first(board, _others(search.cells, clear))
     board.polish(0.0)
-    leader = [fit.cell for fit in board.ranking()[:1]]
+    leader = _others([fit.cell for fit in board.ranking()[:1]], clear)
     failed = [cell for cell in with_leading_model(board, search.cells) if cell not in board.fits]
     return search.from_first(board, leader + failed, Patience(FIRST_PATIENCE))
 

@@ -7,7 +7,7 @@ from itertools import chain, product
 from arrayclust.common.types import BackendName
 from arrayclust.mixture.em.convergence import MEMORY
 from arrayclust.mixture.em.e_step import MixtureRows
-from arrayclust.mixture.em.loop import run_em, start_from
+from arrayclust.mixture.em.loop import run_alone, start_from
 from arrayclust.mixture.em.records import Failure, Job, Outcome, Setting, Start
 from arrayclust.mixture.model.from_attributes import Gaussians
 from arrayclust.mixture.search.leaderboard import ScoredFit
@@ -57,14 +57,14 @@ class GivenStarts:
             parameters = self.given.distribution().parameters
         else:
             # One M-step turns the groups into parameters.
-            ((_, first),) = run_em([Job(model, start)], rows, replace(setting, max_iter=1))
+            first = run_alone(Job(model, start), rows, replace(setting, max_iter=1))
             if isinstance(first, Failure):
                 return first
             parameters = self.given.over(first.parameters)
         begun = start_from(parameters, model, rows, setting)
         if not setting.max_iter:
             return begun
-        ((_, outcome),) = run_em([Job(model, begun.resume)], rows, setting)
+        outcome = run_alone(Job(model, begun.resume), rows, setting)
         # EM's own test needs some steps, which a loop of warm starts may never give it.
         if isinstance(outcome, Outcome) and outcome.steps < MEMORY:
             gain = abs(outcome.loglik - begun.loglik)

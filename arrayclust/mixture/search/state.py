@@ -131,6 +131,8 @@ class Search:
     def first(self, cells: list[Cell], attempt: int = 0) -> list[tuple[str, Start]]:
         """For these cells, the caller's start or else R's. Each attempt has its own sample."""
         request, sizes = self.request, _sizes(self.cells)
+        if not cells:
+            return []
         if attempt == len(self._attempts):
             cuts: Iterable[Partition]
             if request.labels is not None:
@@ -152,6 +154,14 @@ class Search:
             if failed := [cell for cell in with_leading_model(board, cells) if cell not in fitted]:
                 found += board.run(self.first(failed, retry + 1), patience, wins_ties=True)
         return found
+
+    def undivided(self, cells: list[Cell]) -> list[tuple[str, Start]]:
+        """The only start for those of these cells that have one component."""
+        if not (cells := [cell for cell in cells if cell.size == 1]):
+            return []
+        x, weight, whole, _ = self._without_noise(self.sample)
+        together = Partition(x, weight, np.zeros(len(x), dtype=np.int64), whole)
+        return _for_cells(cells, self._starts([1], [together]))
 
     def kmeans(
         self, cells: list[Cell], view: str, sample: Sample | None = None

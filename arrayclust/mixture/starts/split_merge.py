@@ -5,8 +5,8 @@ across two groups (Ueda et al. 2000), or reach a small group far from all (Verbe
 estimated gains only order the moves; EM then shows which are better.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -32,11 +32,14 @@ MOVE_ERRORS = 2.0
 
 
 class Change(NamedTuple):
-    """The components `old` give way to `new` ones, for about this `gain` in log-likelihood."""
+    """The components `old` give way to `new` ones, for about this `gain` in log-likelihood.
+
+    Most changes are never tried, so `new` makes its groups only when called.
+    """
 
     gain: float
     old: tuple[int, ...]
-    new: list[Group]
+    new: Callable[[], list[Group]]
 
 
 class Moves:
@@ -67,12 +70,23 @@ class Moves:
             self.log_density -= usual[self.d :].sum()
         self.typical = _typical(self.covariances, fit.resume.groups.count)
         self.whiten = factor(self.typical).whiten if self.typical.ndim == 2 else self.typical**-0.5
-        shares = self.z * self.weight[:, None]
-        kept = (self.z >= NEGLIGIBLE_SHARE * self.z.max(axis=0)).T
-        self.groups = [self._group(rows, shares[rows, g]) for g, rows in enumerate(kept)]
 
+    @cached_property
+    def groups(self) -> list[Group]:
+        each = (np.flatnonzero(z >= NEGLIGIBLE_SHARE * z.max()) for z in self.z.T)
+        return [self._group(own, self.z[own, g] * self.weight[own]) for g, own in enumerate(each)]
+
+    @cached_property
     def unchanged(self) -> Start:
         return self._start()
+
+    @property
+    def least_merge_loss(self) -> float:
+        return -self._merges[0].gain
+
+    @property
+    def most_birth_gain(self) -> float:
+        return self._births[0].gain if self._births else 0.0
 
     def smaller(self) -> Iterator[Start]:
         return map(self._start, self._merges)
@@ -94,7 +108,7 @@ class Moves:
     def _start(self, *changes: Change) -> Start:
         gone = {g for change in changes for g in change.old}
         groups = [group for g, group in enumerate(self.groups) if g not in gone]
-        groups += [group for change in changes for group in change.new]
+        groups += [group for change in changes for group in change.new()]
         summary, counts = stacked(groups)
         return Start(summary, self.resume.noise, counts)
 
@@ -109,7 +123,7 @@ class Moves:
     def _merges(self) -> list[Change]:
         """Merges by falling gain: the entropy of the labels saved, less the cost of widening."""
         a, b = np.triu_indices(self.size, 1)
-        count = np.array([group.summary.count for group in self.groups])
+        count = self.weight @ self.z
         both, share = count[a] + count[b], (count[a] / (count[a] + count[b]))[:, None]
         variances = self.covariances * self.whiten**2 if self.whiten.ndim == 1 else None
         if variances is None:
@@ -136,9 +150,12 @@ class Moves:
         # group.
         closest = np.argsort(-overlap / np.sqrt(count[a] * count[b]), kind="stable")[:1].tolist()
         return [
-            Change(gain[at], (a[at], b[at]), [self.groups[a[at]].joined(self.groups[b[at]])])
+            Change(gain[at], (a[at], b[at]), partial(self._merged, a[at], b[at]))
             for at in dict.fromkeys(order[:1] + closest + order)
         ]
+
+    def _merged(self, a: int, b: int) -> list[Group]:
+        return [self.groups[a].joined(self.groups[b])]
 
     @cached_property
     def _births(self) -> list[Change]:
@@ -154,14 +171,17 @@ class Moves:
             cuts.append(self._cut_with_levels(rows))
         margin = MOVE_ERRORS * np.sqrt(self.variance[rows].sum().clip(0))
         changes: list[Change] = []
-        last, weight = np.zeros(len(rows), dtype=bool), self.weight[rows]
+        last = np.zeros(len(rows), dtype=bool)
         for gain, side in cuts:
             side ^= side[0]
             if side.any() and (side != last).any():
-                halves = [self._group(rows[half], weight[half]) for half in (~side, side)]
+                halves = cache(partial(self._halves, rows, side))
                 changes.append(Change(gain - margin, old, halves))
             last = side
         return changes
+
+    def _halves(self, rows: np.ndarray, side: np.ndarray) -> list[Group]:
+        return [self._group(half, self.weight[half]) for half in (rows[~side], rows[side])]
 
     def _cut_with_levels(self, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """Across the axis along which the categories depend most on the other columns."""
@@ -203,39 +223,48 @@ class Moves:
         diagonal = np.diag(self.whiten) if self.whiten.ndim == 2 else self.whiten
         peak = np.log(diagonal).sum() - self.d / 2 * np.log(2 * np.pi) - np.log(self.weight.sum())
 
-        def squares(centres: np.ndarray) -> np.ndarray:
-            return np.sum(centres**2, axis=1)[:, None] - 2 * centres @ y.T + np.sum(y**2, axis=1)
+        halves, ones = np.sum(y * y, axis=1) / 2, np.ones(len(rows))
+
+        def closeness(
+            centres: np.ndarray, of_centres: np.ndarray | float, of_rows: np.ndarray | float
+        ) -> np.ndarray:
+            """Minus half the squared distances, plus a term of each side: all in one product."""
+            own = of_centres - np.sum(centres * centres, axis=1) / 2
+            return np.column_stack([centres, own, ones]) @ np.vstack([y.T, ones, of_rows - halves])
 
         # Each row begins a patch with its neighbours, which shifts to the rows that it serves best.
-        near = squares(y)
-        reach = np.sort(near, axis=1)[:, min(PATCH_NEIGHBOURS, len(rows) - 1), None]
-        itself = np.eye(len(rows), dtype=bool)
-        members = near <= reach * (1 + 1e-9)
+        near, last = closeness(y, 0.0, 0.0), max(len(rows) - 1 - PATCH_NEIGHBOURS, 0)
+        reach = np.partition(near, last, axis=1)[:, last, None]
+        members = near >= reach - 1e-9 * np.abs(reach)
         for _ in range(SHIFTS):
-            count = members @ weight
-            log = peak + np.log(count)[:, None] - squares(members * weight @ y / count[:, None]) / 2
-            log -= self.log_density[rows]
+            sums = members @ (np.column_stack([y, ones]) * weight[:, None])
+            count = sums[:, -1]
+            centres = sums[:, :-1] / count[:, None]
+            log = closeness(centres, peak + np.log(count), -self.log_density[rows])
             members = log > 0
-            members |= itself & ~members.any(axis=1, keepdims=True)
+            alone = np.flatnonzero(~members.any(axis=1))
+            members[alone, alone] = True
+        # This is logaddexp(log, 0), but several times quicker.
+        each = log.clip(-40, 40)
+        np.maximum(np.log1p(np.exp(each, out=each), out=each), log, out=each)
+        margin = MOVE_ERRORS * np.sqrt((np.square(each, out=log) @ self.variance[rows]).clip(0))
         # The new proportion is taken from the other components, which costs about `count`.
-        each = np.logaddexp(log, 0)
-        margin = MOVE_ERRORS * np.sqrt((each**2 @ self.variance[rows]).clip(0))
         gains = np.round(each @ weight - count - margin, 6)
         for _ in range(PATCHES):
             best = np.argmax(gains)
             if not np.isfinite(gains[best]):
                 return
             own = members[best]
-            yield Change(gains[best], (), [self._patch(rows[own])])
+            yield Change(gains[best], (), partial(self._patch, rows[own]))
             gains[members[:, own].any(axis=1)] = -np.inf
 
-    def _patch(self, rows: np.ndarray) -> Group:
+    def _patch(self, rows: np.ndarray) -> list[Group]:
         """A few rows cannot give a covariance, so theirs is blended with the typical one."""
         (found, counts), typical = self._group(rows, self.weight[rows]), self.typical
         typical = np.diag(typical) if typical.ndim < found.scatter.ndim else typical
         own = len(rows) / (len(rows) + self.d + 2)
         scatter = own * found.scatter + (1 - own) * found.count * typical
-        return Group(found._replace(scatter=scatter), counts)
+        return [Group(found._replace(scatter=scatter), counts)]
 
 
 def _rank(pair: tuple[int, int]) -> float:
