@@ -1,6 +1,5 @@
 """Looking for better optima on one board: K-means starts, then moves from the best fits."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -33,8 +32,8 @@ WORTHWHILE = 0.2
 WIDEST, SCOUT_ROWS_PER_COLUMN = 300, 5
 # Chance gives a normal cloud's best birth a gain of under this many times the root of its rows.
 CHANCE_BIRTH = 2.0
-# A birth that the estimates miss may gain this much for each row and for each parameter.
-HIDDEN_BY_ROW, HIDDEN_BY_PARAMETER = 0.25, 3.0
+# EM may raise a birth's estimated gain this many times, and find this much more for each row.
+UNDERRATED, HIDDEN_GAIN = 5.0, 0.25
 
 
 def trial_patience(board: Leaderboard) -> Patience:
@@ -83,8 +82,9 @@ def from_kmeans(
     if not models:
         return None
     if len(models) > len(SCOUTS):
+        leading = {fit.cell for fit in _best_of_each_size(board)}
         scouts = models.intersection(SCOUTS) or models
-        cells = [cell for cell in cells if cell.model in scouts]
+        cells = [cell for cell in cells if cell.model in scouts or cell in leading]
     views = VIEWS[: min(search.request.x.shape[1], 2)] * max(KMEANS_RUNS // len(sizes), 1)
     # One run is often enough for a lone cell.
     for some in (views[:1], views[1:]) if len(search.cells) == 1 else (views,):
@@ -99,15 +99,16 @@ def is_clear(board: Leaderboard, fit: ScoredFit, moves: Moves) -> bool:
     """Whether no other start can give this fit's cell a better optimum.
 
     A better one would have to part some component's rows, and join two others to pay for that. So
-    a fit is clear if each component looks like one normal cloud, and every merge loses much.
+    a fit is clear if each component looks like one normal cloud, and every merge loses far more
+    than any birth could gain.
     """
     if fit.overfitted or fit.cell.size == 1:
         return False
-    rows = fit.outcome.resume.groups.count.max()
-    hidden = HIDDEN_BY_ROW * rows + HIDDEN_BY_PARAMETER * board.own_parameters(fit.cell.model)
-    return bool(
-        moves.least_merge_loss > hidden and moves.most_birth_gain < CHANCE_BIRTH * math.sqrt(rows)
-    )
+    rows = float(fit.outcome.resume.groups.count.max())
+    # By chance a new component also gains up to about 1 for each parameter.
+    spare = moves.least_merge_loss - HIDDEN_GAIN * rows - board.own_parameters(fit.cell.model)
+    # Births are dear to estimate, so they are asked for last.
+    return spare > 0 and moves.most_birth_gain < min(spare / UNDERRATED, CHANCE_BIRTH * rows**0.5)
 
 
 def by_moves(search: Search, board: Leaderboard, breadth: int) -> Cell | None:

@@ -47,22 +47,16 @@ def race(search: Search) -> CellFits:
 
     A `small` search can afford to keep every cell, and `first` holds the fits from R's start.
     Cells that fall behind are `dropped`: they get a score on all rows but no more steps. A later
-    board `explores` too if it is the second, or if nothing has been fitted yet. R's start is the
-    dearest, so it is not made for the sake of a leader that is `clear`.
+    board `explores` too if it is the second, or if nothing has been fitted yet. A leader that is
+    `clear` gets no further starts.
     """
     cells, d = search.cells, search.request.x.shape[1]
     count = first_count(d, max(size for _, size in cells), [model for model, _ in cells])
     board = search.board(sample := _all_rows(search, count) or _by_centres(search, count))
     rows = len(sample.x) if board.is_whole else _row_count(search)
     small = rows * sum(size for _, size in cells) * (d + 4) ** 2 <= SMALL_SEARCH
-    first: list[ScoredFit] | None = None
     from_shared_covariance(search, board)
-    board.run(search.undivided(cells))
-    clear = from_kmeans(search, board, cells, sample)
-    if small and board.is_whole:
-        first = board.run(search.first(_others(cells, clear)), wins_ties=True)
-    elif clear is None:
-        short_runs(board, search.first(cells))
+    first, clear = _from_starts(search, board, finishes=small and board.is_whole)
     if _others(cells, clear):
         clear = by_moves(search, board, len(search.request.sizes))
 
@@ -89,6 +83,27 @@ def race(search: Search) -> CellFits:
         board.resume(rough, Patience(math.inf, most_steps=SMALL_SEARCH_STEPS))
     board.polish(CLOSE)
     return results_of(board, first)
+
+
+def _from_starts(
+    search: Search, board: Leaderboard, *, finishes: bool
+) -> tuple[list[ScoredFit] | None, Cell | None]:
+    """The fits from R's start, if the search `finishes` those here; and a clear leader's cell.
+
+    R's start is much dearer than K-means, so it comes second, and only if no leader is clear. But
+    a small search owes it to every cell that loses, and so begins with it.
+    """
+    cells = search.cells
+    if finishes and len(cells) > 1:
+        first = board.run(search.first(cells))
+        return first, from_kmeans(search, board, cells, board.sample)
+    if clear := from_kmeans(search, board, cells, board.sample):
+        board.run(search.undivided(cells))
+    elif finishes:
+        return board.run(search.first(cells), wins_ties=True), None
+    else:
+        short_runs(board, search.first(cells))
+    return None, clear
 
 
 def _others(cells: list[Cell], clear: Cell | None) -> list[Cell]:
