@@ -5,10 +5,11 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from planted import FAMILIES, Planted
+from planted import FAMILIES, Misfit, Planted, misfit
 from planted_columns import COLUMN_FAMILIES, Drawing
 from sklearn.datasets import load_breast_cancer, load_digits, load_sample_image
 from sklearn.feature_extraction.image import extract_patches_2d
@@ -16,6 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 import arrayclust as ac
+from arrayclust.mixture.search import explore
 
 WANTED_SHARE = 0.95
 # Likelihoods this close, for each row, are the same optimum.
@@ -79,6 +81,31 @@ def is_right(table: pd.DataFrame, labels: np.ndarray, types: str) -> bool:
     return adjusted_rand_score(labels, fit.labels) > 0.9 if labels.any() else fit.n_components == 1
 
 
+def stopping(seeds: range) -> bool:
+    """What the searches that find their leader clear lose, beside the same ones going on."""
+    losses = np.array([loss for seed in seeds if (loss := lost(misfit(seed))) is not None])
+    worse = np.count_nonzero(losses > 0.5)
+    print(f"{len(losses)} of {len(seeds)} searches stopped early, and {worse} of those lost by it.")
+    return bool(worse <= 0.01 * len(losses))
+
+
+def lost(table: Misfit) -> float | None:
+    verdicts, is_clear = [], explore.is_clear
+
+    def loglik() -> float:
+        return ac.mclust(table.x, table.size, models=table.model, types="numeric").loglik
+
+    try:
+        with patch.object(
+            explore, "is_clear", lambda *given: verdicts.append(is_clear(*given)) or verdicts[-1]
+        ):
+            stopped = loglik()
+    except ValueError:
+        return None
+    with patch.object(explore, "is_clear", return_value=False):
+        return loglik() - stopped if any(verdicts) else None
+
+
 def patches() -> np.ndarray:
     cut = extract_patches_2d(
         load_sample_image("china.jpg"), (8, 8), max_patches=8000, random_state=0
@@ -121,13 +148,15 @@ def real(sizes: list[int]) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["planted", "search", "columns", "real"])
+    parser.add_argument("part", choices=["planted", "search", "columns", "real", "stopping"])
     parser.add_argument(
         "--seeds", type=int, nargs=2, default=[200, 220], help="first and past last"
     )
     chosen = parser.parse_args()
     if chosen.part == "real":
         sys.exit(not real([7, 10, 20, 50]))
+    if chosen.part == "stopping":
+        sys.exit(not stopping(range(*chosen.seeds)))
     if chosen.part == "columns":
         sys.exit(not columns(range(*chosen.seeds)))
     sys.exit(not planted(range(*chosen.seeds), search=chosen.part == "search"))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from sklearn import datasets
 
 from arrayclust.mixture.model.names import DIAGONAL, FULL
 
@@ -162,4 +163,67 @@ FAMILIES: list[Callable[[np.random.Generator], Planted]] = [
     parallel_rods,
     nested,
     any_model,
+]
+
+
+class Misfit(NamedTuple):
+    """A table, with a model and a size that need not suit it."""
+
+    x: np.ndarray
+    size: int
+    model: str
+
+
+FLAWS = "none", "stretched", "heavy", "rods", "bundles", "nested", "noise", "far", "real", "skewed"
+
+
+def misfit(seed: int) -> Misfit:
+    """A small table whose groups have one of the `FLAWS`. Its best fit is often not its groups."""
+    rng, flaw = np.random.default_rng(seed), FLAWS[seed % len(FLAWS)]
+    n, d = int(np.exp(rng.uniform(np.log(60), np.log(1500)))), int(rng.integers(1, 9))
+    groups = int(rng.integers(2, 8))
+    x = _flawed(rng, flaw, _labels(rng, n, groups, rng.choice([1, 1, 4, 30])), d)
+    size = (3 if flaw == "real" else groups) + rng.choice([0, 0, 0, 0, -1, -1, -2, -3, 1])
+    model = str(rng.choice(["VVV", "VVV", "VVV", "VVI", "EEE", "VII", "EII", "VEV"]))
+    return Misfit(x, max(int(size), 2), model if x.shape[1] > 1 else model[0])
+
+
+def _flawed(rng: np.random.Generator, flaw: str, labels: np.ndarray, d: int) -> np.ndarray:
+    n, size = len(labels), labels.max() + 1
+    centres = np.exp(rng.uniform(np.log(2), np.log(12))) * rng.normal(size=(size, d))
+    z = rng.normal(size=(n, d))
+    match flaw:
+        case "stretched":
+            axes = rng.normal(size=(size, d, d)) * np.exp(rng.normal(0, 0.6, (size, 1, 1)))
+            z = np.einsum("nij,nj->ni", axes[labels] / d**0.5, z)
+        case "heavy":
+            z = rng.standard_t(rng.choice([2, 4]), size=(n, d))
+        case "skewed":
+            z = rng.exponential(size=(n, d))
+        case "nested":
+            centres = centres[np.arange(size) // 2] + rng.normal(size=(size, d)) / 2
+            z *= np.where(labels % 2, 0.2, 1.5)[:, None]
+        case "far":
+            far = rng.integers(1, 15)
+            z[:far] += rng.normal(size=(rng.choice([1, far]), d)) * rng.uniform(10, 60)
+        case "rods":
+            return _rods(rng, labels, max(d, 2)).x
+        case "bundles":
+            x = _rods(rng, labels, max(d, 2)).x
+            return x + rng.uniform(50, 300) * rng.normal(size=(size, x.shape[1]))[labels // 2]
+        case "noise":
+            z[:, 1:] *= rng.choice([1, 100])
+            z[:, 0] += rng.uniform(5, 10) * labels
+            return z
+        case "real":
+            x = SAMPLE_TABLES[rng.integers(len(SAMPLE_TABLES))]()
+            return x[:, rng.permutation(x.shape[1])[: rng.integers(2, 7)]]
+    return centres[labels] + z
+
+
+SAMPLE_TABLES: list[Callable[[], np.ndarray]] = [
+    lambda: datasets.load_iris().data,
+    lambda: datasets.load_wine().data,
+    lambda: np.log1p(datasets.load_breast_cancer().data[:, :6]),
+    lambda: datasets.load_diabetes().data[:, 2:7],
 ]

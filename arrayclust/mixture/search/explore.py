@@ -65,8 +65,9 @@ def from_shared_covariance(search: Search, board: Leaderboard) -> None:
         return
     scout = replace(search, models=[SHARED], advance=lambda _: None)
     own = scout.board(board.sample)
-    from_kmeans(scout, own, scout.cells, board.sample)
-    by_moves(scout, own, len(search.request.sizes))
+    clear = from_kmeans(scout, own, scout.cells, board.sample)
+    if scout.cells != [clear]:
+        by_moves(scout, own, len(search.request.sizes))
     starts = []
     for fit in _best_of_each_size(own):
         start = _moves(search, own, fit).unchanged
@@ -90,12 +91,12 @@ def from_kmeans(
     for some in (views[:1], views[1:]) if len(search.cells) == 1 else (views,):
         short_runs(board, [start for view in some for start in search.kmeans(cells, view, sample)])
         for leader in board.ranking()[:1]:
-            if board.sample is not None and is_clear(board, leader, _moves(search, board, leader)):
+            if board.sample is not None and is_clear(leader, _moves(search, board, leader)):
                 return leader.cell
     return None
 
 
-def is_clear(board: Leaderboard, fit: ScoredFit, moves: Moves) -> bool:
+def is_clear(fit: ScoredFit, moves: Moves) -> bool:
     """Whether no other start can give this fit's cell a better optimum.
 
     A better one would have to part some component's rows, and join two others to pay for that. So
@@ -105,8 +106,7 @@ def is_clear(board: Leaderboard, fit: ScoredFit, moves: Moves) -> bool:
     if fit.overfitted or fit.cell.size == 1:
         return False
     rows = float(fit.outcome.resume.groups.count.max())
-    # By chance a new component also gains up to about 1 for each parameter.
-    spare = moves.least_merge_loss - HIDDEN_GAIN * rows - board.own_parameters(fit.cell.model)
+    spare = moves.least_merge_loss - HIDDEN_GAIN * rows
     # Births are dear to estimate, so they are asked for last.
     return spare > 0 and moves.most_birth_gain < min(spare / UNDERRATED, CHANCE_BIRTH * rows**0.5)
 
@@ -134,7 +134,7 @@ def by_moves(search: Search, board: Leaderboard, breadth: int) -> Cell | None:
                 explored[size] = board.cautious_score(fit)
                 moves = _moves(search, board, fit)
                 starts += _neighbours(search, fit, moves)
-                clear[size] = is_clear(board, fit, moves)
+                clear[size] = is_clear(fit, moves)
                 most = 0 if clear[size] else LEADER_SWAPS * LEADER_ROUNDS
                 swaps[size] = islice(moves.swapped(), most)
                 births[size] = islice(

@@ -57,7 +57,7 @@ def race(search: Search) -> CellFits:
     small = rows * sum(size for _, size in cells) * (d + 4) ** 2 <= SMALL_SEARCH
     from_shared_covariance(search, board)
     first, clear = _from_starts(search, board, finishes=small and board.is_whole)
-    if _others(cells, clear):
+    if cells != [clear]:
         clear = by_moves(search, board, len(search.request.sizes))
 
     dropped: dict[Cell, ScoredFit] = {}
