@@ -110,6 +110,26 @@ def steps(given_start: bool) -> Case:
     )
 
 
+def estimated(x: np.ndarray, size: int, is_ours: bool) -> float:
+    from sklearn import mixture
+
+    from arrayclust import estimators
+
+    module = estimators if is_ours else mixture
+    return module.GaussianMixture(size, random_state=0).fit(x).score(x)
+
+
+def estimator(groups: int, size: int) -> Case:
+    make = partial(blobs, 800, 5, groups)
+    return Case(
+        f"GaussianMixture({size}), 800 x 5, {groups} blobs",
+        partial(measure, partial(estimated, size=size, is_ours=True), make),
+        "scikit-learn",
+        partial(measure, partial(estimated, size=size, is_ours=False), make),
+        as_likely,
+    )
+
+
 def our_wide_steps(x: np.ndarray, model: str) -> tuple[Any, ...]:
     start = np.arange(len(x)) % 10
     return fitted(x, models=model, init=start, tol=0, max_iter=10)
@@ -151,6 +171,8 @@ CASES = [
         r_on_loans,
         as_good,
     ),
+    estimator(groups=5, size=5),
+    estimator(groups=20, size=5),
     steps(given_start=True),
     steps(given_start=False),
     wide_steps("EEE", "tied"),
