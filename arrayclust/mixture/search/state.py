@@ -22,6 +22,7 @@ from arrayclust.mixture.search.overfitting import BARE_MENTION
 from arrayclust.mixture.starts.as_in_r import Partition
 from arrayclust.mixture.starts.kmeans import VIEWS, kmeans_partitions
 from arrayclust.mixture.starts.workplace import Workplace
+from arrayclust.table.labels import by_first_appearance
 
 # On a large table R's start can degenerate through an unlucky sample, so it gets this many more.
 RETRIES = 2
@@ -174,6 +175,9 @@ class Search:
         sizes = [size for size in _sizes(cells) if size > 1]
         x = self.contents.kmeans_view(sample, view)
         cuts = kmeans_partitions(sample, sizes, x, self.rng, self.workplace, self.host_kernels)
+        if len(self.cells) == 1:
+            # It may stand in for R's start, so it numbers the groups as that would.
+            cuts = (own and own._replace(labels=by_first_appearance(own.labels)) for own in cuts)
         return _for_cells(cells, self._starts(sizes, cuts))
 
     def from_fixed_starts(self, count: int) -> CellFits:

@@ -16,7 +16,6 @@ from arrayclust.partition.kmeans.lloyd import assigned, lloyd
 from arrayclust.partition.kmeans.passes import KMeansRows, nearest_labels
 from arrayclust.partition.kmeans.seeding import many_starts
 from arrayclust.table.duplicates import first_copies
-from arrayclust.table.labels import by_first_appearance
 
 # A view is a transformation of the columns before K-means.
 VIEWS = ("as given", "standardised", "rotated")
@@ -45,8 +44,7 @@ def kmeans_partitions(
             x, sample.weight, size, count=1, rng=rng, kernels=host_kernels, table=rows
         )
         centres = lloyd(rows, assigned(rows, seeds), LLOYD_TOL, LLOYD_STEPS).centres
-        # Numbered as R's start numbers them, so that the same groups get the same labels.
-        labels = by_first_appearance(to_host(nearest_labels(kernels, centres, rows.x)))
+        labels = to_host(nearest_labels(kernels, centres, rows.x))
         yield Partition(sample.x, sample.weight, labels, sample.whole)
 
 
