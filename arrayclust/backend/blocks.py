@@ -13,6 +13,9 @@ from arrayclust.common.threads import job_threads
 BLOCK_ROWS = 2**15
 # Memory is the limit of these operations, so more threads would gain nothing.
 MOST_THREADS = 8
+# A block of a product has at least this side, which repays BLAS's packing, and this much work.
+PRODUCT_SIDE, PRODUCT_WORK = 512, 2**24
+MOST_TILE_TASKS = 32
 
 
 def in_blocks(work: Callable[[slice], object], like: Array) -> None:
@@ -43,6 +46,30 @@ def taken(x: Array, which: Array) -> Array:
     """The rows of x with these numbers."""
     xp = array_namespace(x)
     return rowwise(lambda some: xp.take(x, some, axis=0), which)
+
+
+def product(a: Array, b: Array) -> Array:
+    """The matrix product, by blocks of its longer side, since BLAS has one thread within a job."""
+    (m, inner), n = a.shape, b.shape[1]
+    step = max(PRODUCT_SIDE, PRODUCT_WORK // max(min(m, n) * inner, 1))
+    if max(m, n) < 2 * step or not is_on_host(a):
+        return a @ b
+    out = np.empty((m, n), np.result_type(a, b))
+
+    def multiply(part: slice, stop: np.ndarray) -> None:
+        if m >= n:
+            np.matmul(a[part], b, out=out[part])
+        else:
+            np.matmul(a, b[:, part], out=out[:, part])
+
+    with job_threads() as pool:
+        pool.share(multiply, spans(max(m, n), step), pool.size())
+    return out
+
+
+def at_once(like: Array) -> int:
+    """The `most` of `side_by_side`, for tasks that each hold a few tiles where `like` is."""
+    return MOST_TILE_TASKS if is_on_host(like) else 1
 
 
 def _is_long(like: Array) -> bool:

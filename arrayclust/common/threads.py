@@ -135,11 +135,15 @@ def _new_pool(outer: Pool | None = None) -> Iterator[Pool]:
 
 @contextmanager
 def job_threads() -> Iterator[Pool]:
-    """The pool of the enclosing job, or a new one for this block."""
+    """The pool of the enclosing job, or a new one for this block.
+
+    BLAS has one thread meanwhile. Its own would compete with ours, and its rounding depends on
+    their number.
+    """
     if (pool := _pool.get()) is not None:
         yield pool
         return
-    with _new_pool() as pool:
+    with one_blas_thread(), _new_pool() as pool:
         yield pool
 
 
@@ -148,10 +152,9 @@ def side_by_side(
 ) -> list[Outcome]:
     """`function` of each item, for at most `most` items at once. The calls must share no state.
 
-    The items that are running divide the job's threads among their own passes. BLAS has one
-    thread meanwhile, so that its threads and ours do not multiply. This gains only where the items
-    spend most of their time in kernels or in NumPy's long loops. On a GPU `most` must be 1, since
-    other threads do not share the caller's stream.
+    The items that are running divide the job's threads among their own passes. This gains only
+    where the items spend most of their time in kernels or in NumPy's long loops. On a GPU `most`
+    must be 1, since other threads do not share the caller's stream.
     """
     numbered, context = list(enumerate(items)), copy_context()
     if most == 1 or len(numbered) < 2:
@@ -167,7 +170,7 @@ def side_by_side(
             finally:
                 pool.inner.remove(own)
 
-    with job_threads() as pool, one_blas_thread():
+    with job_threads() as pool:
         pool.share(
             lambda pair, stop: context.copy().run(run, *pair, stop), numbered, most or len(numbered)
         )

@@ -10,6 +10,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, row_major, times_power_of_two
+from arrayclust.backend.blocks import product
 from arrayclust.backend.row_tiles import is_float32
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
@@ -101,7 +102,7 @@ class NumericCoder(Coder):
     def _rows(self, data: Prepared, is_partial: bool) -> Array:
         x = data.x
         if self.whitening is not None:
-            x = x @ data.backend.asarray(self.whitening)
+            x = product(x, data.backend.asarray(self.whitening))
         prepare_rows = self.metric.prepare_partial if is_partial else self.metric.prepare_rows
         # In row-major order, which the kernels read.
         x = row_major(x)

@@ -10,10 +10,12 @@ from math import isqrt
 import numpy as np
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, count_true, filled, put, raised, spans
+from arrayclust.backend.arrays import Array, count_true, filled, is_on_host, put, raised, spans
+from arrayclust.backend.blocks import at_once, product
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.row_tiles import is_float32, row_tiles, widened
 from arrayclust.common.progress import Advance
+from arrayclust.common.threads import side_by_side
 from arrayclust.distance.space import Space
 from arrayclust.kernels.interface import Searches
 from arrayclust.kernels.measures import Squares
@@ -29,6 +31,8 @@ FEWEST_COLUMNS, FEWEST_PRODUCT_ROWS = 32, 100
 NEAR = 2.0**-6
 # With a larger share of near pairs, computing the whole tile again is quicker than picking them.
 MOST_NEAR = 1 / 32
+# So many tiles of float32 rows may be widened at once.
+MOST_WIDENED = 8
 PROBED_ROWS, PROBED_NEIGHBOURS = 48, 100
 
 
@@ -70,14 +74,18 @@ def fill_square(
             advance(rows.stop - rows.start)
         return
     xp, tile_at = array_namespace(out), tiles_of(space, kernels, power, exact=exact)
-    # A tile on the diagonal is half wasted.
-    for rows in spans(n, min(side, max(n // 8, 128))):
+
+    def fill_band(rows: slice) -> None:
         tile = tile_at(rows, rows)
         out[rows, rows] = xp.maximum(tile, tile.T)
         for columns in spans(n, 2 * side, rows.stop):
             out[rows, columns] = tile = tile_at(rows, columns)
             out[columns, rows] = tile.T
         advance(rows.stop - rows.start)
+
+    # A tile on the diagonal is half wasted.
+    bands = spans(n, min(side, max(n // 8, 128)))
+    side_by_side(fill_band, bands, at_once(out) if is_wide(space) else 1)
 
 
 class _Products:
@@ -117,18 +125,19 @@ class _Products:
         )
         left = xp.concat([-2 * x[:, :d], x[:, d + 1 :], x[:, d : d + 1]], axis=1)
         if right is not None:
-            return left @ right[columns, :].T
+            return product(left, right[columns, :].T)
         y, lengths = self.points[columns, :], self.lengths[columns]
-        return self._side_by_side(y, lambda part: left @ self._factors(y[part, :], lengths[part]).T)
+        return self._in_parts(y, lambda part: left @ self._factors(y[part, :], lengths[part]).T)
 
     def _differences(self, x: Array, y: Array) -> Array:
         distances = partial(self.kernels.distances, self.measure, widened(x))
         if self.right is not None:
             return distances(y)
-        return self._side_by_side(y, lambda part: distances(widened(y[part, :])))
+        return self._in_parts(y, lambda part: distances(widened(y[part, :])))
 
-    def _side_by_side(self, y: Array, tile: Callable[[slice], Array]) -> Array:
-        return self.xp.concat([tile(part) for part in row_tiles(y)], axis=1)
+    def _in_parts(self, y: Array, tile: Callable[[slice], Array]) -> Array:
+        most = MOST_WIDENED if is_on_host(y) else 1
+        return self.xp.concat(side_by_side(tile, row_tiles(y), most), axis=1)
 
     def keeps_ties(self) -> bool:
         """Whether equal distances from a few rows to their nearest stay equal."""

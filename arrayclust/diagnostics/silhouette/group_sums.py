@@ -1,6 +1,7 @@
 """Each row's sum of distances to each group of rows, by the quickest way that its metric allows."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from math import isqrt
 from typing import NamedTuple
@@ -17,8 +18,10 @@ from arrayclust.backend.arrays import (
     spans,
     two_sum,
 )
+from arrayclust.backend.blocks import at_once
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import Backend
+from arrayclust.common.threads import side_by_side
 from arrayclust.distance.space import Space
 from arrayclust.distance.tiles import tiles_of
 from arrayclust.kernels.dispatch import primitives
@@ -145,21 +148,28 @@ def _by_pairs(
     side = isqrt(2 * tile_cells(order))
     # A tile also gives sums for the rows that are its columns, if there is room to keep them.
     later = filled((n, count), 0.0, order) if n * count <= MOST_KEPT_SUMS else None
+    # A formula may be the user's function, which need not be safe on several threads.
+    most = at_once(order) if kernels.TRAITS.is_fused else 1
+
+    def tile_sums(rows: slice, columns: slice) -> Array:
+        with np.errstate(over="ignore"):
+            tile = tile_at(rows, columns)
+        if columns == rows:
+            # A row with nothing to compare would not be 0 from itself.
+            own = indices(tile.shape[0], tile)
+            tile = xp.where(own[:, None] == own, 0.0, tile)
+        elif later is not None:
+            own, terms = codes[rows], tile if w is None else tile * w[rows][:, None]
+            later[columns, own[0] : own[-1] + 1] += run_sums(terms, own, 0, backend).T
+        return run_sums(tile if w is None else tile * w[columns], codes[columns], 1, backend)
+
     for rows in spans(n, max(min(side, MOST_KEPT_SUMS // count), 1)):
         sums = filled((rows.stop - rows.start, count), 0.0, order)
         before = spans(rows.start if later is None else 0, 4 * side)
-        for columns in (*before, rows, *spans(n, 4 * side, rows.stop)):
-            with np.errstate(over="ignore"):
-                tile = tile_at(rows, columns)
-            if columns == rows:
-                # A row with nothing to compare would not be 0 from itself.
-                own = indices(tile.shape[0], tile)
-                tile = xp.where(own[:, None] == own, 0.0, tile)
-            elif later is not None:
-                own, terms = codes[rows], tile if w is None else tile * w[rows][:, None]
-                later[columns, own[0] : own[-1] + 1] += run_sums(terms, own, 0, backend).T
-            own, terms = codes[columns], tile if w is None else tile * w[columns]
-            sums[:, own[0] : own[-1] + 1] += run_sums(terms, own, 1, backend)
+        tiles = [*before, rows, *spans(n, 4 * side, rows.stop)]
+        found = side_by_side(partial(tile_sums, rows), tiles, most)
+        for columns, part in zip(tiles, found, strict=True):
+            sums[:, codes[columns.start] : codes[columns.stop - 1] + 1] += part
         yield Block(order[rows], slice(0, count), sums if later is None else sums + later[rows, :])
 
 
