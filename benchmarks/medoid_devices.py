@@ -12,10 +12,11 @@ NOISE = np.random.default_rng(0).normal(size=(8000, 4))
 TABLES = {
     "noise, k = 3": (NOISE, 3),
     "noise, k = 12": (NOISE, 12),
+    "2,000 rows of noise, k = 12": (NOISE[:2000], 12),
     "blobs, k = 150": (blobs(6000, 8), 150),
 }
 OFF = {
-    "MOST_RIVALS": 1,
+    "MEDOID_SAMPLE_SHARE": 0,
     "ROWS_PER_MEDOID": 10**6,
     "FIRST_PAIRS": 2**17,
     "PER_MEDOID": 1,

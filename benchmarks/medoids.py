@@ -1,4 +1,4 @@
-"""`pam` from the table, beside FasterPAM (the kmedoids package) given the matrix."""
+"""`pam` from the table, beside FasterPAM (the kmedoids package), which needs the matrix."""
 
 from functools import partial
 from typing import Any
@@ -30,6 +30,12 @@ def theirs(k: int, square: np.ndarray) -> float:
     return kmedoids.fasterpam(square, k, random_state=0).loss
 
 
+def theirs_from_rows(k: int, x: np.ndarray) -> float:
+    from scipy.spatial.distance import cdist
+
+    return theirs(k, cdist(x, x))
+
+
 def compared(fit: ac.Medoids, cost: float) -> str:
     return f"cost {fit.cost / cost - 1:+.2%}"
 
@@ -47,11 +53,17 @@ def case(title: str, make: Any, k: int, *, has_peer: bool = True) -> Case:
     return Case(title, run, "FasterPAM", peer, compared)
 
 
+def with_distances(n: int, d: int, k: int) -> Case:
+    make = partial(blobs, n, d)
+    run, peer = (partial(measure, partial(work, k), make, n) for work in (ours, theirs_from_rows))
+    return Case(f"{n:,} x {d} blobs, {k} medoids", run, "cdist and FasterPAM", peer, compared)
+
+
 CASES = [
     case("10,000 loans", partial(some_loans, 10_000), 6),
     case("10,000 loans, 10% missing", partial(many_loans, 10_000, 0.1), 6),
     case("10,000 x 8 blobs", partial(blobs, 10_000, 8), 100),
-    case("2,000 x 8 blobs", partial(blobs, 2000, 8), 10),
+    *(with_distances(2000, 8, k) for k in (3, 10, 100)),
     *(case(f"{n:,} loans", partial(many_loans, n), 6, has_peer=False) for n in (10**5, 10**6)),
 ]
 

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -29,6 +30,8 @@ class KMedoids(TakesSparse, ClusterMixin, BaseEstimator):
         The number of groups.
     metric : str or callable, optional
         As in `pam`, or "precomputed". With "gower", values may be missing.
+    init : array of shape (k,), optional
+        The row numbers of the medoids to start from, in place of drawn starts.
     n_init : int, default 10
         The number of drawn starts.
     random_state : int, RandomState or None
@@ -65,12 +68,14 @@ class KMedoids(TakesSparse, ClusterMixin, BaseEstimator):
         n_clusters: int = 8,
         *,
         metric: MetricLike | None = None,
+        init: ArrayLike | None = None,
         n_init: int = PAM_STARTS,
         random_state: int | np.random.RandomState | None = None,
         backend: BackendName | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
+        self.init = init
         self.n_init = n_init
         self.random_state = random_state
         self.backend = backend
@@ -114,7 +119,12 @@ class KMedoids(TakesSparse, ClusterMixin, BaseEstimator):
         else:
             distances = dist(x, self.metric, backend=self.backend)
         fit = self.result_ = pam(
-            distances, self.n_clusters, backend=self.backend, n_init=self.n_init, seed=seed_of(self)
+            distances,
+            self.n_clusters,
+            backend=self.backend,
+            init=self.init,
+            n_init=self.n_init,
+            seed=seed_of(self),
         )
         self.medoid_indices_, self.inertia_ = fit.medoids.copy(), fit.cost
         if (frame := as_frame(x)) is None:

@@ -15,6 +15,7 @@ import arrayclust as ac
 from arrayclust.backend.arrays import to_host
 from arrayclust.estimators import KMedoids
 from arrayclust.partition.pam import search
+from arrayclust.partition.pam.swaps import MedoidRows
 
 
 def assert_is_what_it_says(fit, square, weights):
@@ -154,6 +155,49 @@ def test_given_distances(rng):
         fit.predict(x)
     estimator = KMedoids(4, metric="precomputed", random_state=0).fit(square)
     assert_array_equal(estimator.predict(square[:9]), estimator.labels_[:9])
+
+
+@pytest.mark.parametrize("most_stored", [0, 2000])
+def test_given_medoids_are_the_only_start(engine, monkeypatch, most_stored):
+    monkeypatch.setattr(search, "MOST_STORED", most_stored)
+    # No single swap leads from rows 0 and 5 to a better pair.
+    x = engine.asarray(np.array([[0.0, 7], [5, 0], [8, 7], [6, 7], [3, 4], [7, 4]]))
+    best, kept = ac.pam(x, 2), ac.pam(x, 2, init=engine.asarray([5, 0]))
+    assert sorted(kept.medoids) == [0, 5]
+    assert best.cost < kept.cost
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(("n", "draws"), [(1200, 400), (3500, 700)])
+def test_starts_run_on_a_sample_that_grows_with_the_table(rng, calls, n, draws):
+    samples = calls(MedoidRows, "sample")
+    ac.pam(rng.normal(size=(n, 2)), 2, n_init=1)
+    assert [len(rows.weight) for rows in samples] == [pytest.approx(draws, rel=0.15)]
+
+
+def test_a_poor_start_is_improved_though_its_rows_coincide():
+    x = np.c_[[0, 0, 0, 10, 11, 12, 30, 31, 32]]
+    assert ac.pam(x, 3, init=[0, 1, 2]).cost == KMedoids(3, init=range(3)).fit(x).inertia_ == 4
+    with pytest.raises(ValueError, match="only 2 rows are distinct"):
+        ac.pam(x[:4], 3, init=[0, 1, 3])
+
+
+@pytest.mark.parametrize(
+    ("init", "message"),
+    [
+        ([0], r"k=2 rows, but is of shape \(1,\)"),
+        ([[0.0], [1.0]], "positions"),
+        ("build", "but is 'build'"),
+        ([0, 3], "from 0 to 2"),
+        ([0, -1], "position in init"),
+        ([0, 1.5], "position in init"),
+        ([True, False], "position in init"),
+        ([1, 1], "row 1 more than once"),
+    ],
+)
+def test_a_bad_init_is_refused(init, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        KMedoids(2, init=init).fit([[0], [1], [5]])
 
 
 def test_every_row_can_be_a_medoid():

@@ -1,11 +1,15 @@
 """`pam`: k-medoids, with no n x n matrix."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from arrayclust.backend.arrays import to_host
 from arrayclust.backend.gpu import Effort
 from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.selection import is_backend_array
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
@@ -33,6 +37,7 @@ def pam(
     metric: MetricLike | None = None,
     sample_weight: ColumnLike | None = None,
     standardize: Standardize = False,
+    init: ArrayLike | None = None,
     n_init: int = PAM_STARTS,
     seed: int | None = 0,
     backend: BackendName | None = None,
@@ -60,8 +65,11 @@ def pam(
         A positive weight for each row, which counts as repeating it.
     standardize : bool or {"standard", "range", "robust", "log"}, default False
         Scale the columns first, as in `hclust`.
+    init : (k,) array of int, optional
+        The positions of the rows to start from, counting from 0, such as an earlier fit's
+        `medoids`. No other start is made.
     n_init : int, default 10
-        The number of drawn starts. On small jobs R's own start is tried as well.
+        The number of drawn starts. Up to 1,000 rows and 100 medoids, R's own start is tried too.
     seed : int or None, default 0
         For the starts and samples.
     backend : {"numpy", "cupy", "auto"}, optional
@@ -89,6 +97,7 @@ def pam(
     distances = as_dissimilarity(table, metric, standardize, sample_weight, backend, effort)
     if k > (n := distances.n):
         raise ValueError(f"k is {k}, but the table has only {n} rows.")
+    start = None if init is None else _checked_init(init, k, n)
     given = distances.reader(backend, effort)
     weights = read_weights(sample_weight, n, given.rows)
     space, chosen = given.fully_defined(progress).space, given.backend
@@ -99,7 +108,7 @@ def pam(
         kernels = primitives(chosen, work, space.measure)
         rows = MedoidRows(space, weights / weights.max(), chosen, kernels)
         rng = np.random.default_rng(seed)
-        medoids = best_medoids(rows, k, n_init, rng, advance)
+        medoids = best_medoids(rows, k, n_init, rng, advance, init=start)
         again = partial(best_medoids, k=k, starts=n_init, rng=rng, advance=lambda _: advance(0))
         medoids = np.sort(without_false_centres(rows, medoids, again, rng))
         found = rows.assigned(medoids)
@@ -119,3 +128,16 @@ def pam(
         backend=chosen.name,
         _examples=distances._of_rows(medoids),
     )
+
+
+def _checked_init(init: Any, k: int, n: int) -> np.ndarray:
+    given = np.asarray(to_host(init) if is_backend_array(init) else init, dtype=object)
+    if given.shape != (k,):
+        found = repr(init) if isinstance(init, str) else f"of shape {given.shape}"
+        raise ValueError(f"init lists the positions of k={k} rows, but is {found}.")
+    rows = np.array([whole_number("Each position in init", row, 0) for row in given.tolist()])
+    if rows.max() >= n:
+        raise ValueError(f"init has {rows.max():,}, but the rows count from 0 to {n - 1:,}.")
+    if (counts := np.bincount(rows)).max() > 1:
+        raise ValueError(f"init has row {counts.argmax():,} more than once.")
+    return rows

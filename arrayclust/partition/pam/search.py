@@ -15,70 +15,72 @@ from arrayclust.table.duplicates import first_copies
 
 # A table of up to this many rows has its square stored, and ends where no swap at all gains.
 MOST_STORED = 2000
-# R's own start and order of swaps are tried as well, while rows² x medoids is below this.
-MOST_STEEPEST = 10**8
-# Starts run on this many draws, if that leaves so many for each medoid. With more medoids, starts
-# end at much the same cost, and one is enough.
-MEDOID_SAMPLE_ROWS, ROWS_PER_MEDOID = 1000, 10
-# Up to this many starts then go on to all the rows, as long as they have no more than these in all.
-MOST_RIVALS, RIVAL_ROWS = 3, 100_000
+# R's own start and order of swaps are tried as well, up to this many rows and medoids.
+MOST_STEEPEST_ROWS, MOST_STEEPEST_MEDOIDS = 1000, 100
+# Starts run on this share of the rows, within these limits, so they take about as long as the rest.
+MEDOID_SAMPLE_SHARE, FEWEST_MEDOID_DRAWS, MEDOID_SAMPLE_ROWS = 1 / 5, 400, 1000
+# With fewer draws for each medoid, starts end at much the same cost, and one is enough.
+ROWS_PER_MEDOID = 10
 # A race begins with this many pairs of a candidate and a drawn row: this many rows, and at least so
 # many of each for each medoid. Each heat then keeps a quarter of the candidates, and takes
 # four times the rows.
 FIRST_PAIRS, FIRST_ROWS, PER_MEDOID, HEAT = 2**21, 128, 12, 4
-# So many of each group's candidates are then tried on all the rows.
-TRIED_EACH = 2
 # Races end when this many in a row have each gained under this share of the cost.
 IDLE_RACES, LEAST_RACE_GAIN = 2, 1e-4
+# After a race, or a pass over a stored square, so many of each group's candidates are tried.
+TRIED_EACH = 2
 
 
 def best_medoids(
-    rows: MedoidRows, k: int, starts: int, rng: np.random.Generator, advance: Advance
+    rows: MedoidRows,
+    k: int,
+    starts: int,
+    rng: np.random.Generator,
+    advance: Advance,
+    init: np.ndarray | None = None,
 ) -> np.ndarray:
     """It advances by 1 for each start, and by nearly as many again over the races."""
-    n, ends = len(rows.weight), []
+    n = len(rows.weight)
     rows = rows.stored() if n <= MOST_STORED else rows
-    if n <= MOST_STORED and n * n * k <= MOST_STEEPEST:
-        ends.append(_as_r_does(rows, k))
-    if n <= MEDOID_SAMPLE_ROWS:
-        ends += _from_starts(rows, k, starts, rng, advance)
+    if init is None:
+        found = _from_starts(rows, k, starts, rng, advance)
     else:
-        medoids = _drawn_medoids(rows, k, rng)
-        found = [medoids]
-        if ROWS_PER_MEDOID * k <= MEDOID_SAMPLE_ROWS:
-            now = rows.assigned(medoids)
-            # With those medoids in it, the sample has k distinct rows.
-            drawn = _sample(now, MEDOID_SAMPLE_ROWS, rng, medoids)
-            sample = rows.sample(drawn.rows, drawn.weight).stored()
-            found += [drawn.rows[own] for own in _from_starts(sample, k, starts, rng, advance)]
-        # A sample ranks near rivals wrongly, so a few of them go on, where that is quick.
-        rivals = min(max(RIVAL_ROWS // n, 1), MOST_RIVALS)
-        for own in _ranked(rows, found)[:rivals]:
-            now = rows.assigned(medoids := own.copy())
-            # One start's medoid may mend another's weakest.
-            swap_in(rows, medoids, now, np.setdiff1d(found, medoids))
-            if rows.square is None:
-                _race(rows, medoids, now, rng, lambda share: advance(share * starts / rivals))
-            else:
-                _descend(rows, medoids, now)
-            ends.append(medoids)
-    return _ranked(rows, ends)[0]
+        found = [_drawn_medoids(rows, k, rng, init)]
+    now = rows.assigned(medoids := _cheapest(rows, found).copy())
+    # One start's medoid may mend another's weakest.
+    swap_in(rows, medoids, now, np.setdiff1d(found, medoids))
+    if rows.square is None:
+        _race(rows, medoids, now, rng, lambda share: advance(share * starts))
+        return medoids
+    _descend(rows, medoids, now)
+    if n <= MOST_STEEPEST_ROWS and k <= MOST_STEEPEST_MEDOIDS:
+        start = _built(rows, k) if init is None else found[0]
+        return _cheapest(rows, [_by_best_swaps(rows, start), medoids])
+    return medoids
 
 
-def _ranked(rows: MedoidRows, found: list[np.ndarray]) -> list[np.ndarray]:
-    """The different ones, by their cost."""
-    found = list({frozenset(own.tolist()): own for own in found}.values())
-    costs = np.array([rows.assigned(own).cost for own in found])
-    return [found[at] for at in best_of_groups(np.arange(len(found)), 0 * costs, costs, len(found))]
+def _cheapest(rows: MedoidRows, found: list[np.ndarray]) -> np.ndarray:
+    return found[first_least(np.array([rows.assigned(own).cost for own in found]))]
 
 
 def _from_starts(
     rows: MedoidRows, k: int, starts: int, rng: np.random.Generator, advance: Advance
 ) -> list[np.ndarray]:
-    found = []
-    for _ in range(starts):
+    """The medoids that each start ends at, on a sample if the rows are many."""
+    found, some = [], np.arange(len(rows.weight))
+    draws = min(max(int(MEDOID_SAMPLE_SHARE * len(some)), FEWEST_MEDOID_DRAWS), MEDOID_SAMPLE_ROWS)
+    if len(some) > draws:
         found.append(medoids := _drawn_medoids(rows, k, rng))
+        if ROWS_PER_MEDOID * k > draws:
+            return found
+        # With those medoids in it, the sample has k distinct rows.
+        drawn = _sample(rows.assigned(medoids), draws, rng, medoids)
+        rows, some = rows.sample(drawn.rows, drawn.weight), drawn.rows
+    rows = rows.stored() if rows.square is None else rows
+    for _ in range(starts):
+        medoids = _drawn_medoids(rows, k, rng)
         _descend(rows, medoids, rows.assigned(medoids))
+        found.append(some[medoids])
         advance(1)
     return found
 
@@ -96,8 +98,8 @@ def _descend(rows: MedoidRows, medoids: np.ndarray, now: Assignment) -> None:
             return
 
 
-def _as_r_does(rows: MedoidRows, k: int) -> np.ndarray:
-    """PAM itself: add the row that gains most k times, and then make the best swap each time."""
+def _built(rows: MedoidRows, k: int) -> np.ndarray:
+    """PAM's own start: add the row that gains most, k times."""
     everyone, far = np.arange(len(rows.weight)), np.full(len(rows.weight), np.inf)
     medoids = everyone[:0]
     for _ in range(k):
@@ -106,20 +108,33 @@ def _as_r_does(rows: MedoidRows, k: int) -> np.ndarray:
         costs[medoids] = np.inf
         medoids = np.append(medoids, best := first_least(costs))
         far = np.minimum(far, rows.column(best))
+    return medoids
+
+
+def _by_best_swaps(rows: MedoidRows, medoids: np.ndarray) -> np.ndarray:
+    """PAM's own order of swaps: the best one each time."""
     now = rows.assigned(medoids)
     while swap_in(rows, medoids, now, np.array([first_least(rows.costs(now))])):
         pass
     return medoids
 
 
-def _drawn_medoids(rows: MedoidRows, k: int, rng: np.random.Generator) -> np.ndarray:
-    """Each is drawn by its distance from those so far, as in k-means++."""
+def _drawn_medoids(
+    rows: MedoidRows, k: int, rng: np.random.Generator, given: np.ndarray | None = None
+) -> np.ndarray:
+    """Each is drawn by its distance from those so far, as in k-means++.
+
+    If they are `given`, only one that coincides with an earlier one is drawn, as it has no group.
+    """
     medoids, nearest = np.empty(k, np.int64), np.full(len(rows.weight), np.inf)
     for step in range(k):
-        ends = np.cumsum(rows.weight * nearest if step else rows.weight)
-        if not ends[-1]:
-            ends = np.cumsum(_unlike(rows, medoids[:step], k))
-        medoids[step] = np.searchsorted(ends, (1 - rng.random()) * ends[-1])
+        if given is not None and nearest[given[step]] > 0:
+            medoids[step] = given[step]
+        else:
+            ends = np.cumsum(rows.weight * nearest if step else rows.weight)
+            if not ends[-1]:
+                ends = np.cumsum(_unlike(rows, medoids[:step], k))
+            medoids[step] = np.searchsorted(ends, (1 - rng.random()) * ends[-1])
         nearest = np.minimum(nearest, rows.column(int(medoids[step])))
     return medoids
 

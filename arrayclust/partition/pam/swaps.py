@@ -63,19 +63,22 @@ class MedoidRows:
         )
 
     def stored(self) -> "MedoidRows":
-        everyone = np.arange(len(self.weight))
-        return replace(self, square=self.tile(everyone, everyone))
+        """Each pair is measured once, so the square is symmetric."""
+        everyone = np.arange(n := len(self.weight))
+        square = filled((n, n), 0.0, self.space.points)
+        for part in spans(n, tile_cells(square) // n):
+            band = self.tile(everyone[part], everyone[part.start :])
+            square[part, part.start :], square[part.start :, part] = band, band.T
+        return replace(self, square=square)
 
     def tile(self, rows: np.ndarray, candidates: np.ndarray | None) -> Array:
         """With no `candidates`, whole rows of the stored square."""
         xp, own = self.backend.xp, self.backend.asarray(rows)
         if self.square is not None:
-            tile = xp.take(self.square, own, axis=0)
-            return (
-                tile
-                if candidates is None
-                else xp.take(tile, self.backend.asarray(candidates), axis=1)
-            )
+            if candidates is None:
+                return xp.take(self.square, own, axis=0)
+            # Along the candidates' own rows, which are few.
+            return self.square[self.backend.asarray(candidates), own[:, None]]
         assert candidates is not None
         others = self.backend.asarray(candidates)
         x, y = (xp.take(self.space.points, which, axis=0) for which in (own, others))
