@@ -319,7 +319,8 @@ JOBS = [
             ).fit_predict(t.x)
         },
         similar_groups,
-        lambda n, d: np.where(d <= 3, n / 3e5, 30 * pairs(n, d)),
+        # Above 30 columns the peer only approximates.
+        lambda n, d: np.where(d <= 3, n / 3e5, np.where(d <= 30, 30 * pairs(n, d), 2)),
     ),
     Job(
         "hclust, ward, along a series",

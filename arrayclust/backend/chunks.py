@@ -13,8 +13,10 @@ import numpy as np
 from array_api_compat import array_namespace, is_dask_array
 
 from arrayclust.backend.arrays import Array, DaskArray, spans, to_host
+from arrayclust.backend.blocks import at_once
 from arrayclust.backend.memory import tile_cells
 from arrayclust.backend.selection import backend_of
+from arrayclust.common.threads import side_by_side
 
 Returned = TypeVar("Returned")
 
@@ -98,7 +100,9 @@ def over_tiles(work: Callable[..., Array], x: Array, weight: Array | None = None
 
 def _each_tile(work: Callable[..., Array], x: Array, weight: Array | None) -> np.ndarray:
     tiles = spans(x.shape[0], max(tile_cells(x) // x.shape[1], 64))
-    results = [work(x[rows, :], None if weight is None else weight[rows]) for rows in tiles]
+    results = side_by_side(
+        lambda rows: work(x[rows, :], None if weight is None else weight[rows]), tiles, at_once(x)
+    )
     return to_host(array_namespace(x).stack(results))
 
 

@@ -94,13 +94,15 @@ def learn_logarithms(
     """
     ends = over_tiles(_ends, x)
     low, least, high = ends[:, 0].min(axis=0), ends[:, 1].min(axis=0), ends[:, 2].max(axis=0)
+    is_amount = (low >= 0) & (high > LEAST_POSITIVE)
+    if columns is not None:
+        is_amount &= [column.kind in ("number", "duration") for column in columns]
+    if not is_amount.any():
+        return None
     # In units of the greatest value, where cubes do not overflow.
     unit = np.where(high > LEAST_POSITIVE, high, 1.0)
     skewness = _shape(lambda tile: tile / backend_of(tile).asarray(unit), x, weight).skewness
-    is_skewed = (low >= 0) & (high > LEAST_POSITIVE) & (skewness > SKEWED)
-    if columns is not None:
-        is_skewed &= [column.kind in ("number", "duration") for column in columns]
-    if not is_skewed.any():
+    if not (is_skewed := is_amount & (skewness > SKEWED)).any():
         return None
     plain = _shape(_of_positives, x, weight)
     # Values near zero need a shift as zeros do, if they would make a longer tail on the other side.

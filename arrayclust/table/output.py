@@ -47,7 +47,8 @@ def table_like(table: Table, replacements: Mapping[Hashable, list[tuple[Any, Any
         for new, values in replacements.get(name, []):
             if isinstance(values, np.ndarray):
                 series = nw.new_series("", values, backend=frame.implementation)
-                values = series.fill_nan(None) if index is None else series
+                has_nan = values.dtype.kind == "f" and np.isnan(values).any()
+                values = series.fill_nan(None) if index is None and has_nan else series
             columns.append((new, values))
     # As native columns, or `from_dict` would infer the dtypes again and lose the categories.
     named = {name: series.to_native() for name, series in _by_name(columns).items()}

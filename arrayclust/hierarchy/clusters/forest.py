@@ -2,10 +2,9 @@
 
 from arrayclust.backend.arrays import Array, counting, indices, put, roots
 from arrayclust.backend.blocks import in_blocks
+from arrayclust.common.progress import Advance
 from arrayclust.hierarchy.clusters.near_copies import NearCopies
 from arrayclust.hierarchy.clusters.points import PointClusters
-from arrayclust.hierarchy.engine.row_order import Arranged
-from arrayclust.hierarchy.linkages import Linkage
 
 
 class Forest(PointClusters):
@@ -13,8 +12,7 @@ class Forest(PointClusters):
 
     path = "spanning tree"
 
-    def __init__(self, start: Arranged, linkage: Linkage) -> None:
-        super().__init__(start, linkage)
+    def prepare(self, advance: Advance) -> None:
         if self.lists and (copies := NearCopies.among(self.points)):
             self.lists.lend_among(copies)
 

@@ -87,8 +87,7 @@ class Shortlists:
     def lengthen(self, length: int) -> None:
         """Make this the shortest list from now on."""
         self.candidates = self._padded(self.candidates, self.first, length)
-        longer = [draws for draws in self.draws if draws.length > length]
-        self.draws = sorted([_Draws(length), *longer], key=lambda draws: draws.copies is None)
+        self.draws = [_Draws(length), *(draws for draws in self.draws if draws.length > length)]
 
     def refine(self, points: Array, terms: LinkageTerms, *, asked: int, left: int) -> bool:
         """Count the queries that new lists `left` in doubt. True if the sketch is now finer.
