@@ -158,6 +158,9 @@ def free_and_total(backend: Place) -> tuple[int, int]:
 
 def require_room(cells: int, backend: Place, what: str, way_out: str) -> None:
     """Refuse a float64 result of this many cells if it cannot fit."""
+    if backend.name != "cupy" and cells <= CPU_TILE_CELLS:
+        # That is no more than any scratch, and asking the system would take longer than using it.
+        return
     free = free_and_total(backend)[0]
     if backend.name == "cupy":
         # Tiles shrink to fit beside the result, but only so far.

@@ -2,7 +2,7 @@
 
 from array_api_compat import array_namespace
 
-from arrayclust.backend.arrays import Array, filled, row_major, spans
+from arrayclust.backend.arrays import Array, filled, is_on_host, row_major, spans
 from arrayclust.backend.memory import tile_cells
 from arrayclust.kernels.operands import Densities, Moments
 
@@ -25,11 +25,13 @@ def mixture_pass(
     """
     (fits, components, d), sums = densities.centre.shape, no_sums(densities)
     tile_rows = min(x.shape[0], max(tile_cells(x) // (components * d), 256))
+    # Several scratch arrays are alive at once. On a CPU, larger ones would be paged in each time.
+    cells = tile_cells(x) // 4 if is_on_host(x) else tile_cells(x)
     for rows in spans(x.shape[0], tile_rows):
         columns = row_major(x[rows, :].T)
         w = filled(1, 1.0, x) if weight is None else weight[rows]
         written = None if out is None else out[rows, :]
-        for some in spans(fits, tile_cells(x) // (components * d * tile_rows)):
+        for some in spans(fits, cells // (components * d * tile_rows)):
             own = Densities(*(part[some, ...] for part in densities))
             diff = columns - own.centre[..., None]
             log = log_densities(own, diff)
