@@ -63,6 +63,7 @@ CASES = [
     case("10,000 loans", partial(some_loans, 10_000), 6),
     case("10,000 loans, 10% missing", partial(many_loans, 10_000, 0.1), 6),
     case("10,000 x 8 blobs", partial(blobs, 10_000, 8), 100),
+    case("2,000 x 8 blobs", partial(blobs, 2000, 8), 10),
     *(with_distances(2000, 8, k) for k in (3, 10, 100)),
     *(case(f"{n:,} loans", partial(many_loans, n), 6, has_peer=False) for n in (10**5, 10**6)),
 ]

@@ -42,6 +42,13 @@ def test_as_good_as_r(engine, case):
     assert fit.cost <= case["cost"] * (1 + 1e-12)
 
 
+def test_as_good_as_r_where_the_starts_on_a_sample_are_not():
+    rng = np.random.default_rng(6)
+    x = (5 * rng.normal(size=(20, 8)))[rng.integers(0, 20, 1380)] + rng.normal(size=(1380, 8))
+    # The cost that R's cluster::pam gives. The starts alone end 1.7% higher.
+    assert ac.pam(x, 8).cost <= 10606.65515
+
+
 @given(
     seed=st.integers(0, 999),
     k=st.integers(1, 5),

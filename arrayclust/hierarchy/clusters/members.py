@@ -120,7 +120,7 @@ class MemberClusters(Clusters):
             return self._nearest_by_rows(queries)
         # Every row is folded into a slot in the end, so a cluster that may have one need not wait.
         unstored = positions((self.slot[queries] < 0) & (self.count[queries] < self.fewest_fitting))
-        if not unstored.shape[0]:
+        if unstored.shape[0] <= plan.SHORT_SEARCH:
             return self._nearest_by_rows(queries)
         index, height = queries + 0, filled(queries.shape[0], math.inf, queries)
         found = self.lists.nearest(self._everyone(), self.terms.rank, queries[unstored])

@@ -1,9 +1,13 @@
 """Finding medoids: many starts on a sample, and then races of candidates on ever more rows."""
 
+import operator
+
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
+from arrayclust.backend.blocks import at_once
 from arrayclust.common.progress import Advance
+from arrayclust.common.threads import side_by_side
 from arrayclust.partition.pam.swaps import (
     Assignment,
     MedoidRows,
@@ -15,8 +19,8 @@ from arrayclust.table.duplicates import first_copies
 
 # A table of up to this many rows has its square stored, and ends where no swap at all gains.
 MOST_STORED = 2000
-# R's own start and order of swaps are tried as well, up to this many rows and medoids.
-MOST_STEEPEST_ROWS, MOST_STEEPEST_MEDOIDS = 1000, 100
+# R's own start and order of swaps are tried as well, up to this many pairs times medoids.
+MOST_STEEPEST_WORK = 10**8
 # Starts run on this share of the rows, within these limits, so they take about as long as the rest.
 MEDOID_SAMPLE_SHARE, FEWEST_MEDOID_DRAWS, MEDOID_SAMPLE_ROWS = 1 / 5, 400, 1000
 # With fewer draws for each medoid, starts end at much the same cost, and one is enough.
@@ -42,21 +46,26 @@ def best_medoids(
     """It advances by 1 for each start, and by nearly as many again over the races."""
     n = len(rows.weight)
     rows = rows.stored() if n <= MOST_STORED else rows
-    if init is None:
-        found = _from_starts(rows, k, starts, rng, advance)
-    else:
-        found = [_drawn_medoids(rows, k, rng, init)]
-    now = rows.assigned(medoids := _cheapest(rows, found).copy())
-    # One start's medoid may mend another's weakest.
-    swap_in(rows, medoids, now, np.setdiff1d(found, medoids))
-    if rows.square is None:
-        _race(rows, medoids, now, rng, lambda share: advance(share * starts))
+    given = None if init is None else _drawn_medoids(rows, k, rng, init)
+
+    def searched() -> np.ndarray:
+        found = _from_starts(rows, k, starts, rng, advance) if given is None else [given]
+        now = rows.assigned(medoids := _cheapest(rows, found).copy())
+        # One start's medoid may mend another's weakest.
+        swap_in(rows, medoids, now, np.setdiff1d(found, medoids))
+        if rows.square is None:
+            _race(rows, medoids, now, rng, lambda share: advance(share * starts))
+        else:
+            _descend(rows, medoids, now)
         return medoids
-    _descend(rows, medoids, now)
-    if n <= MOST_STEEPEST_ROWS and k <= MOST_STEEPEST_MEDOIDS:
-        start = _built(rows, k) if init is None else found[0]
-        return _cheapest(rows, [_by_best_swaps(rows, start), medoids])
-    return medoids
+
+    def as_in_r() -> np.ndarray:
+        return _by_best_swaps(rows, _built(rows, k) if given is None else given.copy())
+
+    if rows.square is None or n * n * k > MOST_STEEPEST_WORK:
+        return searched()
+    most = at_once(rows.square) if n > FEWEST_MEDOID_DRAWS else 1
+    return _cheapest(rows, side_by_side(operator.call, [as_in_r, searched], most))
 
 
 def _cheapest(rows: MedoidRows, found: list[np.ndarray]) -> np.ndarray:

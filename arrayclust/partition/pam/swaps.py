@@ -116,14 +116,17 @@ class MedoidRows:
         weight, label = self.backend.asarray(now.weight), self.backend.asarray(now.label)
         nearest, second = self.backend.asarray(now.nearest), self.backend.asarray(now.second)
         count = len(self.weight if candidates is None else candidates)
+        can_lose = bool((now.second > now.nearest).any())
         # With the candidate added; and the loss from then removing a medoid: the least so far,
         # and the sum for the medoid whose rows are being read.
         added, least, running = (filled(count, start, weight) for start in (0.0, xp.inf, 0.0))
         for part in spans(len(now.rows), max(tile_cells(weight) // count, FEWEST_TILE_ROWS)):
             tile = self.tile(now.rows[part], candidates)
-            kept, lost = xp.minimum(tile, nearest[part, None]), xp.minimum(tile, second[part, None])
+            added += weight[part] @ (kept := xp.minimum(tile, nearest[part, None]))
+            if not can_lose:
+                continue
+            lost = xp.minimum(tile, second[part, None])
             lost -= kept
-            added += weight[part] @ kept
             # With the next row's medoid, so that only the last of them is still open.
             labels = self.backend.asarray(np.unique(now.label[part.start : part.stop + 1]))
             losses = xp.where(labels[:, None] == label[part], weight[part], 0.0) @ lost
