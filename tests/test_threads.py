@@ -2,6 +2,8 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 import numpy as np
 import pytest
@@ -50,6 +52,16 @@ def test_items_divide_the_threads_and_blas_has_one(monkeypatch):
     with blas.limit(limits=2):
         assert side_by_side(counts, "abcd") == [(item, 2, 1) for item in "abcd"]
         assert {each["num_threads"] for each in blas.info()} == {2}
+
+
+def test_a_thread_that_inherits_a_job_has_a_pool_of_its_own():
+    def pool_in_use():
+        with job_threads() as pool:
+            return pool
+
+    with job_threads() as outer, ThreadPoolExecutor(1) as other:
+        assert pool_in_use() is outer
+        assert other.submit(copy_context().run, pool_in_use).result() is not outer
 
 
 @pytest.mark.parametrize("failing", [0, 1])

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, cast
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
+from array_api_compat import device, is_cupy_array, is_dask_array
+
+from arrayclust.backend.namespace import array_namespace
 
 # An array of any backend. The standard publishes no type, so mypy checks it as NumPy's.
 # The tests on strict arrays hold the code to the standard's part of that type.

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, is_on_host, spans
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.threads import job_threads
 
 # An operation on fewer rows is over in the time that another thread takes to wake for the GIL.

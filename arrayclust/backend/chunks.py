@@ -10,11 +10,12 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
-from array_api_compat import array_namespace, is_dask_array
+from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, DaskArray, spans, to_host
 from arrayclust.backend.blocks import at_once
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.threads import side_by_side
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend import memory
 from arrayclust.backend.arrays import Array, spans
+from arrayclust.backend.namespace import array_namespace
 
 # A step holds about five arrays of a tile's size.
 TABLE_SHARE = 1 / 64

@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any, NamedTuple, TypeGuard, get_args
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_cupy_array, is_dask_array
+from array_api_compat import device, is_cupy_array, is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.gpu import Estimate, gpu_is_quicker, gpu_works, require_gpu
 from arrayclust.backend.memory import LEAST_GPU_SCRATCH, free_and_total, note_use, size_gpu_tiles
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName
 

@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
-from threading import Thread
+from threading import Thread, get_ident
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,7 +36,7 @@ class Pool:
     """
 
     def __init__(self, outer: "Pool | None" = None) -> None:
-        self.outer = outer
+        self.outer, self.owner = outer, get_ident()
         self.inner: list[Pool] = []
         self._is_abandoned, self._stop = False, np.zeros(1, dtype=np.int64)
         self._waiting: SimpleQueue[tuple[Callable[[], None], Future[None]] | None] = SimpleQueue()
@@ -140,7 +140,8 @@ def job_threads() -> Iterator[Pool]:
     BLAS has one thread meanwhile. Its own would compete with ours, and its rounding depends on
     their number.
     """
-    if (pool := _pool.get()) is not None:
+    # Dask hands its caller's context to all its threads, but a pool serves only one.
+    if (pool := _pool.get()) is not None and pool.owner == get_ident():
         yield pool
         return
     with one_blas_thread(), _new_pool() as pool:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arrayclust.backend.arrays import to_host
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.chunks import take_rows
-from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import (
@@ -152,7 +152,7 @@ class Stability(Result):
         ]
 
 
-@manages_memory
+@public_call
 def stability(
     table: TableLike | Dissimilarity,
     k: int | Fit | None = None,

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, filled
 from arrayclust.backend.memory import require_room
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import row_tiles, widened
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.table.table import LARGE_CELLS

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from arrayclust.backend.arrays import Array, indices, to_host
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.gpu import Estimate, cpu_only
-from arrayclust.backend.memory import give_back, manages_memory
+from arrayclust.backend.memory import give_back
 from arrayclust.backend.selection import Backend, backend_of, host, select
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import BackendName, Frame, TableLike
@@ -131,7 +132,7 @@ class Dissimilarity(Result):
             ".square(). For one that takes rows, such as K-means or PCA, pass the table."
         )
 
-    @manages_memory
+    @public_call
     def condensed(
         self, *, backend: BackendName | None = None, progress: bool | None = None
     ) -> Array:
@@ -164,7 +165,7 @@ class Dissimilarity(Result):
         reader = self._reader_for_output(backend)
         return condensed(reader.space, reader.backend, self._origin, progress, _NO_MATRIX)
 
-    @manages_memory
+    @public_call
     def square(self, *, backend: BackendName | None = None, progress: bool | None = None) -> Array:
         """The distances as a symmetric matrix with a zero diagonal.
 
@@ -248,7 +249,7 @@ class Dissimilarity(Result):
             del band
         give_back(reader.backend)
 
-    @manages_memory
+    @public_call
     def against(
         self,
         new_rows: TableLike,
@@ -295,7 +296,7 @@ class Dissimilarity(Result):
         tiles = ((rows, origin.asarray(new.to_distances(band))) for rows, band in found)
         return _filled(out, tiles, progress)
 
-    @manages_memory
+    @public_call
     def reader(
         self, backend: BackendName | None = None, estimate: Estimate | None = all_pairs
     ) -> Reader:

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Literal, NamedTuple
 
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.gpu import Estimate, cpu_only
-from arrayclust.backend.memory import manages_memory
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
@@ -20,7 +20,7 @@ from arrayclust.table.table import Table, read_table
 from arrayclust.table.weights import read_weights
 
 
-@manages_memory
+@public_call
 def dist(
     table: TableLike,
     metric: MetricLike | None = None,

@@ -1,9 +1,8 @@
 """Whether an input is points or distances. One that could be either is refused, not guessed."""
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.gpu import Estimate
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.types import BackendName, ColumnLike, MetricLike, Standardize, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import Gaps, dist_of, read_for

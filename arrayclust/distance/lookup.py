@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import Backend
 from arrayclust.common.types import TableLike
 from arrayclust.distance.space import Coder, Space, working_exponent

@@ -10,9 +10,9 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import MetricLike
 from arrayclust.distance import formulas as f

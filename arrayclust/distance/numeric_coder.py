@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, row_major, times_power_of_two
 from arrayclust.backend.blocks import product
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import is_float32
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike

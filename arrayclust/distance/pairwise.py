@@ -8,9 +8,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.distance.formulas import Between
 from arrayclust.kernels import measures as m
 

@@ -4,9 +4,9 @@ import math
 import re
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.table.row_names import row_label
 from arrayclust.table.table import Table
 

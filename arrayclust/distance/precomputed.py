@@ -2,10 +2,10 @@
 
 import math
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, first_true, indices, spans
-from arrayclust.backend.memory import manages_memory, tile_cells
+from arrayclust.backend.calls import public_call
+from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
@@ -27,7 +27,7 @@ from arrayclust.table.table import Table, read_table
 COPIED_CELLS = 2**22
 
 
-@manages_memory
+@public_call
 def precomputed(
     distances: TableLike | Dissimilarity, *, backend: BackendName | None = None
 ) -> Dissimilarity:

@@ -7,9 +7,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
+from arrayclust.backend.namespace import array_namespace
 
 # A typical distance is judged from about this many distances, or rows.
 SAMPLE_CELLS, TYPICAL_ROWS = 2**14, 64

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, powers_of_two, spans
 from arrayclust.backend.blocks import taken
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import Backend, is_backend_array
 from arrayclust.common.types import TableLike
 from arrayclust.distance.borrowed import BorrowedPoints

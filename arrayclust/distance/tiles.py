@@ -8,11 +8,11 @@ from functools import partial
 from math import isqrt
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, count_true, filled, is_on_host, put, raised, spans
 from arrayclust.backend.blocks import at_once, product
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import is_float32, row_tiles, widened
 from arrayclust.common.progress import Advance
 from arrayclust.common.threads import side_by_side

@@ -7,10 +7,10 @@ a trait that both lack. Only a row's pattern of such cells matters, and patterns
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, spans, to_host
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.table.duplicates import first_copies
 from arrayclust.table.numeric import EMPTY_ROW
 from arrayclust.table.row_names import row_label

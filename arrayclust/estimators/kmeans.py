@@ -17,8 +17,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.chunks import rows_on_host
-from arrayclust.backend.memory import manages_memory
 from arrayclust.backend.selection import backend_of
 from arrayclust.backend.tensors import as_array
 from arrayclust.common.arguments import choose, whole_number
@@ -140,7 +140,7 @@ class KMeans(
         self.algorithm = algorithm
         self.backend = backend
 
-    @manages_memory
+    @public_call
     def fit(self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None) -> Self:
         """Find the centres.
 
@@ -313,7 +313,7 @@ class KMeans(
         x, centres = self._rows_and_centres(X)
         return dist(backend_of(x).asarray(centres)).against(x, backend=self.backend)
 
-    @manages_memory
+    @public_call
     def score(
         self, X: TableLike, y: object = None, sample_weight: ColumnLike | None = None
     ) -> float:

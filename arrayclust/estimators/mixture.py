@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.common.arguments import choose, flag, non_negative, whole_number, whole_numbers
 from arrayclust.common.types import BackendName, TableLike
 from arrayclust.estimators.common import (
@@ -150,7 +150,7 @@ class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
         self.prior = prior
         self.backend = backend
 
-    @manages_memory
+    @public_call
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Fit each size and covariance model, and keep the best by BIC.
 
@@ -234,7 +234,7 @@ class GaussianMixture(TakesSparse, DensityMixin, BaseEstimator):
         """The covariance type whose shapes the attributes have."""
         return self._names[0] if len(self._names) == 1 and self._names[0] in MODELS else "full"
 
-    @manages_memory
+    @public_call
     def _evaluated(self, X: TableLike) -> tuple[Array, Array, Array]:
         x = new_rows(self, X)
         checked_array("means_", self.means_, (None, x.shape[1]))

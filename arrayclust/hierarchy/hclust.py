@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.gpu import cpu_only
-from arrayclust.backend.memory import manages_memory
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.notes import warn
 from arrayclust.common.types import (
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from dask.distributed import Client
 
 
-@manages_memory
+@public_call
 def hclust(
     table: TableLike | Dissimilarity,
     method: LinkageName = "complete",

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.common.types import BackendName, LinkageName, MetricLike, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.dist import read_for
@@ -17,7 +17,7 @@ from arrayclust.hierarchy.linkages import linkage_named
 from arrayclust.table.table import Table, read_table
 
 
-@manages_memory
+@public_call
 def linkage(
     y: TableLike,
     method: LinkageName = "single",

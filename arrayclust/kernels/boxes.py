@@ -9,10 +9,10 @@ import math
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, indices, is_on_host, parted, row_major
 from arrayclust.backend.blocks import taken
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import row_tiles
 from arrayclust.common.threads import side_by_side
 from arrayclust.kernels import measures as m

@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, down_rows, row_major
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import widened
 from arrayclust.kernels.measures import Columns
 

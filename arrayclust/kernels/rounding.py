@@ -9,9 +9,8 @@ of the error in the sums is its *slack*, and its floor is its squared length les
 
 from typing import Any, NamedTuple
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, put
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import row_tiles, widened
 from arrayclust.kernels.operands import Sketch, float32_error, float32_frame
 

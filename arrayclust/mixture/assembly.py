@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import over_chunks, rows_on_host
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import host
 from arrayclust.common.notes import Noted
 from arrayclust.mixture.bic_table import ScoreTable

@@ -5,14 +5,14 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.common.types import BackendName, ColumnLike, ColumnTypes, Standardize, TableLike
 from arrayclust.mixture.driver import fit_mixture
 from arrayclust.mixture.inputs.options import EM_MAX_ITER, EM_TOL, MixtureOptions
 from arrayclust.mixture.result import Mixture
 
 
-@manages_memory
+@public_call
 def mclust(
     table: TableLike,
     n_components: int | Iterable[int] | None = None,

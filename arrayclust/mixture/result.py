@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.memory import manages_memory, require_room
+from arrayclust.backend.calls import public_call
+from arrayclust.backend.memory import require_room
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import flag, whole_number
 from arrayclust.common.types import BackendName, Frame, TableLike
@@ -231,7 +232,7 @@ class Mixture(Result):
         new, x = self._read(new_rows, backend)
         return new.as_input(self._distribution.evaluate(x, new.table.row_names, new.backend))
 
-    @manages_memory
+    @public_call
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its likeliest component.
 
@@ -258,7 +259,7 @@ class Mixture(Result):
         """
         return self._distribution.labels(self._evaluated(new_rows, backend))
 
-    @manages_memory
+    @public_call
     def predict_proba(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Give each row's probability of belonging to each component.
 
@@ -285,7 +286,7 @@ class Mixture(Result):
         """
         return self._distribution.probabilities(self._evaluated(new_rows, backend))
 
-    @manages_memory
+    @public_call
     def log_density(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Give the natural log of the mixture's density at each row, noise included.
 
@@ -314,7 +315,7 @@ class Mixture(Result):
         found = fitted.evaluate(x, new.table.row_names, new.backend)[:, -1]
         return new.as_input(found + fitted.coding.log_factors(pinned(new.x)))
 
-    @manages_memory
+    @public_call
     def impute(self, table: TableLike, *, backend: BackendName | None = None) -> Any:
         """Fill in the missing cells, from the observed cells of the same row.
 

@@ -9,9 +9,8 @@ All of this works on stacks of matrices.
 
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, indices
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.numerics.linalg import identity
 
 EPSILON = 2.0**-52

@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 
 from arrayclust.backend.arrays import Array, is_on_host
+from arrayclust.backend.namespace import array_namespace
 
 # A correlation matrix with an eigenvalue below this is singular as far as data can tell: it leaves
 # a direction with 1e-5 of the columns' spread, which rounded or float32 values reach by accident.

@@ -4,11 +4,11 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, spans, together_on_host, two_sum
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 
 
 class Summary(NamedTuple):

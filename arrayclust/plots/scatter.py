@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.common.arguments import choose, whole_number
 from arrayclust.common.types import BackendName, MetricLike, Standardize, TableLike
 from arrayclust.diagnostics.labelling import Labels
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 LAYOUT_ROWS = {"linear": 20_000, "tsne": 3000}
 
 
-@manages_memory
+@public_call
 def scatter(
     table: TableLike | Dissimilarity,
     labels: Labels | None = None,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity

@@ -5,9 +5,9 @@ proved: the vectors are orthonormal, their residuals are rounding, and no larger
 """
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.numerics.axes import EPSILON, Axes
 from arrayclust.numerics.linalg import identity

@@ -7,11 +7,11 @@ spread is lost in it. Such directions are measured again in a second pass over t
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, down_rows, filled, spans, together_on_host
 from arrayclust.backend.chunks import over_chunks
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.numerics.axes import EPSILON, root_of
 from arrayclust.numerics.summary import Summary

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import (
     Array,
@@ -16,6 +15,7 @@ from arrayclust.backend.arrays import (
     to_host,
 )
 from arrayclust.backend.chunks import over_chunks, rows_on_host
+from arrayclust.backend.namespace import array_namespace
 
 
 def first_copies(rows: Array) -> Array:

@@ -7,9 +7,9 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.table.columns import EXACT_INTEGERS, kind_of
 
 

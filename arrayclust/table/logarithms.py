@@ -7,11 +7,11 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, down_rows, filled, spans
 from arrayclust.backend.chunks import by_chunk, over_tiles
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.results.records import Record
 from arrayclust.table.columns import Column

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, is_dask_array
+from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.types import TableLike
 from arrayclust.table.columns import NANOSECONDS_PER_DAY, Column, code_levels, kind_of, with_missing

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, first_true
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.table.columns import kind_of
 from arrayclust.table.misreading.text_columns import folded, is_numeral
 from arrayclust.table.row_names import row_label

@@ -4,10 +4,11 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, indices
-from arrayclust.backend.memory import manages_memory, require_room
+from arrayclust.backend.calls import public_call
+from arrayclust.backend.memory import require_room
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.arguments import flag
 from arrayclust.common.types import BackendName, Frame, TableLike
@@ -17,7 +18,7 @@ from arrayclust.table.output import table_like
 from arrayclust.table.table import Table, read_unchecked, with_text_checked
 
 
-@manages_memory
+@public_call
 def one_hot(
     table: TableLike,
     like: TableLike | None = None,

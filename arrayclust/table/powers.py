@@ -3,9 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.namespace import array_namespace
 
 # The knee lies this many times below the least positive value that was fitted.
 BELOW_LEAST = 10

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any, get_args
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, down_rows, filled, first_true, to_host
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.chunks import over_tiles
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, Frame, ScalingMethod, TableLike
@@ -160,7 +160,7 @@ def quartiles(values: Array, weight: Array | None) -> np.ndarray:
     return leading + np.sum(covered * (given[order] - leading[:, None]), axis=1)
 
 
-@manages_memory
+@public_call
 def scale(
     table: TableLike,
     method: ScalingMethod = "standard",

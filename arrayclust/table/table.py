@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-from array_api_compat import array_namespace, is_dask_array
+from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, DaskArray, down_rows, to_host
 from arrayclust.backend.chunks import in_row_chunks
 from arrayclust.backend.memory import require_room
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import is_float32, widened
 from arrayclust.backend.selection import backend_of, is_backend_array
 from arrayclust.backend.tensors import is_tensor, short_resolution, viewed

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayclust.backend.arrays import Array, to_host
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.selection import Backend
 from arrayclust.common.arguments import flag, whole_number, whole_numbers
 from arrayclust.common.progress import progress_bar
@@ -59,7 +59,7 @@ class Fits(NamedTuple):
     best: tuple[int, str] | None = None
 
 
-@manages_memory
+@public_call
 def choose_k(
     table: TableLike | Dissimilarity | Tree,
     k: Iterable[int] | None = None,

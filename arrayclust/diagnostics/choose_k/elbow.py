@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.row_tiles import widened
 from arrayclust.common.arguments import whole_numbers
 from arrayclust.common.notes import warn
@@ -144,7 +144,7 @@ class Elbow(Result):
         ]
 
 
-@manages_memory
+@public_call
 def elbow(
     table: TableLike,
     k: int | Iterable[int] | None = None,

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, spans, to_host
-from arrayclust.backend.memory import manages_memory, require_room, tile_cells
+from arrayclust.backend.calls import public_call
+from arrayclust.backend.memory import require_room, tile_cells
 from arrayclust.backend.selection import Backend, host, select
 from arrayclust.common.types import BackendName, ColumnLike, TableLike
 from arrayclust.diagnostics.labelling import Labels, fitted_columns, read_groups, weights_for
@@ -35,7 +36,7 @@ Statistics = dict[str, dict[Hashable, Any]]
 STATISTICS = "means medians spreads differences level_shares commonest shares missing"
 
 
-@manages_memory
+@public_call
 def profile(
     table: TableLike,
     labels: Labels,

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, put, to_host
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.progress import progress_bar
 from arrayclust.common.types import (
     BackendName,
@@ -153,7 +153,7 @@ class Silhouette(Result):
         ]
 
 
-@manages_memory
+@public_call
 def silhouette(
     table: TableLike | Dissimilarity,
     labels: Labels,

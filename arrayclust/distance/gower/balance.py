@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.table.scaling import is_constant, quartiles
 
 # Tukey's "far out": this many interquartile ranges beyond a quartile. Normal values seldom are.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, row_major
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import Backend, backend_of
 from arrayclust.common.types import TableLike
 from arrayclust.distance.gower.balance import Spread, spread_of, with_marks

@@ -10,9 +10,9 @@ import numpy as np
 from array_api_compat import is_array_api_obj
 
 from arrayclust.backend.arrays import to_host
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.chunks import beside
 from arrayclust.backend.gpu import Estimate
-from arrayclust.backend.memory import manages_memory
 from arrayclust.backend.selection import backend_of, select
 from arrayclust.backend.tensors import as_array, viewed
 from arrayclust.common.arguments import choose
@@ -31,7 +31,7 @@ Types: TypeAlias = Mapping[Any, TypeName | Iterable[Any]] | Sequence[Any] | Type
 Weights: TypeAlias = Mapping[Any, float] | ColumnLike
 
 
-@manages_memory
+@public_call
 def gower(
     table: TableLike,
     types: Types | None = None,

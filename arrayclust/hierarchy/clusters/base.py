@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from array_api_compat import array_namespace, is_cupy_array
+from array_api_compat import is_cupy_array
 
 from arrayclust.backend.arrays import Array, count_true, filled, indices, together_on_host
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.transfers import fetched, leaves, relayed
 from arrayclust.common.progress import Advance
 from arrayclust.hierarchy.engine import plan

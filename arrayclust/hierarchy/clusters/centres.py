@@ -1,9 +1,8 @@
 """Clusters that are known by their means, so that no pairs are stored."""
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, put, spans, two_sum
 from arrayclust.backend.blocks import in_blocks
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import compacted, scratch_cells
 from arrayclust.hierarchy.clusters.points import PointClusters
 from arrayclust.hierarchy.engine.row_order import Arranged

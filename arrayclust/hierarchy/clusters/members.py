@@ -9,8 +9,6 @@ matrix to the whole. After a merge, only the rows not yet folded into the slot a
 import math
 from functools import partial
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import (
     Array,
     count_true,
@@ -23,6 +21,7 @@ from arrayclust.backend.arrays import (
     spans,
 )
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.progress import Advance
 from arrayclust.distance.tiles import Tiles, fill_square, product_error, tiles_of
 from arrayclust.hierarchy.clusters.base import Clusters

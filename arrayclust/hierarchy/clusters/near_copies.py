@@ -7,7 +7,6 @@ serves single linkage, whose points never move and would otherwise all be search
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import (
     Array,
@@ -19,6 +18,7 @@ from arrayclust.backend.arrays import (
     put,
     to_host,
 )
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import row_tiles
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.interface import Searches

@@ -13,9 +13,8 @@ list decides is measured against all the points.
 from dataclasses import dataclass
 from functools import partial
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, filled, indices, positions, put, redirected, spans
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import compacted, scratch_cells
 from arrayclust.hierarchy.clusters.near_copies import NearCopies
 from arrayclust.hierarchy.engine import plan

@@ -5,9 +5,8 @@ from dataclasses import replace
 from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, filled, indices, put, spans
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.hierarchy.engine.plan import FEWEST_SENT
 from arrayclust.kernels.interface import Nearest, Searches
 from arrayclust.kernels.measures import Lookup, Measure

@@ -8,11 +8,10 @@ import math
 import os
 from numbers import Real
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, is_on_host
 from arrayclust.backend.gpu import CALL_SECONDS, Effort, cpu_only
 from arrayclust.backend.memory import free_and_total
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import Backend
 from arrayclust.distance.space import Space
 from arrayclust.distance.tiles import FEWEST_COLUMNS, is_wide

@@ -2,9 +2,10 @@
 
 import operator
 
-from array_api_compat import array_namespace, is_cupy_array
+from array_api_compat import is_cupy_array
 
 from arrayclust.backend.arrays import Array, count_true, counting, least_places, positions, put
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.transfers import fetched, relayed
 from arrayclust.hierarchy.clusters.base import Clusters
 from arrayclust.hierarchy.engine import plan

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from arrayclust.backend.arrays import Array
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.common.arguments import flag, non_negative, whole_number
 from arrayclust.common.notes import warn
 from arrayclust.common.types import BackendName, CutBy, Frame, TableLike
@@ -318,7 +318,7 @@ class Tree(Result):
             raise ValueError(f"min_size is {min_size:,}, which is more rows than the tree has.")
         return joining_heights(self.linkage, large)
 
-    @manages_memory
+    @public_call
     def cophenetic_correlation(
         self,
         *,
@@ -406,7 +406,7 @@ class Tree(Result):
         progress: bool | None = None,
     ) -> Array: ...
 
-    @manages_memory
+    @public_call
     def predict(
         self,
         new_rows: TableLike,

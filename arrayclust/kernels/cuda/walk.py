@@ -4,10 +4,10 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import cupy
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.gpu import current_card
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.boxes import SHRINK, SLACK
 from arrayclust.kernels.cuda.arguments import (
     empty_links,

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, filled, indices, is_on_host, put, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import widened
 from arrayclust.kernels.measures import Squares
 from arrayclust.kernels.operands import BOUND_MARGIN, Drift, Tally, float64_error

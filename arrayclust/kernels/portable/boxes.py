@@ -4,9 +4,8 @@ NumPy jobs large enough for boxes have kernels. These serve where kernels have f
 off, and other array libraries, which would otherwise measure every pair of a narrow table.
 """
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, indices
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.boxes import LEAF, SHRINK, SLACK
 from arrayclust.kernels.measures import CentreSquares, Measure, box_bound
 from arrayclust.kernels.operands import LinkageTerms, ward_factor

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, Segments, filled, indices, put, run_starts, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.operands import SortedColumns
 
 

@@ -8,10 +8,9 @@ Jordan 1994). Categories are independent within a component (Hunt and Jorgensen 
 import math
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, filled, indices, put, row_major, spans, to_host
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.operands import Densities, Extras, Moments
 from arrayclust.kernels.portable.mixture import add_sums, log_densities, no_sums
 

@@ -1,9 +1,8 @@
 """One pass of mixture densities and moments."""
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, filled, is_on_host, row_major, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.operands import Densities, Moments
 
 # Probabilities below exp(this) count as 0: their products would be subnormal, which is slow.

@@ -2,10 +2,9 @@
 
 import math
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, filled, indices, least_places, row_major, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.boxes import LEAF
 from arrayclust.kernels.measures import Measure
 from arrayclust.kernels.operands import LinkageTerms

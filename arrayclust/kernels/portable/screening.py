@@ -3,10 +3,9 @@
 It is for the host, where arrays can be assigned through indices.
 """
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, count_true, filled, indices, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.operands import SHORTLIST_MARGIN, LinkageTerms, float64_error
 
 

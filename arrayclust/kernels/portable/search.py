@@ -4,8 +4,6 @@ import math
 from itertools import pairwise
 from types import ModuleType
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import (
     Array,
     Segments,
@@ -20,6 +18,7 @@ from arrayclust.backend.arrays import (
     to_host,
 )
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.measures import CentreSquares, Measure, Squares
 from arrayclust.kernels.operands import (
     SHORTLIST_MARGIN,

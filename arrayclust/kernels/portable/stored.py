@@ -1,9 +1,8 @@
 """The linkage update of a stored matrix."""
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array, positions, put, spans
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.operands import Joins, merged_raw
 
 

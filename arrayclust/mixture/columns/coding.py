@@ -10,10 +10,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, first_true
 from arrayclust.backend.chunks import by_chunk
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.notes import warn
 from arrayclust.mixture.columns.scales import Curve, Scale, scale_from_record

@@ -15,9 +15,9 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.numerics.normal import between, quantiles, share_below
 from arrayclust.results.records import Record, attributes

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, to_host
 from arrayclust.backend.chunks import over_chunks
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import TableLike
 from arrayclust.mixture.columns.batteries import with_steps

@@ -12,10 +12,10 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array
 from arrayclust.backend.chunks import by_chunk
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.mixture.columns.coding import Coding
 from arrayclust.mixture.rows.samples import Sample
 from arrayclust.table.columns import Column

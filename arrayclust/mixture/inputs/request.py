@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, down_rows, first_true, to_host
 from arrayclust.backend.chunks import beside, take_rows
 from arrayclust.backend.gpu import Effort
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.arguments import choose, whole_numbers
 from arrayclust.common.types import ColumnTypes, Standardize, TableLike
 from arrayclust.kernels.work import mixture_work

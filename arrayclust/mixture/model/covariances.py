@@ -9,9 +9,8 @@ not exist comes out as NaN or singular, for the caller to find.
 from types import ModuleType
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.mixture.model.rotations import best_angles, rotation
 from arrayclust.numerics.axes import axes_of
 from arrayclust.numerics.linalg import factor, finite_or_identity

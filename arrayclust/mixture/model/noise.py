@@ -5,10 +5,10 @@ from functools import partial
 from numbers import Real
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, down_rows, first_true, to_host
 from arrayclust.backend.chunks import over_tiles
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.types import ColumnLike
 from arrayclust.kernels import portable

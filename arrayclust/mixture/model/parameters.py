@@ -5,9 +5,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 
 from arrayclust.backend.arrays import Array, two_sum
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.kernels.operands import Densities
 from arrayclust.mixture.model.covariances import Covariances, MStep, maximise
 from arrayclust.numerics.linalg import factor

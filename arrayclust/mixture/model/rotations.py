@@ -1,8 +1,7 @@
 """Rotations that bring several scatter matrices nearer to common axes."""
 
-from array_api_compat import array_namespace
-
 from arrayclust.backend.arrays import Array
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.numerics.linalg import identity
 
 

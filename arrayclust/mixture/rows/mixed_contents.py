@@ -9,11 +9,11 @@ from functools import cached_property, partial
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, spans, to_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
 from arrayclust.backend.memory import tile_cells
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.operands import Extras
 from arrayclust.kernels.portable.mixed import indicators

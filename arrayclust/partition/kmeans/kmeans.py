@@ -10,9 +10,9 @@ import numpy as np
 from array_api_compat import is_dask_array
 
 from arrayclust.backend.arrays import Array, to_host
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.chunks import chunk_starts, over_chunks
 from arrayclust.backend.gpu import Effort
-from arrayclust.backend.memory import manages_memory
 from arrayclust.backend.selection import host
 from arrayclust.common.arguments import non_negative, whole_number
 from arrayclust.common.machine import usable_cores
@@ -45,7 +45,7 @@ KMEANS_ADVICE = "Lower n_init or k, or fit a sample and label the other rows wit
 STEP_CALLS, USUAL_K = 30, 10
 
 
-@manages_memory
+@public_call
 def kmeans(
     table: TableLike,
     k: int | None = None,

@@ -6,10 +6,10 @@ from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, together_on_host
 from arrayclust.backend.chunks import by_chunk, over_chunks
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import row_tiles, widened
 from arrayclust.backend.selection import backend_of
 from arrayclust.kernels.interface import Primitives

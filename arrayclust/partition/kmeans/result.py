@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, first_true, to_host
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.kernels.dispatch import primitives
@@ -122,7 +122,7 @@ class KMeans(Result):
         """The names of the columns that `standardize="log"` took in logarithms."""
         return logged_by(self._scaling, self._schema.columns)
 
-    @manages_memory
+    @public_call
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its nearest centre, on the scale that was clustered.
 

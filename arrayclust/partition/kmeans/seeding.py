@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, indices, spans, to_host, together_on_host
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.row_tiles import widened
 from arrayclust.backend.selection import backend_of
 from arrayclust.common.threads import side_by_side

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arrayclust.backend.arrays import Array, filled, is_on_host, to_host, together_on_host
+from arrayclust.backend.namespace import array_namespace
 from arrayclust.backend.selection import backend_of
 from arrayclust.backend.transfers import fetched, sent
 from arrayclust.common.threads import side_by_side

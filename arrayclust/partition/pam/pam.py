@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arrayclust.backend.arrays import to_host
+from arrayclust.backend.calls import public_call
 from arrayclust.backend.gpu import Effort
-from arrayclust.backend.memory import manages_memory
 from arrayclust.backend.selection import is_backend_array
 from arrayclust.common.arguments import whole_number
 from arrayclust.common.progress import progress_bar
@@ -29,7 +29,7 @@ PAM_STARTS = 10
 PAIRS_PER_MEDOID, PAM_CALLS = 100, 30_000
 
 
-@manages_memory
+@public_call
 def pam(
     table: TableLike | Dissimilarity,
     k: int,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from arrayclust.backend.arrays import Array, filled, first_true, to_host
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.common.types import BackendName, Frame, TableLike
 from arrayclust.distance.dissimilarity import Dissimilarity
 from arrayclust.distance.reader import bands
@@ -83,7 +83,7 @@ class Medoids(Result):
         """The names of the columns that `standardize="log"` took in logarithms."""
         return [] if self._examples is None else self._examples.logged
 
-    @manages_memory
+    @public_call
     def predict(self, new_rows: TableLike, *, backend: BackendName | None = None) -> Array:
         """Label each row with its nearest medoid. Of equally near ones, the earliest row wins.
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from arrayclust.backend.memory import manages_memory
+from arrayclust.backend.calls import public_call
 from arrayclust.common.arguments import choose, whole_number
 from arrayclust.common.types import (
     BackendName,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@manages_memory
+@public_call
 def heatmap(
     table: TableLike | Dissimilarity,
     k: int | Labels | None = None,
