@@ -134,7 +134,7 @@ print([ac.hclust(x, "ward").run.kernels for _ in range(2)], ac.hclust(x, "ward")
         ("near_clusters._search_near", "complete", 2),
         *(("members._fold", "average", calls) for calls in (0, 3, 4)),
         ("members._fold_few", "complete", 0),
-        ("boxes._build", "average", 2),
+        ("boxes._fill_leaves", "average", 2),
     ],
 )
 def test_a_kernel_may_fail_in_mid_run(rng, monkeypatch, name, method, calls):
