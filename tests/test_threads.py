@@ -54,6 +54,45 @@ def test_items_divide_the_threads_and_blas_has_one(monkeypatch):
         assert {each["num_threads"] for each in blas.info()} == {2}
 
 
+def test_blas_gets_its_threads_back_from_whichever_job_ends_last():
+    blas, begun, may_end = (
+        ThreadpoolController().select(user_api="blas"),
+        *(threading.Event() for _ in "12"),
+    )
+
+    def later_job():
+        with job_threads():
+            begun.set()
+            may_end.wait(10)
+
+    before = blas.info()
+    with ThreadPoolExecutor(1) as other:
+        with job_threads():
+            other.submit(later_job)
+            begun.wait(10)
+        assert min(each["num_threads"] for each in blas.info()) == 1
+        may_end.set()
+    assert blas.info() == before
+
+
+@pytest.mark.timeout(20)
+def test_ctrl_c_while_a_thread_starts_ends_the_job(monkeypatch):
+    start, started = threading.Thread.start, []
+
+    def interrupted(thread):
+        start(thread)
+        started.append(thread)
+        if len(started) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(threads, "THREADS", 8)
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side(abs, range(8))
+    for thread in started:
+        thread.join()
+
+
 def test_a_thread_that_inherits_a_job_has_a_pool_of_its_own():
     def pool_in_use():
         with job_threads() as pool:

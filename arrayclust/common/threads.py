@@ -72,8 +72,10 @@ class Pool:
                     return
                 task(item, stop)
 
-        futures = [self._start(work_through, nth) for nth in range(threads - int(caller_helps))]
+        futures: list[Future[None]] = []
         try:
+            for nth in range(threads - int(caller_helps)):
+                futures.append(self._start(work_through, nth))
             if caller_helps:
                 work_through()
                 # Nothing is left for a thread that has not yet woken, so do not wait for it.
@@ -106,6 +108,8 @@ class Pool:
                     future.set_exception(error)
             # An idle thread must not keep the work's arrays alive.
             del work, future
+        # Passed on, so that it also ends a thread whose start Ctrl-C kept us from noting.
+        self._waiting.put(None)
 
     def _halt(self) -> None:
         self._stop[0] = 1
@@ -114,8 +118,7 @@ class Pool:
             pool._halt()
 
     def close(self) -> None:
-        for _ in self._threads:
-            self._waiting.put(None)
+        self._waiting.put(None)
         for thread in self._threads:
             thread.join()
 

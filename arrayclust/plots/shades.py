@@ -6,7 +6,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.dates import AutoDateFormatter, AutoDateLocator, date2num
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import NullFormatter
 
@@ -53,4 +53,5 @@ class Shades(NamedTuple):
         bar.minorformatter = NullFormatter()
         if self.are_dates:
             bar.locator = locator = AutoDateLocator(minticks=2, maxticks=4)
-            bar.formatter = ConciseDateFormatter(locator)
+            # The concise formatter would write the year over the bar's title.
+            bar.formatter = AutoDateFormatter(locator)

@@ -232,11 +232,19 @@ def test_free_text_and_identifiers_are_never_traits(values):
         [f"the general hospital of town {i // 25}" for i in range(800)],
         ROW**2 * 7,
         ROW // 2,
+        np.arange(1850, 2050),
     ],
-    ids=["towns", "long answers", "long names", "amounts", "counts"],
+    ids=["towns", "long answers", "long names", "amounts", "counts", "years"],
 )
 def test_columns_that_resemble_them_still_are(values):
-    assert ac.profile({"x": values}, np.arange(len(values)) // 200).distinctive()[0]
+    assert ac.profile(
+        {"x": values}, np.arange(len(values)) // min(200, len(values) // 2)
+    ).distinctive()[0]
+
+
+def test_many_levels_that_each_recur_often_are_no_identifiers():
+    state = np.arange(960) // 20
+    assert not ac.profile({"state": [f"state {i}" for i in state]}, state // 16).identifiers
 
 
 def test_one_of_many_rare_levels_is_no_trait():

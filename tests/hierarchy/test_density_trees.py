@@ -87,3 +87,8 @@ def test_noise_does_not_chain_groups_together(rng):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         ac.hclust([[0], [1], [5], [7]], **{"method": "single", "min_samples": 2} | options)
+
+
+def test_wide_copies_with_no_radius_merge_at_0_without_a_warning(rng):
+    tree = ac.hclust(np.repeat(rng.normal(size=(150, 20)), 5, axis=0), "single", min_samples=3)
+    assert np.count_nonzero(tree.linkage[:, 2] == 0) == 600

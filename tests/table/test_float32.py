@@ -94,6 +94,8 @@ def test_rows_too_large_to_widen_are_refused(monkeypatch):
 
 @pytest.mark.cpu
 def test_a_seeding_sample_is_held_at_most_twice(small_tiles, monkeypatch, rng):
+    # Each thread has a tile of scratch.
+    monkeypatch.setattr("arrayclust.common.threads.THREADS", 1)
     monkeypatch.setattr("arrayclust.partition.kmeans.seeding.SEEDING_ROWS", 3000)
     monkeypatch.setattr("arrayclust.partition.kmeans.seeding.ROUGH_ROWS", 200)
     x = embeddings(rng, 3100, 256)

@@ -13,13 +13,15 @@ from arrayclust.table.table import Table, with_text_checked
 
 # Text is no category if most of its cells, and at least this many, occur only once.
 FEWEST_LONE = 5
-# Nor if it has many levels, and they average this many words and under this many rows.
-PHRASE_WORDS, PHRASE_ROWS = 4, 20
-# Nor if none of its many levels is common in a group, and has this many rows there.
+# Nor if it has many levels that average under this many rows, and either this many words,
+LEVEL_ROWS, PHRASE_WORDS = 20, 4
+# or none of which is common in a group, and has this many rows there.
 COMMON_ROWS = 10
 # Whole numbers that never repeat are identifiers, if this many times their usual gap would fit in
 # their count. Measurements as close as that have several repeats.
 CROWDED = 20
+# Up to this many that do not count from 0 or 1 may be ages or years, with a row for each.
+MOST_STEPS_OF_A_SERIES = 200
 # These first rows settle most columns of numbers.
 SCREENED_ROWS = 200
 
@@ -53,9 +55,10 @@ def _is_text(column: Column, cells: np.ndarray, codes: np.ndarray) -> bool:
     counts = np.bincount(cells[~np.isnan(cells)].astype(np.int64))
     if (lone := np.count_nonzero(counts == 1)) >= FEWEST_LONE and 2 * lone > counts.sum():
         return True
-    if (levels := np.count_nonzero(counts)) <= MOST_PLAIN_LEVELS:
+    levels = np.count_nonzero(counts)
+    if levels <= MOST_PLAIN_LEVELS or counts.sum() >= LEVEL_ROWS * levels:
         return False
-    if counts.sum() < PHRASE_ROWS * levels and _are_phrases(column):
+    if _are_phrases(column):
         return True
     pairs = Levels.of(cells, codes, None)
     least = np.maximum(COMMON_SHARE * np.bincount(codes), COMMON_ROWS)
@@ -74,7 +77,9 @@ def _are_distinct_and_whole(values: np.ndarray) -> bool:
 
 
 def _is_counter(values: np.ndarray) -> bool:
-    gaps = np.diff(np.sort(values[np.isfinite(values)]))
+    gaps = np.diff(known := np.sort(values[np.isfinite(values)]))
     if len(gaps) + 1 < CROWDED or not _are_distinct_and_whole(values):
+        return False
+    if len(known) <= MOST_STEPS_OF_A_SERIES and known[0] not in (0, 1):
         return False
     return bool(np.median(gaps) <= (len(gaps) + 1) / CROWDED)

@@ -23,8 +23,9 @@ def screened(points: Array, width: int, terms: LinkageTerms, queries: Array) -> 
     index, bound = xp.empty_like(queries), xp.empty_like(queries, dtype=xp.float64)
     are_distinct = xp.all(terms.label[1:] > terms.label[:-1])
     # Ward's factor is one over a sum of two terms. If all sizes are equal, it changes no order.
-    term, factor = 0.5 / terms.size[:, None], terms.size[0] if terms.ward else 1.0
+    factor = terms.size[0] if terms.ward else 1.0
     if divides := terms.ward and count_true(terms.size != factor) > 0:
+        term = 0.5 / terms.size[:, None]
         own_terms, other_terms = xp.concat([term, ones], axis=1), xp.concat([ones, term], axis=1).T
         factor = 1.0
     for part in spans(queries.shape[0], tile_cells(points) // (2 * n)):

@@ -262,7 +262,9 @@ def _above_tiny(column: Tallied) -> float:
     """The least amount above a few tiny ones, which a logarithm would make far outliers; or 0."""
     values, rows = column.values[column.values > 0], column.rows[column.values > 0]
     is_few = np.cumsum(rows)[:-1] <= min(MOST_TINY, LEAST_PEAK * column.total)
-    return float(values[1:][is_few & (values[1:] / TINY_RATIO > values[:-1])].max(initial=0))
+    # Values that reach down to 0 have gaps by chance, but less wide than their lowest quarter.
+    gap = np.maximum(TINY_RATIO, values[len(values) // 4 :][:1] / values[1:])
+    return float(values[1:][is_few & (values[1:] / gap > values[:-1])].max(initial=0))
 
 
 def _best(column: Tallied, exponents: list[float], *, shift: float, knee: float = 0) -> Candidate:

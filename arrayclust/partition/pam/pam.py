@@ -134,7 +134,9 @@ def _checked_init(init: Any, k: int, n: int) -> np.ndarray:
     given = np.asarray(to_host(init) if is_backend_array(init) else init, dtype=object)
     if given.shape != (k,):
         found = repr(init) if isinstance(init, str) else f"of shape {given.shape}"
-        raise ValueError(f"init lists the positions of k={k} rows, but is {found}.")
+        raise ValueError(
+            f"init lists the positions of k={k} rows, but is {found}. From a fit, pass its .medoids."
+        )
     rows = np.array([whole_number("Each position in init", row, 0) for row in given.tolist()])
     if rows.max() >= n:
         raise ValueError(f"init has {rows.max():,}, but the rows count from 0 to {n - 1:,}.")
