@@ -52,6 +52,6 @@ class Shades(NamedTuple):
         bar.ax.tick_params(labelsize=8)
         bar.minorformatter = NullFormatter()
         if self.are_dates:
-            bar.locator = locator = AutoDateLocator(minticks=2, maxticks=4)
+            bar.locator = locator = AutoDateLocator(minticks=2, maxticks=3)
             # The concise formatter would write the year over the bar's title.
             bar.formatter = AutoDateFormatter(locator)

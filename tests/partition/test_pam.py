@@ -192,7 +192,7 @@ def test_a_poor_start_is_improved_though_its_rows_coincide():
 @pytest.mark.parametrize(
     ("init", "message"),
     [
-        ([0], r"k=2 rows, but is of shape \(1,\)"),
+        ([0], r"k=2 rows, .* but is of shape \(1,\)"),
         ([[0.0], [1.0]], "positions"),
         ("build", "but is 'build'"),
         ([0, 3], "from 0 to 2"),

@@ -135,7 +135,7 @@ def _checked_init(init: Any, k: int, n: int) -> np.ndarray:
     if given.shape != (k,):
         found = repr(init) if isinstance(init, str) else f"of shape {given.shape}"
         raise ValueError(
-            f"init lists the positions of k={k} rows, but is {found}. From a fit, pass its .medoids."
+            f"init lists the positions of k={k} rows, as a fit's .medoids does, but is {found}."
         )
     rows = np.array([whole_number("Each position in init", row, 0) for row in given.tolist()])
     if rows.max() >= n:
