@@ -182,7 +182,12 @@ def client():
 
 
 @pytest.mark.parametrize(
-    ("method", "d", "metric"), [("ward", 3, None), ("single", 16, None), ("average", 3, "gower")]
+    ("method", "d", "metric"),
+    [
+        ("ward", 3, None),
+        ("single", 16, None),
+        pytest.param("average", 3, "gower", marks=pytest.mark.slow),
+    ],
 )
 def test_workers_share_the_search_of_a_tree(client, method, d, metric):
     x = table(2600, d)
@@ -192,6 +197,7 @@ def test_workers_share_the_search_of_a_tree(client, method, d, metric):
     assert_allclose(tree.linkage, ac.hclust(x, method, metric=metric).linkage, rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_lazy_results_keep_a_persisted_table_alive(client):
     with client.as_current():
         fit = ac.kmeans(da.from_array(X, chunks=(200, -1)).persist(), init=X[:3])

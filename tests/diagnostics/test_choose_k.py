@@ -32,6 +32,7 @@ def test_ten_cuts_share_one_pass(rng, monkeypatch):
 
 
 @pytest.mark.parametrize(("metric", "most"), [("manhattan", 36), ("euclidean", 5)])
+@pytest.mark.slow
 def test_larger_tables_and_many_groups(rng, metric, most, monkeypatch):
     # So that the sums by columns come in several blocks of groups.
     monkeypatch.setattr(group_sums, "MOST_KEPT_SUMS", 2**19)
@@ -185,6 +186,7 @@ def test_weights_that_are_shares_change_nothing(rng):
     assert_allclose(found.silhouette, ac.choose_k(x).silhouette)
 
 
+@pytest.mark.slow
 def test_a_size_that_fails_alone_is_left_out():
     flowers = pd.read_csv(data_file("flower.csv"), index_col=0)
     assert (

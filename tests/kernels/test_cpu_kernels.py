@@ -12,7 +12,14 @@ from arrayclust.kernels.operands import Densities
 pytestmark = pytest.mark.cpu
 
 
-@pytest.mark.parametrize("trial", trials.TRIALS, ids=lambda t: f"{t.function}-{t.measure.__name__}")
+def case_of(trial):
+    name = f"{trial.function}-{trial.measure.__name__}"
+    # These take longest to compile.
+    is_slow = name in ("nearest_cluster-Minkowski", "nearest_cluster-Arc")
+    return pytest.param(trial, id=name, marks=[pytest.mark.slow] if is_slow else [])
+
+
+@pytest.mark.parametrize("trial", [case_of(trial) for trial in trials.TRIALS])
 def test_numba_kernel_equals_the_portable_primitive(trial):
     for shape in [(7, 2), (300, 5), (270, 35)]:
         assert trials.disagreement(trial, getattr(cpu, trial.function), host(), *shape) is None

@@ -129,6 +129,7 @@ def test_wide_groups_under_a_model_that_k_means_starts_badly(rng, model):
     assert fit.loglik >= ac.mclust(x, models=model, init=labels).loglik - 1
 
 
+@pytest.mark.slow
 def test_digits_beside_scikit_learn():
     x = ac.pca(load_digits().data, 20).scores
     peer = GaussianMixture(10, covariance_type="tied", n_init=3, random_state=0).fit(x)

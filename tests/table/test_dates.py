@@ -78,9 +78,9 @@ def test_dates_come_back_in_their_zone(form, zone, tmp_path):
     # Midnight in Tokyo is the day before in UTC.
     zoned = DATES.assign(day=DATES["day"].dt.tz_localize(ZONES[zone]))
     cells = {"size": zoned["size"].tolist(), "day": [x.to_pydatetime() for x in zoned["day"]]}
-    table = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "pyarrow": pa.table, "dict": dict}[
-        form
-    ](cells)
+    table = {"pandas": pd.DataFrame, "dict": dict}.get(form, pa.table)(cells)
+    # From Arrow, since older versions of polars turn a list of zoned dates to UTC.
+    table = pl.from_arrow(table) if form == "polars" else table
     middles = [str(x) for x in zoned["day"].groupby(GROUP).mean()]
     ac.mclust(table, 3, models="EEI", init=GROUP, types="numeric").save(tmp_path / "fit")
     fit = ac.load(tmp_path / "fit")

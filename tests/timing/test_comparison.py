@@ -132,6 +132,7 @@ def test_refusals():
         ac.compare_backends(ac.pca, [[0], [1]], sizes=[3])
 
 
+@pytest.mark.slow
 def test_the_self_report():
     done = subprocess.run([sys.executable, "-m", "arrayclust"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

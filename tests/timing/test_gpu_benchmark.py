@@ -24,6 +24,7 @@ script = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(script)
 
 
+@pytest.mark.slow
 def test_a_part_that_overruns_is_stopped_with_its_workers():
     child = "[sys.executable, '-c', 'import time; time.sleep(99)']"
     code = f"import subprocess, sys; p = subprocess.Popen({child}); print(p.pid); p.wait()"
