@@ -161,7 +161,7 @@ CASES = [
         ]
     ),
     against_fastcluster("complete", embeddings, 4000, 1536),
-    *(on_an_image(method, 400) for method in ("ward", "complete", "single")),
+    *(on_an_image(*case) for case in (("ward", 400), ("complete", 200), ("single", 400))),
     *(
         alone(method, shape, 20_000, 384)
         for method in ("ward", "single")

@@ -132,7 +132,7 @@ def estimator(groups: int, size: int) -> Case:
 
 def our_wide_steps(x: np.ndarray, model: str) -> tuple[Any, ...]:
     start = np.arange(len(x)) % 10
-    return fitted(x, models=model, init=start, tol=0, max_iter=10)
+    return fitted(x, models=model, init=start, tol=0, max_iter=10, types="numeric")
 
 
 def their_wide_steps(x: np.ndarray, kind: str) -> float:
