@@ -40,15 +40,17 @@ def spot_check(method: str, make: Callable[[], Any], linkage: np.ndarray) -> str
     for step in {n - 2 - np.argmin(np.abs(smaller[::-1] - size)) for size in wanted}:
         own, other = sorted(linkage[step, :2].astype(int), key=sizes.__getitem__)
         cluster = clusters_before(linkage, step)
-        rows, heights = np.flatnonzero(cluster == own), np.zeros(2 * n - 1)
+        rows = np.flatnonzero(cluster == own)
+        heights = np.full(2 * n - 1, np.inf if method == "single" else 0.0)
         if method == "ward":
             alive, which = np.unique(cluster, return_inverse=True)
             means = csr_array((np.ones(n), (which, np.arange(n)))) @ table / sizes[alive, None]
             factor = 2 * sizes[alive] * sizes[own] / (sizes[alive] + sizes[own])
             heights[alive] = np.sqrt(factor) * cdist(means[alive == own], means)[0]
         for row in rows if method != "ward" else ():
-            if method == "complete":
-                np.maximum.at(heights, cluster, from_row(row))
+            if method in ("complete", "single"):
+                combine = np.maximum if method == "complete" else np.minimum
+                combine.at(heights, cluster, from_row(row))
             else:
                 heights += np.bincount(cluster, from_row(row), 2 * n - 1) / (sizes * sizes[own])
         found = heights[other], heights[cluster[cluster != own]].min()
