@@ -11,6 +11,7 @@ import numpy as np
 
 from arrayclust.common.arguments import choose
 from arrayclust.common.types import Frame
+from arrayclust.results.values import zone_name
 from arrayclust.table.table import Table
 
 Library = Literal["pandas", "polars", "pyarrow"]
@@ -67,7 +68,13 @@ def frame_of(columns: list[tuple[Any, Any]], library: str) -> Frame:
     library, named = choose("library", library, get_args(Library)), _by_name(columns)
     if library != "pandas":
         named = {str(name): _of_one_type(values) for name, values in named.items()}
-    return nw.from_dict(named, backend=_imported(library)).to_native()
+    frame = nw.from_dict(named, backend=_imported(library))
+    for name, values in named.items():
+        # The oldest polars turns a list of dates to UTC.
+        first = values[0] if library == "polars" and isinstance(values, list) and values else None
+        if isinstance(first, dt.datetime) and (zone := zone_name(first.tzinfo)):
+            frame = frame.with_columns(frame[name].dt.convert_time_zone(zone))
+    return frame.to_native()
 
 
 def _imported(library: str) -> ModuleType:
